@@ -1,0 +1,41 @@
+"""Measure how much retraining changes predictions, and choose the one model to ship.
+
+Names are imported on first use, so that ``import seedwise`` loads no numerical library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from seedwise.core.errors import InputError
+    from seedwise.core.pool import Pool
+    from seedwise.io.predictions import read
+    from seedwise.measure.compare import compare
+    from seedwise.measure.stability import stability
+    from seedwise.reporting.report import report
+    from seedwise.ship.select import select
+    from seedwise.training.train import train
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Pool", "compare", "read", "report", "select", "stability", "train"]
+
+_HOMES = {
+    "InputError": "core.errors",
+    "Pool": "core.pool",
+    "compare": "measure.compare",
+    "read": "io.predictions",
+    "report": "reporting.report",
+    "select": "ship.select",
+    "stability": "measure.stability",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'seedwise' has no attribute {name!r}")
+    return getattr(import_module(f"seedwise.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

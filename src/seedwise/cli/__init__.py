@@ -1,0 +1,46 @@
+"""The ``seedwise`` command. Each subcommand imports what it needs only when it runs."""
+
+import warnings
+from typing import Annotated
+
+import typer
+
+from seedwise import __version__
+from seedwise.cli import fit, predict, report, select
+from seedwise.core.errors import InputError
+
+BAD_INPUT = 2
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (fit.fit, predict.predict, report.report, select.select):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"seedwise {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Measure how much retraining changes predictions, and choose the one model to ship."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    def complain(label: str, message: object) -> None:
+        from seedwise.reporting.terminal import say
+
+        say(f"{label}: {message}", stderr=True)
+
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: complain("Warning", message)
+            app(arguments, prog_name="seedwise")
+    except (InputError, OSError) as error:
+        complain("Error", error)
+        raise SystemExit(BAD_INPUT) from None

@@ -1,0 +1,32 @@
+"""``seedwise predict``"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from seedwise.cli import options
+
+
+def predict(
+    run: Annotated[Path, Argument(help="A folder written by seedwise fit.")],
+    data: Annotated[Path, Argument(help="The rows to score: CSV or Parquet.")],
+    out: Annotated[Path, Option(help="The CSV or Parquet file to write.")],
+    overwrite: options.Overwrite = False,
+    allow_pickle: Annotated[
+        bool, Option("--allow-pickle", help="Open a pickled model, which runs code from it.")
+    ] = False,
+    decimal: options.Decimal = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score new rows with a run's model, matching columns by name."""
+    from seedwise.io.atomic import check_free
+    from seedwise.io.runs import load_run
+    from seedwise.io.tables import read_table, write_table
+    from seedwise.reporting.terminal import show
+    from seedwise.ship.predict import predict_table
+
+    check_free(out, overwrite)
+    scored = predict_table(*load_run(run, allow_pickle), read_table(data, decimal))
+    write_table(scored.frame, out)
+    show(scored, as_json, [f"Wrote {out}."])

@@ -1,0 +1,32 @@
+"""``seedwise select``"""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from seedwise.cli import options
+from seedwise.cli.saved import reads_predictions
+
+if TYPE_CHECKING:
+    from seedwise.core.pool import Pool
+
+
+@reads_predictions
+def select(
+    pool: "Pool",
+    *,
+    rule: Annotated[
+        str, Option(help="central, best, log_loss, calibration, entropy, median or random.")
+    ] = "central",
+    divergence: Annotated[str, Option(help="l2, kl, js, hellinger or tv.")] = "l2",
+    tolerance: Annotated[
+        float | None, Option(help="Shortlist by this distance from the best score, not by a test.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="For the random rule.")] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Choose the run to ship from saved predictions."""
+    from seedwise.reporting.terminal import show
+    from seedwise.ship.select import select
+
+    show(select(pool, rule, divergence, tolerance, seed=seed), as_json, [f"Read {pool.summary}."])

@@ -1,0 +1,1 @@
+"""What every layer shares: the pool, results, labels and errors."""

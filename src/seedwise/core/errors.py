@@ -1,0 +1,36 @@
+"""The one error that users are meant to read."""
+
+from collections.abc import Collection
+from difflib import get_close_matches
+
+from seedwise.core.words import listed
+
+
+class InputError(ValueError):
+    """Bad input: what is wrong, and what to do about it."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}"
+
+
+def unknown(cause: str, name: object, choices: Collection[object]) -> InputError:
+    """The error for a name that is not among ``choices``, with the nearest one if there is one."""
+    close = get_close_matches(str(name), [str(choice) for choice in choices], n=1)
+    hint = f"Did you mean {close[0]!r}? " if close else ""
+    return InputError(cause, f"{hint}Choose from {listed(choices, most=12)}.")
+
+
+def check_choice(option: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise unknown(f"There is no {option} {value!r}.", value, choices)
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's message, cut down to fit inside one of our sentences."""
+    lines = str(error).strip().splitlines()
+    return lines[0].rstrip(".") if lines else type(error).__name__

@@ -1,0 +1,78 @@
+"""Match class labels and row ids by what they say, whatever type they were saved as."""
+
+import re
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from seedwise.core.types import Array
+
+_WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0*)?")
+_BOOLEANS = {"true": "1", "false": "0"}
+
+
+def key(label: object) -> str:
+    """The text by which two labels count as the same. Leading zeros are part of a name.
+
+    >>> [key(label) for label in (1, 1.0, "1.0", True, "007", "cat")]
+    ['1', '1', '1', '1', '007', 'cat']
+    """
+    if isinstance(label, float | np.floating) and float(label).is_integer():
+        return str(int(label))
+    text = label.decode() if isinstance(label, bytes) else str(label)
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else _BOOLEANS.get(text.lower(), text)
+
+
+def distinct(values: Array) -> tuple[list[Any], Array]:
+    """The distinct values as Python objects, and each value's position among them."""
+    if values.dtype != object:
+        found, codes = np.unique(values, return_inverse=True)
+        return found.tolist(), codes.reshape(values.shape)
+    seen: dict[object, int] = {}
+    codes = np.fromiter((seen.setdefault(v, len(seen)) for v in values.flat), np.intp, values.size)
+    return [plain(value) for value in seen], codes.reshape(values.shape)
+
+
+def plain(value: Any) -> Any:
+    """A label as a string or a Python number, which JSON can hold."""
+    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    return value if isinstance(value, str | int | float) else key(value)
+
+
+def ordered(labels: Iterable[Any]) -> tuple[Any, ...]:
+    """One label for each key, numbers before text, in scikit-learn's order."""
+    by_key: dict[str, Any] = {}
+    for label in labels:
+        by_key.setdefault(key(label), plain(label))
+    return tuple(sorted(by_key.values(), key=lambda label: (not isinstance(label, Real), label)))
+
+
+def positions(values: Array, labels: Sequence[Any]) -> Array:
+    """Where each value stands in ``labels``, or -1.
+
+    >>> positions(np.array(["1.0", "0", "7"]), [0, 1]).tolist()
+    [1, 0, -1]
+    """
+    index = {key(label): position for position, label in enumerate(labels)}
+    found, codes = distinct(values)
+    table = [index.get(key(value), -1) for value in found]
+    return np.array(table, dtype=np.min_scalar_type(-len(labels) - 1))[codes]
+
+
+def gaps(values: Array) -> Array:
+    """Which entries are missing, or are numbers that are not finite."""
+    if values.dtype.kind == "f":
+        return np.asarray(~np.isfinite(values))
+    if values.dtype == object:
+        import pandas as pd
+
+        return np.asarray(pd.isna(values))
+    return np.zeros(values.shape, dtype=bool)
+
+
+def natural(name: str) -> list[str | int]:
+    """A sort key that puts ``model_10`` after ``model_2``."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]

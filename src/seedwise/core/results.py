@@ -1,0 +1,131 @@
+"""What every analysis returns: a frozen record with findings, intervals and tables."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from seedwise.core.types import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+UNEXPORTED = {"export": False}
+"""Field metadata for what stays out of ``to_dict``, such as fitted models."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something the user should know: a stable code, a plain sentence, and what to do."""
+
+    code: str
+    message: str
+    advice: str
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.advice}"
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A 95% interval, and what was resampled to get it. Unpacks as ``low, high``."""
+
+    low: float
+    high: float
+    resampled: str
+
+    def __iter__(self) -> Iterator[float]:
+        return iter((self.low, self.high))
+
+
+class Table:
+    """Named columns of equal length. Iterating gives one dict a row."""
+
+    def __init__(self, columns: Mapping[str, Any]) -> None:
+        self.columns: Mapping[str, Array] = {k: np.asarray(v) for k, v in columns.items()}
+
+    def __getitem__(self, name: str) -> Array:
+        return self.columns[name]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for row in zip(*(column.tolist() for column in self.columns.values()), strict=True):
+            yield dict(zip(self.columns, row, strict=True))
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(self.columns)
+
+    def __repr__(self) -> str:
+        return repr(self.to_frame())
+
+    def _repr_html_(self) -> str:
+        return str(self.to_frame().to_html(index=False, max_rows=30))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Record:
+    """The base of every result. A field that could not be measured is ``None``."""
+
+    intervals: Mapping[str, Interval] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def verdict(self) -> list[str]:
+        """The result in a few plain sentences."""
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but fitted models, unrounded, in types that strict JSON can hold."""
+        return {"verdict": self.verdict, **_exported_fields(self)}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
+
+    def __repr__(self) -> str:
+        lines = [*self.verdict, *(f"[{finding.code}] {finding}" for finding in self.findings)]
+        return "\n  ".join([f"{type(self).__name__}:", *lines])
+
+    def _repr_html_(self) -> str:
+        from seedwise.reporting.html import notebook_view
+
+        return notebook_view(self)
+
+
+class Plotted:
+    """For records that a picture helps."""
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw on ``ax``, or on a new figure, and return the axes."""
+        from seedwise.reporting.plots import plot
+
+        return plot(self, ax)
+
+
+def _exported_fields(record: Any) -> dict[str, Any]:
+    names = [f.name for f in fields(record) if f.metadata.get("export", True)]
+    names.sort(key=lambda name: name in ("intervals", "findings"))
+    return {name: _exported(getattr(record, name)) for name in names}
+
+
+def _exported(value: Any) -> Any:
+    if isinstance(value, Record):
+        return value.to_dict()
+    if is_dataclass(value):
+        return _exported_fields(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return _exported(value.tolist())
+    if isinstance(value, Mapping):
+        return {name: _exported(item) for name, item in value.items()}
+    if isinstance(value, Table | list | tuple):
+        return [_exported(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

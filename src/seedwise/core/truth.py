@@ -1,0 +1,127 @@
+"""Name a pool's classes, and line the true answers up with them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from seedwise.core.errors import InputError
+from seedwise.core.labels import distinct, gaps, key, ordered, plain, positions
+from seedwise.core.results import Finding
+from seedwise.core.types import Array, Label
+from seedwise.core.words import counted, listed
+
+
+def checked_truth(y: Any, ids: Array) -> Array:
+    """The true answers as an array with one entry, or one row of 0 and 1, for each id."""
+    truth = np.asarray(y)
+    truth = truth[:, 0] if truth.ndim == 2 and truth.shape[1] == 1 else truth
+    if truth.ndim not in (1, 2) or len(truth) != len(ids):
+        raise InputError(
+            f"The truth has shape {truth.shape}, but the members predict {len(ids):,} rows.",
+            "Give one true answer for each predicted row.",
+        )
+    if (missing := gaps(truth)).any():
+        raise InputError(
+            f"The truth is missing for row {ids[np.argwhere(missing)[0][0]]}.",
+            "Drop rows without a true answer, or leave the truth out.",
+        )
+    truth = np.array(truth.tolist()) if truth.dtype == object else truth
+    if truth.ndim == 2 and not np.isin(truth, (0, 1)).all():
+        raise InputError(
+            "The truth has several columns, and they hold more than 0 and 1.",
+            "Give one column of labels or values, or one column of 0 and 1 for each class.",
+        )
+    return truth
+
+
+def label_classes(predictions: Array, y: Array | None) -> tuple[Label, ...]:
+    """Every label that a member predicts or the truth holds."""
+    predicted = ordered(label for member in predictions for label in distinct(member)[0])
+    true = () if y is None or y.ndim == 2 else ordered(distinct(y)[0])
+    if true and not {*map(key, true)} & {*map(key, predicted)}:
+        raise InputError(
+            f"The members predict {listed(predicted)}, but the truth holds {listed(true)}.",
+            "Use the same labels in both.",
+        )
+    return ordered([*true, *predicted])
+
+
+def column_classes(
+    predictions: Array, y: Array | None, positive: Label | None
+) -> tuple[tuple[Label, ...], list[Finding]]:
+    """The classes that unnamed columns stand for, as far as the truth can tell."""
+    width = predictions.shape[2] if predictions.ndim == 3 else 2
+    if y is None or y.ndim == 2:
+        return tuple(range(width)), []
+    true = ordered(distinct(y)[0])
+    keys, numbers = {*map(key, true)}, {*map(str, range(width))}
+    if len(true) != width:
+        if keys <= numbers and ("0" in keys or width == 2):
+            return tuple(range(width)), []
+        raise InputError(
+            f"The predictions cover {counted(width, 'class')}, but the truth holds "
+            f"{counted(len(true), 'label')}: {listed(true)}.",
+            "Name the class of each column, in order, with classes (--classes).",
+        )
+    if predictions.ndim == 2 and positive is not None:
+        return tuple(sorted(true, key=lambda label: key(label) == key(positive))), []
+    if keys == numbers:
+        return tuple(sorted(true, key=lambda label: int(key(label)))), []
+    reading = (
+        f"The columns have no class names, so they were read in sorted order: {listed(true)}."
+        if predictions.ndim == 3
+        else f"The single score was read as that of {true[1]!r}."
+    )
+    return true, [Finding("class_order", reading, "If that is wrong, give classes (--classes).")]
+
+
+def checked_classes(classes: Sequence[Any], predictions: Array, kind: str) -> tuple[Label, ...]:
+    named = tuple(map(plain, classes))
+    width = predictions.shape[2] if predictions.ndim == 3 else 2
+    if len({*map(key, named)}) != len(named):
+        raise InputError(f"The classes {listed(named)} repeat a name.", "Name each class once.")
+    if kind != "labels" and len(named) != width:
+        raise InputError(
+            f"There are {counted(len(named), 'class name')} for {counted(width, 'class')}.",
+            "Give one name for each column, or two names for a single score.",
+        )
+    return named
+
+
+def class_codes(labels: Array, classes: Sequence[Label], whose: str) -> Array:
+    """Each label's position among the classes."""
+    codes = positions(labels, classes)
+    if (codes < 0).any():
+        raise InputError(
+            f"{whose} holds {listed(distinct(labels[codes < 0])[0])}, but the classes are "
+            f"{listed(classes)}.",
+            "Name the classes as the labels do, with classes (--classes).",
+        )
+    return codes
+
+
+def encoded_truth(y: Array, kind: str, classes: Sequence[Label]) -> Array:
+    """Class positions, rows of booleans for multi-label scores, or floats for regression."""
+    if kind == "values":
+        if y.ndim == 2 or y.dtype.kind not in "biuf":
+            raise InputError(
+                "Regression needs one true number for each row.",
+                "Check the truth, or give another kind.",
+            )
+        return y.astype(float)
+    if kind != "multilabel" and y.ndim == 1:
+        return class_codes(y, classes, "The truth")
+    if y.shape[1:] != (len(classes),):
+        raise InputError(
+            f"The predictions cover {counted(len(classes), 'class')}, but the truth has shape "
+            f"{y.shape}.",
+            "Give one column of 0 and 1 for each class.",
+        )
+    if kind == "multilabel":
+        return y.astype(bool)
+    if (y.sum(axis=1) != 1).any():
+        raise InputError(
+            "Some rows of the truth mark several classes, or none.", "Set the kind to 'multilabel'."
+        )
+    return np.asarray(y.argmax(axis=1))

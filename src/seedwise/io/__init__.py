@@ -1,0 +1,1 @@
+"""Files: tables, saved predictions, pools, models and run folders."""

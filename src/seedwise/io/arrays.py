@@ -1,0 +1,99 @@
+"""Saved predictions in NumPy and JSON files."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seedwise.core.errors import InputError, unknown
+from seedwise.core.types import Array
+from seedwise.core.words import listed
+from seedwise.io.opening import format_of, open_text, reading
+from seedwise.io.sheet import Sheet
+from seedwise.io.tables import sheet_of
+
+NUMPY = (".npy", ".npz")
+JSON = (".json", ".jsonl")
+
+_PREDICTIONS = ("predictions", "probabilities", "probs", "logits", "preds", "scores", "y_pred")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Named arrays from one file."""
+
+    path: Path
+    arrays: Mapping[str, Array]
+
+    def first(self, *names: str | None) -> Array | None:
+        return next((self.arrays[name] for name in names if name in self.arrays), None)
+
+    @property
+    def ids(self) -> Array | None:
+        return self.first("ids", "id")
+
+    def named(self, names: Sequence[str]) -> dict[str, Array]:
+        for name in names:
+            if name not in self.arrays:
+                raise unknown(f"{self.path} has no array {name!r}.", name, self.arrays)
+        return {name: self.arrays[name] for name in names}
+
+    def main(self, skip: str | None = None) -> dict[str, Array]:
+        """The array of predictions, or all arrays of one shape if none is named as such."""
+        left = {k: v for k, v in self.arrays.items() if k not in (skip, "ids", "id", "classes")}
+        named = [name for name in _PREDICTIONS if name in left]
+        if named:
+            return {named[0]: left[named[0]]}
+        if len({array.shape for array in left.values()}) != 1:
+            raise InputError(
+                f"{self.path} holds the arrays {listed(self.arrays)}.",
+                "Name the one with the predictions, with columns (--column).",
+            )
+        return left
+
+
+def read_arrays(path: Path) -> Bundle | Sheet:
+    """An npy, npz or JSON file. JSON that is laid out as a table comes back as one."""
+    if format_of(path) in JSON:
+        with reading(path, "JSON"), open_text(path) as stream:
+            if format_of(path) == ".jsonl":
+                return _from_json(path, [json.loads(line) for line in stream if line.strip()])
+            return _from_json(path, json.load(stream))
+    with reading(path, "NumPy arrays without pickled objects"):
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return Bundle(path, {"predictions": loaded})
+        with loaded:
+            return Bundle(path, dict(loaded))
+
+
+def _from_json(path: Path, data: Any) -> Bundle | Sheet:
+    if isinstance(data, list) and data and isinstance(data[0], dict):
+        return sheet_of(path, pd.json_normalize(data))
+    if isinstance(data, list):
+        return Bundle(path, {"predictions": _array(data)})
+    if not isinstance(data, dict) or not data:
+        raise InputError(f"{path} holds no list or mapping.", "Save one prediction for each row.")
+    if any(isinstance(data.get(name), list) for name in _PREDICTIONS):
+        return Bundle(path, {k: _array(v) for k, v in data.items() if isinstance(v, list)})
+    entry = next(iter(data.values()))
+    # Tables are longer than they are wide, which tells keys that are ids from keys that are names.
+    by_id = not isinstance(entry, list | dict) or len(entry) < len(data)
+    if isinstance(entry, dict):
+        frame = pd.DataFrame.from_dict(data, orient="index" if by_id else "columns")
+        return sheet_of(path, frame.reset_index(names="Unnamed: 0"))
+    if by_id:
+        return Bundle(path, {"ids": np.array(list(data)), "predictions": _array([*data.values()])})
+    return sheet_of(path, pd.DataFrame(data))
+
+
+def _array(values: list[Any]) -> Array:
+    """A null among numbers becomes NaN, which the pool then reports with its row."""
+    array = np.array(values)
+    if array.dtype == object and not any(isinstance(value, str) for value in array.flat):
+        return array.astype(float)
+    return array

@@ -1,0 +1,97 @@
+"""Line rows up by id, and columns by class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from seedwise.core.errors import InputError
+from seedwise.core.labels import key
+from seedwise.core.types import Array
+from seedwise.core.words import counted, listed
+from seedwise.io.sheet import loose
+
+_BY_POSITION = "To join by position, set id=False (--by-position)."
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of one file: how many, and their ids if it has any."""
+
+    path: Path
+    count: int
+    ids: Array | None
+
+    def __post_init__(self) -> None:
+        if self.ids is not None and self.ids.shape != (self.count,):
+            raise InputError(
+                f"{self.path} has {self.ids.size:,} ids for {counted(self.count, 'row')}.",
+                "Save one id a row.",
+            )
+
+    def index(self) -> pd.Index:
+        assert self.ids is not None
+        index = pd.Index([key(value) for value in self.ids.tolist()], dtype=object)
+        if not index.is_unique:
+            raise InputError(
+                f"{self.path} has the id {index[index.duplicated()][0]!r} more than once.",
+                f"Name the column that tells rows apart with id (--id). {_BY_POSITION}",
+            )
+        return index
+
+
+def row_orders(files: Sequence[Rows]) -> list[Array | None]:
+    """For each file, the order that gives the first one's rows. None where it already does."""
+    first = files[0]
+    if first.ids is not None:
+        first.index()
+    for other in files:
+        if (other.ids is None) != (first.ids is None):
+            has, lacks = (first, other) if other.ids is None else (other, first)
+            raise InputError(
+                f"{has.path} has row ids, but {lacks.path} has none.",
+                f"Save the ids in every file. {_BY_POSITION}",
+            )
+    return [row_order(other, first) for other in files]
+
+
+def row_order(source: Rows, wanted: Rows, *, may_have_more: bool = False) -> Array | None:
+    if source.ids is None or wanted.ids is None:
+        if source.count != wanted.count:
+            raise InputError(
+                f"{source.path} has {counted(source.count, 'row')}, but {wanted.path} has "
+                f"{wanted.count:,}.",
+                "Every file must cover the same rows. Give each a header line, or none.",
+            )
+        return None
+    if np.array_equal(source.ids, wanted.ids):
+        return None
+    have, want = source.index(), wanted.index()
+    checks = [(source, wanted, want.difference(have))]
+    checks += [] if may_have_more else [(wanted, source, have.difference(want))]
+    for lacking, holding, absent in checks:
+        if len(absent):
+            raise InputError(
+                f"The ids do not match: {lacking.path} lacks {counted(len(absent), 'id')} that "
+                f"{holding.path} has ({listed(absent, 3)}).",
+                f"Every file must cover the same rows. {_BY_POSITION}",
+            )
+    return np.asarray(have.get_indexer(want))
+
+
+def by_class(values: Array, names: Sequence[str], classes: Sequence[str], path: Path) -> Array:
+    """Columns in the order of ``classes``. A class that the file lacks gets probability zero."""
+    if list(names) == list(classes):
+        return values
+    column = {key(name): i for i, name in enumerate(names)}
+    near = {loose(name): i for i, name in enumerate(names)}
+    found = np.array([column.get(key(c), near.get(loose(c), -1)) for c in classes])
+    complete = values.min() >= 0 and (np.abs(values.sum(axis=1) - 1) < 0.05).all()
+    if len({*found} - {-1}) < len(names) or ((found < 0).any() and not complete):
+        raise InputError(
+            f"{path} has the classes {listed(names)}, but other files have {listed(classes)}.",
+            "Give every file the same columns.",
+        )
+    return np.where(found >= 0, values[:, found], 0)

@@ -1,0 +1,77 @@
+"""A pool on disk: one npz file of plain arrays, with its description in JSON."""
+
+import json
+import zipfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seedwise.core.errors import InputError
+from seedwise.core.pool import Pool
+from seedwise.core.results import Finding
+from seedwise.core.types import Location, Metric
+from seedwise.io import models as stored
+from seedwise.io.atomic import replacing
+from seedwise.io.opening import check_version, reading
+
+VERSION = 1
+POOL_FILE = "pool.npz"
+
+_DESCRIPTION = "seedwise_pool"
+_ARRAYS = ("predictions", "y", "ids", "groups")
+_FIELDS = ("kind", "classes", "members", "threshold", "positive", "varied")
+
+
+def save_pool(pool: Pool, path: Location, *, models: bool) -> None:
+    description = {
+        "version": VERSION,
+        **{name: getattr(pool, name) for name in _FIELDS},
+        "metric": _metric_name(pool.metric),
+        "findings": [asdict(finding) for finding in pool.findings],
+    }
+    arrays: dict[str, Any] = {_DESCRIPTION: np.array(json.dumps(description))}
+    for name in _ARRAYS:
+        if (array := getattr(pool, name)) is not None:
+            arrays[name] = array.astype(str) if array.dtype == object else array
+    if models and pool.models is not None:
+        data = stored.to_bytes(pool.models, "Save the predictions alone, with models=False.")
+        arrays["models"] = np.frombuffer(data, np.uint8)
+    with replacing(path) as scratch, scratch.open("wb") as stream:
+        np.savez(stream, **arrays)
+
+
+def load_pool(location: Location) -> Pool:
+    path = _file(Path(location))
+    with reading(path, "a saved pool"), np.load(path, allow_pickle=False) as archive:
+        description = json.loads(archive[_DESCRIPTION].item())
+        check_version(path, description["version"], VERSION)
+        models = archive.get("models")
+        return Pool(
+            **{name: archive.get(name) for name in _ARRAYS},
+            **{name: description[name] for name in (*_FIELDS, "metric")},
+            models=None if models is None else stored.from_bytes(models.tobytes(), path),
+            findings=[Finding(**finding) for finding in description["findings"]],
+        )
+
+
+def is_pool(location: Path) -> bool:
+    path = _file(location)
+    if not zipfile.is_zipfile(path):
+        return False
+    with reading(path, "a zip archive"), zipfile.ZipFile(path) as archive:
+        return f"{_DESCRIPTION}.npy" in archive.namelist()
+
+
+def _file(path: Path) -> Path:
+    return path / POOL_FILE if path.is_dir() else path
+
+
+def _metric_name(metric: Metric | None) -> str | None:
+    if metric is None or isinstance(metric, str):
+        return metric
+    raise InputError(
+        "The pool's metric is a function, and code is never stored.",
+        "Give the pool a metric by name first: pool.using(metric='roc_auc').save(path).",
+    )

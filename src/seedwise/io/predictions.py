@@ -1,0 +1,160 @@
+"""Read predictions that were saved by anything."""
+
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seedwise.core.decisions import Threshold
+from seedwise.core.errors import InputError
+from seedwise.core.labels import distinct, key, ordered
+from seedwise.core.pool import Pool
+from seedwise.core.types import Array, Label, Location, Metric
+from seedwise.core.words import listed
+from seedwise.io import layout
+from seedwise.io.arrays import JSON, NUMPY, Bundle, read_arrays
+from seedwise.io.discover import discover
+from seedwise.io.joining import Rows, by_class, row_order
+from seedwise.io.members import Members, Request, column_values, members_of
+from seedwise.io.opening import format_of
+from seedwise.io.pools import is_pool, load_pool
+from seedwise.io.sheet import Sheet
+from seedwise.io.tables import read_table
+
+
+def read(
+    files: Location | Iterable[Location],
+    truth: Any = None,
+    *,
+    kind: str | None = None,
+    classes: Sequence[Label] | None = None,
+    id: str | bool | None = None,
+    columns: Sequence[str] = (),
+    target: str | None = None,
+    decimal: str | None = None,
+    threshold: Threshold | None = None,
+    positive: Label | None = None,
+    metric: Metric | None = None,
+) -> Pool:
+    """Make a pool from npy, npz, CSV, Parquet or JSON files.
+
+    Rows are joined by id and classes by name wherever the files have them.
+
+    Args:
+        files: Paths, glob patterns or folders: one file for each member, or a single file with one
+            column or array slice for each. A saved pool or a run folder is opened as it is.
+        truth: A file of true answers, the column of the files that holds them, or the answers.
+        classes: The label of each column, in place of the names in the files.
+        id: The column that names the rows, where it is not found. False joins by position.
+        columns: The columns or arrays that hold predictions, where that is unclear. ``*`` stands
+            for any text.
+        target: The column to take from a truth file that has several.
+        decimal: The decimal mark, where a file does not settle it.
+    """
+    locations = [files] if isinstance(files, str | PathLike) else list(files)
+    named = isinstance(truth, str | PathLike)
+    truth_file = Path(truth) if named and Path(truth).is_file() else None
+    if len(locations) == 1 and is_pool(Path(locations[0])):
+        if truth is not None or kind or classes or columns:
+            raise InputError(
+                f"{locations[0]} is a saved pool, with its own truth, kind and classes.",
+                "Leave those options out.",
+            )
+        return load_pool(locations[0]).using(threshold, positive, metric)
+
+    paths, findings = discover(locations, truth_file)
+    truth_column = str(truth) if named and truth_file is None else None
+    request = Request(truth_column, id, [columns] if isinstance(columns, str) else columns)
+    members = members_of([_open(path, decimal) for path in paths], request)
+    y: Any
+    if truth_file is not None:
+        y = _truth_from(_open(truth_file, decimal), members, id, target)
+    else:
+        y = members.truth if named else truth
+    ids = members.rows.ids
+    return Pool(
+        members.predictions,
+        y,
+        kind,
+        classes or _classes(members, y),
+        members.names,
+        None if ids is None else _typed(ids.tolist()),
+        threshold=threshold,
+        positive=positive,
+        metric=metric,
+        findings=[*findings, *members.findings],
+    )
+
+
+def _open(path: Path, decimal: str | None) -> Sheet | Bundle:
+    return read_arrays(path) if format_of(path) in NUMPY + JSON else read_table(path, decimal)
+
+
+def _truth_from(
+    source: Sheet | Bundle, members: Members, id: str | bool | None, target: str | None
+) -> Array:
+    if isinstance(source, Bundle):
+        arrays = source.main() if target is None else source.named([target])
+        if len(arrays) > 1:
+            raise _which_truth(source.path, list(arrays))
+        answers = np.atleast_1d(next(iter(arrays.values())))
+        rows = Rows(source.path, len(answers), None if id is False else source.ids)
+    else:
+        names = [] if target is None else [source.find(target)]
+        given = id if not isinstance(id, str) or source.match(id) else None
+        id_name = layout.id_column(source, given, [], alone=False)
+        id_name = None if id_name in names else id_name
+        names = names or layout.other_columns(source, [id_name])
+        answers = _answers(source, names, members)
+        rows = Rows(source.path, len(source), source.text(id_name) if id_name else None)
+    if rows.ids is None and not members.in_one_order:
+        raise InputError(
+            f"{source.path} has no ids, and the predictions list their rows in different orders.",
+            "Add the ids to the truth file.",
+        )
+    order = row_order(rows, members.rows, may_have_more=True)
+    return answers if order is None else answers[order]
+
+
+def _answers(sheet: Sheet, names: list[str], members: Members) -> Array:
+    if len(names) == 1:
+        return column_values(sheet, names)
+    if not all(sheet.is_numeric(n) and np.isin(sheet.numbers(n), (0, 1)).all() for n in names):
+        raise _which_truth(sheet.path, names)
+    marks = column_values(sheet, names)
+    if not sheet.named:
+        return marks
+    labels = [layout.class_name(name) for name in names]
+    if members.classes is None or members.classes == [*map(str, range(len(names)))]:
+        members.classes = labels if np.ndim(members.predictions[0]) == 2 else None
+        return marks
+    return by_class(marks, labels, members.classes, sheet.path)
+
+
+def _which_truth(path: Path, names: list[str]) -> InputError:
+    return InputError(
+        f"{path} holds {listed(names, 8)}, and which is the truth is unclear.",
+        "Name it with target (--target).",
+    )
+
+
+def _classes(members: Members, y: Any) -> Sequence[Label] | None:
+    """The classes that the files name, where their names are more than positions."""
+    if members.classes is not None:
+        positional = members.classes == [*map(str, range(len(members.classes)))]
+        return None if positional else _typed(members.classes)
+    if members.scored_class is not None and y is not None and np.ndim(y) == 1:
+        true, scored = ordered(distinct(np.asarray(y))[0]), key(members.scored_class)
+        fractional = np.asarray(members.predictions[0]).dtype.kind == "f"
+        if fractional and len(true) == 2 and scored in map(key, true):
+            return sorted(true, key=lambda label: key(label) == scored)
+    return None
+
+
+def _typed(names: list[Any]) -> list[Any]:
+    """Integers where every name is exactly one, and otherwise the names as they are."""
+    texts = [str(name) for name in names]
+    exact = all(t.removeprefix("-").isdecimal() and len(t) < 19 and str(int(t)) == t for t in texts)
+    return [int(text) for text in texts] if exact else names

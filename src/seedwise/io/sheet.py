@@ -1,0 +1,161 @@
+"""A table from a file, whose columns take a type only when the caller says what they are for."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from seedwise.core.errors import InputError, unknown
+from seedwise.core.labels import key
+from seedwise.core.types import Array
+from seedwise.io import cells
+
+_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(id|idx|index|uid|uuid|guid)|id[ _.-].*|row|rowid|unnamed: \d+)|.*[a-z](ID|Id)"
+)
+
+
+@dataclass(eq=False)
+class Sheet:
+    """Columns of stripped text, or of numbers where the format is typed.
+
+    Attributes:
+        named: Whether the file had a header. If not, the names are made up.
+        decimal: The decimal mark to assume where no cell of the file settles it, if any.
+    """
+
+    path: Path
+    columns: Mapping[str, Array]
+    named: bool = True
+    decimal: str | None = "."
+
+    def __post_init__(self) -> None:
+        if not self.columns or not len(self):
+            raise InputError(
+                f"{self.path} has no rows of data.", "Check that it is the right file."
+            )
+        self._readings: dict[str, dict[str, Array]] = {}
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.columns)
+
+    def match(self, name: str, others: Collection[str] = ()) -> str | None:
+        """The column of this name, or the one that differs only in case and spacing.
+
+        A column that bears one of the ``others`` names exactly is never taken for this one.
+        """
+        if name in self.columns:
+            return name
+        near = [c for c in self.columns if loose(c) == loose(name) and c not in others]
+        return near[0] if len(near) == 1 else None
+
+    def find(self, name: str, others: Collection[str] = ()) -> str:
+        if (found := self.match(name, others)) is None:
+            raise unknown(f"{self.path} has no column {name!r}.", name, self.names)
+        return found
+
+    def text(self, name: str) -> Array:
+        """The cells as they were written, and typed numbers as they would be."""
+        column = self.columns[name]
+        if column.dtype == object:
+            return column
+        return np.array(["" if v != v else key(v) for v in column.tolist()], dtype=object)
+
+    def gaps(self, name: str) -> Array:
+        if self.is_numeric(name):
+            return np.asarray(np.isnan(next(iter(self._read(name).values()))))
+        codes, found = pd.factorize(self.columns[name])
+        return np.asarray(np.array([cell.lower() in cells.GAPS for cell in found])[codes])
+
+    def is_numeric(self, name: str) -> bool:
+        return bool(self._read(name))
+
+    def numbers(self, name: str) -> Array:
+        """The column as floats, with NaN for gaps."""
+        found = self._read(name)
+        if not found:
+            raise self.bad_cell(name, self.strays(name), "is not a number", "Correct or empty it.")
+        first, *rest = found.values()
+        if not rest or np.array_equal(first, rest[0], equal_nan=True):
+            return first
+        if self._decimal_mark is None:
+            differs = np.abs(first - rest[0]) > 0
+            raise self.bad_cell(
+                name, differs, "has two readings", "Give --decimal . or --decimal ,"
+            )
+        return found[self._decimal_mark]
+
+    def strays(self, name: str) -> Array:
+        """Which cells are neither a number nor a gap, under the decimal mark that fits best."""
+        codes, found = pd.factorize(self.text(name))
+        bad = (np.array([cells.number(c, mark) is None for c in found])[codes] for mark in ".,")
+        return np.asarray(min(bad, key=np.count_nonzero))
+
+    def labels(self, name: str) -> Array:
+        """The column in the plainest type that loses nothing: ``007`` stays text, ``1.0`` is 1."""
+        column = self.columns[name]
+        if column.dtype.kind in "iub":
+            return column
+        spelled = pd.unique(column) if column.dtype == object else ()
+        if len(spelled) and {cell.lower() for cell in spelled} <= {"true", "false"}:
+            return np.array([cell.lower() == "true" for cell in column])
+        padded = any(re.fullmatch(r"0\d+|\d{16,}", cell) for cell in spelled)
+        if padded or not self.is_numeric(name) or np.isnan(self.numbers(name)).all():
+            return column.astype(str) if column.dtype == object else column
+        values = self.numbers(name)
+        whole = (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
+        return values.astype(np.int64) if whole else values
+
+    def is_unique(self, name: str) -> bool:
+        """Whether the column could name the rows: text or whole numbers, none repeated."""
+        column = self.columns[name]
+        if len(pd.unique(column)) < len(column):
+            return False
+        return any((v == np.rint(v)).all() for v in self._read(name).values()) or not self._read(
+            name
+        )
+
+    def take(self, rows: Array) -> "Sheet":
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return Sheet(self.path, columns, self.named, self._decimal_mark)
+
+    def bad_cell(self, name: str, wrong: Array, problem: str, remedy: str) -> InputError:
+        row = int(np.argmax(wrong))
+        place = f"{self.path}, data row {row + 1}, column {name!r}"
+        return InputError(f"{place}: {self.text(name)[row][:60]!r} {problem}.", remedy)
+
+    def _read(self, name: str) -> dict[str, Array]:
+        if name not in self._readings:
+            column = self.columns[name]
+            if column.dtype != object:
+                self._readings[name] = dict.fromkeys(".,", column.astype(float))
+            else:
+                codes, found = pd.factorize(column)
+                self._readings[name] = {m: v[codes] for m, v in cells.readings(found).items()}
+        return self._readings[name]
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        """The mark that the file's other numbers use, where they agree."""
+        marks = {next(iter(found)) for found in map(self._read, self.columns) if len(found) == 1}
+        return marks.pop() if len(marks) == 1 else self.decimal
+
+
+def loose(name: str) -> str:
+    return re.sub(r"[\s_]+", " ", name).strip().casefold()
+
+
+def named_like_id(name: str) -> bool:
+    """
+    >>> [named_like_id(name) for name in ("pairID", "customer_id", "Unnamed: 0", "paid")]
+    [True, True, True, False]
+    """
+    return bool(_ID_NAME.fullmatch(name))

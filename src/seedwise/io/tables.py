@@ -1,0 +1,85 @@
+"""Read and write CSV and Parquet tables."""
+
+import glob
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from seedwise.core.errors import InputError, check_choice
+from seedwise.core.types import Array, Location
+from seedwise.io.atomic import replacing
+from seedwise.io.cells import inert
+from seedwise.io.delimited import read_delimited
+from seedwise.io.opening import format_of, reading
+from seedwise.io.sheet import Sheet
+
+PARQUET = (".parquet", ".pq")
+DELIMITED = (".csv", ".tsv", ".txt")
+
+
+def read_table(location: Location, decimal: str | None = None) -> Sheet:
+    """A CSV or Parquet file. ``decimal`` settles numbers such as 1,234 where the file does not."""
+    path = Path(location)
+    check_choice("decimal mark", decimal or ".", (".", ","))
+    if format_of(path) in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"{path} is a spreadsheet.", "Save the sheet as 'CSV UTF-8'.")
+    if format_of(path) in PARQUET:
+        with reading(path, "Parquet"), duckdb.connect() as connection:
+            table = connection.read_parquet(glob.escape(str(path.resolve())))
+            return sheet_of(path, table.df())
+    with reading(path, "CSV"):
+        header, cells, delimiter = read_delimited(path)
+    names = header or [f"column {i + 1}" for i in range(cells.shape[1])]
+    used = [i for i, name in enumerate(names) if (header and name) or any(cells[:, i])]
+    columns = _named(path, [names[i] or f"Unnamed: {i}" for i in used], [cells[:, i] for i in used])
+    return Sheet(path, columns, header is not None, decimal or (None if delimiter == ";" else "."))
+
+
+def sheet_of(path: Path, frame: pd.DataFrame) -> Sheet:
+    """A typed table as a sheet. A column of lists becomes one column for each entry."""
+    names, columns = [], []
+    for name, series in frame.items():
+        name = "Unnamed: 0" if name == "__index_level_0__" else str(name).strip()
+        if len(series) and isinstance(series.iloc[0], list | np.ndarray):
+            entries = np.array(series.tolist(), dtype=float).T
+            names += [f"{name}[{i}]" for i in range(len(entries))]
+            columns += list(entries)
+        else:
+            names.append(name)
+            columns.append(_column(series))
+    return Sheet(path, _named(path, names, columns))
+
+
+def _column(series: pd.Series) -> Array:
+    if pd.api.types.is_integer_dtype(series) and not series.hasnans:
+        return np.asarray(series.to_numpy(np.int64))
+    if pd.api.types.is_numeric_dtype(series) and not pd.api.types.is_bool_dtype(series):
+        return np.asarray(series.to_numpy(float, na_value=np.nan))
+    pairs = zip(series.tolist(), series.isna(), strict=True)
+    return np.array(["" if gap else str(value).strip() for value, gap in pairs], dtype=object)
+
+
+def _named(path: Path, names: Sequence[str], columns: Sequence[Array]) -> dict[str, Array]:
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise InputError(
+            f"{path} has two columns named {repeated[0]!r}.",
+            "Give the file a header line in which each column has its own name.",
+        )
+    return dict(zip(names, columns, strict=True))
+
+
+def write_table(frame: pd.DataFrame, location: Location) -> None:
+    """Parquet if the name says so, and otherwise CSV that is safe to open in a spreadsheet."""
+    with replacing(location) as scratch:
+        if format_of(scratch) in PARQUET:
+            with duckdb.connect() as connection:
+                connection.from_df(frame).write_parquet(str(scratch))
+        else:
+            safe = frame.rename(columns=inert)
+            for name in safe.select_dtypes(exclude=["number", "bool"]):
+                safe[name] = safe[name].map(inert)
+            safe.to_csv(scratch, index=False, sep="\t" if format_of(scratch) == ".tsv" else ",")

@@ -1,0 +1,34 @@
+"""Model families, one a file. Nothing outside this package treats a family specially."""
+
+from importlib.util import find_spec
+
+from seedwise.core.errors import InputError, unknown
+from seedwise.core.types import Estimator
+from seedwise.learners import boosting, catboost, forest, lightgbm, linear, mlp, xgboost
+from seedwise.learners.family import Family
+
+FAMILIES = {
+    module.FAMILY.name: module.FAMILY
+    for module in (mlp, boosting, forest, linear, xgboost, lightgbm, catboost)
+}
+DEFAULT = mlp.FAMILY.name
+BASELINES = {"linear model": linear.FAMILY.name, "booster": boosting.FAMILY.name}
+
+_OTHER = Family("other")
+
+
+def family_of(model: Estimator) -> Family:
+    homes = [base.__module__ for base in type(model).__mro__]
+    owners = (f for f in FAMILIES.values() if any(home.startswith(f.modules) for home in homes))
+    return next(owners, _OTHER)
+
+
+def build(name: str, classifier: bool) -> Estimator:
+    """An unfitted model of the named family, with the settings that ``seedwise fit`` uses."""
+    family = FAMILIES.get(name)
+    if family is None or family.build is None:
+        raise unknown(f"There is no model {name!r}.", name, [*FAMILIES, "module:function"])
+    if family.extra and find_spec(family.extra) is None:
+        raise InputError(f"{name} is not installed.", f"Run: pip install {family.extra}")
+    model: Estimator = family.build(classifier)
+    return model

@@ -1,0 +1,60 @@
+"""What seedwise needs to know about a family of models."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from seedwise.core.types import Estimator
+
+
+class Job(NamedTuple):
+    """An unfitted model and the data to fit it to."""
+
+    model: Estimator
+    X: Any
+    y: Any
+
+
+@dataclass(frozen=True)
+class Stacking:
+    """A way to fit several members of a family in one computation.
+
+    Attributes:
+        covers: Whether ``fit`` reproduces this model's own result.
+        size: How many members to fit together, given one and its data. Zero if not for this data.
+        fit: Fits the models of some jobs in place.
+    """
+
+    covers: Callable[[Estimator], bool]
+    size: Callable[[Job], int]
+    fit: Callable[[Sequence[Job]], None]
+
+
+@dataclass(frozen=True)
+class Family:
+    """One family of models. The defaults suit any scikit-learn estimator.
+
+    Attributes:
+        name: What ``--model`` calls it.
+        modules: The modules whose classes belong to it.
+        build: A model with sound settings: a classifier if its argument is true.
+        extra: The optional dependency that provides it.
+        seed: The parameter to seed, where ``get_params`` omits the ones that are unset.
+        threads: The names of the thread count, where leaving it unset takes every core.
+        defaults: Settings to give members where the user set none of their names, so that they
+            print nothing, write no files and can be repeated.
+        ignores_seed: True only where the seed certainly changes nothing, given the parameters and
+            the number of rows. Other models are tried and watched.
+        with_labels: Wraps a classifier so that it takes and returns labels of any type.
+    """
+
+    name: str
+    modules: tuple[str, ...] = ()
+    build: Callable[[bool], Estimator] | None = None
+    extra: str | None = None
+    seed: str | None = None
+    threads: tuple[str, ...] = ()
+    defaults: Mapping[tuple[str, ...], Any] = field(default_factory=dict)
+    ignores_seed: Callable[[Mapping[str, Any], int], bool] = lambda params, rows: False
+    with_labels: Callable[[Estimator], Estimator] = lambda model: model
+    stacking: Stacking | None = None

@@ -1,0 +1,140 @@
+"""Train scikit-learn MLPs in lockstep, each to the result of its own ``fit``."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from seedwise.core.types import Array
+from seedwise.learners.family import Job
+from seedwise.learners.mlp.member import Data, Member
+from seedwise.learners.mlp.solvers import SOLVERS
+from seedwise.learners.mlp.stack import Passes, layers_of, summed_loss
+
+_STEPS_AT_ONCE = 16  # Targets are gathered, and losses summed, for this many steps in one call.
+
+
+def fit_stacked(jobs: Sequence[Job]) -> None:
+    """Fit MLPs in place. Those with the same settings and shapes share a stack."""
+    alike: dict[object, list[Member]] = {}
+    checked: dict[tuple[int, int], Data] = {}
+    for job in jobs:
+        if (source := (id(job.X), id(job.y))) not in checked:
+            checked[source] = Data.checked(job)
+        member = Member(job.model, checked[source])
+        settings = repr(job.model.get_params() | {"random_state": None})
+        shape = (settings, *member.units, len(member.order), member.X.dtype)
+        alike.setdefault(shape, []).append(member)
+    with np.errstate(all="ignore"):  # Divergence is reported once, when the member finishes.
+        for members in alike.values():
+            Stack(members).train()
+
+
+class Stack:
+    """Members of one shape. Those that stop leave the stack, and the rest close ranks."""
+
+    def __init__(self, members: Sequence[Member]) -> None:
+        first = members[0]
+        self.members = list(members)
+        self.units, self.batch, self.dtype = first.units, first.batch, first.X.dtype
+        self.link, self.activation = first.model.out_activation_, first.model.activation
+        self.inputs, self.targets, self.starts = _joined(members)
+
+        size = sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.units))
+        self.weights = np.empty((len(members), size), self.dtype)
+        self.alpha = np.full((1, size), first.model.alpha, self.dtype)
+        self.penalised = bool(first.model.alpha)
+        for i, layer in enumerate(layers_of(self.weights, self.units)):
+            layer[:, :, :-1] = [member.model.coefs_[i].T for member in members]
+            layer[:, :, -1] = [member.model.intercepts_[i] for member in members]
+        for layer in layers_of(self.alpha, self.units):
+            layer[:, :, -1] = 0
+        self.solver = SOLVERS[first.model.solver](first.model, self.weights)
+        self._lay_out()
+
+    def train(self) -> None:
+        while self.members:
+            losses = self._epoch().tolist()
+            going = [m.end_epoch(loss) for m, loss in zip(self.members, losses, strict=True)]
+            if not all(going):
+                self._keep(going)
+
+    def _epoch(self) -> Array:
+        """Take every member through its rows once, and return their mean losses."""
+        order = np.stack([member.begin_epoch() for member in self.members]) + self.starts
+        count, rows = order.shape
+        whole = rows - rows % self.batch
+        batches = order[:, :whole].reshape(count, -1, self.batch).swapaxes(0, 1)
+        total = self._steps(batches)
+        if whole < rows:
+            total += self._steps(order[None, :, whole:])
+        return np.asarray(total / rows)
+
+    def _steps(self, batches: Array) -> Array:
+        """Take steps x members x batch row numbers, and return each member's summed loss."""
+        steps, count, batch = batches.shape
+        factor = self.solver.gradient_scale([member.model for member in self.members]) / batch
+        scale = np.repeat(factor[:, None].astype(self.dtype), batch, axis=1)
+        decay = self.alpha * scale[:, :1] if self.penalised else None
+        penalties = np.zeros((steps, count), self.dtype)
+        passes, weights, (gradient, spare) = self.passes[batch], self.weights, self.scratch
+        total = np.zeros(count)
+        for start in range(0, steps, _STEPS_AT_ONCE):
+            run = batches[start : start + _STEPS_AT_ONCE]
+            targets = np.ascontiguousarray(self.targets.take(run, axis=1).swapaxes(0, 1))
+            outputs = np.empty_like(targets)
+            for step, (numbers, target, output) in enumerate(
+                zip(run, targets, outputs, strict=True)
+            ):
+                rows = self.inputs.take(numbers, axis=0)
+                passes.forward(rows, output, self.link)
+                passes.back(rows, output, target, scale)
+                if decay is not None:
+                    gradient += np.multiply(weights, decay, out=spare)
+                    np.vecdot(weights, spare, out=penalties[start + step])
+                self.solver.step(weights, gradient, spare)
+            total += summed_loss(outputs, targets, self.link)
+        return np.asarray(total + penalties.sum(axis=0, dtype=float) / (2 * factor))
+
+    def _lay_out(self) -> None:
+        self.scratch = (np.empty_like(self.weights), np.empty_like(self.weights))
+        self.passes = {
+            batch: Passes(self.weights, self.scratch[0], self.units, self.activation, batch)
+            for batch in {self.batch, len(self.members[0].order) % self.batch} - {0}
+        }
+        for k, member in enumerate(self.members):
+            member.model.coefs_, member.model.intercepts_ = self._views(self.weights, k)
+
+    def _views(self, flat: Array, k: int) -> tuple[list[Array], list[Array]]:
+        """One member's share of a buffer, laid out as scikit-learn's weights and biases."""
+        layers = layers_of(flat, self.units)
+        return [layer[k, :, :-1].T for layer in layers], [layer[k, :, -1] for layer in layers]
+
+    def _keep(self, going: Sequence[bool]) -> None:
+        for k in np.flatnonzero(np.logical_not(going)).tolist():
+            self.members[k].finish()
+            optimiser = vars(self.members[k].model._optimizer)
+            optimiser.update(self.solver.counters())
+            for name, flat in self.solver.state.items():
+                weights, biases = self._views(flat, k)
+                optimiser[name] = [part.copy() for part in weights + biases]
+        kept = np.flatnonzero(going)
+        self.members = [self.members[k] for k in kept]
+        self.starts, self.weights = self.starts[kept], self.weights[kept]
+        self.solver.state = {name: flat[kept] for name, flat in self.solver.state.items()}
+        if self.members:
+            self._lay_out()
+
+
+def _joined(members: Sequence[Member]) -> tuple[Array, Array, Array]:
+    """All members' inputs with a last column of ones, their targets, and where each one's begin.
+
+    Members that share their data share one copy.
+    """
+    owners = list({id(member.y): member for member in members}.values())
+    starts = np.cumsum([0, *(len(owner.X) for owner in owners)])
+    inputs = np.ones((starts[-1], owners[0].X.shape[1] + 1), owners[0].X.dtype)
+    np.concatenate([owner.X for owner in owners], out=inputs[:, :-1])
+    targets = np.concatenate([owner.y for owner in owners]).T.astype(inputs.dtype, order="C")
+    start_of = {id(owner.y): start for owner, start in zip(owners, starts, strict=False)}
+    return inputs, targets, np.array([[start_of[id(member.y)]] for member in members])

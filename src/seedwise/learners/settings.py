@@ -1,0 +1,88 @@
+"""Reach every step nested in a model: to seed it, and to keep it within its threads."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+
+from seedwise.core.types import Estimator
+from seedwise.learners import family_of
+
+
+def steps_of(thing: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Every estimator and splitter inside ``thing``, itself included, each with its path."""
+    if isinstance(thing, type | FrozenEstimator):
+        return
+    if hasattr(thing, "get_params"):
+        yield path, thing
+        thing = thing.get_params(deep=False)
+    elif hasattr(thing, "random_state"):
+        yield path, thing
+    if isinstance(thing, list | tuple | Mapping):
+        for name, part in thing.items() if isinstance(thing, Mapping) else enumerate(thing):
+            yield from steps_of(part, f"{path}/{name}")
+
+
+def seed_steps(model: Estimator, seed: int, *, overwrite: bool) -> None:
+    """Give each random step an integer seed of its own. The outermost gets ``seed`` itself.
+
+    Integers, because clones of a ``RandomState`` would share one stream.
+    """
+    for path, step in list(steps_of(model)):
+        for i, (name, value) in enumerate(_seeds(step).items()):
+            if overwrite or value is None:
+                salt = zlib.crc32(f"{path}/{name}".encode())
+                own = derived_seed(seed, salt) if path or i else seed
+                if hasattr(step, "set_params"):
+                    step.set_params(**{name: own})
+                else:
+                    setattr(step, name, own)
+
+
+def derived_seed(*entropy: int) -> int:
+    """A seed below 2**31, which every library takes."""
+    return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)
+
+
+def ignores_seed(model: Estimator, rows: int) -> bool:
+    """Whether it is certain, without trying, that no seed in the model changes anything."""
+    seeded = [step for _, step in steps_of(model) if _seeds(step)]
+    return bool(seeded) and all(family_of(s).ignores_seed(_params(s), rows) for s in seeded)
+
+
+def settle(model: Estimator) -> int:
+    """Make a member quiet, and single-threaded unless the user gave it a count. Returns that count.
+
+    A thread count can change a model, so it never follows from the machine or the worker count.
+    """
+    threads = 1
+    for _, step in list(steps_of(model)):
+        family, params = family_of(step), _params(step)
+        given = {name: value for name, value in params.items() if value is not None}
+        counts = {name: given[name] for name in (*family.threads, "n_jobs") if name in given}
+        threads = max([threads, *counts.values()])
+        changes = {name: 1 for name, count in counts.items() if count < 1}
+        for names, value in {family.threads: 1, **family.defaults}.items():
+            if names and given.keys().isdisjoint(names):
+                changes[names[0]] = value
+        if changes:
+            step.set_params(**changes)
+    return threads
+
+
+def _params(step: Any) -> Mapping[str, Any]:
+    if hasattr(step, "get_params"):
+        return dict(step.get_params(deep=False))
+    return {"random_state": step.random_state}
+
+
+def _seeds(step: Any) -> dict[str, Any]:
+    found = {
+        name: value
+        for name, value in _params(step).items()
+        if name in ("random_state", "seed") or name.endswith("_seed")
+    }
+    hidden = family_of(step).seed
+    return found or ({hidden: None} if hidden else {})

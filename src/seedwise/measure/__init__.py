@@ -1,0 +1,1 @@
+"""Measures: a pool in, a record out."""

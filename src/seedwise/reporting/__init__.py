@@ -1,0 +1,1 @@
+"""Gather results and render them for the terminal, a browser or a notebook."""

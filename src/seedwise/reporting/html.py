@@ -1,0 +1,93 @@
+"""A report as one self-contained page, and any result as a notebook view."""
+
+from __future__ import annotations
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from seedwise import __version__
+from seedwise.core.results import Record
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from seedwise.reporting.report import Report
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("seedwise.reporting"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    caption: str
+    source: str
+
+
+def notebook_view(record: Record) -> str:
+    return _TEMPLATES.get_template("verdict.html").render(record=record)
+
+
+def page(report: Report) -> str:
+    from seedwise.reporting.tables import grids
+
+    return _TEMPLATES.get_template("report.html").render(
+        record=report,
+        pictures=_pictures(report),
+        grids=grids(report),
+        version=__version__,
+    )
+
+
+def _pictures(report: Report) -> list[Picture]:
+    from seedwise.reporting import plots
+
+    scored, stability = report.comparison is not None, report.stability
+    better = "Higher" if report.comparison and report.comparison.greater_is_better else "Lower"
+    named = min(report.n_members, plots.MOST_NAMED)
+    return [
+        Picture(
+            "Score against distance from the mean" if scored else "Distance from the mean",
+            "Members on the left are the most typical of the pool."
+            + (f" {better} scores are better." if scored else ""),
+            _drawn(partial(plots.centrality, report.selection), 4.2 if scored else 1.6 + named / 6),
+        ),
+        Picture(
+            "Pairwise flips" if stability.flip_rate is not None else "Pairwise differences",
+            "What would change if one member replaced another. A dark stripe is an odd member.",
+            _drawn(partial(plots.pairwise, stability), 5.2),
+        ),
+        Picture(
+            "The least stable rows",
+            "For these rows the answer depends most on which run is shipped.",
+            _drawn(partial(plots.unstable_rows, stability), 4.8),
+        ),
+    ]
+
+
+def _drawn(draw: Callable[[Axes], None], height: float) -> str:
+    """A picture as a data address. In an ``img`` element, nothing in an SVG can run."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    stream = io.BytesIO()
+    # The salt makes element ids repeatable. Text stays text, so that the browser's fonts draw it.
+    style = {"svg.hashsalt": "seedwise", "svg.fonttype": "none"}
+    with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure((8, height), layout="compressed")
+        draw(figure.add_subplot())
+        figure.savefig(stream, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()

@@ -1,0 +1,167 @@
+"""The pictures. Each draws on the axes it is given and touches no global state."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from seedwise.core.types import Array
+from seedwise.core.words import spoken
+from seedwise.measure.compare import Comparison
+from seedwise.measure.stability import Stability
+from seedwise.ship.select import Selection
+
+ACCENT, BLUE, GREY, INK = "#c2410c", "#2563a8", "#9aa3ad", "#1f2933"
+
+MOST_NAMED = 30
+ROWS_SHOWN = 20
+_MARKS: dict[str, dict[str, Any]] = {
+    "chosen": {"color": ACCENT, "marker": "*", "s": 220, "zorder": 3},
+    "shortlisted": {"color": BLUE, "s": 42},
+    "passed over": {"facecolor": "none", "edgecolor": GREY, "s": 42},
+    "collapsed": {"color": INK, "marker": "x", "s": 42},
+}
+
+
+def plot(record: object, ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    match record:
+        case Stability():
+            pairwise(record, ax)
+        case Comparison():
+            shortfalls(record, ax)
+        case Selection():
+            centrality(record, ax)
+    return ax
+
+
+def centrality(selection: Selection, ax: Axes) -> None:
+    """Each member's score against its distance from the mean, or without scores, the distance."""
+    table = selection.table
+    x, names, scored = table["distance"], table["member"], selection.metric is not None
+    y = table["score"] if scored else -x.argsort().argsort()
+    for status, style in _MARKS.items():
+        if (which := table["status"] == status).any():
+            ax.scatter(x[which], y[which], label=status, **style)
+    if x.min() > 0 and x.max() > 30 * x.min():
+        ax.set_xscale("log")
+    if scored:
+        if y.min() > 0 and y.max() > 30 * y.min():
+            ax.set_yscale("log")
+        ax.set_ylabel(_labels([spoken(str(selection.metric))])[0])
+        _name_points(ax, x, y, _labels(names), selection.index)
+    else:
+        _name_members(ax, y, names)
+    ax.set_xlabel("squared distance from the pool's mean")
+    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=4, handletextpad=0.1)
+    _tidy(ax)
+
+
+def _name_points(ax: Axes, x: Array, y: Array, names: list[str], first: int) -> None:
+    """Name the chosen point, and each other whose name has room."""
+    ax.margins(0.12)
+    ax.autoscale_view()
+    spots = (ax.transData + ax.transAxes.inverted()).transform(np.column_stack([x, y]))
+    for m in [first, *(range(len(x)) if len(x) <= MOST_NAMED else ())]:
+        across, up = np.delete(spots - spots[m], m, axis=0).T
+        crowded = (np.abs(across) < 0.013 * len(names[m])) & (up > -0.05) & (up < 0.09)
+        if m == first or not crowded.any():
+            ax.annotate(
+                names[m],
+                (x[m], y[m]),
+                (0, 8),
+                textcoords="offset points",
+                ha="center",
+                fontsize=8.5,
+                color=ACCENT if m == first else INK,
+            )
+
+
+def pairwise(stability: Stability, ax: Axes) -> None:
+    """How differently every two members decide."""
+    names, decides = stability.members, stability.flip_rate is not None
+    matrix = np.where(np.eye(len(names), dtype=bool), np.nan, stability.pairwise)
+    image = ax.imshow(
+        matrix, cmap="Blues", vmin=0, vmax=np.nanmax(matrix) or 1, interpolation="none"
+    )
+    ax.figure.colorbar(
+        image,
+        ax=ax,
+        shrink=0.8,
+        label="rows decided differently" if decides else "root mean squared difference",
+        format=PercentFormatter(1) if decides else None,
+    )
+    if len(names) <= MOST_NAMED:
+        ax.set_xticks(range(len(names)), _labels(names), rotation=45, ha="right")
+        ax.set_yticks(range(len(names)), _labels(names))
+        ax.tick_params(length=0, labelsize=9 if len(names) <= 15 else 7)
+    else:
+        ax.set(xlabel="member", ylabel="member")
+    ax.spines[:].set_visible(False)
+
+
+def unstable_rows(stability: Stability, ax: Axes) -> None:
+    """The range of the members' outputs on the least stable rows."""
+    rows = {name: column[:ROWS_SHOWN] for name, column in stability.rows.columns.items()}
+    places, names = -np.arange(len(rows["id"])), [str(name) for name in rows["id"]]
+    one_class = stability.positive is not None or "class" not in rows
+    if not one_class:
+        names = [f"{name} ({label})" for name, label in zip(names, rows["class"], strict=True)]
+    if stability.kind == "labels":
+        ax.barh(places, rows["mean"], color=BLUE, height=0.6)
+    else:
+        ax.hlines(places, rows["low"], rows["high"], BLUE, lw=5, alpha=0.35, label="members' range")
+        ax.scatter(rows["mean"], places, color=BLUE, s=26, zorder=3, label="their mean")
+    if stability.kind == "values":
+        if "truth" in rows:
+            ax.scatter(rows["truth"], places, color=INK, marker="x", s=26, label="truth")
+        ax.set_xlabel("predicted value")
+    else:
+        what = "share of members that predict" if stability.kind == "labels" else "probability of"
+        which = repr(stability.positive) if one_class else "the class in brackets"
+        ax.set(xlim=(0, 1), xlabel=_labels([f"{what} {which}"], 80)[0])
+    binary = stability.positive is not None and stability.kind != "labels"
+    cut = stability.threshold or (0.5 if binary or stability.kind == "multilabel" else None)
+    if isinstance(cut, float):
+        ax.axvline(cut, color=ACCENT, lw=1, ls="--", label="threshold")
+    ax.set_yticks(places, _labels(names, 36))
+    ax.set_ylabel("row")
+    if stability.kind != "labels":
+        ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=4)
+    _tidy(ax)
+
+
+def shortfalls(comparison: Comparison, ax: Axes) -> None:
+    """How far each member falls short of the best, with the intervals that decide a tie."""
+    table = comparison.table
+    places, colours = -np.arange(len(table)), np.where(table["tied"], BLUE, GREY).tolist()
+    ax.hlines(places, table["low"], table["high"], colours)
+    ax.scatter(table["shortfall"], places, c=colours, s=26, zorder=3)
+    ax.axvline(0, color=ACCENT, lw=1, ls="--")
+    _name_members(ax, places, table["member"])
+    ax.set_xlabel(f"how much worse than the best in {spoken(comparison.metric)} (blue: tied)")
+    _tidy(ax)
+
+
+def _name_members(ax: Axes, places: Array, names: Array) -> None:
+    named = len(names) <= MOST_NAMED
+    ax.set_yticks(places if named else [], _labels(names) if named else [])
+
+
+def _labels(names: Iterable[object], most: int = 24) -> list[str]:
+    """Users' text, shortened, and with the dollar signs that would start a formula escaped."""
+    texts = ("".join(c if c.isprintable() else " " for c in str(name)) for name in names)
+    half = most // 2
+    short = (text if len(text) <= most else f"{text[: half - 1]}…{text[-half:]}" for text in texts)
+    return [text.replace("$", r"\$") for text in short]
+
+
+def _tidy(ax: Axes) -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(GREY)
+    ax.tick_params(color=GREY, labelsize=9)

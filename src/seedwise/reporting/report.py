@@ -1,0 +1,99 @@
+"""Everything that seedwise can say about a pool, gathered once and rendered many ways."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from seedwise.core.decisions import Threshold
+from seedwise.core.pool import Pool
+from seedwise.core.results import Finding, Record
+from seedwise.core.types import Label, Location, Metric
+from seedwise.io.atomic import replacing
+from seedwise.measure.compare import Comparison, comparison_of
+from seedwise.measure.scores import Scorer
+from seedwise.measure.stability import Stability, stability_of
+from seedwise.ship.select import Selection, selection_of
+
+if TYPE_CHECKING:
+    from seedwise.ship.table import Fit
+
+_NO_TRUTH = Finding(
+    "no_truth",
+    "Without the true answers, the chosen member may be steady and yet score badly.",
+    "Give them (--truth) to have the scores checked.",
+)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Report(Record):
+    """A pool's stability, comparison and selection.
+
+    Attributes:
+        comparison: None without the truth.
+        fit: How the pool came from a table, if ``seedwise fit`` made it.
+    """
+
+    subject: str
+    kind: str
+    n_members: int
+    n_rows: int
+    classes: tuple[Label, ...]
+    stability: Stability
+    comparison: Comparison | None
+    selection: Selection
+    fit: Fit | None
+
+    @property
+    def verdict(self) -> list[str]:
+        luck = ["Whether the best score is luck was not checked: the truth is not known."]
+        chosen = self.selection
+        return [
+            *self.stability.verdict,
+            *(self.comparison.verdict if self.comparison else luck),
+            f"{'Saved' if self.fit else 'Ship'} {chosen.name}: {chosen.reason}. {chosen.payoff}",
+            *(self.fit.verdict if self.fit else ()),
+        ]
+
+    def to_html(self) -> str:
+        """One page that needs no other file and runs no script."""
+        from seedwise.reporting.html import page
+
+        return page(self)
+
+    def save(self, path: Location) -> None:
+        """Write the page, or ``to_dict()`` if the name ends in ``.json``."""
+        with replacing(path) as scratch:
+            text = self.to_json() if scratch.suffix.lower() == ".json" else self.to_html()
+            scratch.write_text(text, encoding="utf-8")
+
+
+def report(
+    pool: Pool,
+    *,
+    threshold: Threshold | None = None,
+    positive: Label | None = None,
+    metric: Metric | None = None,
+) -> Report:
+    """Measure a pool, compare its members and choose one. ``save`` writes the result as HTML."""
+    return report_of(pool.using(threshold, positive, metric), None)
+
+
+def report_of(pool: Pool, fit: Fit | None) -> Report:
+    scorer = None if pool.y is None else Scorer(pool)
+    stability = stability_of(pool, scorer.overall if scorer else None)
+    comparison = comparison_of(pool, scorer.overall) if scorer else None
+    selection = fit.selection if fit else selection_of(pool, scorer)
+    found = [f for part in (fit, stability, comparison, selection) if part for f in part.findings]
+    return Report(
+        subject=fit.summary if fit else pool.summary,
+        kind=pool.kind,
+        n_members=pool.n_members,
+        n_rows=pool.n_rows,
+        classes=pool.classes,
+        stability=stability,
+        comparison=comparison,
+        selection=selection,
+        fit=fit,
+        findings=tuple(dict.fromkeys(found if scorer else [*found, _NO_TRUTH])),
+    )

@@ -1,0 +1,68 @@
+"""Score new rows with a saved model."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from seedwise.core.errors import InputError, first_line
+from seedwise.core.results import UNEXPORTED, Finding, Record
+from seedwise.core.types import Estimator, Label
+from seedwise.core.words import counted, listed
+from seedwise.io.runs import Contract
+from seedwise.io.sheet import Sheet
+from seedwise.training.features import MOST_LEVELS, feature_frame, known_levels
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Scored(Record):
+    """Predictions for a table, one row for each of its rows."""
+
+    frame: pd.DataFrame = field(metadata=UNEXPORTED)
+    rows: int
+    columns: list[str]
+    threshold: float | None
+    positive: Label | None
+
+    @property
+    def verdict(self) -> list[str]:
+        cut = f", deciding {self.positive!r} from {self.threshold:g} up" if self.threshold else ""
+        return [f"Scored {counted(self.rows, 'row')}{cut}."]
+
+
+def predict_table(model: Estimator, contract: Contract, sheet: Sheet) -> Scored:
+    """The row's id if the table has it, ``prediction``, and ``p_<class>`` for each class."""
+    X = feature_frame(sheet, contract.numeric, contract.text)
+    id_name = contract.id and sheet.match(contract.id)
+    columns = {id_name: sheet.text(id_name)} if id_name and "Unnamed: " not in id_name else {}
+    try:
+        columns["prediction"] = np.ravel(model.predict(X))
+        if hasattr(model, "predict_proba"):
+            names = [f"p_{label}" for label in model.classes_]
+            columns |= dict(zip(names, model.predict_proba(X).T, strict=True))
+    except Exception as error:
+        raise InputError(
+            f"The model cannot score {sheet.path}: {first_line(error)}.",
+            "Check the table's values, and that scikit-learn is the version named in run.json.",
+        ) from error
+    return Scored(
+        frame=pd.DataFrame(columns),
+        rows=len(sheet),
+        columns=list(columns),
+        threshold=contract.threshold,
+        positive=contract.positive,
+        findings=tuple(_new_levels(model, X)),
+    )
+
+
+def _new_levels(model: Estimator, X: pd.DataFrame) -> list[Finding]:
+    findings = []
+    for name, levels in known_levels(model).items():
+        new = X[name][X[name].notna() & ~X[name].isin(levels)]
+        if len(new) and len(levels) < MOST_LEVELS:
+            message = (
+                f"In {counted(len(new), 'row')}, {name!r} is {listed(new.unique().tolist())}, "
+                "which the model never saw and treats as a gap."
+            )
+            findings.append(Finding("new_level", message, "Check the spelling, or retrain."))
+    return findings

@@ -1,0 +1,164 @@
+"""The rules for choosing one member. Each ranks the members on any subset of the rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from scipy.special import entr
+
+from seedwise.core.errors import InputError
+from seedwise.core.pool import Pool
+from seedwise.core.types import Array
+from seedwise.measure.distances import distances
+from seedwise.measure.metrics import ACCURACY, LOG_LOSS
+from seedwise.measure.scores import Scorer, Scores
+from seedwise.measure.spread import differences
+
+_CALIBRATION_BINS = 10
+_RUN = 2048  # Rows summed in the matrix's own precision before the sum moves to float64.
+
+
+@dataclass(frozen=True)
+class Round:
+    """One act of choosing: on which rows, among which members, and their scores there."""
+
+    rows: slice | Array
+    shortlist: Array
+    scores: Scores | None
+
+
+@dataclass
+class Evidence:
+    """What the rules look at: members x rows matrices, each computed once if it is asked for."""
+
+    pool: Pool
+    healthy: Array
+    l2: Array
+    divergence: str
+    seed: int
+
+    @cached_property
+    def distance(self) -> Array:
+        if self.divergence == "l2":
+            return self.l2
+        return distances(self.pool, self.divergence, self.healthy)
+
+    @cached_property
+    def log_loss(self) -> Array:
+        return Scorer(self.pool, LOG_LOSS).by_row
+
+    @cached_property
+    def entropy(self) -> Array:
+        def of(p: Array) -> Array:
+            p = np.clip(p, 0, 1)
+            return np.asarray(entr(p) + entr(1 - p) if self.pool.kind == "multilabel" else entr(p))
+
+        return self._by_row(lambda p: of(p).sum(axis=2))
+
+    @cached_property
+    def disagreement(self) -> Array:
+        decide, others = self.pool.decider, self.pool.n_members - 1
+        return self._by_row(lambda p: differences(decide(p)).sum(axis=1) / others)
+
+    @cached_property
+    def confidence(self) -> tuple[Array, Array]:
+        """The probability given to each decision, and whether the decision was right."""
+
+        def given(p: Array) -> Array:
+            decisions = self.pool.decider(p)
+            if self.pool.kind == "multilabel":
+                return np.asarray(np.where(decisions, p, 1 - p).prod(axis=2))
+            return np.take_along_axis(p, decisions[..., None], axis=2)[..., 0]
+
+        return self._by_row(given), Scorer(self.pool, ACCURACY).by_row
+
+    def _by_row(self, compute: Callable[[Array], Array]) -> Array:
+        blocks = self.pool.blocks(in_pairs=True)
+        return np.concatenate([compute(block) for _, block in blocks], axis=1)
+
+
+Criterion: TypeAlias = Callable[[Evidence, Round], Array]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A criterion to minimise, or where ``sign`` is negative, to maximise."""
+
+    criterion: Criterion
+    reason: str
+    sign: int = 1
+    needs: tuple[str, ...] = ()
+
+    def check(self, name: str, pool: Pool) -> None:
+        has = {
+            "the truth": pool.y is not None,
+            "probabilities": pool.has_probabilities,
+            "decisions": pool.decider.decides,
+        }
+        if missing := [need for need in self.needs if not has[need]]:
+            raise InputError(
+                f"The rule {name!r} needs {' and '.join(missing)}, which this pool lacks.",
+                "The rule 'central' works on any pool.",
+            )
+
+
+def mean_over(matrix: Array, rows: slice | Array) -> Array:
+    """Each member's mean over some rows, without copying them."""
+    chosen = np.zeros(matrix.shape[1], matrix.dtype)
+    chosen[rows] = 1
+    runs = range(0, len(chosen), _RUN)
+    sums = [matrix[:, i : i + _RUN] @ chosen[i : i + _RUN] for i in runs]
+    return np.asarray(np.sum(sums, axis=0, dtype=float) / np.count_nonzero(chosen))
+
+
+def _score(evidence: Evidence, this: Round) -> Array:
+    assert this.scores is not None
+    return this.scores.values
+
+
+def _random(evidence: Evidence, this: Round) -> Array:
+    names = evidence.pool.members
+    return np.random.default_rng(evidence.seed).random(len(names))[np.argsort(np.argsort(names))]
+
+
+def _calibration_error(evidence: Evidence, this: Round) -> Array:
+    errors = []
+    for confidence, right in zip(*evidence.confidence, strict=True):
+        confidence, right = confidence[this.rows], right[this.rows]
+        bins = np.digitize(confidence, np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS, True)
+        errors.append(np.abs(np.bincount(bins, right - confidence)).sum() / len(bins))
+    return np.array(errors)
+
+
+def _from_median(evidence: Evidence, this: Round) -> Array:
+    rates = mean_over(evidence.disagreement, this.rows)
+    return np.asarray(np.abs(rates - np.sort(rates[this.shortlist])[this.shortlist.sum() // 2]))
+
+
+RULES = {
+    "central": Rule(
+        lambda evidence, this: mean_over(evidence.distance, this.rows),
+        "is closest to the pool's mean",
+    ),
+    "best": Rule(_score, "has the best score", needs=("the truth",)),
+    "log_loss": Rule(
+        lambda evidence, this: mean_over(evidence.log_loss, this.rows),
+        "has the least log loss",
+        needs=("the truth", "probabilities"),
+    ),
+    "random": Rule(_random, "was drawn at random"),
+    "calibration": Rule(
+        _calibration_error,
+        "has the least calibration error",
+        needs=("the truth", "probabilities"),
+    ),
+    "entropy": Rule(
+        lambda evidence, this: mean_over(evidence.entropy, this.rows),
+        "has the most entropy",
+        sign=-1,
+        needs=("probabilities",),
+    ),
+    "median": Rule(_from_median, "has the median disagreement", needs=("decisions",)),
+}

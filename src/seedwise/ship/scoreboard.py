@@ -1,0 +1,47 @@
+"""Score the saved model beside plain baselines, on the same rows."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from seedwise.core.labels import distinct, ordered
+from seedwise.core.pool import Pool
+from seedwise.core.results import Table
+from seedwise.core.types import Estimator, Label, Metric
+from seedwise.learners.outputs import aligned, predict
+from seedwise.measure.compare import score_interval
+from seedwise.measure.metrics import ACCURACY, resolve
+from seedwise.measure.scores import Scorer
+from seedwise.training.dataset import Rows
+
+SAVED = "saved model"
+
+
+def scoreboard(
+    models: Mapping[str, Estimator],
+    rows: Rows,
+    kind: str,
+    threshold: float | None,
+    positive: Label | None,
+    metric: Metric | None,
+) -> Table:
+    """Each model's score with its interval, a familiar second score, and who beats the first."""
+    predictions = [predict(model, rows.X, kind) for model in models.values()]
+    classes = None
+    if kind != "values":
+        seen = [model.classes_ for model in models.values()]
+        classes = ordered([*seen[0], *distinct(rows.y)[0]])
+        if kind == "probabilities":
+            predictions = [aligned(p, s, classes) for p, s in zip(predictions, seen, strict=True)]
+    pool = Pool(predictions, rows.y, kind, classes, list(models), groups=rows.groups)
+    pool = pool.using(threshold, positive, metric)
+    scores = Scorer(pool).overall
+    low, high = np.transpose([[*score_interval(pool, scores, m)] for m in range(len(models))])
+    paired = scores.against(0)
+    columns = {"model": list(models), "score": scores.values, "low": low, "high": high}
+    if kind == "values":
+        errors = Scorer(pool, resolve(None, kind)).overall.values
+        columns["r2"] = 1 - errors / (rows.y.var() or np.nan)
+    else:
+        columns["accuracy"] = Scorer(pool, ACCURACY).overall.values
+    return Table(columns | {"beats_saved": -paired.shortfall > paired.margin})

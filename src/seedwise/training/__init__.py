@@ -1,0 +1,1 @@
+"""Train many members: what varies between them, and who does the work."""

@@ -1,0 +1,152 @@
+"""From a user's table to what a model can learn from, in plain scikit-learn steps."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+
+from seedwise.core.errors import InputError
+from seedwise.core.results import Finding
+from seedwise.core.types import Array
+from seedwise.core.words import listed
+from seedwise.io.cells import GAPS
+from seedwise.io.members import refuse_stray_text
+from seedwise.io.sheet import Sheet, named_like_id
+
+MOST_LEVELS = 50
+
+# pandas reads "None" as a gap, and the saved model must answer the same from a frame it has read.
+_NO_LEVEL = GAPS | {"none"}
+_BOOLEANS = {"true": "True", "false": "False"}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A table's columns by the part they play.
+
+    Attributes:
+        ids: Those that only number or name the rows.
+        free_text: Text with too few repeats to learn from, such as notes or dates.
+    """
+
+    numeric: list[str]
+    text: list[str]
+    ids: list[str]
+    free_text: list[str]
+
+    @property
+    def findings(self) -> list[Finding]:
+        findings = []
+        if self.ids:
+            message = f"{listed(self.ids)} only names the rows, and was not learnt from."
+            findings.append(Finding("id_column", message, "If it is a measurement, rename it."))
+        if self.free_text:
+            message = (
+                f"{listed(self.free_text)} has different text in most rows, as notes and dates "
+                "do, and was not learnt from."
+            )
+            findings.append(Finding("free_text", message, "Derive numbers or categories from it."))
+        return findings
+
+
+def sort_columns(sheet: Sheet, skip: Collection[str | None], as_text: Collection[str]) -> Columns:
+    columns = Columns([], [], [], [])
+    for name in (name for name in sheet.names if name not in skip):
+        if name in as_text:
+            columns.text.append(name)
+        elif _is_id(sheet, name):
+            columns.ids.append(name)
+        elif sheet.is_numeric(name):
+            columns.numeric.append(name)
+        else:
+            remedy = "Correct or empty it, or read the column as categories with --text."
+            refuse_stray_text(sheet, name, remedy)
+            filled = sheet.text(name)[~sheet.gaps(name)]
+            varied = len(set(filled)) > max(20, len(filled) / 2)
+            (columns.free_text if varied else columns.text).append(name)
+    if not columns.numeric + columns.text:
+        raise InputError(
+            f"{sheet.path} has no column to learn from.",
+            "It needs numbers or categories beside the target.",
+        )
+    return columns
+
+
+def _is_id(sheet: Sheet, name: str) -> bool:
+    """Whole numbers or text without repeats, named like an id or counting the rows."""
+    if name.startswith("Unnamed: "):
+        return name == sheet.names[0]
+    if not sheet.is_unique(name):
+        return False
+    counts = sheet.is_numeric(name) and np.ptp(sheet.numbers(name)) == len(sheet) - 1
+    return named_like_id(name) or bool(counts)
+
+
+def feature_frame(sheet: Sheet, numeric: Sequence[str], text: Sequence[str]) -> pd.DataFrame:
+    """The named columns, under those names, typed as the model expects. Gaps are NaN."""
+    wanted = [*numeric, *text]
+    found = {name: sheet.find(name, wanted) for name in wanted}
+    frame = {name: _finite(sheet, found[name]) for name in numeric}
+    frame |= {name: _levels(sheet.text(found[name])) for name in text}
+    return pd.DataFrame(frame)
+
+
+def _finite(sheet: Sheet, name: str) -> Array:
+    values = sheet.numbers(name)
+    if (infinite := np.isinf(values)).any():
+        raise sheet.bad_cell(name, infinite, "is infinite", "Correct or empty it.")
+    return values
+
+
+def _levels(cells: Array) -> Array:
+    codes, found = pd.factorize(cells)
+    boolean = {cell.lower() for cell in found} <= _NO_LEVEL | _BOOLEANS.keys()
+    spelled = [_BOOLEANS.get(cell.lower(), cell) if boolean else cell for cell in found]
+    levels = [np.nan if cell.lower() in _NO_LEVEL else cell for cell in spelled]
+    return np.asarray(np.array(levels, dtype=object)[codes])
+
+
+def preparation(
+    training: pd.DataFrame, columns: Columns
+) -> tuple[ColumnTransformer, list[Finding]]:
+    """Unfitted preprocessing for these training rows.
+
+    Numbers are filled with their median, flagged where missing, and standardised. Text gets one
+    indicator for each of its commonest levels. A gap and a rare or new level set none, so the model
+    answers alike however a gap is spelled.
+    """
+    counts = {name: training[name].value_counts() for name in sorted(columns.text)}
+    levels = {name: _commonest(counted) for name, counted in counts.items() if len(counted)}
+    numbers = make_pipeline(
+        SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
+        StandardScaler(),
+    )
+    text = make_pipeline(
+        FunctionTransformer(np.asarray, kw_args={"dtype": "str"}),
+        FunctionTransformer(np.strings.strip),
+        OneHotEncoder(categories=[*levels.values()], handle_unknown="ignore", sparse_output=False),
+    )
+    findings = []
+    if crowded := [name for name, counted in counts.items() if len(counted) > MOST_LEVELS]:
+        message = f"Only the {MOST_LEVELS} commonest levels of {listed(crowded)} are told apart."
+        findings.append(Finding("many_levels", message, "Group the rare ones if they matter."))
+    steps = [("numbers", numbers, sorted(columns.numeric)), ("text", text, [*levels])]
+    return ColumnTransformer(steps), findings
+
+
+def known_levels(model: Pipeline) -> dict[str, list[str]]:
+    """The levels of each text column that a model's ``preparation`` tells apart, if it has one."""
+    if "prepare" not in model.named_steps:
+        return {}
+    _, text, names = model["prepare"].transformers[-1]
+    return dict(zip(names, text[-1].categories, strict=True))
+
+
+def _commonest(counts: pd.Series) -> list[str]:
+    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    return sorted(level for level, _ in ranked[:MOST_LEVELS])

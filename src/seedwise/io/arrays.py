@@ -29,7 +29,7 @@ class Bundle:
     path: Path
     arrays: Mapping[str, Array]
 
-    def first(self, *names: str | None) -> Array | None:
+    def first(self, *names: str) -> Array | None:
         return next((self.arrays[name] for name in names if name in self.arrays), None)
 
     @property

@@ -4,7 +4,7 @@ import csv
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import duckdb
@@ -22,7 +22,7 @@ def read_delimited(path: Path) -> tuple[list[str] | None, Array, str]:
     """The header if there is one, rows x columns of stripped text, and the delimiter."""
     delimiter = _delimiter(path)
     with open_text(path) as stream:
-        reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=False)
+        reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
         stripped = ([cell.strip() for cell in row] for row in reader)
         lines = [(reader.line_num, row) for row in stripped if any(row)]
     if not lines:
@@ -85,10 +85,11 @@ def _split_on_spaces(lines: _Lines) -> _Lines | None:
 
 def _title_lines(rows: Sequence[list[str]], width: int) -> int:
     """How many lines stand above the header: those that are too short, or nearly empty."""
-    for count, row in enumerate(rows):
+    for count, (row, below) in enumerate(pairwise(rows)):
         filled = sum(map(bool, row))
         title = len(row) < width - 1 or 2 * filled < width or (width > 1 and not any(row[1:]))
-        if not title or all(is_number(cell) for cell in row if cell):
+        heads_data = len(row) == width - 1 and any(map(is_number, below[1:]))
+        if not title or heads_data or all(is_number(cell) for cell in row if cell):
             return count
     return 0
 

@@ -138,7 +138,7 @@ def _one_a_file(sources: Sequence[Sheet | Bundle], request: Request) -> Members:
             answers = column_values(source, [truth_name]) if truth_name else None
             header = [layout.class_name(name) for name in chosen[i]] if source.named else None
         else:
-            values, answers = _only_array(source, request), source.first(request.truth)
+            values, answers = _only_array(source, request), source.first(request.truth or "")
             header = _class_names(source, values.shape[1:])
         parts.append(values if order is None else values[order])
         headers.append(header)

@@ -44,7 +44,8 @@ def save_pool(pool: Pool, path: Location, *, models: bool) -> None:
 
 def load_pool(location: Location) -> Pool:
     path = _file(Path(location))
-    with reading(path, "a saved pool"), np.load(path, allow_pickle=False) as archive:
+    with reading(path, "a saved pool"), path.open("rb") as stream:
+        archive = np.load(stream, allow_pickle=False)
         description = json.loads(archive[_DESCRIPTION].item())
         check_version(path, description["version"], VERSION)
         models = archive.get("models")

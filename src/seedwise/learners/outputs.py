@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from seedwise.core.labels import positions
 from seedwise.core.types import Array, Estimator, Label
@@ -13,6 +14,8 @@ def kind_of(model: Estimator, y: Any) -> str:
     """The kind of prediction that a fitted model makes."""
     if hasattr(model, "predict_proba"):
         return "multilabel" if np.ndim(y) == 2 and np.shape(y)[1] > 1 else "probabilities"
+    if hasattr(model, "__sklearn_tags__"):  # Some regressors have classes_ too.
+        return "labels" if is_classifier(model) else "values"
     return "labels" if hasattr(model, "classes_") else "values"
 
 

@@ -8,7 +8,7 @@ wide side. Degrees of freedom are Satterthwaite's.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, ndtri, stdtrit
+from scipy.special import betaincinv, chdtri, ndtri, stdtrit
 
 from seedwise.core.results import Interval
 from seedwise.core.types import Array
@@ -68,44 +68,79 @@ class Estimate:
         )
         return Estimate(ratio + (self.rows - ratio * other.rows) / other.value, without)
 
-    def size_interval(self, units: Array | None) -> Interval:
-        """For a figure that cannot be negative: symmetric on the log scale."""
-        half, _, resampled = self._spread(units)
-        value = self.value
-        factor = float(np.exp(min(half / value, 50))) if value > 0 else 1.0
-        return Interval(value / factor, value * factor, resampled)
+    def size_interval(self, units: Array | None, *, spread: bool = False) -> Interval:
+        """For a figure that cannot be negative. ``spread`` says that it is a variance."""
+        errors, value = _Errors.of(self, units), self.value
+        factor = float(np.exp(min(errors.half / value, 50))) if value > 0 else 1.0
+        high = value + errors.upward if spread else value * factor
+        return Interval(value / factor, high, errors.resampled)
 
-    def share_interval(self, units: Array | None) -> Interval:
+    def root_interval(self, units: Array | None) -> Interval:
+        """For the square root of a variance."""
+        value = self.value
+        squared = Estimate(value * (2 * self.rows - value), np.square(self.without))
+        interval = squared.size_interval(units, spread=True)
+        return Interval(interval.low**0.5, interval.high**0.5, interval.resampled)
+
+    def share_interval(self, units: Array | None, *, spread: bool = False) -> Interval:
         """For a share: Clopper-Pearson's, at the sample size that matches the standard error.
 
         A share of zero thus gets an upper end above zero.
         """
-        half, count, resampled = self._spread(units)
-        share = min(max(self.value, 0.0), 1.0)
-        variance = (half / ndtri(_UPPER)) ** 2
-        size = share * (1 - share) / variance if 0 < share < 1 and 0 < variance < np.inf else count
+        errors, share = _Errors.of(self, units), min(max(self.value, 0.0), 1.0)
+        variance = (errors.half / ndtri(_UPPER)) ** 2
+        known = 0 < share < 1 and 0 < variance < np.inf
+        size = share * (1 - share) / variance if known else errors.units
         hits, misses = share * size, (1 - share) * size
         low = betaincinv(hits, misses + 1, 1 - _UPPER) if share > 0 else 0.0
         high = betaincinv(hits + 1, misses, _UPPER) if share < 1 else 1.0
-        return Interval(float(low), float(high), resampled)
+        if spread:
+            high = min(max(high, share + errors.upward), 1.0)
+        return Interval(float(low), float(high), errors.resampled)
 
     def plain_interval(self, units: Array | None) -> Interval:
-        half, _, resampled = self._spread(units)
-        return Interval(self.value - half, self.value + half, resampled)
+        errors = _Errors.of(self, units)
+        return Interval(self.value - errors.half, self.value + errors.half, errors.resampled)
 
-    def _spread(self, units: Array | None) -> tuple[float, int, str]:
-        """The half-width, the number of independent rows, and what was resampled."""
-        rows, members = clustered(self.rows, units), len(self.without)
-        parts = [(float(standard_error(rows)) ** 2, max(len(rows) - 1, 1))]
-        resampled = "rows" if units is None else "groups"
-        if members > 2:
-            parts.append(((members - 1) * float(self.without.var()), members - 1))
-            resampled += " and members"
-        total = sum(variance for variance, _ in parts)
+
+@dataclass(frozen=True)
+class _Errors:
+    """An estimate's two sampling variances, and how many independent draws stand behind each."""
+
+    by_rows: float
+    units: int
+    by_members: float
+    members: int
+    resampled: str
+
+    @classmethod
+    def of(cls, estimate: Estimate, units: Array | None) -> "_Errors":
+        rows, members = clustered(estimate.rows, units), len(estimate.without)
+        resampled = ("rows" if units is None else "groups") + (" and members" * (members > 2))
+        jackknife = (members - 1) * float(estimate.without.var()) if members > 2 else 0.0
+        return cls(float(standard_error(rows)) ** 2, len(rows), jackknife, members, resampled)
+
+    @property
+    def half(self) -> float:
+        """Half the width of a symmetric interval."""
+        total = self.by_rows + self.by_members
         if not 0 < total < np.inf:
-            return total, len(rows), resampled
-        freedom = 1 / sum((variance / total) ** 2 / count for variance, count in parts)
-        return float(stdtrit(freedom, _UPPER) * np.sqrt(total)), len(rows), resampled
+            return total
+        parts = ((self.by_rows, self.units), (self.by_members, self.members))
+        freedom = 1 / sum((variance / total) ** 2 / (count - 1) for variance, count in parts)
+        return float(stdtrit(freedom, _UPPER) * np.sqrt(total))
+
+    @property
+    def upward(self) -> float:
+        """The distance to the upper end, for a figure that measures how far members spread.
+
+        A few members that happen to lie close understate both the spread and its error, so their
+        part is taken as a scaled chi-square.
+        """
+        freedom = self.members - 1
+        reach = (freedom / chdtri(freedom, _UPPER) - 1) * np.sqrt(freedom / 2)
+        rows = margin(np.sqrt(self.by_rows), self.units)
+        return float(np.hypot(rows, reach * np.sqrt(self.by_members)))
 
 
 def member_mean(values: Array) -> Estimate:

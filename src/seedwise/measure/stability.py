@@ -113,11 +113,11 @@ def stability_of(
     def add(name: str, estimate: Estimate, interval: Interval) -> None:
         figures[name], intervals[name] = estimate.value, interval
 
-    for name in ("variance", "rmse"):
-        add(name, found[name], found[name].size_interval(units))
+    add("variance", found["variance"], found["variance"].size_interval(units, spread=True))
+    add("rmse", found["rmse"], found["rmse"].root_interval(units))
     for name in ("flip_rate", "disagreement", "positive_rate"):
         if name in found:
-            add(name, found[name], found[name].share_interval(units))
+            add(name, found[name], found[name].share_interval(units, spread=name == "disagreement"))
     if figures.get("positive_rate"):
         ratio = found["positive_flips"].over(found["positive_rate"])
         most = found["positive_flips"].share_interval(units).high / figures["positive_rate"]

@@ -47,7 +47,8 @@ def centrality(selection: Selection, ax: Axes) -> None:
     y = table["score"] if scored else -x.argsort().argsort()
     for status, style in _MARKS.items():
         if (which := table["status"] == status).any():
-            ax.scatter(x[which], y[which], label=status, **style)
+            label = _labels([selection.name], 32)[0] if status == "chosen" else status
+            ax.scatter(x[which], y[which], label=label, **style)
     if x.min() > 0 and x.max() > 30 * x.min():
         ax.set_xscale("log")
     if scored:
@@ -62,15 +63,15 @@ def centrality(selection: Selection, ax: Axes) -> None:
     _tidy(ax)
 
 
-def _name_points(ax: Axes, x: Array, y: Array, names: list[str], first: int) -> None:
-    """Name the chosen point, and each other whose name has room."""
+def _name_points(ax: Axes, x: Array, y: Array, names: list[str], chosen: int) -> None:
+    """Name each point whose name has room. The legend names the chosen one."""
     ax.margins(0.12)
     ax.autoscale_view()
     spots = (ax.transData + ax.transAxes.inverted()).transform(np.column_stack([x, y]))
-    for m in [first, *(range(len(x)) if len(x) <= MOST_NAMED else ())]:
+    for m in range(len(x) if len(x) <= MOST_NAMED else 0):
         across, up = np.delete(spots - spots[m], m, axis=0).T
-        crowded = (np.abs(across) < 0.013 * len(names[m])) & (up > -0.05) & (up < 0.09)
-        if m == first or not crowded.any():
+        crowded = (np.abs(across) < 0.01 * len(names[m])) & (up > -0.02) & (up < 0.09)
+        if m != chosen and not crowded.any():
             ax.annotate(
                 names[m],
                 (x[m], y[m]),
@@ -78,7 +79,7 @@ def _name_points(ax: Axes, x: Array, y: Array, names: list[str], first: int) -> 
                 textcoords="offset points",
                 ha="center",
                 fontsize=8.5,
-                color=ACCENT if m == first else INK,
+                color=INK,
             )
 
 

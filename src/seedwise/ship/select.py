@@ -67,9 +67,9 @@ class Selection(Record, Plotted):
             return "Its benefit over a random member was not checked."
         low, high = self.intervals["benefit"]
         if low <= 0:
-            return "On rows that did not choose it, that is no steadier than a random member."
+            return "On rows that did not choose it, it is not measurably better than a random one."
         return (
-            f"On rows that did not choose it, that is {percent(self.benefit)} closer to the mean "
+            f"On rows that did not choose it, it is {percent(self.benefit)} closer to the mean "
             f"than a random member ({percent(low)} to {percent(high)})."
         )
 
@@ -265,8 +265,8 @@ def _findings(
         findings.append(
             Finding(
                 "no_benefit",
-                "The choice is not measurably steadier than a random member.",
-                "More hold-out rows may show a difference; averaging the members removes far more.",
+                "Choosing is not shown to be any steadier than shipping a random member.",
+                "More rows may show a difference; averaging the members removes far more.",
             )
         )
     return findings

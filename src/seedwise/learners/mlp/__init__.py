@@ -23,13 +23,14 @@ _REPLACED = (
     "_forward_pass",
     "_compute_loss_grad",
 )
+_PENALTY = 0.1  # scikit-learn's 0.0001 overfits tables, and leaves the probabilities too sure.
 _STACK_BYTES = 2_700_000  # Past this, a stack's buffers cost more in cache misses than it saves.
 
 
 def _build(classifier: bool) -> Estimator:
     if classifier:
-        return MLPClassifier()
-    return TransformedTargetRegressor(MLPRegressor(), transformer=StandardScaler())
+        return MLPClassifier(alpha=_PENALTY)
+    return TransformedTargetRegressor(MLPRegressor(alpha=_PENALTY), transformer=StandardScaler())
 
 
 def _covers(model: Estimator) -> bool:

@@ -1,0 +1,1 @@
+"""Speed and memory against a peer, in one run. Run each as ``python -m benchmarks.NAME``."""

@@ -1,0 +1,1 @@
+"""Published claims, rerun through seedwise. Run each as ``python -m studies.NAME``."""

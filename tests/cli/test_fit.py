@@ -1,0 +1,194 @@
+import hashlib
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from sklearn.metrics import log_loss
+from sklearn.preprocessing import FunctionTransformer
+
+import seedwise as sw
+from seedwise.io import runs
+from seedwise.io.tables import write_table
+
+from tests.samples import table_for
+
+FIT = "fit t.csv --target churn --out run -n 3 --model linear"
+OWN = """
+from sklearn.compose import ColumnTransformer
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC, LinearSVR
+
+class Mine(GaussianNB): ...
+
+def foreign(seed): return Mine()
+def margins(seed): return LinearSVC(random_state=seed)
+def regressor(seed): return LinearSVR()
+def raw(seed):
+    print("building")
+    return make_pipeline(ColumnTransformer([("age", "passthrough", ["age"])]), GaussianNB())
+"""
+
+
+@pytest.fixture(autouse=True)
+def table(here, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    table_for("churn").to_csv("t.csv", index=False)
+    Path("own.py").write_text(OWN)
+    yield
+    sys.modules.pop("own", None)
+
+
+def files(folder="."):
+    return {str(p): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()}
+
+
+def test_the_example(seedwise):
+    example = Path(__file__).parents[2] / "examples" / "credit.csv"
+    result = seedwise("fit --target target --out run", example)
+    assert result.code == 0
+    assert "12/12" in result.err
+    flips, luck, saved, baselines = result.out.splitlines()[-4:]
+    assert flips.startswith("With another seed")
+    assert "luck" in luck
+    assert saved.startswith("Saved member_")
+    assert all(words in baselines for words in ("which chose it", "linear model", "booster"))
+    names = {"model.skops", "pool.npz", "report.html", "report.json", "run.json"}
+    assert {path.name for path in Path("run").iterdir()} == names
+
+
+@pytest.mark.parametrize("target", ["churn", "tier", "spend"])
+@pytest.mark.parametrize("model", ["mlp", "boosting", "forest", "xgboost", "lightgbm", "catboost"])
+def test_predict_repeats_the_chosen_members_answers(seedwise, model, target):
+    write_table(table_for(target), "t.parquet")
+    report = seedwise(f"fit t.parquet --target {target} --model {model} -n 2 --out run --json").json
+    assert report == json.loads(Path("run/report.json").read_text())
+    assert seedwise("predict run t.parquet --out p.csv").code == 0
+    pool, scored = sw.Pool.load("run"), pd.read_csv("p.csv")
+    columns = [f"p_{label}" for label in pool.classes]
+    assert list(scored) == ["prediction", *columns]
+    again = scored.loc[pool.ids - 1, columns or "prediction"]
+    np.testing.assert_allclose(again, pool.predictions[report["selection"]["index"]], rtol=1e-5)
+    saved = report["fit"]["holdout"][0]
+    assert saved["r2"] > 0 if target == "spend" else saved["accuracy"] > 1 / len(columns)
+
+
+def test_preprocessing_sees_training_rows_only(seedwise):
+    table = table_for("churn").assign(ref=np.arange(300) * 3)
+    table.to_csv("t.csv", index=False)
+    seedwise(f"{FIT} --id ref")
+    first = runs.load_run(Path("run"))[0]
+    aside = table["ref"].isin(sw.Pool.load("run").ids.astype(int))
+    table.loc[aside, ["age", "plan"]] = [999, "secret"]
+    table.to_csv("t.csv", index=False)
+    seedwise(f"{FIT} --id ref --overwrite --vary seed")
+    prepare = runs.load_run(Path("run"))[0]["prepare"]
+    assert prepare["numbers"][-1].mean_[0] == pytest.approx(table.loc[~aside, "age"].mean())
+    assert prepare["text"][-1].categories == first["prepare"]["text"][-1].categories
+
+
+def test_the_test_score_uses_only_rows_that_chose_nothing(seedwise):
+    fresh = table_for("churn", 200, seed=1).dropna(subset="income")
+    pd.concat([fresh, table_for("churn")[:30]]).to_csv("test.csv", index=False)
+    fit = seedwise(f"{FIT} --test test.csv --json").json["fit"]
+    model = runs.load_run(Path("run"))[0]
+    assert fit["test_rows"] == len(fresh)
+    assert fit["test"][0]["score"] == pytest.approx(
+        log_loss(fresh.churn, model.predict_proba(fresh))
+    )
+    assert "30 test rows" in fit["findings"][0]["message"]
+
+
+def test_predict_matches_columns_by_name_and_keeps_every_row(seedwise):
+    seedwise(f"{FIT} --threshold 0.8 --positive no")
+    seedwise("predict run t.csv --out clean.csv")
+    messy = table_for("churn").iloc[:, ::-1].rename(columns=str.title).assign(extra=1)
+    messy.loc[messy["Plan"].isna(), "Plan"] = "unheard of"
+    messy.to_csv("new.csv", sep=";", decimal=",")
+    assert "never saw" in seedwise("predict run new.csv --out messy.csv").out
+    scored = pd.read_csv("messy.csv")
+    pd.testing.assert_frame_equal(scored, pd.read_csv("clean.csv"))
+    assert ((scored.prediction == "no") == (scored.p_no >= 0.8)).all()
+    messy.drop(columns="Age").to_csv("new.csv")
+    assert "has no column 'age'" in seedwise("predict run new.csv --out none.csv").err
+    assert not Path("none.csv").exists()
+
+
+@pytest.mark.parametrize(("function", "kind"), [("margins", "labels"), ("raw", "probabilities")])
+def test_a_users_own_model(seedwise, function, kind):
+    assert seedwise(f"{FIT} --model own:{function} --json").json["kind"] == kind
+    assert seedwise("predict run t.csv --out p.csv --json").json["rows"] == 300
+
+
+def test_a_pickle_is_written_and_opened_only_on_request(seedwise):
+    assert "Pass --pickle" in seedwise(f"{FIT} --model own:foreign").err
+    assert seedwise(f"{FIT} --model own:foreign --pickle").code == 0
+    assert "--allow-pickle" in seedwise("predict run t.csv --out p.csv").err
+    assert seedwise("predict run t.csv --out p.csv --allow-pickle").code == 0
+
+
+def test_a_run_folder_with_an_untrusted_type_is_not_opened(seedwise):
+    seedwise(FIT)
+    data = skops.io.dumps(FunctionTransformer(print))
+    Path("run/model.skops").write_bytes(data)
+    assert "not the model that run.json describes" in seedwise("predict run t.csv --out p.csv").err
+    manifest = json.loads(Path("run/run.json").read_text())
+    for change, message in [({}, "not a trusted type"), ({"version": 2}, "format version 2")]:
+        change["sha256"] = hashlib.sha256(data).hexdigest()
+        Path("run/run.json").write_text(json.dumps(manifest | change))
+        assert message in seedwise("predict run t.csv --out p.csv").err
+
+
+def test_an_earlier_run_is_replaced_only_when_asked_and_other_files_stay(seedwise):
+    seedwise(FIT)
+    Path("run/notes.txt").write_text("mine")
+    before = files()
+    assert "holds an earlier run" in seedwise(f"{FIT} --seed 1").err
+    assert files() == before
+    assert seedwise(f"{FIT} --seed 1 --overwrite").code == 0
+    assert files().keys() == before.keys()
+    assert files()["run/model.skops"] != before["run/model.skops"]
+
+
+@pytest.mark.parametrize("earlier", [False, True])
+def test_a_full_disk_leaves_nothing_half_written(seedwise, monkeypatch, earlier):
+    if earlier:
+        seedwise(FIT)
+    before = set(Path().rglob("*")), files()
+
+    def full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(np, "savez", full)
+    result = seedwise(f"{FIT} --seed 1 --overwrite")
+    assert (result.code, "No space left" in result.err) == (2, True)
+    assert (set(Path().rglob("*")), files()) == before
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--target chum", "t.csv has no column 'chum'. Did you mean 'churn'?"),
+        ("--model nlp", "Did you mean 'mlp'?"),
+        ("--model own:missing", "cannot be imported"),
+        ("--model own:regressor", "the target needs a classifier"),
+        ("--metric auroc", "no metric 'auroc'"),
+        ("--threshold 1.5", "out of range"),
+        ("--positive maybe", "is no class"),
+        ("--test t.csv", "Give --test rows that were kept aside"),
+        ("--test gone.csv", "gone.csv does not exist"),
+        ("--out t.csv", "t.csv is a file"),
+        ("--holdout 2", "between 0 and 1"),
+    ],
+)
+def test_bad_input_is_refused_before_training(seedwise, options, message):
+    result = seedwise(f"{FIT} {options}")
+    assert (result.code, result.out) == (2, "")
+    assert message in result.err
+    assert "Training" not in result.err
+    assert not Path("run").exists()

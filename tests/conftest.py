@@ -1,0 +1,43 @@
+import json
+from dataclasses import dataclass
+
+import matplotlib
+import pytest
+from hypothesis import settings
+
+from seedwise.cli import main
+
+matplotlib.use("agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def seedwise(here, capsys):
+    """Run the command line in an empty working folder."""
+
+    def run(line, *more):
+        with pytest.raises(SystemExit) as stop:
+            main([*line.split(), *map(str, more)])
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run

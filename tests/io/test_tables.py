@@ -1,0 +1,113 @@
+import contextlib
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import seedwise as sw
+from seedwise.io.tables import read_table, write_table
+
+CLEAN = "id,size,kind\n007,1234.5,a b\n008,,c\n009,-0.25,a b\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(text, name="t.csv", **options):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_table(tmp_path / name, **options)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ", "),
+        "Sizes for March\n\n" + CLEAN + "\n,,\n",
+        "Sizes,,\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace(",,", ",NA,"),
+        CLEAN.replace(",,", ",?,"),
+        CLEAN.replace("1234.5", '"$1,234.50"').replace("-0.25", "-25%"),
+        CLEAN.replace("id,size,kind", " ID ,Size,KIND"),
+    ],
+)
+def test_files_as_people_save_them_read_alike(read, text):
+    sheet = read(text)
+    assert len(sheet.names) == 3
+    assert sheet.labels(sheet.find("id")).tolist() == ["007", "008", "009"]
+    np.testing.assert_array_equal(sheet.numbers(sheet.find("size")), [1234.5, np.nan, -0.25])
+    assert sheet.text(sheet.find("kind")).tolist() == ["a b", "c", "a b"]
+
+
+def test_gzip_and_parquet(read, tmp_path):
+    assert read(gzip.compress(CLEAN.encode()), "t.csv.gz").names == ["id", "size", "kind"]
+    frame = pd.DataFrame({"n": [1, 2], "x": [0.1, None], "t": ["a", None]})
+    write_table(frame, tmp_path / "t[1].parquet")
+    sheet = read_table(tmp_path / "t[1].parquet")
+    assert (sheet.labels("n").tolist(), sheet.text("t").tolist()) == ([1, 2], ["a", ""])
+    np.testing.assert_array_equal(sheet.numbers("x"), [0.1, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("text", "named", "shape"),
+    [
+        ("0.2,0.8\n0.4,0.6\n", False, (2, 2)),
+        ("2e-01 8e-01\n4e-01 6e-01\n", False, (2, 2)),
+        ("0,1\n0.2,0.8\n0.4,0.6\n", True, (2, 2)),
+        ("0\n1\n1\n", False, (3, 1)),
+        ("cat\ndog\ncat\n", False, (3, 1)),
+        ("label\ndog\ncat\n", True, (2, 1)),
+        ("p\n0,5\n0,25\n", True, (2, 1)),
+        ('"p"\n"1",0.5\n"2",0.25\n', True, (2, 2)),
+    ],
+)
+def test_a_header_is_told_from_data(read, text, named, shape):
+    sheet = read(text)
+    assert (sheet.named, (len(sheet), len(sheet.names))) == (named, shape)
+
+
+def test_an_ambiguous_number_is_settled_by_the_file_or_the_user(read):
+    assert read("a;b\n1.234;0,5\n").numbers("a") == 1234
+    assert read("a;b\n1.234;x\n", decimal=".").numbers("a") == 1.234
+    with pytest.raises(sw.InputError, match=r"'1.234' has two readings. Give --decimal"):
+        read("a;b\n1.234;x\n").numbers("a")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no rows of data"),
+        (CLEAN + "010,1\n", "line 5, has 2 cells"),
+        (CLEAN + "010,1,x,y\n", "line 5, has 4 cells"),
+        (CLEAN + '010,1,"x\n011,2,y\n', "cannot be read"),
+        ("a,a\n1,2\n", "two columns named 'a'"),
+        ("é,b\n1,2\n".encode("latin-1"), "not UTF-8"),
+    ],
+)
+def test_a_damaged_file_is_refused_not_shortened(read, text, message):
+    with pytest.raises(sw.InputError, match=message):
+        read(text)
+
+
+@given(st.integers(0, len(CLEAN)), st.text(',;"\n\r\t \x000a.', max_size=6))
+def test_damage_never_escapes_as_another_error(tmp_path_factory, place, damage):
+    path = tmp_path_factory.getbasetemp() / "damaged.csv"
+    path.write_text(CLEAN[:place] + damage + CLEAN[place + 2 :], newline="")
+    with contextlib.suppress(sw.InputError):
+        sheet = read_table(path)
+        assert {len(sheet.labels(name)) for name in sheet.names} == {len(sheet)}
+
+
+def test_text_stays_text_in_a_spreadsheet(tmp_path):
+    write_table(pd.DataFrame({"=id": ["=1+1", "-3", "@x"], "p": [-0.5, 0, 1]}), tmp_path / "p.csv")
+    assert (tmp_path / "p.csv").read_text().split() == ["'=id,p", "'=1+1,-0.5", "-3,0.0", "'@x,1.0"]

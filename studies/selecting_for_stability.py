@@ -98,11 +98,11 @@ def one_setting(number, repeats):
 
 def interval(values):
     low, high = stats.t.interval(0.95, len(values) - 1, np.mean(values), stats.sem(values) or 1e-12)
-    return f"{low:.1f} to {high:.1f}"
+    return f"{low:z.1f} to {high:z.1f}"
 
 
 def show(title, table):
-    print(f"\n{title}\n{table.to_string(float_format='%.1f', na_rep='-')}")
+    print(f"\n{title}\n{table.to_string(float_format='{:z.1f}'.format, na_rep='-')}")
 
 
 def main():

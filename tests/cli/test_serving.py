@@ -38,7 +38,7 @@ answers.to_csv("served.csv", index=False)
 def test_the_pipeline_gives_predicts_answers_from_the_raw_table(seedwise, target, options):
     table_for(target).to_csv("t.csv", index=False)
     new = table_for(target, seed=1).drop(columns=target).iloc[:, ::-1]
-    new.loc[:4, "plan"] = ["?", "None", "never seen", "pro ", "NA"]
+    new.loc[:4, "plan"] = ["?", "None", "never seen", "PRO ", "NA"]
     new.assign(active=new.active.map({True: "TRUE", False: "false"})).to_csv("new.csv", index=False)
     assert seedwise(f"fit t.csv --target {target} --out run -n 2 {options}").code == 0
     assert seedwise("predict run new.csv --out p.csv").code == 0

@@ -114,6 +114,13 @@ def test_one_wide_table_or_one_archive():
     assert (pool.members, pool.target.tolist()) == (("a", "b", "c"), Y.tolist())
 
 
+def test_headers_in_another_letter_case_match_the_truth():
+    for m in range(2):
+        frame(m).rename(columns=str.upper).to_csv(f"run{m}.csv", index=False)
+    write_truth()
+    assert sw.read("run*.csv", truth="truth.csv").target.tolist() == Y.tolist()
+
+
 def test_a_member_that_never_saw_a_class():
     frame(0).to_csv("a.csv", index=False)
     pd.DataFrame({"id": IDS, "p_cat": 0.25, "p_ant": 0.75}).to_csv("b.csv", index=False)
@@ -148,6 +155,7 @@ def test_the_truth_may_be_one_column_of_a_larger_table():
 @pytest.mark.parametrize(
     ("second", "message"),
     [
+        (frame(1).replace(P[1, 4, 0], "#DIV/0!"), r"b\.csv.*is text in a column of numbers"),
         (frame(1)[1:], r"b\.csv lacks 1 id that a\.csv has"),
         (frame(1).assign(id="x"), r"b\.csv has the id 'x' more than once"),
         (frame(1).drop(columns="id"), r"a\.csv has row ids, but b\.csv has none"),

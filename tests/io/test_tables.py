@@ -75,6 +75,11 @@ def test_a_header_is_told_from_data(read, text, named, shape):
     assert (sheet.named, (len(sheet), len(sheet.names))) == (named, shape)
 
 
+def test_decimal_commas_do_not_pass_for_the_delimiter(read):
+    sheet = read("a;b;c\n-1,5;(2,5);3,5-\n4,5;5,5;6,5\n")
+    assert [sheet.numbers(name)[0] for name in "abc"] == [-1.5, -2.5, -3.5]
+
+
 def test_an_ambiguous_number_is_settled_by_the_file_or_the_user(read):
     assert read("a;b\n1.234;0,5\n").numbers("a") == 1234
     assert read("a;b\n1.234;x\n", decimal=".").numbers("a") == 1.234

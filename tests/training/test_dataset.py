@@ -93,6 +93,7 @@ def test_awkward_columns_and_rows_are_handled_and_reported(split):
     ("table", "message"),
     [
         (TABLE.assign(churn="no"), "one value"),
+        (TABLE.assign(churn=["Yes", *TABLE.churn[1:]]), "both 'Yes' and 'yes'"),
         (TABLE[:8], "too few"),
         (TABLE[["churn"]], "no column to learn from"),
         (TABLE.assign(age=["old", *TABLE.age[1:]]), "data row 1, column 'age': 'old' is text"),

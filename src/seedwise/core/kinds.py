@@ -54,8 +54,9 @@ class Survey:
         if self.wide and self.numeric and self.unnormalised is None:
             width = block.shape[2]
             sums = block @ np.ones(width, np.result_type(block, np.float32))
-            off = np.abs(sums - 1) > min(_ROUNDING_PER_CLASS * width, 0.05) + _SLACK
-            self.unnormalised = self._place(off, start) if off.any() else None
+            allowed = min(_ROUNDING_PER_CLASS * width, 0.05) + _SLACK
+            if max(sums.max() - 1, 1 - sums.min()) > allowed:
+                self.unnormalised = self._place(np.abs(sums - 1) > allowed, start)
 
     def _place(self, wrong: Array, start: int) -> str:
         member, row = np.argwhere(wrong)[0][:2]

@@ -12,6 +12,7 @@ GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 NUMBER_GAPS = GAPS | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "n.a."}
 """Among numbers these are gaps too. Among names they may be names."""
 
+_ACCOUNTS_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
 _DECORATION = re.compile(r"^[$€£¥]\s*|(?<=^-)[$€£¥]|\s*[$€£¥%]$|(?<=\d)[\s'’](?=\d{3}\b)")  # noqa: RUF001
 
 
@@ -33,7 +34,8 @@ def number(cell: str, decimal: str) -> float | None:
     if cell.lower() in NUMBER_GAPS:
         return np.nan
     pattern, thousands = _STYLES[decimal]
-    bare = _DECORATION.sub("", cell.replace("\N{MINUS SIGN}", "-"))
+    signed = _ACCOUNTS_MINUS.sub(r"-\1\2", cell.replace("\N{MINUS SIGN}", "-"))
+    bare = _DECORATION.sub("", signed)
     if not pattern.fullmatch(bare):
         return None
     value = float(bare.replace(thousands, "").replace(",", "."))

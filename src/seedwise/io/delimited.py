@@ -1,6 +1,7 @@
 """Delimited text, as people and spreadsheets save it."""
 
 import csv
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
@@ -12,10 +13,12 @@ import numpy as np
 
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array
+from seedwise.core.words import counted
 from seedwise.io.cells import GAPS, is_number
 from seedwise.io.opening import open_text
 
 _SAMPLE_LINES = 200
+_DECIMAL_COMMAS_ONLY = re.compile(r"(?=.*[;\t])(?:[^,]|(?<=\d),(?=\d))*")
 
 
 def read_delimited(path: Path) -> tuple[list[str] | None, Array, str]:
@@ -36,7 +39,7 @@ def read_delimited(path: Path) -> tuple[list[str] | None, Array, str]:
     for line, row in lines:
         if len(row) < width or any(row[width:]):
             raise InputError(
-                f"{path}, line {line}, has {len(row)} cells, but the table has {width} columns.",
+                f"{path}, line {line}, has {counted(len(row), 'cell')}, but the table has {width}.",
                 f"Complete or remove that line, and quote any text that holds {delimiter!r}.",
             )
     cells = np.array([row[:width] for _, row in lines], dtype=object)
@@ -49,12 +52,16 @@ def _delimiter(path: Path) -> str:
     """DuckDB recognises the dialect. It is not left to read the rows: it skips ragged ones."""
     with open_text(path) as stream, tempfile.TemporaryDirectory() as scratch:
         lines = [line.rstrip("\r\n") for line in islice(stream, _SAMPLE_LINES) if line.strip()]
+        # Decimal commas can outnumber the semicolons or tabs between them, and win.
+        if lines and all(_DECIMAL_COMMAS_ONLY.fullmatch(line) for line in lines[len(lines) // 2 :]):
+            lines = [line.replace(",", ".") for line in lines]
         sample = Path(scratch, "sample.csv")
         sample.write_text("\n".join(lines), encoding="utf-8")
         query = """SELECT Delimiter FROM sniff_csv(?, quote='"', escape='"', comment='',
             header=false, all_varchar=true, null_padding=true, strict_mode=false, parallel=false)"""
         with duckdb.connect() as connection:
-            return str(connection.execute(query, [str(sample)]).fetchall()[0][0])
+            found = str(connection.execute(query, [str(sample)]).fetchall()[0][0])
+    return found if any(found in line for line in lines) else ","
 
 
 _Lines = list[tuple[int, list[str]]]

@@ -35,6 +35,7 @@ def id_column(
     if like:  # A real id beats a data frame's index, and a unique one beats a repeated one.
         return min(like, key=lambda n: (n.startswith("Unnamed"), not sheet.is_unique(n)))
     first = names[0]
+    sheet.refuse_stray_text(first, "Correct it, or if it is an id, name it with id (--id).")
     return first if sheet.is_unique(first) and not (alone and sheet.is_numeric(first)) else None
 
 
@@ -97,6 +98,8 @@ def prediction_columns(
 
 def _plain_choice(sheet: Sheet, names: list[str]) -> list[str]:
     """The only column, or those that are one probability or logit a class."""
+    for name in filter(_CLASS_COLUMN.fullmatch, names):
+        sheet.refuse_stray_text(name, "Correct it.")
     marked = [n for n in names if _CLASS_COLUMN.fullmatch(n) and sheet.is_numeric(n)]
     numeric = [name for name in names if sheet.is_numeric(name)]
     for group in (marked, numeric):

@@ -61,19 +61,8 @@ def column_values(sheet: Sheet, names: Sequence[str]) -> Array:
             raise sheet.bad_cell(name, gaps, "is a gap (NaN)", "Fill it in, or drop that row.")
     if len(names) > 1:
         return np.column_stack([sheet.numbers(name) for name in names])
-    refuse_stray_text(sheet, names[0], "Correct it.")
+    sheet.refuse_stray_text(names[0], "Correct it.")
     return sheet.labels(names[0])
-
-
-def refuse_stray_text(sheet: Sheet, name: str, remedy: str) -> None:
-    """A column of many different numbers with a little text in it is damaged, not categorical."""
-    if sheet.is_numeric(name):
-        return
-    strays, gaps = sheet.strays(name), sheet.gaps(name)
-    if len(set(sheet.text(name)[~strays & ~gaps])) > max(
-        10, 4 * len(set(sheet.text(name)[strays]))
-    ):
-        raise sheet.bad_cell(name, strays, "is text in a column of numbers", remedy)
 
 
 def _one_a_column(sheet: Sheet, request: Request) -> Members:
@@ -83,8 +72,15 @@ def _one_a_column(sheet: Sheet, request: Request) -> Members:
     one_member = [name for name in names if name != "prediction"]
     if len(names) < 2 or layout.sums_to_one(sheet, one_member):
         raise _one_member(sheet)
+    values = [column_values(sheet, [name]) for name in names]
+    text = [name for name, column in zip(names, values, strict=True) if column.dtype.kind == "U"]
+    if text and any(column.dtype.kind == "f" for column in values):
+        raise InputError(
+            f"In {sheet.path}, {listed(text)} holds text and other columns hold numbers.",
+            "Name the members' columns with columns (--column).",
+        )
     rows = Rows(sheet.path, len(sheet), sheet.text(id_name) if id_name else None)
-    members = Members(names, [column_values(sheet, [name]) for name in names], rows)
+    members = Members(names, values, rows)
     members.truth = column_values(sheet, [truth]) if truth else None
     if not request.columns:
         message = f"Each column of {sheet.path.name} was read as a member: {listed(names, 12)}."

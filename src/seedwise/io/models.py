@@ -16,6 +16,7 @@ TRUSTED = frozenset(
         "lightgbm.sklearn.LGBMRegressor",
         "numpy.asarray",
         "numpy.dtype",
+        "numpy.strings.lower",
         "numpy.strings.strip",
         "sklearn.calibration._CalibratedClassifier",
         "sklearn.calibration._SigmoidCalibration",

@@ -20,7 +20,7 @@ from seedwise.io.joining import Rows, by_class, row_order
 from seedwise.io.members import Members, Request, column_values, members_of
 from seedwise.io.opening import format_of
 from seedwise.io.pools import is_pool, load_pool
-from seedwise.io.sheet import Sheet
+from seedwise.io.sheet import Sheet, loose
 from seedwise.io.tables import read_table
 
 
@@ -142,14 +142,22 @@ def _which_truth(path: Path, names: list[str]) -> InputError:
 
 def _classes(members: Members, y: Any) -> Sequence[Label] | None:
     """The classes that the files name, where their names are more than positions."""
+    if members.classes is None and members.scored_class is None:
+        return None
+    true = ordered(distinct(np.asarray(y))[0]) if y is not None and np.ndim(y) == 1 else ()
+
+    def as_in_truth(name: str) -> Any:
+        """Headers are often written in another letter case than the labels."""
+        near = [label for label in true if loose(key(label)) == loose(key(name))]
+        return near[0] if len(near) == 1 else name
+
     if members.classes is not None:
         positional = members.classes == [*map(str, range(len(members.classes)))]
-        return None if positional else _typed(members.classes)
-    if members.scored_class is not None and y is not None and np.ndim(y) == 1:
-        true, scored = ordered(distinct(np.asarray(y))[0]), key(members.scored_class)
-        fractional = np.asarray(members.predictions[0]).dtype.kind == "f"
-        if fractional and len(true) == 2 and scored in map(key, true):
-            return sorted(true, key=lambda label: key(label) == scored)
+        return None if positional else _typed([*map(as_in_truth, members.classes)])
+    scored = as_in_truth(str(members.scored_class))
+    fractional = np.asarray(members.predictions[0]).dtype.kind == "f"
+    if fractional and len(true) == 2 and scored in true:
+        return sorted(true, key=lambda label: label == scored)
     return None
 
 

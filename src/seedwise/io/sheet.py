@@ -1,6 +1,7 @@
 """A table from a file, whose columns take a type only when the caller says what they are for."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -82,7 +83,7 @@ class Sheet:
         """The column as floats, with NaN for gaps."""
         found = self._read(name)
         if not found:
-            raise self.bad_cell(name, self.strays(name), "is not a number", "Correct or empty it.")
+            raise self.bad_cell(name, self._strays(name), "is not a number", "Correct or empty it.")
         first, *rest = found.values()
         if not rest or np.array_equal(first, rest[0], equal_nan=True):
             return first
@@ -93,7 +94,15 @@ class Sheet:
             )
         return found[self._decimal_mark]
 
-    def strays(self, name: str) -> Array:
+    def refuse_stray_text(self, name: str, remedy: str) -> None:
+        """Many different numbers with a little text among them are damaged, not categorical."""
+        if self.is_numeric(name):
+            return
+        text, strays = self.text(name), self._strays(name)
+        if len(set(text[~strays & ~self.gaps(name)])) > max(10, 4 * len(set(text[strays]))):
+            raise self.bad_cell(name, strays, "is text in a column of numbers", remedy)
+
+    def _strays(self, name: str) -> Array:
         """Which cells are neither a number nor a gap, under the decimal mark that fits best."""
         codes, found = pd.factorize(self.text(name))
         bad = (np.array([cells.number(c, mark) is None for c in found])[codes] for mark in ".,")
@@ -150,7 +159,7 @@ class Sheet:
 
 
 def loose(name: str) -> str:
-    return re.sub(r"[\s_]+", " ", name).strip().casefold()
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
 def named_like_id(name: str) -> bool:

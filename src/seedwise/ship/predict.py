@@ -11,7 +11,7 @@ from seedwise.core.types import Estimator, Label
 from seedwise.core.words import counted, listed
 from seedwise.io.runs import Contract
 from seedwise.io.sheet import Sheet
-from seedwise.training.features import MOST_LEVELS, feature_frame, known_levels
+from seedwise.training.features import MOST_LEVELS, feature_frame, known_levels, lowered
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -58,7 +58,7 @@ def predict_table(model: Estimator, contract: Contract, sheet: Sheet) -> Scored:
 def _new_levels(model: Estimator, X: pd.DataFrame) -> list[Finding]:
     findings = []
     for name, levels in known_levels(model).items():
-        new = X[name][X[name].notna() & ~X[name].isin(levels)]
+        new = X[name][X[name].notna() & ~lowered(X[name]).isin(levels)]
         if len(new) and len(levels) < MOST_LEVELS:
             message = (
                 f"In {counted(len(new), 'row')}, {name!r} is {listed(new.unique().tolist())}, "

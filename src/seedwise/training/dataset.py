@@ -10,9 +10,8 @@ from seedwise.core.errors import InputError, check_choice
 from seedwise.core.results import Finding
 from seedwise.core.types import Array
 from seedwise.core.words import counted, listed
-from seedwise.io.members import refuse_stray_text
 from seedwise.io.sheet import Sheet, loose
-from seedwise.training.features import Columns, feature_frame, sort_columns
+from seedwise.training.features import Columns, feature_frame, lowered, sort_columns
 from seedwise.training.holdout import held_out, row_hashes
 
 _FEWEST_ROWS = 5
@@ -123,7 +122,7 @@ def dataset_of(sheet: Sheet, roles: Roles) -> Dataset:
 
 
 def _with_target(sheet: Sheet, target: str) -> tuple[Array, list[Finding]]:
-    refuse_stray_text(sheet, target, "Correct or empty it.")
+    sheet.refuse_stray_text(target, "Correct or empty it.")
     gaps = sheet.gaps(target)
     if gaps.all():
         raise InputError(f"{target!r} is empty in {sheet.path}.", "Choose another --target.")
@@ -170,7 +169,8 @@ def _rows(
     id_name = id_name and sheet.match(id_name)
     ids = sheet.text(id_name) if id_name else np.arange(1, len(sheet) + 1)
     if key is None:
-        keys = row_hashes({loose(name): X[name].to_numpy() for name in X})
+        content = X.assign(**{name: lowered(X[name]) for name in columns.text})
+        keys = row_hashes({loose(name): content[name].to_numpy() for name in X})
     else:
         key = sheet.find(key)
         if (gaps := sheet.gaps(key) & known).any():
@@ -189,6 +189,13 @@ def _with_learnable_classes(
             f"{target!r} has {len(classes):,} different values in {counted(len(codes), 'row')}.",
             f"A classifier needs up to {_MOST_CLASSES:,} classes, with several rows of each.",
         )
+    spellings: dict[str, str] = {}
+    for label in map(str, classes):
+        if len(label) > 1 and (other := spellings.setdefault(loose(label), label)) != label:
+            raise InputError(
+                f"{target!r} holds both {other!r} and {label!r}.",
+                "Spell them alike if they are one class, or less alike if they are two.",
+            )
     if (counts == 1).any():
         message = f"The only row of class {listed(classes[counts == 1].tolist())} stayed out."
         findings.append(Finding("single_row_class", message, "Check it for a typing error."))

@@ -15,14 +15,12 @@ from seedwise.core.results import Finding
 from seedwise.core.types import Array
 from seedwise.core.words import listed
 from seedwise.io.cells import GAPS
-from seedwise.io.members import refuse_stray_text
 from seedwise.io.sheet import Sheet, named_like_id
 
 MOST_LEVELS = 50
 
 # pandas reads "None" as a gap, and the saved model must answer the same from a frame it has read.
 _NO_LEVEL = GAPS | {"none"}
-_BOOLEANS = {"true": "True", "false": "False"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ def sort_columns(sheet: Sheet, skip: Collection[str | None], as_text: Collection
             columns.numeric.append(name)
         else:
             remedy = "Correct or empty it, or read the column as categories with --text."
-            refuse_stray_text(sheet, name, remedy)
+            sheet.refuse_stray_text(name, remedy)
             filled = sheet.text(name)[~sheet.gaps(name)]
             varied = len(set(filled)) > max(20, len(filled) / 2)
             (columns.free_text if varied else columns.text).append(name)
@@ -105,9 +103,7 @@ def _finite(sheet: Sheet, name: str) -> Array:
 
 def _levels(cells: Array) -> Array:
     codes, found = pd.factorize(cells)
-    boolean = {cell.lower() for cell in found} <= _NO_LEVEL | _BOOLEANS.keys()
-    spelled = [_BOOLEANS.get(cell.lower(), cell) if boolean else cell for cell in found]
-    levels = [np.nan if cell.lower() in _NO_LEVEL else cell for cell in spelled]
+    levels = [np.nan if cell.lower() in _NO_LEVEL else cell for cell in found]
     return np.asarray(np.array(levels, dtype=object)[codes])
 
 
@@ -117,10 +113,10 @@ def preparation(
     """Unfitted preprocessing for these training rows.
 
     Numbers are filled with their median, flagged where missing, and standardised. Text gets one
-    indicator for each of its commonest levels. A gap and a rare or new level set none, so the model
-    answers alike however a gap is spelled.
+    indicator for each of its commonest levels, in any letter case. A gap and a rare or new level
+    set none, so the model answers alike however a gap is spelled.
     """
-    counts = {name: training[name].value_counts() for name in sorted(columns.text)}
+    counts = {name: lowered(training[name]).value_counts() for name in sorted(columns.text)}
     levels = {name: _commonest(counted) for name, counted in counts.items() if len(counted)}
     numbers = make_pipeline(
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
@@ -129,6 +125,7 @@ def preparation(
     text = make_pipeline(
         FunctionTransformer(np.asarray, kw_args={"dtype": "str"}),
         FunctionTransformer(np.strings.strip),
+        FunctionTransformer(np.strings.lower),
         OneHotEncoder(categories=[*levels.values()], handle_unknown="ignore", sparse_output=False),
     )
     findings = []
@@ -137,6 +134,11 @@ def preparation(
         findings.append(Finding("many_levels", message, "Group the rare ones if they matter."))
     steps = [("numbers", numbers, sorted(columns.numeric)), ("text", text, [*levels])]
     return ColumnTransformer(steps), findings
+
+
+def lowered(column: pd.Series) -> pd.Series:
+    """A column as the model tells its values apart."""
+    return column.map(lambda value: value.lower() if isinstance(value, str) else value)
 
 
 def known_levels(model: Pipeline) -> dict[str, list[str]]:

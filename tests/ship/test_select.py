@@ -117,3 +117,13 @@ def test_ties_and_a_missing_benefit_are_said():
 def test_a_rule_that_does_not_apply_says_why(pool, options, message):
     with pytest.raises(sw.InputError, match=message):
         sw.select(pool, **options)
+
+
+@pytest.mark.parametrize("odd", ["rebalanced", "noise"])
+def test_one_lively_run_does_not_make_rare_event_models_look_collapsed(odd):
+    rng = np.random.default_rng(0)
+    z = rng.normal(-4.8, 0.6, 3000)
+    good = 1 / (1 + np.exp(-z - rng.normal(0, 0.1, (6, 3000))))
+    last = 1 / (1 + np.exp(-z - 4.8)) if odd == "rebalanced" else rng.random(3000)
+    result = sw.select(sw.Pool([*good, last], kind="probabilities"))
+    assert result.collapsed == ("member_6",)

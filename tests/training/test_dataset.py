@@ -104,3 +104,29 @@ def test_awkward_columns_and_rows_are_handled_and_reported(split):
 def test_a_table_that_cannot_be_learnt_from_says_why(split, table, message):
     with pytest.raises(sw.InputError, match=message):
         split(table)
+
+
+def test_an_id_with_repeats_is_still_not_learnt_from(split):
+    table = TABLE.assign(id=range(600), n=range(600), shop_id=np.arange(600) % 9, uv_index=3)
+    data = split(pd.concat([table, table[:1]]))
+    assert data.columns.ids == ["id", "n", "shop_id"]
+    assert "uv_index" in data.training.X
+
+
+def test_a_row_keeps_its_place_when_a_column_turns_from_free_text_to_categories(split):
+    days = pd.date_range("2020-01-01", periods=150).strftime("%Y-%m-%d")
+    table = TABLE.assign(town=[f"t{i % 150}" for i in range(600)], day=np.resize(days, 600))
+    small, large = split(table[:200]), split(table)
+    assert (small.columns.free_text, large.columns.free_text) == (["town"], [])
+    assert small.columns.dates == large.columns.dates == ["day"]
+    assert held(small) == {row for row in held(large) if row <= 200}
+
+
+def test_test_rows_that_repeat_by_chance_are_scored(split, tmp_path):
+    def coarse(seed):
+        table = table_for("churn", 600, seed)
+        return table.drop(columns="income").assign(age=table.age // 10)
+
+    coarse(1).to_csv(tmp_path / "test.csv", index=False)
+    rows, findings = split(coarse(0)).fresh_rows(read_table(tmp_path / "test.csv"))
+    assert (len(rows.y), findings) == (600, [])

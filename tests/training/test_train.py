@@ -6,11 +6,14 @@ import polars as pl
 import pytest
 from lightgbm import LGBMClassifier
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_wine, make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, Perceptron
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_info
 from xgboost import XGBClassifier
 
@@ -135,3 +138,18 @@ def test_data_frames_pass_through():
 def test_bad_input_names_its_cause(changes, message):
     with pytest.raises(sw.InputError, match=message):
         sw.train(**{"model": FOREST, "X": X, "y": Y, "holdout": X} | changes)
+
+
+def test_members_that_agree_by_chance_are_not_taken_for_seedless():
+    X, y = load_wine(return_X_y=True)
+    for seed in range(10):
+        pool = sw.train(DecisionTreeClassifier(), X[::2], y[::2], X[1::4], seed=seed)
+        assert pool.varied == "seed"
+
+
+def test_a_step_that_works_in_place_changes_nobodys_data():
+    X = np.random.default_rng(0).normal(5, 3, (60, 3))
+    before = X.copy()
+    model = make_pipeline(StandardScaler(copy=False), LogisticRegression())
+    sw.train(model, X, X[:, 0] > 5, X, n=2, vary="seed")
+    np.testing.assert_array_equal(X, before)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from seedwise.core import truth
+from seedwise.core import frames, truth
 from seedwise.core.decisions import Decider, Threshold
 from seedwise.core.errors import InputError
 from seedwise.core.kinds import Survey, resolve_kind, row_blocks
@@ -26,7 +26,8 @@ class Pool:
 
     Args:
         predictions: Members x rows x classes, or members x rows. An array is not copied, so it
-            can be memory-mapped. Two-class scores may be given for the second class alone.
+            can be memory-mapped. Two-class scores may be given for the second class alone. A data
+            frame has one column a member; several pandas objects are joined by their labels.
         y: The true answer for each row.
         kind: ``"probabilities"``, ``"logits"``, ``"labels"``, ``"multilabel"`` or ``"values"``.
             Inferred where there is one reading only.
@@ -60,11 +61,17 @@ class Pool:
         varied: str | None = None,
         findings: Sequence[Finding] = (),
     ) -> None:
-        self.members = _member_names(members, len(predictions))
+        found = frames.unpacked(predictions)
+        predictions, ids = found.predictions, found.ids if ids is None else ids
+        classes = found.classes if classes is None else classes
+        self.members = _member_names(
+            found.members if members is None else members, len(predictions)
+        )
         self.predictions = _stacked(predictions, self.members)
         rows = self.predictions.shape[1]
         self.ids = np.arange(rows) if ids is None else _one_each(ids, rows, "ids")
         self.groups = None if groups is None else _one_each(groups, rows, "groups")
+        y = y if ids is None else frames.by_id(y, self.ids)
         self.y = None if y is None else truth.checked_truth(y, self.ids)
         self.models = None if models is None else tuple(models)
         if self.models is not None and len(self.models) != len(self.members):
@@ -220,7 +227,12 @@ def _member_names(members: Sequence[str] | None, count: int) -> tuple[str, ...]:
 
 def _stacked(predictions: Any, members: Sequence[str]) -> Array:
     if not hasattr(predictions, "shape"):
-        parts = [np.asarray(part) for part in predictions]
+        try:
+            parts = [np.asarray(part) for part in predictions]
+        except ValueError as error:
+            raise InputError(
+                "A member's rows differ in length.", "Give each all classes."
+            ) from error
         usual = Counter(part.shape for part in parts).most_common(1)[0][0]
         for name, part in zip(members, parts, strict=True):
             if part.shape != usual:

@@ -52,6 +52,8 @@ def column_classes(
 ) -> tuple[tuple[Label, ...], list[Finding]]:
     """The classes that unnamed columns stand for, as far as the truth can tell."""
     width = predictions.shape[2] if predictions.ndim == 3 else 2
+    if y is None and predictions.ndim == 2 and positive is not None:
+        return (opposite(positive), plain(positive)), []
     if y is None or y.ndim == 2:
         return tuple(range(width)), []
     true = ordered(distinct(y)[0])
@@ -74,6 +76,11 @@ def column_classes(
         else f"The single score was read as that of {true[1]!r}."
     )
     return true, [Finding("class_order", reading, "If that is wrong, give classes (--classes).")]
+
+
+def opposite(label: Label) -> Label:
+    """A name for the other one of two classes."""
+    return {"0": 1, "1": 0}.get(key(label), f"not {label}")
 
 
 def checked_classes(classes: Sequence[Any], predictions: Array, kind: str) -> tuple[Label, ...]:

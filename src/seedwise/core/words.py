@@ -32,6 +32,8 @@ def percent(share: float) -> str:
     >>> percent(0.317), percent(0.0512), percent(0.00004), percent(0)
     ('32%', '5.1%', '0.004%', '0%')
     """
+    if 0 < abs(share) < 1e-5:
+        return "under 0.001%"
     return f"{share:.0%}" if abs(share) >= 0.1 else f"{round(100 * share, 6):.2g}%"
 
 

@@ -13,7 +13,7 @@ from seedwise.core.errors import InputError, unknown
 from seedwise.core.types import Array
 from seedwise.core.words import listed
 from seedwise.io.opening import format_of, open_text, reading
-from seedwise.io.sheet import Sheet
+from seedwise.io.sheet import Sheet, named_like_id
 from seedwise.io.tables import sheet_of
 
 NUMPY = (".npy", ".npz")
@@ -32,9 +32,11 @@ class Bundle:
     def first(self, *names: str) -> Array | None:
         return next((self.arrays[name] for name in names if name in self.arrays), None)
 
-    @property
-    def ids(self) -> Array | None:
-        return self.first("ids", "id")
+    def ids(self, given: str | bool | None) -> Array | None:
+        """The array of this name, or else the first that is named like ids."""
+        if isinstance(given, str):
+            return self.named([given])[given]
+        return None if given is False else self.first(*filter(_names_ids, self.arrays))
 
     def named(self, names: Sequence[str]) -> dict[str, Array]:
         for name in names:
@@ -42,9 +44,13 @@ class Bundle:
                 raise unknown(f"{self.path} has no array {name!r}.", name, self.arrays)
         return {name: self.arrays[name] for name in names}
 
-    def main(self, skip: str | None = None) -> dict[str, Array]:
+    def main(self, *skip: str | bool | None) -> dict[str, Array]:
         """The array of predictions, or all arrays of one shape if none is named as such."""
-        left = {k: v for k, v in self.arrays.items() if k not in (skip, "ids", "id", "classes")}
+        left = {
+            k: v
+            for k, v in self.arrays.items()
+            if k not in (*skip, "classes") and not _names_ids(k)
+        }
         named = [name for name in _PREDICTIONS if name in left]
         if named:
             return {named[0]: left[named[0]]}
@@ -54,6 +60,10 @@ class Bundle:
                 "Name the one with the predictions, with columns (--column).",
             )
         return left
+
+
+def _names_ids(name: str) -> bool:
+    return name == "indices" or named_like_id(name.removesuffix("s"))
 
 
 def read_arrays(path: Path) -> Bundle | Sheet:

@@ -61,6 +61,11 @@ def is_number(cell: str) -> bool:
     return any(value is not None and not np.isnan(value) for value in values)
 
 
+def restored(cell: str) -> str:
+    """A cell without the mark that ``inert`` gave it."""
+    return cell[1:] if cell.startswith("'") and inert(cell[1:]) == cell else cell
+
+
 def inert(cell: str) -> str:
     """Text that a spreadsheet shows as it is, and does not run as a formula.
 

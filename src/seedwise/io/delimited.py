@@ -14,7 +14,7 @@ import numpy as np
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array
 from seedwise.core.words import counted
-from seedwise.io.cells import GAPS, is_number
+from seedwise.io.cells import GAPS, is_number, restored
 from seedwise.io.opening import open_text
 
 _SAMPLE_LINES = 200
@@ -26,7 +26,7 @@ def read_delimited(path: Path) -> tuple[list[str] | None, Array, str]:
     delimiter = _delimiter(path)
     with open_text(path) as stream:
         reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
-        stripped = ([cell.strip() for cell in row] for row in reader)
+        stripped = ([restored(cell.strip()) for cell in row] for row in reader)
         lines = [(reader.line_num, row) for row in stripped if any(row)]
     if not lines:
         raise InputError(f"{path} is empty.", "Check that it is the right file.")

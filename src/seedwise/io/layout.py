@@ -20,7 +20,7 @@ _CLASS_COLUMN = re.compile(
 def id_column(
     sheet: Sheet, given: str | bool | None, skip: Sequence[str], alone: bool
 ) -> str | None:
-    """The column that names the rows: one named like an id, or else a first one without repeats.
+    """The column that names the rows: one named like an id, or else one without repeats.
 
     In a file that is read ``alone``, a first column of numbers may be a member's predictions.
     """
@@ -32,10 +32,18 @@ def id_column(
     if len(names) < 2:
         return None
     like = [n for n in names if named_like_id(n) and not _CLASS_COLUMN.fullmatch(n)]
-    if like:  # A real id beats a data frame's index, and a unique one beats a repeated one.
-        return min(like, key=lambda n: (n.startswith("Unnamed"), not sheet.is_unique(n)))
     first = names[0]
-    sheet.refuse_stray_text(first, "Correct it, or if it is an id, name it with id (--id).")
+    if real := [name for name in like if not name.startswith("Unnamed: ")]:
+        return min(real, key=lambda name: not sheet.is_unique(name))
+    if not like:
+        sheet.refuse_stray_text(first, "Correct it, or if it is an id, name it with id (--id).")
+    # Text without repeats beats a data frame's index, which may only count each file's own lines.
+    others = [name for name in names if name not in like]
+    text = [name for name in others if sheet.is_unique(name) and sheet.is_wordy(name)]
+    if text and len(others) > 1 and (not like or sheet.is_numeric(like[0])):
+        return text[0]
+    if like:
+        return like[0]
     return first if sheet.is_unique(first) and not (alone and sheet.is_numeric(first)) else None
 
 

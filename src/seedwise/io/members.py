@@ -33,7 +33,7 @@ class Members:
     Attributes:
         in_one_order: Whether all files list their rows alike, so that a position means one row.
         truth: The column that the request named, if it named one.
-        scored_class: What a single column of scores is named for, as ``bad`` in ``p_bad``.
+        scored: What single columns of scores are named for, as ``bad`` in ``p_bad``.
     """
 
     names: Sequence[str] | None
@@ -42,7 +42,7 @@ class Members:
     classes: list[str] | None = None
     in_one_order: bool = True
     truth: Array | None = None
-    scored_class: str | None = None
+    scored: Sequence[str] = ()
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -102,7 +102,7 @@ def _all_in_one_array(bundle: Bundle, request: Request) -> Members:
         shape = np.shape(predictions)
         if len(shape) < 2 or (len(shape) == 2 and names is None and shape[0] >= shape[1]):
             raise _one_member(bundle)
-    rows = Rows(bundle.path, shape[1], None if request.id is False else bundle.ids)
+    rows = Rows(bundle.path, shape[1], bundle.ids(request.id))
     members = Members(names, predictions, rows, _class_names(bundle, shape[2:]))
     if request.truth is not None:
         members.truth = bundle.named([request.truth])[request.truth]
@@ -115,7 +115,7 @@ def _one_a_file(sources: Sequence[Sheet | Bundle], request: Request) -> Members:
     for i, source in enumerate(sources):
         if isinstance(source, Bundle):
             count = len(np.atleast_1d(_only_array(source, request)))
-            files.append(Rows(source.path, count, None if request.id is False else source.ids))
+            files.append(Rows(source.path, count, source.ids(request.id)))
             continue
         truth = source.match(request.truth) if request.truth else None
         id_name = layout.id_column(source, request.id, [truth] if truth else [], alone=False)
@@ -169,8 +169,7 @@ def _line_classes_up(
 ) -> list[Array]:
     named = [header for header in headers if header]
     if not named or any(part.ndim != 2 for part in parts):
-        scored = {header[0] for header in named}
-        members.scored_class = scored.pop() if len(scored) == 1 else None
+        members.scored = sorted({header[0] for header in named})
         return parts
     classes = max(named, key=len).copy()
     known = {*map(key, classes), *map(loose, classes)}
@@ -208,7 +207,7 @@ def _agreed_truth(
 
 
 def _arrays(bundle: Bundle, request: Request) -> dict[str, Array]:
-    return bundle.named(request.columns) or bundle.main(request.truth)
+    return bundle.named(request.columns) or bundle.main(request.truth, request.id)
 
 
 def _only_array(bundle: Bundle, request: Request) -> Array:

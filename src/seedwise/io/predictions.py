@@ -11,6 +11,7 @@ from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError
 from seedwise.core.labels import distinct, key, ordered
 from seedwise.core.pool import Pool
+from seedwise.core.truth import opposite
 from seedwise.core.types import Array, Label, Location, Metric
 from seedwise.core.words import listed
 from seedwise.io import layout
@@ -74,6 +75,8 @@ def read(
     else:
         y = members.truth if named else truth
     ids = members.rows.ids
+    if not classes and (pair := _scored_pair(members, y, positive)):
+        classes, positive = pair, pair[1] if positive is None else positive
     return Pool(
         members.predictions,
         y,
@@ -96,11 +99,15 @@ def _truth_from(
     source: Sheet | Bundle, members: Members, id: str | bool | None, target: str | None
 ) -> Array:
     if isinstance(source, Bundle):
-        arrays = source.main() if target is None else source.named([target])
+        arrays = source.main(id) if target is None else source.named([target])
         if len(arrays) > 1:
             raise _which_truth(source.path, list(arrays))
         answers = np.atleast_1d(next(iter(arrays.values())))
-        rows = Rows(source.path, len(answers), None if id is False else source.ids)
+        rows = Rows(
+            source.path,
+            len(answers),
+            source.ids(id if id is False or id in source.arrays else None),
+        )
     else:
         names = [] if target is None else [source.find(target)]
         given = id if not isinstance(id, str) or source.match(id) else None
@@ -142,23 +149,38 @@ def _which_truth(path: Path, names: list[str]) -> InputError:
 
 def _classes(members: Members, y: Any) -> Sequence[Label] | None:
     """The classes that the files name, where their names are more than positions."""
-    if members.classes is None and members.scored_class is None:
+    if members.classes is None or members.classes == [*map(str, range(len(members.classes)))]:
         return None
-    true = ordered(distinct(np.asarray(y))[0]) if y is not None and np.ndim(y) == 1 else ()
+    true = _true_classes(y)
+    return _typed([_spelled_as(name, true) for name in members.classes])
 
-    def as_in_truth(name: str) -> Any:
-        """Headers are often written in another letter case than the labels."""
-        near = [label for label in true if loose(key(label)) == loose(key(name))]
-        return near[0] if len(near) == 1 else name
 
-    if members.classes is not None:
-        positional = members.classes == [*map(str, range(len(members.classes)))]
-        return None if positional else _typed([*map(as_in_truth, members.classes)])
-    scored = as_in_truth(str(members.scored_class))
-    fractional = np.asarray(members.predictions[0]).dtype.kind == "f"
-    if fractional and len(true) == 2 and scored in true:
-        return sorted(true, key=lambda label: label == scored)
-    return None
+def _scored_pair(members: Members, y: Any, positive: Label | None) -> list[Any] | None:
+    """The two classes, where a single column of scores is named for the second."""
+    if not members.scored or np.asarray(members.predictions[0]).dtype.kind != "f":
+        return None
+    known = _true_classes(y)
+    if y is None and positive is not None:
+        known = (positive, opposite(positive))
+    scored = [_spelled_as(name, known) for name in members.scored]
+    if len(known) != 2 or not all(name in known for name in scored):
+        return None
+    if len({*scored}) > 1:
+        raise InputError(
+            f"Some files hold the score of {scored[0]!r} and others that of {scored[1]!r}.",
+            "Save the same class's score in all of them, or both scores.",
+        )
+    return sorted(known, key=lambda label: label == scored[0])
+
+
+def _true_classes(y: Any) -> tuple[Any, ...]:
+    return ordered(distinct(np.asarray(y))[0]) if y is not None and np.ndim(y) == 1 else ()
+
+
+def _spelled_as(name: str, labels: Sequence[Any]) -> Any:
+    """Headers are often written in another letter case than the labels."""
+    near = [label for label in labels if loose(key(label)) == loose(key(name))]
+    return near[0] if len(near) == 1 else name
 
 
 def _typed(names: list[Any]) -> list[Any]:

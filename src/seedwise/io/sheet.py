@@ -15,6 +15,7 @@ from seedwise.core.labels import key
 from seedwise.core.types import Array
 from seedwise.io import cells
 
+_ROWS_FOR_A_LONE_STRAY = 50
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|idx|index|uid|uuid|guid)|id[ _.-].*|row|rowid|unnamed: \d+)|.*[a-z](ID|Id)"
 )
@@ -79,6 +80,10 @@ class Sheet:
     def is_numeric(self, name: str) -> bool:
         return bool(self._read(name))
 
+    def is_wordy(self, name: str) -> bool:
+        """Whether most cells are text."""
+        return not self.is_numeric(name) and bool(self._strays(name).mean() > 0.5)
+
     def numbers(self, name: str) -> Array:
         """The column as floats, with NaN for gaps."""
         found = self._read(name)
@@ -99,7 +104,9 @@ class Sheet:
         if self.is_numeric(name):
             return
         text, strays = self.text(name), self._strays(name)
-        if len(set(text[~strays & ~self.gaps(name)])) > max(10, 4 * len(set(text[strays]))):
+        levels = len(set(text[~strays & ~self.gaps(name)]))
+        lone = levels > 2 and strays.sum() == 1 and len(self) > _ROWS_FOR_A_LONE_STRAY
+        if lone or levels > max(10, 4 * len(set(text[strays]))):
             raise self.bad_cell(name, strays, "is text in a column of numbers", remedy)
 
     def _strays(self, name: str) -> Array:

@@ -2,7 +2,7 @@
 
 import glob
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import duckdb
@@ -12,7 +12,7 @@ import pandas as pd
 from seedwise.core.errors import InputError, check_choice
 from seedwise.core.types import Array, Location
 from seedwise.io.atomic import replacing
-from seedwise.io.cells import inert
+from seedwise.io.cells import inert, is_number
 from seedwise.io.delimited import read_delimited
 from seedwise.io.opening import format_of, reading
 from seedwise.io.sheet import Sheet
@@ -36,7 +36,12 @@ def read_table(location: Location, decimal: str | None = None) -> Sheet:
     names = header or [f"column {i + 1}" for i in range(cells.shape[1])]
     used = [i for i, name in enumerate(names) if (header and name) or any(cells[:, i])]
     columns = _named(path, [names[i] or f"Unnamed: {i}" for i in used], [cells[:, i] for i in used])
-    return Sheet(path, columns, header is not None, decimal or (None if delimiter == ";" else "."))
+    open_mark = delimiter == ";" or (delimiter != "," and _has_number_commas(columns.values()))
+    return Sheet(path, columns, header is not None, decimal or (None if open_mark else "."))
+
+
+def _has_number_commas(columns: Iterable[Array]) -> bool:
+    return any("," in cell and is_number(cell) for column in columns for cell in column)
 
 
 def sheet_of(path: Path, frame: pd.DataFrame) -> Sheet:

@@ -10,6 +10,8 @@ from sklearn.frozen import FrozenEstimator
 from seedwise.core.types import Estimator
 from seedwise.learners import family_of
 
+_COPYING = ("copy", "copy_X", "copy_x")  # Members share their data, so none may work in place.
+
 
 def steps_of(thing: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     """Every estimator and splitter inside ``thing``, itself included, each with its path."""
@@ -64,6 +66,7 @@ def settle(model: Estimator) -> int:
         counts = {name: given[name] for name in (*family.threads, "n_jobs") if name in given}
         threads = max([threads, *counts.values()])
         changes = {name: 1 for name, count in counts.items() if count < 1}
+        changes |= {name: True for name in _COPYING if given.get(name) is False}
         for names, value in {family.threads: 1, **family.defaults}.items():
             if names and given.keys().isdisjoint(names):
                 changes[names[0]] = value

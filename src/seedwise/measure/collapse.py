@@ -28,13 +28,14 @@ def collapsed(pool: Pool, ranks: Array, distance: Array) -> Array:
     moving = spread > 1e-6 * np.median(spread)
     if not moving.any():
         return np.zeros(count, bool)
-    # Probabilities are bounded, so there the liveliest member is a safe yardstick.
-    usual = np.median(spread[moving]) if pool.kind == "values" else spread.max()
-    flat = spread < usual / _SPREAD_RATIO
-    scale = np.where(flat, np.inf, spread)
+    scale = np.where(moving, spread, np.inf)
     correlation = covariance / np.outer(scale, scale)
     np.fill_diagonal(correlation, -1)
     nearest = correlation.max(axis=1)
+    # The yardstick is the members that have learnt what another has, however small their range.
+    learnt = nearest > _SHARED_SIGNAL
+    usual = np.median(spread[learnt if learnt.any() else moving])
+    flat = spread < usual / _SPREAD_RATIO
     unrelated = (nearest < _UNRELATED) & (np.median(nearest) > _SHARED_SIGNAL)
     outlying = (unrelated | (spread > usual * _SPREAD_RATIO)) & (distance > np.median(distance))
     if flat.any() and len(rows) < pool.n_rows:  # A rare class may have slipped the sample.

@@ -85,6 +85,8 @@ def report_of(pool: Pool, fit: Fit | None) -> Report:
     comparison = comparison_of(pool, scorer.overall) if scorer else None
     selection = fit.selection if fit else selection_of(pool, scorer)
     found = [f for part in (fit, stability, comparison, selection) if part for f in part.findings]
+    if fit:  # A run's model has its threshold built in.
+        found = [finding for finding in found if finding.code != "threshold_not_in_model"]
     return Report(
         subject=fit.summary if fit else pool.summary,
         kind=pool.kind,

@@ -34,7 +34,10 @@ def predict_table(model: Estimator, contract: Contract, sheet: Sheet) -> Scored:
     """The row's id if the table has it, ``prediction``, and ``p_<class>`` for each class."""
     X = feature_frame(sheet, contract.numeric, contract.text)
     id_name = contract.id and sheet.match(contract.id)
-    columns = {id_name: sheet.text(id_name)} if id_name and "Unnamed: " not in id_name else {}
+    columns = {}
+    if id_name and "Unnamed: " not in id_name:
+        taken = id_name in ("prediction", *(f"p_{c}" for c in getattr(model, "classes_", ())))
+        columns[f"id_{id_name}" if taken else id_name] = sheet.text(id_name)
     try:
         columns["prediction"] = np.ravel(model.predict(X))
         if hasattr(model, "predict_proba"):

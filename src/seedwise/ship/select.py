@@ -252,6 +252,9 @@ def _findings(
                 "Look for a failed or diverged training run.",
             )
         )
+    if pool.models and pool.threshold is not None:
+        message = f"The model's own predict does not apply the threshold {pool.threshold}."
+        findings.append(Finding("threshold_not_in_model", message, "Cut its scores there."))
     if len(equal) > 1:
         breaker = "name" if pool.y is None else "score, then by name"
         findings.append(

@@ -1,7 +1,7 @@
 """A user's table as a learning problem: its task, its features and its hold-out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -77,8 +77,12 @@ class Dataset:
         target = sheet.find(self.target)
         known, findings = _with_target(sheet, target)
         y = _targets(sheet, known, target, self.task == "regression")
-        rows = _rows(sheet, known, y, self.columns, self.id, self.key)
-        seen = np.isin(rows.keys, np.concatenate([self.training.keys, self.holdout.keys]))
+        rows = _rows(sheet, known, y, replace(self.columns, free_text=[]), self.id, self.key)
+        parts = (self.training, self.holdout)
+        fitted = np.concatenate([p.keys if self.key else content_keys(p.X) for p in parts])
+        seen = np.isin(rows.keys, fitted)
+        if self.key is None and _by_chance(seen, fitted):
+            return rows, findings
         same = "content" if self.key is None else repr(self.key)
         if (~seen).sum() < 2:
             raise InputError(
@@ -93,6 +97,21 @@ class Dataset:
             )
             findings.append(Finding("test_overlap", message, "Check how the test rows were drawn."))
         return rows.take(~seen), findings
+
+
+def _by_chance(seen: Array, fitted: Array) -> bool:
+    """Whether new rows repeat fitted ones no more often than those repeat each other."""
+    expected = pd.Series(fitted).duplicated(keep=False).mean()
+    error = np.sqrt(expected * (1 - expected) * (1 / len(seen) + 2 / len(fitted)))
+    return bool(seen.mean() <= expected + 3 * error)
+
+
+def content_keys(X: pd.DataFrame) -> Array:
+    """A hash of each row's values, whatever the letter case of its text and column names."""
+    numeric = pd.api.types.is_float_dtype
+    return row_hashes(
+        {loose(n): (c if numeric(c) else lowered(c)).to_numpy() for n, c in X.items()}
+    )
 
 
 def dataset_of(sheet: Sheet, roles: Roles) -> Dataset:
@@ -169,8 +188,8 @@ def _rows(
     id_name = id_name and sheet.match(id_name)
     ids = sheet.text(id_name) if id_name else np.arange(1, len(sheet) + 1)
     if key is None:
-        content = X.assign(**{name: lowered(X[name]) for name in columns.text})
-        keys = row_hashes({loose(name): content[name].to_numpy() for name in X})
+        # Free text counts, because in a larger table the same column may be read as categories.
+        keys = content_keys(X.join(feature_frame(sheet, [], columns.free_text)))
     else:
         key = sheet.find(key)
         if (gaps := sheet.gaps(key) & known).any():

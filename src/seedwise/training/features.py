@@ -1,5 +1,6 @@
 """From a user's table to what a model can learn from, in plain scikit-learn steps."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -19,6 +20,10 @@ from seedwise.io.sheet import Sheet, named_like_id
 
 MOST_LEVELS = 50
 
+_NEARLY_ALL = 0.8
+_LARGEST = float(np.finfo(np.float32).max)
+_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?)($|[ T])")
+
 # pandas reads "None" as a gap, and the saved model must answer the same from a frame it has read.
 _NO_LEVEL = GAPS | {"none"}
 
@@ -28,32 +33,34 @@ class Columns:
     """A table's columns by the part they play.
 
     Attributes:
-        ids: Those that only number or name the rows.
-        free_text: Text with too few repeats to learn from, such as notes or dates.
+        ids: Those that only number or name the rows, or what the rows belong to.
+        free_text: Text with too few repeats to learn from, such as notes.
     """
 
     numeric: list[str]
     text: list[str]
     ids: list[str]
     free_text: list[str]
+    dates: list[str]
 
     @property
     def findings(self) -> list[Finding]:
         findings = []
         if self.ids:
-            message = f"{listed(self.ids)} only names the rows, and was not learnt from."
-            findings.append(Finding("id_column", message, "If it is a measurement, rename it."))
-        if self.free_text:
-            message = (
-                f"{listed(self.free_text)} has different text in most rows, as notes and dates "
-                "do, and was not learnt from."
+            message = f"{listed(self.ids)} looks like an id, and was not learnt from."
+            advice = (
+                "If rows that share it belong together, pass --group. To learn from it, pass "
+                "--text, or rename a measurement."
             )
+            findings.append(Finding("id_column", message, advice))
+        if unused := self.free_text + self.dates:
+            message = f"{listed(unused)} holds dates or free text, and was not learnt from."
             findings.append(Finding("free_text", message, "Derive numbers or categories from it."))
         return findings
 
 
 def sort_columns(sheet: Sheet, skip: Collection[str | None], as_text: Collection[str]) -> Columns:
-    columns = Columns([], [], [], [])
+    columns = Columns([], [], [], [], [])
     for name in (name for name in sheet.names if name not in skip):
         if name in as_text:
             columns.text.append(name)
@@ -66,7 +73,10 @@ def sort_columns(sheet: Sheet, skip: Collection[str | None], as_text: Collection
             sheet.refuse_stray_text(name, remedy)
             filled = sheet.text(name)[~sheet.gaps(name)]
             varied = len(set(filled)) > max(20, len(filled) / 2)
-            (columns.free_text if varied else columns.text).append(name)
+            if len(filled) and all(map(_DATE.match, set(filled))):
+                columns.dates.append(name)
+            else:
+                (columns.free_text if varied else columns.text).append(name)
     if not columns.numeric + columns.text:
         raise InputError(
             f"{sheet.path} has no column to learn from.",
@@ -76,13 +86,17 @@ def sort_columns(sheet: Sheet, skip: Collection[str | None], as_text: Collection
 
 
 def _is_id(sheet: Sheet, name: str) -> bool:
-    """Whole numbers or text without repeats, named like an id or counting the rows."""
+    """Whole numbers or text that are named as an id, or that number nearly every row."""
     if name.startswith("Unnamed: "):
         return name == sheet.names[0]
-    if not sheet.is_unique(name):
+    values = pd.unique(sheet.numbers(name) if sheet.is_numeric(name) else sheet.text(name))
+    numbers = values[~np.isnan(values)] if sheet.is_numeric(name) else np.zeros(0)
+    if (numbers != np.rint(numbers)).any():
         return False
-    counts = sheet.is_numeric(name) and np.ptp(sheet.numbers(name)) == len(sheet) - 1
-    return named_like_id(name) or bool(counts)
+    numbering = len(values) > _NEARLY_ALL * len(sheet)
+    if named_like_id(name):  # An index may also be a measurement, such as a UV index.
+        return numbering or not name.lower().endswith(("index", "idx", "row"))
+    return numbering and len(numbers) > 0 and bool(np.ptp(numbers) == len(numbers) - 1)
 
 
 def feature_frame(sheet: Sheet, numeric: Sequence[str], text: Sequence[str]) -> pd.DataFrame:
@@ -96,8 +110,8 @@ def feature_frame(sheet: Sheet, numeric: Sequence[str], text: Sequence[str]) -> 
 
 def _finite(sheet: Sheet, name: str) -> Array:
     values = sheet.numbers(name)
-    if (infinite := np.isinf(values)).any():
-        raise sheet.bad_cell(name, infinite, "is infinite", "Correct or empty it.")
+    if (infinite := np.abs(values) > _LARGEST).any():
+        raise sheet.bad_cell(name, infinite, "is infinite, or too large", "Correct or empty it.")
     return values
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from seedwise.core.decisions import Threshold
+from seedwise.core.decisions import Decider, Threshold
 from seedwise.core.errors import InputError, check_choice
 from seedwise.core.labels import distinct, ordered
 from seedwise.core.pool import MOST_MEMBERS, Pool
@@ -78,9 +78,12 @@ def train(
         )
     X_val, y_val = holdout if isinstance(holdout, tuple) else (holdout, None)
     _check_rows("training data", X, y)
+    _check_target(y)
     _check_rows("hold-out", X_val, y_val)
     data = Data(X, y, X_val, fit_params or {})
     members = plan(model, n, seed)
+    if np.ndim(y) == 1 and hasattr(members[0].model, "predict_proba"):  # Refuse before training.
+        Decider("probabilities", _classes("probabilities", y, y_val) or (), threshold, positive)
     fitted, varied = _fit(members, data, vary, n_jobs, progress or (lambda done: None))
 
     findings = [_SEED_IGNORED] if (vary, varied) == ("auto", "subsample") else []
@@ -93,7 +96,7 @@ def train(
     index = getattr(X_val, "index", None)
     return Pool(
         _predictions(fitted, classes),
-        y_val,
+        None if y_val is None else np.asarray(y_val),
         fitted[0].kind,
         classes,
         [member.name for member in members],
@@ -131,9 +134,16 @@ def _fit(
         for member in fit_all(wave, data, workers, stack):
             fitted.append(member)
             progress(len(fitted))
-        if vary == "auto" and _identical(*fitted[:2]):
+        # Labels and other coarse outputs often agree by chance, so there every member must.
+        decided = len(fitted) == len(members) or _fine_grained(fitted[0])
+        if vary == "auto" and decided and all(_identical(fitted[0], m) for m in fitted[1:]):
             return _fit(members, data, "subsample", n_jobs, progress)
     return fitted, "seed" if vary == "auto" else vary
+
+
+def _fine_grained(member: Fitted) -> bool:
+    outputs = member.predictions
+    return member.kind != "labels" and len(np.unique(outputs, axis=0)) > len(outputs) / 2
 
 
 def _identical(first: Fitted, second: Fitted) -> bool:
@@ -141,6 +151,14 @@ def _identical(first: Fitted, second: Fitted) -> bool:
     if first.kind == "labels" or a.shape != b.shape:
         return np.array_equal(a, b)
     return bool(np.mean(np.square(a - b)) <= _NEGLIGIBLE**2 * np.mean(np.var(a, axis=0)))
+
+
+def _check_target(y: Any) -> None:
+    if y is None or (np.ndim(y) == 2 and np.shape(y)[1] > 1 and not np.isin(y, (0, 1)).all()):
+        raise InputError(
+            "There is no target." if y is None else "The target has several columns of values.",
+            "Give one label or value a row, or one column of 0 and 1 for each label.",
+        )
 
 
 def _check_rows(what: str, X: Any, y: Any) -> None:

@@ -1,0 +1,67 @@
+"""Line pandas objects up by their labels, where arrays would be lined up by position."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from seedwise.core.errors import InputError
+from seedwise.core.labels import distinct, key, positions
+from seedwise.core.types import Array
+
+
+class Unpacked(NamedTuple):
+    """Predictions, with whatever names they came with."""
+
+    predictions: Any
+    members: Sequence[str] | None = None
+    ids: Array | None = None
+    classes: Sequence[Any] | None = None
+
+
+def is_labelled(values: Any) -> bool:
+    return hasattr(values, "iloc")
+
+
+def unpacked(predictions: Any) -> Unpacked:
+    """A frame has one column a member. Frames in a list are joined by index and by column."""
+    if hasattr(predictions, "columns"):
+        ids = np.asarray(predictions.index) if is_labelled(predictions) else None
+        names = list(predictions.columns)
+        return Unpacked([np.asarray(predictions[name]) for name in names], names, ids)
+    if isinstance(predictions, str) or not hasattr(predictions, "__len__"):
+        raise InputError(
+            f"The predictions are of type {type(predictions).__name__}.",
+            "Give an array or a list with one entry a member. Files are opened by read().",
+        )
+    if hasattr(predictions, "shape") or not predictions or not all(map(is_labelled, predictions)):
+        return Unpacked(predictions)
+    first = predictions[0]
+    wide = first.ndim == 2 and first.shape[1] > 1
+    parts = [part.iloc[_order(part.index, first.index, "row ids")] for part in predictions]
+    if wide and all(part.ndim == 2 for part in parts):
+        parts = [part.iloc[:, _order(part.columns, first.columns, "columns")] for part in parts]
+    names = [str(name).removeprefix("p_") for name in first.columns] if wide else []
+    named = names != [str(column) for column in range(len(names))]
+    return Unpacked(parts, None, np.asarray(first.index), names if named else None)
+
+
+def by_id(values: Any, ids: Array) -> Any:
+    """Values in the order of ``ids``, if their index holds those ids and does more than count."""
+    if not is_labelled(values) or type(values.index).__name__ == "RangeIndex":
+        return values
+    order = positions(ids, values.index.tolist())
+    return values.iloc[order] if values.index.is_unique and (order >= 0).all() else values
+
+
+def _order(have: Any, want: Any, what: str) -> Array:
+    if have.equals(want):
+        return np.arange(len(want))
+    order = positions(np.asarray(want), have.tolist())
+    if len(have) != len(want) or (order < 0).any() or len(distinct(order)[0]) < len(order):
+        example = key(want[int(order.argmin())])
+        raise InputError(
+            f"The {what} of the data frames do not match one to one: see {example!r}.",
+            "Give every frame the same ones, or pass arrays to join by position.",
+        )
+    return order

@@ -5,7 +5,17 @@ from pathlib import Path
 
 import seedwise
 
-LAYERS = ["core", "io", "measure", "learners", "training", "ship", "reporting", "cli"]
+LAYERS = [
+    "core",
+    "io",
+    "measure",
+    "learners",
+    "training",
+    "ship",
+    "experiments",
+    "reporting",
+    "cli",
+]
 LATE_IMPORTS_UPWARD = {("core/pool.py", "io"), ("core/results.py", "reporting")}
 
 

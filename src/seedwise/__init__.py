@@ -9,20 +9,43 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from seedwise.core.errors import InputError
     from seedwise.core.pool import Pool
+    from seedwise.experiments.audit import audit
     from seedwise.io.predictions import read
     from seedwise.measure.compare import compare
+    from seedwise.measure.flips import flips
     from seedwise.measure.stability import stability
     from seedwise.reporting.report import report
+    from seedwise.ship.distill import distill
+    from seedwise.ship.estimators import StableClassifier, StableRegressor
     from seedwise.ship.select import select
     from seedwise.training.train import train
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Pool", "compare", "read", "report", "select", "stability", "train"]
+__all__ = [
+    "InputError",
+    "Pool",
+    "StableClassifier",
+    "StableRegressor",
+    "audit",
+    "compare",
+    "distill",
+    "flips",
+    "read",
+    "report",
+    "select",
+    "stability",
+    "train",
+]
 
 _HOMES = {
     "InputError": "core.errors",
     "Pool": "core.pool",
+    "StableClassifier": "ship.estimators",
+    "StableRegressor": "ship.estimators",
+    "audit": "experiments.audit",
     "compare": "measure.compare",
+    "distill": "ship.distill",
+    "flips": "measure.flips",
     "read": "io.predictions",
     "report": "reporting.report",
     "select": "ship.select",

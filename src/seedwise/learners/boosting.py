@@ -1,12 +1,18 @@
 """scikit-learn's histogram gradient boosting."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from seedwise.core.types import Estimator
+from seedwise.core.types import Array, Estimator
+from seedwise.learners import trees
 from seedwise.learners.family import Family
+from seedwise.learners.lesson import Lesson
+from seedwise.learners.soft import fit_softly
+from seedwise.learners.trees.booster import Booster
 
 _ROWS_FOR_EARLY_STOPPING = 10_000
 _ROWS_FOR_BINNING = 200_000
@@ -22,9 +28,60 @@ def _ignores_seed(params: Mapping[str, Any], rows: int) -> bool:
     return not splits and params["max_features"] == 1 and rows <= _ROWS_FOR_BINNING
 
 
+class _Trees(Booster):
+    """scikit-learn has no public way to these trees, so this reads its private ones."""
+
+    @property
+    def rounds(self) -> int:
+        return int(self.model.n_iter_)
+
+    @property
+    def monotone(self) -> bool:
+        return self.model.monotonic_cst is not None
+
+    def margins(self, X: Any) -> Array:
+        return np.asarray(self.model._raw_predict(X))
+
+    def leaves(self, X: Any) -> Sequence[Array]:
+        X = self.model._preprocess_X(X, reset=False)
+        categories = self.model._bin_mapper.make_known_categories_bitsets()
+        found = []
+        for tree in copy.deepcopy(self._trees):  # A tree whose leaves hold their own numbers.
+            tree.nodes["value"] = np.arange(len(tree.nodes))
+            reached = tree.predict(X, *categories, n_threads=1)
+            found.append(reached.astype(np.min_scalar_type(len(tree.nodes))))
+        return found
+
+    def values(self) -> list[Array]:
+        return [tree.nodes["value"] * tree.nodes["is_leaf"] for tree in self._trees]
+
+    def write(self, values: Sequence[Array]) -> None:
+        for tree, new in zip(self._trees, values, strict=True):
+            tree.nodes["value"] = np.where(tree.nodes["is_leaf"], new, tree.nodes["value"])
+
+    def regrow(self, lesson: Lesson, rounds: int, rate: float) -> None:
+        own = self.model.get_params()
+        changes: dict[str, Any] = {
+            "max_iter": rounds,
+            "learning_rate": rate,
+            "early_stopping": False,
+        }
+        changes |= {"max_features": 1.0, "l2_regularization": 1.0, "random_state": lesson.seed}
+        if own["max_leaf_nodes"] is None:
+            changes["max_leaf_nodes"] = max(2, *(t.get_n_leaf_nodes() for t in self._trees))
+        if own["loss"] in ("absolute_error", "quantile"):
+            changes["loss"] = "squared_error"
+        self.model = fit_softly(lesson, changes).set_params(**own)
+
+    @property
+    def _trees(self) -> list[Any]:
+        return [tree for stage in self.model._predictors for tree in stage]
+
+
 FAMILY = Family(
     name="boosting",
     modules=("sklearn.ensemble._hist_gradient_boosting",),
     build=_build,
     ignores_seed=_ignores_seed,
+    teaching=[trees.teaching(_Trees)],
 )

@@ -1,14 +1,74 @@
 """CatBoost's scikit-learn interface. Its ``get_params`` omits whatever is unset."""
 
+import copy
+from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
-from seedwise.core.types import Estimator
+import numpy as np
+
+from seedwise.core.types import Array, Estimator
+from seedwise.learners import trees
 from seedwise.learners.family import Family
+from seedwise.learners.lesson import Lesson
+from seedwise.learners.soft import fit_softly
+from seedwise.learners.trees.booster import Booster, compact
+
+_ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
 
 
 def _build(classifier: bool) -> Estimator:
     library = import_module("catboost")
     return library.CatBoostClassifier() if classifier else library.CatBoostRegressor()
+
+
+class _Trees(Booster):
+    """One tree holds every margin in its leaves, and counts here as one tree for each.
+
+    A student keeps its start's splits, and with them the statistics of its categories.
+    """
+
+    def __init__(self, model: Estimator) -> None:
+        super().__init__(model)
+        self.params = model.get_all_params()
+        self.width = len(model.get_leaf_values()) // model.get_tree_leaf_counts().sum()
+
+    @property
+    def rounds(self) -> int:
+        return int(self.model.tree_count_)
+
+    @property
+    def monotone(self) -> bool:
+        return bool(self.params.get("monotone_constraints"))
+
+    def margins(self, X: Any) -> Array:
+        raw = self.model.predict(X, prediction_type="RawFormulaVal", thread_count=1)
+        return np.reshape(raw, (X.shape[0], -1))
+
+    def leaves(self, X: Any) -> Sequence[Array]:
+        found = compact(self.model.calc_leaf_indexes(X, thread_count=1))
+        return [tree for tree in found for _ in range(self.width)]
+
+    def values(self) -> list[Array]:
+        flat = self.model.get_leaf_values() * self.model.get_scale_and_bias()[0]
+        ends = np.cumsum(self.model.get_tree_leaf_counts(), dtype=int)[:-1]
+        return [
+            column for tree in np.split(flat.reshape(-1, self.width), ends) for column in tree.T
+        ]
+
+    def write(self, values: Sequence[Array]) -> None:
+        columns = [np.concatenate(values[c :: self.width]) for c in range(self.width)]
+        flat = np.column_stack(columns).ravel() / self.model.get_scale_and_bias()[0]
+        self.model.set_leaf_values(flat)
+        self.model = copy.deepcopy(
+            self.model
+        )  # One that has predicted goes on with its old leaves.
+
+    def regrow(self, lesson: Lesson, rounds: int, rate: float) -> None:
+        if rounds > self.rounds:
+            own = self.model.get_params()
+            name = next((name for name in _ROUNDS if name in own), _ROUNDS[0])
+            self.model = fit_softly(lesson, {name: rounds})
 
 
 FAMILY = Family(
@@ -22,4 +82,5 @@ FAMILY = Family(
         ("verbose", "verbose_eval", "silent", "logging_level"): False,
         ("allow_writing_files", "train_dir"): False,
     },
+    teaching=[trees.teaching(_Trees)],
 )

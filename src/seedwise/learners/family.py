@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from seedwise.core.types import Estimator
+from seedwise.learners.lesson import Teaching
 
 
 class Job(NamedTuple):
@@ -46,6 +47,7 @@ class Family:
         ignores_seed: True only where the seed certainly changes nothing, given the parameters and
             the number of rows. Other models are tried and watched.
         with_labels: Wraps a classifier so that it takes and returns labels of any type.
+        teaching: The ways to make a student, best first. The general route comes after them.
     """
 
     name: str
@@ -58,3 +60,4 @@ class Family:
     ignores_seed: Callable[[Mapping[str, Any], int], bool] = lambda params, rows: False
     with_labels: Callable[[Estimator], Estimator] = lambda model: model
     stacking: Stacking | None = None
+    teaching: Sequence[Teaching] = ()

@@ -1,11 +1,18 @@
 """LightGBM's scikit-learn interface."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
-from seedwise.core.types import Estimator
+import numpy as np
+
+from seedwise.core.types import Array, Estimator
+from seedwise.learners import trees
 from seedwise.learners.family import Family
+from seedwise.learners.lesson import Lesson
+from seedwise.learners.trees.booster import BINS, LEAST_LEAF_WEIGHT, Growing, compact
+from seedwise.learners.trees.margins import Goal
 
 # LightGBM also takes its native parameters, under many aliases. Any other is left to trial.
 _HARMLESS = {
@@ -14,6 +21,15 @@ _HARMLESS = {
     *("n_jobs", "num_leaves", "objective", "random_state", "reg_alpha", "reg_lambda", "subsample"),
     *("subsample_for_bin", "subsample_freq", "verbose", "verbosity", "force_col_wise"),
 }
+
+
+# What a student inherits. The other settings guard against noise that the pool's answers lack.
+_LIMITS = (
+    *("num_leaves", "max_depth", "num_class", "num_threads", "zero_as_missing"),
+    *("use_missing", "monotone_constraints", "interaction_constraints", "max_cat_to_onehot"),
+)
+_LEAF_VALUES = re.compile(r"^leaf_value=(.*)$", re.MULTILINE)
+_OBJECTIVE = re.compile(r"^objective=.*\n", re.MULTILINE)
 
 
 def _build(classifier: bool) -> Estimator:
@@ -31,6 +47,76 @@ def _ignores_seed(params: Mapping[str, Any], rows: int) -> bool:
     )
 
 
+class _Trees(Growing):
+    """The booster's text form holds its leaves, and its settings under their main names."""
+
+    def __init__(self, model: Estimator) -> None:
+        super().__init__(model)
+        self.booster = self.model.booster_
+        self.settings = import_module("lightgbm").Booster(model_str=self._text()).params
+        if self.settings["boosting"] == "rf" or self.settings["linear_tree"]:
+            raise NotImplementedError
+        self.booster.model_from_string(self._text())  # Without any trees past the best round.
+        self.model._best_iteration = self.booster.best_iteration = 0
+
+    @property
+    def rounds(self) -> int:
+        return int(self.booster.current_iteration())
+
+    @property
+    def monotone(self) -> bool:
+        return any(self.settings.get("monotone_constraints", ()))
+
+    def margins(self, X: Any) -> Array:
+        return np.reshape(self._predict(X, raw_score=True), (X.shape[0], -1))
+
+    def leaves(self, X: Any) -> Sequence[Array]:
+        return compact(self._predict(X, pred_leaf=True).reshape(X.shape[0], -1))
+
+    def values(self) -> list[Array]:
+        return [np.array(line.split(), float) for line in _LEAF_VALUES.findall(self._text())]
+
+    def write(self, values: Sequence[Array]) -> None:
+        for tree, new in enumerate(values):
+            for leaf, value in enumerate(new.tolist()):
+                self.booster.set_leaf_output(tree, leaf, value)
+
+    def cut(self, rounds: int) -> None:
+        self.booster.model_from_string(self.booster.model_to_string(num_iteration=rounds))
+
+    def grow(self, lesson: Lesson, goal: Goal, rounds: int, rate: float) -> None:
+        library, before = import_module("lightgbm"), self._text()
+        params = {name: self.settings[name] for name in _LIMITS if name in self.settings} | {
+            "objective": lambda margins, _: goal.derivatives(margins),
+            "learning_rate": rate,
+            "min_sum_hessian_in_leaf": LEAST_LEAF_WEIGHT,
+            "min_data_in_leaf": 1,
+            "lambda_l2": 1,
+            "max_bin": BINS,
+            "seed": lesson.seed,
+            "force_col_wise": True,
+            "verbosity": -1,
+        }
+        features = self.booster.dump_model(num_iteration=1)["feature_infos"]
+        names = self.booster.feature_name()
+        levels = [i for i, name in enumerate(names) if features.get(name, {}).get("values")]
+        rows = library.Dataset(
+            lesson.X, np.zeros(len(lesson.targets)), categorical_feature=levels or "auto"
+        )
+        rows.pandas_categorical = self.booster.pandas_categorical
+        grown = library.train(params, rows, rounds, init_model=self.booster).model_to_string()
+        # A model grown under a loss of ours has forgotten its link, which this line names.
+        head, body = _OBJECTIVE.sub("", grown).split("feature_names=", 1)
+        link = "".join(_OBJECTIVE.findall(before))
+        self.booster.model_from_string(f"{head}{link}feature_names={body}")
+
+    def _predict(self, X: Any, **what: bool) -> Any:
+        return self.booster.predict(X, num_threads=self.settings["num_threads"], **what)
+
+    def _text(self) -> str:
+        return str(self.booster.model_to_string())
+
+
 FAMILY = Family(
     name="lightgbm",
     modules=("lightgbm.",),
@@ -43,4 +129,5 @@ FAMILY = Family(
         ("force_col_wise", "force_row_wise"): True,
     },
     ignores_seed=_ignores_seed,
+    teaching=[trees.teaching(_Trees)],
 )

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 
 from seedwise.core.types import Estimator
 from seedwise.learners import family_of
+from seedwise.learners.fitted import Opened
 
 _COPYING = ("copy", "copy_X", "copy_x")  # Members share their data, so none may work in place.
 
@@ -75,6 +77,20 @@ def settle(model: Estimator) -> int:
     return threads
 
 
+def same_recipe(first: Estimator, second: Estimator) -> bool:
+    """Whether two fitted models have the same steps and learner, apart from seeds and threads."""
+
+    def recipe(model: Estimator) -> tuple[object, ...]:
+        opened = Opened.of(model)
+        learner, family = opened.learner, family_of(opened.learner)
+        own = _params(learner) if hasattr(learner, "get_params") else {"": id(learner)}
+        free = {*_seeds_in(own), "n_jobs", *family.threads, *chain(*family.defaults)}
+        settings = {name: repr(value) for name, value in own.items() if name not in free}
+        return (*map(type, (*opened.wrappers, *opened.steps, learner)), settings)
+
+    return recipe(first) == recipe(second)
+
+
 def _params(step: Any) -> Mapping[str, Any]:
     if hasattr(step, "get_params"):
         return dict(step.get_params(deep=False))
@@ -82,10 +98,9 @@ def _params(step: Any) -> Mapping[str, Any]:
 
 
 def _seeds(step: Any) -> dict[str, Any]:
-    found = {
-        name: value
-        for name, value in _params(step).items()
-        if name in ("random_state", "seed") or name.endswith("_seed")
-    }
     hidden = family_of(step).seed
-    return found or ({hidden: None} if hidden else {})
+    return _seeds_in(_params(step)) or ({hidden: None} if hidden else {})
+
+
+def _seeds_in(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {n: v for n, v in params.items() if n in ("random_state", "seed") or n.endswith("_seed")}

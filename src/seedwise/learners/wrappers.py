@@ -6,6 +6,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyRegressor
@@ -22,6 +23,14 @@ def innermost(model: Estimator) -> Estimator:
     if type(model) is TransformedTargetRegressor and model.regressor is not None:
         return innermost(model.regressor)
     return model
+
+
+def weight_parameter(model: Estimator) -> str:
+    """The fit parameter by which sample weights reach the learner."""
+    if isinstance(model, Pipeline) and not get_config()["enable_metadata_routing"]:
+        name, last = model.steps[-1]
+        return f"{name}__{weight_parameter(last)}"
+    return "sample_weight"
 
 
 def fit_around(jobs: Sequence[Job]) -> list[Job]:

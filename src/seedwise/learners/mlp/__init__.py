@@ -11,6 +11,8 @@ from sklearn.preprocessing import StandardScaler
 
 from seedwise.core.types import Estimator
 from seedwise.learners.family import Family, Job, Stacking
+from seedwise.learners.lesson import Teaching
+from seedwise.learners.mlp.student import teach
 from seedwise.learners.mlp.trainer import fit_stacked
 
 # The stack calls private methods, so it runs only on releases whose results it is known to match.
@@ -24,6 +26,7 @@ _REPLACED = (
     "_compute_loss_grad",
 )
 _PENALTY = 0.1  # scikit-learn's 0.0001 overfits tables, and leaves the probabilities too sure.
+_TRANSFER_ROWS = 40_000
 _STACK_BYTES = 2_700_000  # Past this, a stack's buffers cost more in cache misses than it saves.
 
 
@@ -62,4 +65,5 @@ FAMILY = Family(
     modules=("sklearn.neural_network._multilayer_perceptron",),
     build=_build,
     stacking=Stacking(covers=_covers, size=_size, fit=fit_stacked),
+    teaching=[Teaching(lambda learner, X: True, lambda real: _TRANSFER_ROWS, teach)],
 )

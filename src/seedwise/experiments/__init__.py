@@ -1,0 +1,1 @@
+"""Retrain many times, and measure."""

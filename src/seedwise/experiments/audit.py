@@ -1,0 +1,210 @@
+"""Does any of this work on my data?"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from seedwise.core.decisions import Threshold
+from seedwise.core.errors import InputError, check_choice
+from seedwise.core.labels import distinct, ordered
+from seedwise.core.pool import Pool
+from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Record, Table
+from seedwise.core.types import Array, Estimator, Label, Metric
+from seedwise.core.words import number, percent, spoken
+from seedwise.experiments.reruns import STRATEGIES, Rerun, timed
+from seedwise.learners.outputs import aligned, kind_of, predict
+from seedwise.learners.settings import derived_seed
+from seedwise.learners.wrappers import weight_parameter
+from seedwise.measure.intervals import Estimate, margin, standard_error
+from seedwise.measure.metrics import ACCURACY, LOG_LOSS, Measure, resolve
+from seedwise.measure.scores import Scorer
+from seedwise.measure.spread import spread_of
+from seedwise.training.members import SUBSAMPLE, plan
+
+CONDITIONS = {"seed": "another seed", "data": f"{1 - SUBSAMPLE:.0%} of the rows changed too"}
+FIGURES = ("variance", "flip_rate", "score", "log_loss", "train_seconds", "predict_seconds")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Audit(Record, Plotted):
+    """Each way to get a model, repeated from scratch and compared on the test rows.
+
+    Attributes:
+        table: A row for each ``strategy`` and what was ``varied``: ``"seed"``, or ``"data"`` too.
+            Each figure has its 95% interval in ``_low`` and ``_high``, and is NaN where it does
+            not apply. ``score_change`` is the paired difference from one plain fit.
+        pools: By ``(varied, strategy)``: the repeats' predictions for the test rows.
+    """
+
+    table: Table
+    metric: str
+    greater_is_better: bool
+    repeats: int
+    n_members: int
+    n_rows: int
+    pools: Mapping[tuple[str, str], Pool] = field(metadata=UNEXPORTED)
+
+    @property
+    def verdict(self) -> list[str]:
+        rows = {(row["varied"], row["strategy"]): row for row in self.table}
+        decides = not np.isnan(self.table["flip_rate"]).all()
+        figure, show = ("flip_rate", percent) if decides else ("variance", number)
+        sentences = []
+        for varied, words in CONDITIONS.items():
+            parts = [
+                f"{show(rows[varied, name][figure])} for {STRATEGIES[name]}"
+                for name in ("plain", "student", "ensemble")
+                if (varied, name) in rows
+            ]
+            what = "the share of decisions that flip" if decides else "the variance"
+            sentences.append(f"With {words}, {what} is {', '.join(parts)}.")
+        if student := rows.get(("seed", "student")):
+            sign = 1 if self.greater_is_better else -1
+            low, high = sorted(sign * student[f"score_change_{end}"] for end in ("low", "high"))
+            how = "better" if low > 0 else "worse" if high < 0 else "not measurably different"
+            sentences.append(
+                f"The student's {spoken(self.metric)} is {number(student['score'])} against a "
+                f"plain fit's {number(rows['seed', 'plain']['score'])}, which is {how}."
+            )
+        return sentences
+
+
+def audit(
+    model: Estimator | Callable[[int], Estimator],
+    X: Any,
+    y: Any,
+    test: tuple[Any, Any],
+    *,
+    n: int = 12,
+    repeats: int = 4,
+    strategies: Collection[str] = tuple(STRATEGIES),
+    seed: int = 0,
+    n_jobs: int | None = None,
+    sample_weight: Any = None,
+    groups: tuple[Any, Any] = (None, None),
+    threshold: Threshold | None = None,
+    positive: Label | None = None,
+    metric: Metric | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> Audit:
+    """Repeat every strategy with independent seeds, and again with 5% of the rows left out.
+
+    With all strategies this costs about ``4 * n * repeats`` fits and ``2 * repeats`` students.
+
+    Args:
+        test: ``(X_test, y_test)``, which chooses nothing.
+        strategies: Among ``"pinned"``, ``"best"``, ``"central"``, ``"ensemble"`` and ``"student"``.
+            ``"plain"`` is always run.
+        groups: Of the training rows and of the test rows, where rows are not independent.
+        metric: By default accuracy, or for regression the mean squared error.
+        progress: Called with the number of repeats finished, up to ``2 * repeats``.
+    """
+    for name in strategies:
+        check_choice("strategy", name, STRATEGIES)
+    if not isinstance(test, tuple) or len(test) != 2 or repeats < 3:
+        raise InputError(
+            "An audit needs labelled test rows, and three repeats or more.",
+            "Give test=(X_test, y_test), and repeats=3 at least.",
+        )
+    y, (X_test, y_test), tell = np.asarray(y), test, progress or (lambda done: None)
+    deciding = {"threshold": threshold, "positive": positive, "metric": metric}
+    whole = Rerun(model, X, y, n, seed, seed, n_jobs, groups[0], deciding=deciding)
+    if sample_weight is not None:
+        name = weight_parameter(plan(model, 1, seed)[0].model)
+        whole = replace(whole, weights=(name, np.asarray(sample_weight)))
+
+    results: dict[tuple[str, str], list[tuple[Array, float, float]]] = defaultdict(list)
+    missing: dict[str, str] = {}
+    for done, (varied, repeat) in enumerate((v, r) for v in CONDITIONS for r in range(repeats)):
+        tell(done)
+        rerun = replace(whole, seed=derived_seed(seed, repeat, varied == "data", 7))
+        if varied == "data":
+            order = np.random.default_rng(rerun.seed).permutation(len(y))
+            rerun = rerun.on(np.sort(order[: round(SUBSAMPLE * len(y))]))
+        for name, (made, seconds) in rerun.models({"plain", *strategies} - {*missing}):
+            if isinstance(made, str):
+                missing[name] = made
+                continue
+            kind = kind_of(made, y)
+            classes = _classes(kind, y, y_test)
+            said, quickest = _predicted(made, X_test, kind)
+            said = aligned(said, made.classes_, classes or ()) if kind == "probabilities" else said
+            results[varied, name].append((said, seconds, quickest))
+            if (
+                name == "plain" and not done
+            ):  # Refuse bad test rows or options before the long part.
+                Scorer(Pool([said, said], y_test, kind, classes).using(threshold, positive, metric))
+    tell(2 * repeats)
+
+    as_pool = partial(Pool, y=np.asarray(y_test), kind=kind, classes=classes, groups=groups[1])
+    pools = {
+        place: as_pool([run[0] for run in runs]).using(threshold, positive, metric)
+        for place, runs in results.items()
+        if place[1] not in missing
+    }
+    measure = ACCURACY if metric is None and kind != "values" else resolve(metric, kind)
+    rows = [
+        {"strategy": name, "varied": varied}
+        | _figures(pool, pools[varied, "plain"], measure, results[varied, name])
+        for (varied, name), pool in pools.items()
+    ]
+    return Audit(
+        table=Table({name: [row[name] for row in rows] for name in rows[0]}),
+        metric=measure.name,
+        greater_is_better=measure.greater_is_better,
+        repeats=repeats,
+        n_members=n,
+        n_rows=len(y_test),
+        pools=pools,
+        findings=tuple(
+            Finding("not_audited", cause, f"The table leaves out {STRATEGIES[name]}.")
+            for name, cause in missing.items()
+        ),
+    )
+
+
+def paired_change(pool: Pool, baseline: Pool, measure: Measure) -> tuple[float, Interval]:
+    """The difference in mean score on the same rows, allowing for both rows and repeats."""
+    own, other = (Scorer(p, measure).overall.mean for p in (pool, baseline))
+    change = Estimate(own.rows - other.rows, own.without - other.without)
+    return change.value, change.plain_interval(None)
+
+
+def _classes(kind: str, y: Array, y_test: Any) -> Sequence[Label] | None:
+    if kind in ("values", "multilabel"):
+        return None
+    return ordered([*distinct(y)[0], *distinct(np.asarray(y_test))[0]])
+
+
+def _predicted(model: Estimator, X: Any, kind: str) -> tuple[Array, float]:
+    runs = [timed(lambda: predict(model, X, kind)) for _ in range(3)]
+    return runs[0][0], min(seconds for _, seconds in runs)
+
+
+def _figures(
+    pool: Pool, plain: Pool, measure: Measure, runs: Sequence[tuple[Array, float, float]]
+) -> dict[str, float]:
+    spread, units = spread_of(pool).estimates, pool.units()
+    found = {
+        "variance": (spread["variance"].value, spread["variance"].size_interval(units, spread=True))
+    }
+    if "flip_rate" in spread:
+        found["flip_rate"] = (spread["flip_rate"].value, spread["flip_rate"].share_interval(units))
+    for name, how in {"score": measure, "log_loss": LOG_LOSS}.items():
+        if name == "score" or pool.has_probabilities:
+            mean = Scorer(pool, how).overall.mean
+            found[name] = (mean.value, mean.plain_interval(None))
+    found["score_change"] = paired_change(pool, plain, measure)
+    for name, column in (("train_seconds", 1), ("predict_seconds", 2)):
+        seconds = np.array([run[column] for run in runs])
+        mean_time, half = float(seconds.mean()), margin(float(standard_error(seconds)), len(runs))
+        found[name] = (mean_time, Interval(max(mean_time - half, 0), mean_time + half, "repeats"))
+    figures: dict[str, float] = {}
+    for name in (*FIGURES, "score_change"):
+        value, interval = found.get(name, (np.nan, Interval(np.nan, np.nan, "")))
+        figures |= {name: value, f"{name}_low": interval.low, f"{name}_high": interval.high}
+    return figures

@@ -1,0 +1,130 @@
+"""One run of each way to get a model, from the same rows, with what each cost."""
+
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from seedwise.core.errors import InputError
+from seedwise.core.pool import Pool
+from seedwise.core.types import Array, Estimator
+from seedwise.learners.settings import derived_seed
+from seedwise.ship.classroom import Materials
+from seedwise.ship.select import select
+from seedwise.ship.strategy import ship, train_on_all
+from seedwise.ship.transfer.containers import taken
+from seedwise.training.fitting import Data, fit_members
+from seedwise.training.holdout import held_out, row_hashes
+from seedwise.training.members import plan
+from seedwise.training.train import train
+
+STRATEGIES = {
+    "plain": "one plain fit",
+    "pinned": "a pinned seed",
+    "best": "the best validation score",
+    "central": "the central member",
+    "ensemble": "the ensemble",
+    "student": "the student",
+}
+_VALIDATION = 0.2
+_T = TypeVar("_T")
+
+
+class Made(NamedTuple):
+    """A model and the seconds that it took; or the reason that there is none."""
+
+    model: Estimator | str
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """Training rows, and the seeds of one repeat.
+
+    Attributes:
+        groups: Rows that must stay on one side of a validation split.
+        deciding: The threshold, positive class and metric.
+    """
+
+    model: Any
+    X: Any
+    y: Array
+    n: int
+    seed: int
+    pinned_seed: int
+    n_jobs: int | None = None
+    groups: Array | None = None
+    weights: tuple[str, Array] | None = None
+    deciding: Mapping[str, Any] = field(default_factory=dict)
+
+    def on(self, rows: Array) -> "Rerun":
+        groups = None if self.groups is None else self.groups[rows]
+        weights = None if self.weights is None else (self.weights[0], self.weights[1][rows])
+        return replace(self, X=taken(self.X, rows), y=self.y[rows], groups=groups, weights=weights)
+
+    def models(self, strategies: Collection[str]) -> Iterator[tuple[str, Made]]:
+        makers: dict[str, Callable[[], Made]] = {
+            "plain": lambda: self._single(derived_seed(self.seed, 1)),
+            "pinned": lambda: self._single(self.pinned_seed),
+            "best": self._best,
+            "central": lambda: self._shipped("central"),
+            "ensemble": lambda: self._shipped("ensemble"),
+            "student": lambda: self._shipped("distill"),
+        }
+        return ((name, makers[name]()) for name in STRATEGIES if name in strategies)
+
+    @property
+    def _fit_params(self) -> dict[str, Array]:
+        return dict([self.weights] if self.weights else [])
+
+    def _single(self, seed: int) -> Made:
+        data = Data(self.X, self.y, taken(self.X, np.arange(2)), self._fit_params)
+        fitted, seconds = timed(lambda: fit_members(plan(self.model, 1, seed), data, stacked=False))
+        return Made(fitted[0].model, seconds)
+
+    def _best(self) -> Made:
+        keys = np.arange(len(self.y)) if self.groups is None else self.groups
+        aside = held_out(row_hashes({str(self.seed): keys}), _VALIDATION)
+        rest, validation = (self.on(np.flatnonzero(side)) for side in (~aside, aside))
+        options: dict[str, Any] = {
+            "seed": self.seed,
+            "n_jobs": self.n_jobs,
+            "fit_params": rest._fit_params,
+        }
+        options |= self.deciding
+        pool, seconds = timed(
+            lambda: train(
+                self.model, rest.X, rest.y, (validation.X, validation.y), self.n, **options
+            )
+        )
+        return Made(select(pool, "best").model, seconds)
+
+    @cached_property
+    def _materials(self) -> Materials:
+        weights = self.weights and self.weights[1]
+        return Materials(self.X, sample_weight=weights, seed=self.seed, y=self.y)
+
+    @cached_property
+    def _pool(self) -> tuple[Pool, float]:
+        options = {"fit_params": self._fit_params, **self.deciding}
+        return timed(
+            lambda: train_on_all(self.model, self._materials, self.n, self.n_jobs, **options)
+        )
+
+    def _shipped(self, strategy: str) -> Made:
+        pool, training = self._pool
+        try:
+            (shipment, _), more = timed(lambda: ship(pool, select(pool), strategy, self._materials))
+        except InputError as error:
+            return Made(error.cause)
+        return Made(shipment.model, training + more)
+
+
+def timed(work: Callable[[], _T]) -> tuple[_T, float]:
+    with threadpool_limits(1):
+        start = time.perf_counter()
+        return work(), time.perf_counter() - start

@@ -1,0 +1,92 @@
+"""Reach the learner inside a fitted model, and put another in its place."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import VotingClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
+
+from seedwise.core.types import Array, Estimator, Label
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A fitted model as its wrappers, outermost first, and the learner that they hold."""
+
+    wrappers: tuple[Estimator, ...]
+    learner: Estimator
+
+    @classmethod
+    def of(cls, model: Estimator) -> Self:
+        wrappers = []
+        while (inner := _inside(model)) is not None:
+            wrappers.append(model)
+            model = inner
+        return cls(tuple(wrappers), model)
+
+    @property
+    def steps(self) -> list[Estimator]:
+        """What transforms the rows on their way in. Samplers act only while fitting."""
+        pipelines = (w for w in self.wrappers if isinstance(w, Pipeline))
+        return [s for p in pipelines for _, s in p.steps[:-1] if hasattr(s, "transform")]
+
+    def features(self, X: Any) -> Any:
+        for step in self.steps:
+            X = step.transform(X)
+        return X.tocsr() if issparse(X) else X if hasattr(X, "shape") else np.asarray(X)
+
+    def targets(self, outputs: Array) -> Array:
+        """Rows x columns of the model's outputs, as the learner would give them."""
+        for wrapper in self.wrappers:
+            if isinstance(wrapper, TransformedTargetRegressor):
+                outputs = np.asarray(wrapper.transformer_.transform(outputs))
+        return outputs
+
+    def holding(self, learner: Estimator) -> Estimator:
+        """A copy of the whole model around another learner."""
+        return copy.deepcopy((*self.wrappers, self.learner)[0], {id(self.learner): learner})
+
+
+def with_threshold(model: Estimator, threshold: Any, positive: Label) -> Estimator:
+    """A fitted classifier that decides at this cut-off. A Pipeline stays a Pipeline."""
+    if isinstance(model, Pipeline):
+        *steps, (name, learner) = model.steps
+        return Pipeline([*steps, (name, with_threshold(learner, threshold, positive))])
+    cut = FixedThresholdClassifier(
+        FrozenEstimator(model),
+        threshold=threshold,
+        pos_label=positive,
+        response_method="predict_proba",
+    )
+    # Around a frozen learner, fitting only checks its arguments.
+    return cut.fit(np.zeros((len(model.classes_), 1)), model.classes_)
+
+
+def without_threshold(model: Estimator) -> Estimator:
+    """A model without the fixed cut-off that a run folder builds into it."""
+    for wrapper in Opened.of(model).wrappers:
+        if isinstance(wrapper, FixedThresholdClassifier):
+            inner = wrapper.estimator_
+            inner = inner.estimator if isinstance(inner, FrozenEstimator) else inner
+            return copy.deepcopy(model, {id(wrapper): inner})
+    return model
+
+
+def _inside(model: Estimator) -> Estimator | None:
+    if isinstance(model, Pipeline):
+        return model.steps[-1][1]
+    if isinstance(model, TransformedTargetRegressor):
+        return model.regressor_
+    if isinstance(model, VotingClassifier) and len(model.estimators_) == 1:
+        return model.estimators_[0]
+    if isinstance(model, FrozenEstimator):
+        return model.estimator
+    if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        return model.estimator_
+    return getattr(model, "best_estimator_", None)

@@ -1,0 +1,74 @@
+"""What a student needs from a library of boosted trees."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from seedwise.core.types import Array, Estimator
+from seedwise.learners.lesson import Lesson
+
+if TYPE_CHECKING:
+    from seedwise.learners.trees.margins import Goal
+
+BINS = 1023
+"""For new trees, which must split just where the members do, though their rows fall otherwise."""
+
+LEAST_LEAF_WEIGHT = 5
+"""For new trees, in rows of average weight."""
+
+
+def compact(leaves: Array) -> list[Array]:
+    """Rows x trees of leaf numbers, as one small array a tree."""
+    return list(leaves.astype(np.min_scalar_type(int(leaves.max()))).T.copy())
+
+
+class Booster(ABC):
+    """A copy of a fitted model, open to change. Tree ``t`` adds to margin ``t % margins``.
+
+    Making one raises ``NotImplementedError`` for a model that is plainly of another shape.
+    """
+
+    def __init__(self, model: Estimator) -> None:
+        self.model = copy.deepcopy(model)
+
+    @property
+    @abstractmethod
+    def rounds(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def monotone(self) -> bool:
+        """Whether the model has monotone constraints."""
+
+    @abstractmethod
+    def margins(self, X: Any) -> Array:
+        """Rows x margins: the raw scores."""
+
+    @abstractmethod
+    def leaves(self, X: Any) -> Sequence[Array]:
+        """For each tree, the place in its ``values`` that each row reaches."""
+
+    @abstractmethod
+    def values(self) -> list[Array]:
+        """What each tree's leaves add to the margin. Places that are no leaf are ignored."""
+
+    @abstractmethod
+    def write(self, values: Sequence[Array]) -> None: ...
+
+    def regrow(self, lesson: Lesson, rounds: int, rate: float) -> None:
+        """Replace the trees with ones grown on the lesson, where that is worth its time."""
+        return
+
+
+class Growing(Booster):
+    """A library that can add trees to a fitted model, under a loss of ours."""
+
+    @abstractmethod
+    def cut(self, rounds: int) -> None:
+        """Keep only the first rounds."""
+
+    @abstractmethod
+    def grow(self, lesson: Lesson, goal: "Goal", rounds: int, rate: float) -> None: ...

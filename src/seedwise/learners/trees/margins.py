@@ -1,0 +1,76 @@
+"""The pool's answers as margins, and the weighted squared loss by which trees approach them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from seedwise.core.types import Array
+from seedwise.learners.lesson import Lesson
+from seedwise.learners.trees.booster import Booster
+
+_FLOOR = 0.01  # Sure rows still count a little, or nothing would keep them sure.
+_REAL = 0.2  # Real rows together weigh at least this much against the made ones.
+_SUREST = 1e-7
+
+
+def link_of(booster: Booster, X: Any) -> str | None:
+    """How the model turns margins into predictions, if it is one of the usual ways."""
+    model, margins = booster.model, booster.margins(X)
+    if hasattr(model, "predict_proba"):
+        outputs = model.predict_proba(X)[:, -margins.shape[1] :]
+        links = {"logit": expit(margins), "softmax": softmax(margins, axis=1)}
+    else:
+        outputs = np.reshape(model.predict(X), (len(margins), -1))
+        links = {"identity": margins, "log": np.exp(np.minimum(margins, 700))}
+    return next(
+        (n for n, linked in links.items() if np.allclose(linked, outputs, 1e-4, 1e-6)), None
+    )
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Margins x rows to reach, and how much each matters: about what it moves a probability.
+
+    A softmax ignores a shift of all its margins, so the loss ignores a row's weighted mean error.
+    """
+
+    margins: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, lesson: Lesson, link: str) -> Self:
+        wanted = np.ascontiguousarray(lesson.targets.T, float)
+        p = np.clip(wanted, _SUREST, 1 - _SUREST)
+        if link in ("identity", "log"):
+            margins = wanted if link == "identity" else np.log(np.maximum(wanted, 1e-300))
+            weights = np.ones_like(wanted)
+        elif link == "logit":
+            margins, weights = logit(p[1:]), p[:1] * p[1:] + _FLOOR
+        else:
+            margins, weights = np.log(p), p + _FLOOR
+        made = len(lesson.targets) - lesson.real
+        weights[:, : lesson.real] *= max(1, _REAL * made / lesson.real)
+        return cls(margins, weights / weights.mean())
+
+    @cached_property
+    def shares(self) -> Array:
+        """Each margin's part in its row's mean error. Nothing, where there is only one."""
+        return np.asarray(self.weights / self.weights.sum(axis=0) * (len(self.weights) > 1))
+
+    @cached_property
+    def curvature(self) -> Array:
+        return np.asarray(self.weights * (1 - self.shares))
+
+    def derivatives(self, margins: Array) -> tuple[Array, Array]:
+        """The gradient and Hessian, in the shape of a library's rows x margins.
+
+        All margins step at once, so the Hessian is inflated as the libraries do for a softmax.
+        """
+        count = len(self.margins)
+        errors = margins.reshape(len(margins), -1).T - self.margins
+        gradient = self.weights * (errors - (self.shares * errors).sum(axis=0))
+        hessian = self.curvature * (count / max(count - 1, 1))
+        return gradient.T.reshape(margins.shape), hessian.T.reshape(margins.shape)

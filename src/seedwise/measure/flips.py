@@ -1,0 +1,216 @@
+"""Did this retrain change more than noise would?"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from seedwise.core import frames
+from seedwise.core.decisions import Threshold
+from seedwise.core.errors import InputError
+from seedwise.core.labels import distinct, gaps
+from seedwise.core.pool import Pool
+from seedwise.core.results import Finding, Interval, Plotted, Record, Table
+from seedwise.core.types import Array, Label
+from seedwise.core.words import counted, number, percent
+from seedwise.measure.intervals import Estimate
+from seedwise.measure.noise import Noise
+from seedwise.measure.stability import Stability
+
+_MOVED_ROWS = 50  # Listed where nothing is decided, and so every row has moved a little.
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Flips(Record, Plotted):
+    """What changes when a new model replaces an old one.
+
+    Attributes:
+        rate: The share of rows decided differently. None for regression without a threshold.
+        negative_rate: The share of all rows that were right and are now wrong; None without the
+            truth. ``positive_rate`` is the reverse.
+        rmse: The mean over rows of the root mean squared difference between the two outputs.
+        exceeds_noise: Whether the change is measurably larger than ``noise``; None without it.
+        rows: Every flipped row, or without decisions, those that moved most.
+        by_class: By the true class, or without the truth, by the old decision.
+        by_group: By the groups given, those that flip most first.
+    """
+
+    n_rows: int
+    flipped: int | None
+    rate: float | None
+    negative_rate: float | None
+    positive_rate: float | None
+    rmse: float
+    noise: Noise | None
+    exceeds_noise: bool | None
+    rows: Table
+    by_class: Table | None
+    by_group: Table | None
+
+    @property
+    def verdict(self) -> list[str]:
+        show = number if self.rate is None else percent
+        low, high = map(show, self.intervals["rmse" if self.rate is None else "rate"])
+        if self.rate is None:
+            sentences = [f"Predictions move by {number(self.rmse)} on average ({low} to {high})."]
+        else:
+            changed = f"{self.flipped:,} of {counted(self.n_rows, 'decision')} changed"
+            sentences = [f"{changed}: {percent(self.rate)} ({low} to {high})."]
+        if self.negative_rate is not None and self.positive_rate is not None:
+            broken, mended = (
+                round(r * self.n_rows) for r in (self.negative_rate, self.positive_rate)
+            )
+            sentences.append(
+                f"Right before and wrong now: {counted(broken, 'row')} "
+                f"({percent(self.negative_rate)}). Wrong before and right now: {mended:,}."
+            )
+        if self.noise is None:
+            return [*sentences, "Whether that is more than noise was not checked."]
+        more = "more than" if self.exceeds_noise else "not measurably more than"
+        return [
+            *sentences,
+            f"That is {more} the {show(self.noise.value)} between {self.noise.source}.",
+        ]
+
+
+def flips(
+    old: Any,
+    new: Any,
+    y: Any = None,
+    noise: Noise | Pool | Stability | float | None = None,
+    *,
+    by: Any = None,
+    kind: str | None = None,
+    classes: Any = None,
+    ids: Any = None,
+    threshold: Threshold | None = None,
+    positive: Label | None = None,
+) -> Flips:
+    """Compare two models' predictions for the same rows.
+
+    Args:
+        old, new: Labels, probabilities or values, one entry a row, as for one member of a
+            ``Pool``. pandas objects are joined by their index and columns.
+        noise: Reruns of the strategy that was shipped, as a pool or its ``stability``, or the
+            share of decisions on which two such reruns differ.
+        by: A group for each row, such as a region.
+
+    >>> flips(["a", "a", "b", "b"], ["a", "b", "b", "a"], y=["a", "a", "b", "a"]).negative_rate
+    0.25
+    """
+    if isinstance(noise, Pool | Stability) and threshold is None:
+        threshold, positive = noise.threshold, noise.positive if positive is None else positive
+    pair = Pool([old, new], y, kind, classes, ["old", "new"], ids, positive=positive)
+    return flips_of(pair.using(threshold), noise, frames.by_id(by, pair.ids))
+
+
+def flips_of(
+    pair: Pool,
+    noise: Noise | Pool | Stability | float | None,
+    by: Any,
+    decisions: Array | None = None,
+) -> Flips:
+    """``decisions`` replaces the pair's own, for models that decide at different thresholds."""
+    outputs, units = pair.outputs(), pair.units()
+    moved = np.sqrt(np.square(outputs[1] - outputs[0], dtype=float).mean(axis=1))
+    figures = {"rmse": moved}
+    columns: dict[str, Any] = {"id": pair.ids}
+    by_class = None
+    if pair.decider.decides:
+        decisions = pair.decider(outputs) if decisions is None else decisions
+        figures["rate"] = _differ(*decisions)
+        columns |= {"old": _named(pair, decisions[0]), "new": _named(pair, decisions[1])}
+        if (truth := _true_decisions(pair)) is not None:
+            was_wrong, is_wrong = (_differ(made, truth) for made in decisions)
+            figures |= {
+                "negative_rate": is_wrong & ~was_wrong,
+                "positive_rate": was_wrong & ~is_wrong,
+            }
+            columns |= {"truth": _named(pair, truth), "negative": figures["negative_rate"]}
+        if pair.kind != "multilabel":
+            by_class = _split("class", columns.get("truth", columns["old"]), figures)
+        listed = np.flatnonzero(figures["rate"])
+        listed = listed[np.argsort(-moved[listed], kind="stable")]
+    else:
+        columns |= {"old": outputs[0, :, 0], "new": outputs[1, :, 0]}
+        listed = np.argsort(-moved, kind="stable")[:_MOVED_ROWS]
+    if by is not None:
+        columns["group"] = _groups(by, pair.n_rows)
+
+    values = {name: float(rows.mean()) for name, rows in figures.items()}
+    intervals = {name: _interval(rows, units) for name, rows in figures.items()}
+    headline = "rate" if "rate" in figures else "rmse"
+    yardstick = None if noise is None else Noise.of(noise, headline.replace("rate", "flip_rate"))
+    exceeds = _exceeds(values[headline], intervals[headline], yardstick)
+    return Flips(
+        n_rows=pair.n_rows,
+        flipped=len(listed) if "rate" in figures else None,
+        rate=values.get("rate"),
+        negative_rate=values.get("negative_rate"),
+        positive_rate=values.get("positive_rate"),
+        rmse=values["rmse"],
+        noise=yardstick,
+        exceeds_noise=exceeds,
+        rows=Table({name: np.asarray(column)[listed] for name, column in columns.items()}),
+        by_class=by_class,
+        by_group=None if by is None else _split("group", columns["group"], figures),
+        intervals=intervals,
+        findings=(*pair.findings, *([_BEYOND_NOISE] if exceeds else [])),
+    )
+
+
+_BEYOND_NOISE = Finding(
+    "exceeds_noise",
+    "Seeds alone do not explain this change.",
+    "Look for a change in the data, the features or the settings.",
+)
+
+
+def _differ(first: Array, second: Array) -> Array:
+    return np.asarray((first != second).reshape(len(first), -1).any(axis=1))
+
+
+def _true_decisions(pair: Pool) -> Array | None:
+    if pair.target is not None and pair.kind == "values":
+        return pair.decider(pair.target[:, None])
+    return pair.target
+
+
+def _named(pair: Pool, decisions: Array) -> Array:
+    if pair.kind == "values":
+        return np.where(decisions, "at or above", "below")
+    labels = np.array(pair.classes, object)
+    if pair.kind == "multilabel":
+        return np.array([", ".join(map(str, labels[row])) for row in decisions])
+    return np.asarray(labels[decisions])
+
+
+def _groups(by: Any, rows: int) -> Array:
+    groups = np.asarray(by)
+    if groups.shape != (rows,):
+        raise InputError(f"The groups have shape {groups.shape}.", f"Give {rows:,}, one a row.")
+    return np.where(gaps(groups), "", groups.astype(object))
+
+
+def _interval(rows: Array, units: Array | None) -> Interval:
+    estimate = Estimate(rows.astype(float), np.zeros(0))
+    return estimate.share_interval(units) if rows.dtype == bool else estimate.size_interval(units)
+
+
+def _split(heading: str, labels: Array, figures: dict[str, Array]) -> Table:
+    names, codes = distinct(labels)
+    sizes, headline = np.bincount(codes), "rate" if "rate" in figures else "rmse"
+    parts = np.split(figures[headline][np.argsort(codes, kind="stable")], np.cumsum(sizes)[:-1])
+    low, high = np.transpose([[*_interval(part, None)] for part in parts])
+    means = {name: np.bincount(codes, rows) / sizes for name, rows in figures.items()}
+    columns = {heading: np.array(names, object), "rows": sizes, headline: means[headline]}
+    columns |= {"low": low, "high": high} | means
+    order = sorted(range(len(names)), key=lambda i: (-means[headline][i], str(names[i])))
+    return Table({name: column[order] for name, column in columns.items()})
+
+
+def _exceeds(value: float, interval: Interval, noise: Noise | None) -> bool | None:
+    """Newcombe's interval for a difference, from the two figures' own intervals."""
+    if noise is None:
+        return None
+    return bool(value - noise.value > np.hypot(value - interval.low, noise.high - noise.value))

@@ -1,0 +1,149 @@
+"""Pull a pool's answers towards the model in service, as far as accuracy allows.
+
+The target is ``(1 - a) * pool + a * old``. Its expected squared loss exceeds the pool's by
+``a**2`` times the old model's squared distance from the pool, while a plain retrain's exceeds it by
+the members' variance. So ``a`` is set to spend what a plain retrain would waste anyway. That needs
+no labels, and so cannot favour the old model for rows that it was trained on.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from seedwise.core.errors import InputError, first_line
+from seedwise.core.labels import key, ordered
+from seedwise.core.results import Finding
+from seedwise.core.types import Array, Estimator, Label
+from seedwise.core.words import listed, percent
+from seedwise.io.sheet import loose
+from seedwise.ship.teacher import answers
+from seedwise.ship.transfer.containers import column_names
+
+_MOST_WEIGHT = 0.9
+_ALLOWANCE = 0.01  # A further share of the loss that may be spent, for data that differ by chance.
+_FAR = 16.0  # A row is let go when the old model is four of the members' deviations away.
+_LEAD = 0.2  # The margin by which a model without probabilities is taken to decide.
+_SHIFTED_ROWS, _SHIFTED_WEIGHT = 0.1, 0.4
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """The old model, read in the new one's columns and classes.
+
+    Attributes:
+        columns: Each of its columns by its name in the new rows, where both have names.
+        own_classes: Those that it knows.
+        weight: Its part in the target, on rows where it is within reach of the pool.
+        usual: The squared distance that chance explains, on an average row.
+    """
+
+    model: Estimator
+    columns: dict[Any, Any] | None
+    classes: Sequence[Label]
+    own_classes: Sequence[Label]
+    weight: float = 0.0
+    usual: float = 1.0
+    findings: tuple[Finding, ...] = ()
+
+    @classmethod
+    def of(cls, model: Estimator, X: Any, classes: Sequence[Label]) -> Self | Finding:
+        """The anchor, or why the old model cannot be asked about rows like these."""
+        if not hasattr(model, "predict"):
+            raise InputError("The anchor has no predict method.", "Give a fitted model.")
+        old = getattr(model, "feature_names_in_", None)
+        names, columns, findings = column_names(X), None, []
+        if old is not None and names is not None:
+            near = {loose(str(name)): name for name in names}
+            columns = {n if n in names else near.get(loose(n)): n for n in map(str, old)}
+            if gone := [n for n in map(str, old) if n not in names and loose(n) not in near]:
+                return _unused(f"it needs {listed(gone)}, which the data lacks")
+            if added := [name for name in names if name not in columns]:
+                message = f"The old model lacks the column {listed(added)}; the new one uses it."
+                findings.append(Finding("new_columns", message, "Decisions that it informs move."))
+        elif getattr(model, "n_features_in_", 0) not in (0, (*np.shape(X), 0)[1]):
+            return _unused("it takes another number of columns, and they have no names to match")
+
+        own = ordered(getattr(model, "classes_", classes)) if classes else ()
+        known = {*map(key, own)}
+        if (new := [label for label in classes if key(label) not in known]) and classes:
+            if len(new) == len(classes):
+                raise InputError(
+                    f"The anchor predicts {listed(own)}, but the data has {listed(classes)}.",
+                    "Give a model of the same target, with the same labels.",
+                )
+            message = f"The old model does not know the class {listed(new)}; the new one does."
+            findings.append(Finding("new_classes", message, "Rows of that class will move."))
+        anchor = cls(model, columns, classes, own, findings=tuple(findings))
+        try:
+            anchor.said(X)
+        except Exception as error:
+            raise InputError(
+                f"The anchor cannot predict these rows: {first_line(error)}.",
+                "Give a fitted model that takes them, or leave the anchor out.",
+            ) from error
+        return anchor
+
+    @property
+    def matches(self) -> bool:
+        """Whether it takes the new rows as they are, and gives the new classes."""
+        renamed = self.columns is not None and any(a != b for a, b in self.columns.items())
+        widened = any(finding.code == "new_columns" for finding in self.findings)
+        return not (renamed or widened) and tuple(self.own_classes) == tuple(self.classes)
+
+    def said(self, X: Any) -> Array:
+        """Its answers in the new classes. Those that the data no longer has are left out."""
+        if self.columns is not None:
+            X = nw.from_native(X, eager_only=True)[list(self.columns)].rename(self.columns)
+            X = X.to_native()
+        current = {*map(key, self.classes)}
+        lost = [label for label in self.own_classes if key(label) not in current]
+        return answers(self.model, X, [*self.classes, *lost])[:, : max(1, len(self.classes))]
+
+    def weighed(self, X: Any, mean: Array, spread: Array, loss: float) -> Self:
+        """With its weight set from the pool's answers on typical rows, and the pool's own loss."""
+        budget = float(spread.mean()) + _ALLOWANCE * loss
+        anchor = replace(self, usual=max(budget, 1e-300))
+        gaps, hold = anchor._gaps(X, mean, spread)
+        cost = float(np.square(hold * gaps).sum(axis=1).mean())
+        weight = min(_MOST_WEIGHT, (budget / cost) ** 0.5) if cost else _MOST_WEIGHT
+        far, findings = float((hold < 0.5).mean()), self.findings
+        if far > _SHIFTED_ROWS or weight < _SHIFTED_WEIGHT:
+            where = f"on {percent(far)} of rows" if far > _SHIFTED_ROWS else "overall"
+            findings += (shifted(f"differs from the new pool {where}, by more than chance"),)
+        return replace(anchor, weight=weight, findings=findings)
+
+    def blend(self, X: Any, mean: Array, spread: Array) -> Array:
+        gaps, hold = self._gaps(X, mean, spread)
+        return np.asarray(mean + self.weight * hold * gaps)
+
+    def _gaps(self, X: Any, mean: Array, spread: Array) -> tuple[Array, Array]:
+        """From the pool's answers to its own, and how far each row is to be held, from 0 to 1."""
+        said = self.said(X)
+        if self.classes:
+            known = np.isin([*map(key, self.classes)], [*map(key, self.own_classes)])
+            if not hasattr(self.model, "predict_proba"):
+                behind = (mean * known * (1 - said)).max(axis=1) - (mean * said).sum(axis=1)
+                push = np.clip((behind + _LEAD) / (behind + 1 + 1e-12), 0, 1)[:, None]
+                said = push * said + (1 - push) * mean * known
+            # It has a say only among the classes that both know.
+            shared, total = mean @ known, said.sum(axis=1)
+            scaled = said * (shared / np.maximum(total, 1e-300))[:, None]
+            said = np.where(known & (total > 0)[:, None], scaled, mean)
+        surprise = np.square(said - mean).sum(axis=1) / (spread + self.usual) / _FAR
+        return said - mean, 1 / (1 + np.minimum(surprise, 1e6) ** 4)[:, None]
+
+
+def shifted(evidence: str) -> Finding:
+    return Finding(
+        "shift",
+        f"The old model {evidence}, so the new model follows the data.",
+        "Expect more flips than usual: the data has shifted, or the kind of model has.",
+    )
+
+
+def _unused(cause: str) -> Finding:
+    message = f"The old model was not used as an anchor: {cause}."
+    return Finding("anchor_unused", message, "The new model follows the data alone.")

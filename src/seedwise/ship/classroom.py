@@ -1,0 +1,211 @@
+"""A pool made ready to teach: who teaches, on which rows, and what they say there."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from seedwise.core.errors import InputError, first_line
+from seedwise.core.labels import ordered, positions
+from seedwise.core.pool import Pool
+from seedwise.core.results import Finding
+from seedwise.core.types import Array, Estimator, Label
+from seedwise.learners import teaching_of
+from seedwise.learners.fitted import Opened
+from seedwise.learners.lesson import Lesson, Teaching
+from seedwise.learners.settings import derived_seed
+from seedwise.measure.scores import Scorer
+from seedwise.ship.anchor import Anchor, shifted
+from seedwise.ship.select import Selection
+from seedwise.ship.teacher import Teacher, answers
+from seedwise.ship.transfer import Synthesiser
+from seedwise.ship.transfer.containers import joined, row_count, taken
+from seedwise.training.members import global_seed
+
+PROBE_ROWS = 2000
+
+_CURIOSITY = 0.01  # The interest of a row on which the model is sure.
+_TRIAL_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Materials:
+    """What there is to teach with, beside the pool. ``distill`` describes each but ``y``."""
+
+    X: Any
+    anchor: Estimator | None = None
+    unlabelled: Any = None
+    sample_weight: Any = None
+    holdout: tuple[Any, Any] | None = None
+    size: float = 1.0
+    seed: int = 0
+    y: Any = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.size <= 100:
+            raise InputError(f"The student's size is {self.size}.", "Give a factor from 1 to 100.")
+
+    @cached_property
+    def synthesiser(self) -> Synthesiser:
+        X, rows = self.X, row_count(self.X)
+        weights = np.ones(rows) if self.sample_weight is None else np.asarray(self.sample_weight)
+        if weights.shape != (rows,) or not (weights >= 0).all() or not weights.any():
+            raise InputError(
+                "The sample weights are negative, all zero, or not one a row.",
+                f"Give {rows:,} numbers of 0 or more.",
+            )
+        if self.unlabelled is not None:
+            weights = np.append(weights, np.full(row_count(self.unlabelled), weights.mean()))
+            X = joined([X, self.unlabelled])
+        return Synthesiser(X, weights, np.random.default_rng(derived_seed(self.seed, 1)))
+
+
+def holdout_pair(holdout: Any) -> tuple[Any, Any] | None:
+    return holdout if holdout is None or isinstance(holdout, tuple) else (holdout, None)
+
+
+class Classroom:
+    """Everything that students of one pool share.
+
+    Attributes:
+        member: The member that a student starts from, and is measured against.
+        probe: Typical new rows, to which no student is fitted.
+        mean, wanted: The pool's answers on the probe, and those after the anchor's pull.
+    """
+
+    def __init__(self, pool: Pool, selection: Selection, materials: Materials) -> None:
+        if pool.models is None:
+            raise InputError(
+                "The pool holds predictions, but no models to ask about new rows.",
+                "Make it with train(), or give Pool(..., models=).",
+            )
+        self.pool, self.materials = pool, materials
+        named = zip(pool.members, pool.models, strict=True)
+        healthy = {name: model for name, model in named if name not in selection.collapsed}
+        self.classes: Sequence[Label] = ()
+        self.name = selection.name
+        if pool.kind != "values":  # A member may have missed a rare class.
+            seen = {name: getattr(m, "classes_", pool.classes) for name, m in healthy.items()}
+            self.name = max([selection.name, *healthy], key=lambda name: len(seen[name]))
+            self.classes = ordered(label for labels in seen.values() for label in labels)
+        self.member = healthy[self.name]
+        self.teacher = Teacher(list(healthy.values()), self.classes)
+        self.synthesiser = materials.synthesiser
+        self.sample = taken(self.synthesiser.real, np.arange(min(_TRIAL_ROWS, self.real_rows)))
+        self.probe = self.synthesiser.draw(PROBE_ROWS)
+        self.mean, spread = self.teacher.ask(self.probe)
+        self.anchor: Anchor | None = None
+        self.findings: tuple[Finding, ...] = ()
+        if materials.anchor is not None:
+            found = Anchor.of(materials.anchor, self.sample, self.classes)
+            if isinstance(found, Finding):
+                self.findings = (found,)
+            else:
+                self.anchor = self._checked(
+                    found.weighed(self.probe, self.mean, spread, self._loss)
+                )
+                self.findings = self.anchor.findings
+        self.wanted = self.anchor.blend(self.probe, self.mean, spread) if self.anchor else self.mean
+
+    @property
+    def real_rows(self) -> int:
+        return row_count(self.synthesiser.real)
+
+    def teaching(self, start: Estimator) -> Teaching | None:
+        opened = Opened.of(start)
+        return teaching_of(opened.learner, opened.features(self.sample))
+
+    def teach(self, start: Estimator, teaching: Teaching, teacher: Teacher, seed: int) -> Estimator:
+        """A model like ``start``, fitted to the teacher's answers on real and new rows."""
+        made = self.synthesiser.draw(
+            teaching.rows(self.real_rows), self._interest if self.classes else None
+        )
+        X, opened = joined([self.synthesiser.real, made]), Opened.of(start)
+        mean, spread = teacher.ask(X, None if self.anchor else teaching.panel)
+        targets = self.anchor.blend(X, mean, spread) if self.anchor else mean
+        if self.classes:
+            targets = targets[:, positions(np.asarray(start.classes_), self.classes)]
+        anchored = start is self.materials.anchor
+        size = 1.0 if anchored else self.materials.size
+        features, targets = opened.features(X), opened.targets(targets)
+        lesson = Lesson(opened.learner, features, targets, self.real_rows, seed, size, anchored)
+        return opened.holding(teaching.teach(lesson))
+
+    def misses(self, model: Estimator) -> Array:
+        """A model's squared distance from what is wanted, on each row of the probe."""
+        said = answers(model, self.probe, self.classes)
+        return np.asarray(np.square(said - self.wanted).sum(axis=1))
+
+    def as_pool(self, outputs: Sequence[Array], y: Any = None) -> Pool:
+        """Answers for the same rows as a pool, which decides and scores as the teachers' does."""
+        kind, pool = "probabilities" if self.classes else "values", self.pool
+        classes = pool.classes if y is None else ordered([*pool.classes, *np.unique(y).tolist()])
+        wide = np.zeros((len(outputs), len(outputs[0]), len(classes) if self.classes else 1))
+        wide[..., positions(np.array(self.classes, object), classes) if self.classes else [0]] = (
+            outputs
+        )
+        metric = pool.metric or ("accuracy" if pool.kind == "labels" else None)
+        made = Pool(wide, None if y is None else np.asarray(y), kind, classes or None)
+        return made.using(pool.threshold, pool.positive, metric)
+
+    def worse(self, first: Array, second: Array) -> bool:
+        """Whether the first of two answers for the labelled hold-out scores measurably worse."""
+        assert self.materials.holdout is not None
+        scores = Scorer(self.as_pool([first, second], self.materials.holdout[1])).overall
+        return not scores.against(1).tied[0]
+
+    @property
+    def labelled(self) -> bool:
+        return self.materials.holdout is not None and self.materials.holdout[1] is not None
+
+    @property
+    def _loss(self) -> float:
+        """The pool's squared loss: by its own account, or for regression where it is known."""
+        if self.classes:
+            return float(1 - np.square(self.mean).sum(axis=1).mean())
+        if self.pool.target is not None:
+            return float(np.square(self.pool.predictions.mean(axis=0) - self.pool.target).mean())
+        X, y = self.materials.X, self.materials.y
+        return 0.0 if y is None else float(np.square(np.ravel(self.member.predict(X)) - y).mean())
+
+    def _checked(self, anchor: Anchor) -> Anchor:
+        """The anchor, with less weight for as long as labelled rows show that it costs."""
+        if not self.labelled:
+            return anchor
+        assert self.materials.holdout is not None
+        X = self.materials.holdout[0]
+        (mean, spread), plain = self.teacher.ask(X), answers(self.member, X, self.classes)
+        for share in (1, 0.5, 0.25, 0):
+            eased = replace(anchor, weight=share * anchor.weight)
+            if not self.worse(eased.blend(X, mean, spread), plain):
+                break
+        if share == 1 or any(finding.code == "shift" for finding in anchor.findings):
+            return eased
+        cost = shifted("scores measurably worse on rows that it was not trained on")
+        return replace(eased, findings=(*eased.findings, cost))
+
+    def _interest(self, X: Any) -> Array:
+        """The chance that two draws of a row's class differ: one of them the anchor's, if any."""
+        own = answers(self.member, X, self.classes)
+        other = self.anchor.said(X) if self.anchor else own
+        return np.asarray(np.maximum(1 - (own * other).sum(axis=1), 0) + _CURIOSITY)
+
+
+@contextmanager
+def in_session(seed: int) -> Iterator[None]:
+    """Run models' own code the same way on any machine, and say what failed if it does."""
+    with threadpool_limits(1), global_seed(seed):
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"Distilling failed with {type(error).__name__}: {first_line(error)}.",
+                "Check that the rows are like the training rows, and that the model takes rows "
+                "whose cells are mixed from several of them.",
+            ) from error

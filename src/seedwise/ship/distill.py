@@ -1,0 +1,187 @@
+"""One model that answers as the whole pool does."""
+
+import pickle
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from seedwise.core.errors import InputError
+from seedwise.core.pool import Pool
+from seedwise.core.results import UNEXPORTED, Finding, Interval, Record
+from seedwise.core.types import Array, Estimator
+from seedwise.core.words import counted
+from seedwise.learners.fitted import Opened
+from seedwise.learners.lesson import Teaching
+from seedwise.learners.settings import derived_seed, same_recipe
+from seedwise.measure.intervals import Estimate, margin, standard_error
+from seedwise.ship.classroom import Classroom, Materials, holdout_pair, in_session
+from seedwise.ship.select import select
+from seedwise.ship.teacher import answers
+
+_NEAR_ENOUGH = 0.25  # Of the member's distance: an old model that gets this near needs no rival.
+_SIZE_SLACK = 1.5
+
+_SHIP_CENTRAL = "Ship the central member, or the ensemble."
+_NOT_CLOSER = Finding(
+    "not_closer", "The student is no closer to the pool than the central member.", _SHIP_CENTRAL
+)
+_SCORES_WORSE = Finding(
+    "scores_worse", "The student scores measurably worse than the central member.", _SHIP_CENTRAL
+)
+_LARGER = Finding(
+    "larger", "The student came out larger than was allowed.", "Allow a larger size, if you can."
+)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Student(Record):
+    """One model taught by a pool, measured on rows that it was not fitted to.
+
+    Attributes:
+        model: A plain fitted model, of the members' own class and settings.
+        fidelity: The share of rows that it decides as the pool's mean does. For regression, its
+            R² against the pool's mean.
+        distance: Its mean squared distance from the pool's mean.
+        member_fidelity, member_distance: The same two for the central member.
+        rows, synthetic: How many rows measured these, and whether they were made up, for want of a
+            hold-out. Members differ more on made-up rows than on real ones.
+        start: The member that it was trained from, or ``"anchor"``.
+        anchor_weight: The old model's part in what it was taught. None without an anchor.
+        faults: Why it should not be shipped in place of the central member, if there is a reason.
+    """
+
+    model: Estimator = field(metadata=UNEXPORTED)
+    fidelity: float
+    distance: float
+    member_fidelity: float
+    member_distance: float
+    decides: bool
+    rows: int
+    synthetic: bool
+    start: str
+    anchor_weight: float | None
+    faults: tuple[Finding, ...]
+
+    @property
+    def verdict(self) -> list[str]:
+        rows = counted(self.rows, "synthetic row" if self.synthetic else "hold-out row")
+        own, other = (
+            f"{value:.1%}" if self.decides else f"{value:.4f}"
+            for value in (self.fidelity, self.member_fidelity)
+        )
+        how = (
+            f"decides {own} as the pool does" if self.decides else f"follows the pool with R² {own}"
+        )
+        sentences = [
+            f"On {rows} that it was not fitted to, the student {how} (the central member: {other})."
+        ]
+        if self.anchor_weight is not None:
+            sentences.append(
+                f"The old model had a weight of {self.anchor_weight:.2f} in teaching it."
+            )
+        return sentences
+
+
+def distill(
+    pool: Pool,
+    X: Any,
+    anchor: Estimator | None = None,
+    *,
+    unlabelled: Any = None,
+    sample_weight: Any = None,
+    holdout: Any = None,
+    size: float = 1.0,
+    seed: int = 0,
+) -> Student:
+    """Train one model, of the members' own class and size, to answer as their mean does.
+
+    Args:
+        pool: Members with their models, as ``train`` returns them.
+        X: The training rows. The student learns on these and on many rows made from them.
+        anchor: The fitted model in service, of any kind. The student changes as few of its
+            decisions as accuracy allows.
+        unlabelled: More rows like ``X``, to learn on too.
+        sample_weight: For the rows of ``X``: where the student should be most faithful.
+        holdout: ``(X_val, y_val)`` or ``X_val``: rows that neither the pool nor the anchor was
+            trained on. Fidelity is measured there, and with labels the scores are checked.
+        size: How many times more trees, or units in each layer, the student may have.
+        seed: Fixes the made-up rows and the student's training.
+    """
+    materials = Materials(X, anchor, unlabelled, sample_weight, holdout_pair(holdout), size, seed)
+    check_teachable(pool)
+    with in_session(seed):
+        return student_of(Classroom(pool, select(pool), materials))
+
+
+def check_teachable(pool: Pool) -> None:
+    if pool.kind == "multilabel":
+        raise InputError("Multi-label models cannot be distilled.", _SHIP_CENTRAL)
+
+
+def student_of(room: Classroom) -> Student:
+    teaching = room.teaching(room.member)
+    if teaching is None:
+        learner = type(Opened.of(room.member).learner).__name__
+        cause = f"{learner} cannot be taught soft targets without keeping the rows."
+        raise InputError(cause, _SHIP_CENTRAL)
+    start, model = _taught(room, teaching)
+
+    X = room.probe if room.materials.holdout is None else room.materials.holdout[0]
+    own, member = (answers(m, X, room.classes) for m in (model, room.member))
+    mean = room.mean if X is room.probe else room.teacher.ask(X)[0]
+    fidelity, interval = _fidelity(room, own, mean)
+    checks = {
+        _NOT_CLOSER: _not_closer(room.misses(model) - room.misses(room.member), teaching),
+        _SCORES_WORSE: room.labelled and room.worse(own, member),
+        _LARGER: teaching.any_size and _growth(model, room.member) > room.materials.size,
+    }
+    faults = tuple(fault for fault, found in checks.items() if found)
+    return Student(
+        model=model,
+        fidelity=fidelity,
+        distance=float(np.square(own - mean).sum(axis=1).mean()),
+        member_fidelity=_fidelity(room, member, mean)[0],
+        member_distance=float(np.square(member - mean).sum(axis=1).mean()),
+        decides=bool(room.classes),
+        rows=len(mean),
+        synthetic=room.materials.holdout is None,
+        start=start,
+        anchor_weight=room.anchor.weight if room.anchor else None,
+        faults=faults,
+        intervals={"fidelity": interval},
+        findings=(*room.findings, *faults),
+    )
+
+
+def _taught(room: Classroom, teaching: Teaching) -> tuple[str, Estimator]:
+    """From the old model if it is of the same recipe, unless a fresh start comes nearer."""
+    seed, tried = derived_seed(room.materials.seed, 2), {}
+    old = room.anchor.model if room.anchor and room.anchor.matches else None
+    if old is not None and same_recipe(old, room.member):
+        tried["anchor"] = room.teach(old, room.teaching(old) or teaching, room.teacher, seed)
+        if room.misses(tried["anchor"]).mean() <= _NEAR_ENOUGH * room.misses(room.member).mean():
+            return "anchor", tried["anchor"]
+    tried[room.name] = room.teach(room.member, teaching, room.teacher, seed)
+    return min(tried.items(), key=lambda item: room.misses(item[1]).mean())
+
+
+def _fidelity(room: Classroom, said: Array, mean: Array) -> tuple[float, Interval]:
+    if room.classes:
+        pair = room.as_pool([said, mean])
+        same = Estimate(np.equal(*pair.decider(pair.outputs())), np.zeros(0))
+        return same.value, same.share_interval(None)
+    explained = Estimate(1 - np.square(said - mean)[:, 0] / (mean.var() or 1), np.zeros(0))
+    low, high = explained.plain_interval(None)
+    return explained.value, Interval(low, min(high, 1.0), "rows")
+
+
+def _not_closer(excess: Array, teaching: Teaching) -> bool:
+    """A family's own route is given the benefit of the doubt; the general one must show a gain."""
+    doubt = margin(float(standard_error(excess)), len(excess))
+    return bool(excess.mean() + doubt >= 0 if teaching.any_size else excess.mean() - doubt > 0)
+
+
+def _growth(student: Estimator, member: Estimator) -> float:
+    new, old = (len(pickle.dumps(Opened.of(model).learner)) for model in (student, member))
+    return new / old / _SIZE_SLACK

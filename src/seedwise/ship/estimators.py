@@ -1,0 +1,193 @@
+"""Pool, selection and distillation behind scikit-learn's ``fit``."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin, clone
+from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from seedwise import learners
+from seedwise.core.errors import InputError
+from seedwise.core.types import Array, Estimator, Label, Metric
+from seedwise.learners.fitted import with_threshold
+from seedwise.learners.wrappers import weight_parameter
+from seedwise.ship.classroom import Materials, holdout_pair
+from seedwise.ship.select import select
+from seedwise.ship.strategy import check_strategy, ship, train_on_all
+
+
+def _offers(method: str) -> Callable[[Any], bool]:
+    def check(self: "_Stable") -> bool:
+        return hasattr(self.model_ if hasattr(self, "model_") else self._example(), method)
+
+    return check
+
+
+class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    model: Estimator | Callable[[int], Estimator] | None
+    n: int
+    strategy: str
+    anchor: Estimator | None
+    random_state: Any
+    size: float
+    metric: Metric | None
+    n_jobs: int | None
+
+    def fit(
+        self, X: Any, y: Any, *, unlabelled: Any = None, holdout: Any = None, **fit_params: Any
+    ) -> Self:
+        """Train the members on all the rows, and make the one model to ship.
+
+        Args:
+            unlabelled: More rows like ``X``, for the student to learn on too.
+            holdout: ``(X_val, y_val)``: other rows, which the anchor was not trained on either.
+                With them, the choices are also checked by score. None are needed.
+            fit_params: For each member's ``fit``. ``sample_weight`` finds its way into a Pipeline.
+        """
+        check_strategy(self.strategy, self.anchor is not None)
+        X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
+        X, y = validate_data(self, X, y, skip_check_array=True)
+        y, weights = (
+            self._checked(column_or_1d(y, warn=True)),
+            fit_params.pop("sample_weight", None),
+        )
+        if weights is not None:
+            fit_params[weight_parameter(self._example())] = weights = np.asarray(weights)
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        materials = Materials(
+            X, self.anchor, unlabelled, weights, holdout_pair(holdout), self.size, int(seed), y
+        )
+        deciding = {name: getattr(self, name, None) for name in ("threshold", "positive", "metric")}
+        try:
+            self.pool_ = train_on_all(
+                self._recipe(), materials, self.n, self.n_jobs, fit_params=fit_params, **deciding
+            )
+        except InputError as error:  # Callers of an estimator expect the model's own errors.
+            raise error.__cause__ or error from None
+        self.result_ = ship(self.pool_, select(self.pool_), self.strategy, materials)[0]
+        self.strategy_, self.model_ = self.result_.strategy, self.result_.model
+        if self.pool_.threshold is not None:
+            positive = self.pool_.classes[self.pool_.decider.positive_column or 0]
+            self.model_ = with_threshold(self.model_, self.pool_.threshold, positive)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return np.ravel(self.model_.predict(X))
+
+    def _checked(self, y: Array) -> Array:
+        return y
+
+    def _recipe(self) -> Any:
+        if self.model is None:
+            return learners.scaled_default(isinstance(self, ClassifierMixin))
+        return self.model
+
+    def _example(self) -> Estimator:
+        recipe = self._recipe()
+        return recipe if hasattr(recipe, "fit") or not callable(recipe) else recipe(0)
+
+    def __sklearn_clone__(self) -> Self:
+        """The anchor is a fitted model, which cloning would make forget what it learnt."""
+        params = self.get_params(deep=False)
+        return type(self)(
+            **{k: v if k == "anchor" else clone(v, safe=False) for k, v in params.items()}
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if hasattr(example := self._example(), "__sklearn_tags__"):
+            tags.input_tags = get_tags(example).input_tags
+        return tags
+
+
+class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
+    """One classifier that changes as little between retrains as an ensemble of ``n``.
+
+    Args:
+        model: A scikit-learn classifier or Pipeline, or a function from a seed to one. By default,
+            an MLP on standardised columns.
+        strategy: ``"distill"``, ``"central"`` (no further training), ``"ensemble"``, or ``"auto"``:
+            the student, unless it is measurably worse than the central member.
+        anchor: The fitted model in service. As few of its decisions change as accuracy allows.
+        size: How many times larger than ``model`` the student may be.
+        threshold, positive: Decide for the positive class from this probability up.
+
+    Attributes:
+        model_: The plain model to serve. It needs no seedwise.
+        strategy_: The strategy that made it.
+        result_: Why, with the student's fidelity and any findings.
+        pool_: The members. Without a hold-out, their predictions are for synthetic rows.
+    """
+
+    def __init__(
+        self,
+        model: Estimator | Callable[[int], Estimator] | None = None,
+        n: int = 12,
+        strategy: str = "auto",
+        anchor: Estimator | None = None,
+        random_state: Any = 0,
+        *,
+        size: float = 1.0,
+        threshold: float | None = None,
+        positive: Label | None = None,
+        metric: Metric | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.model = model
+        self.n = n
+        self.strategy = strategy
+        self.anchor = anchor
+        self.random_state = random_state
+        self.size = size
+        self.threshold = threshold
+        self.positive = positive
+        self.metric = metric
+        self.n_jobs = n_jobs
+
+    @property
+    def classes_(self) -> Array:
+        return np.asarray(self.model_.classes_)
+
+    @available_if(_offers("predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return np.asarray(self.model_.predict_proba(X))
+
+    def _checked(self, y: Array) -> Array:
+        check_classification_targets(y)
+        return y
+
+
+class StableRegressor(RegressorMixin, _Stable):  # type: ignore[misc]
+    """One regressor that changes as little between retrains as an ensemble of ``n``.
+
+    The arguments and attributes are those of ``StableClassifier``.
+    """
+
+    def __init__(
+        self,
+        model: Estimator | Callable[[int], Estimator] | None = None,
+        n: int = 12,
+        strategy: str = "auto",
+        anchor: Estimator | None = None,
+        random_state: Any = 0,
+        *,
+        size: float = 1.0,
+        metric: Metric | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.model = model
+        self.n = n
+        self.strategy = strategy
+        self.anchor = anchor
+        self.random_state = random_state
+        self.size = size
+        self.metric = metric
+        self.n_jobs = n_jobs

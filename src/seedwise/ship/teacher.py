@@ -1,0 +1,49 @@
+"""What fitted models say about rows, in one form: rows x classes, or rows x 1 of values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from seedwise.core.labels import positions
+from seedwise.core.types import Array, Estimator, Label
+from seedwise.learners.outputs import aligned
+from seedwise.ship.transfer.containers import row_count, taken
+
+_ROWS_AT_ONCE = 8192
+
+
+def answers(model: Estimator, X: Any, classes: Sequence[Label]) -> Array:
+    """Probabilities, votes where the model gives only labels, or values if there are no classes."""
+    if not classes:
+        return np.asarray(model.predict(X), float).reshape(-1, 1)
+    if hasattr(model, "predict_proba"):
+        scores = np.asarray(model.predict_proba(X), float)
+        return aligned(scores, getattr(model, "classes_", classes), classes)
+    labels = positions(np.ravel(model.predict(X)), classes)
+    return np.asarray(labels[:, None] == np.arange(len(classes)), float)
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """The members of a pool, answering together."""
+
+    models: Sequence[Estimator]
+    classes: Sequence[Label]
+
+    def ask(self, X: Any, panel: int | None = None) -> tuple[Array, Array]:
+        """The members' mean, and on each row their variance summed over columns.
+
+        With a ``panel``, groups of about that many members take the rows in turn.
+        """
+        rows, groups = row_count(X), max(1, len(self.models) // (panel or len(self.models)))
+        mean, spread = np.empty((rows, max(1, len(self.classes)))), np.empty(rows)
+        for group in range(min(groups, rows)):
+            models, share = self.models[group::groups], np.arange(group, rows, groups)
+            for part in np.array_split(share, -(-len(share) // _ROWS_AT_ONCE)):
+                block = taken(X, part)
+                said = np.stack([answers(model, block, self.classes) for model in models])
+                mean[part] = said.mean(axis=0)
+                spread[part] = said.var(axis=0, ddof=min(1, len(said) - 1)).sum(axis=1)
+        return mean, spread

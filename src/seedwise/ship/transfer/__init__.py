@@ -1,0 +1,65 @@
+"""Transfer rows: inputs like the user's, on which a student is shown what the pool would say.
+
+On the training rows the members all agree, having fitted them. What a student must learn lies
+between and around those rows, so new ones are made there.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from seedwise.core.types import Array
+from seedwise.ship.transfer.containers import joined, row_count, taken
+from seedwise.ship.transfer.splices import Documents, SparseRows
+from seedwise.ship.transfer.tables import TableRows
+
+_MOST_SOURCE_ROWS = 100_000
+_CELLS_AT_ONCE = 2**21
+_MOST_CELLS = 2**25
+_MOST_CANDIDATES = 4  # For each row that is kept.
+
+
+class Synthesiser:
+    """Makes rows of the same type and columns as ``X``, more of them near its heavier rows.
+
+    Attributes:
+        real: The rows that new ones are made from: those of ``X`` with any weight, up to a limit.
+    """
+
+    def __init__(self, X: Any, weights: Array | None, rng: np.random.Generator) -> None:
+        weights = np.ones(row_count(X)) if weights is None else weights
+        rows = np.sort(rng.permutation(np.flatnonzero(weights))[:_MOST_SOURCE_ROWS])
+        self.real, self.rng = taken(X, rows), rng
+        self.chances = weights[rows] / weights[rows].sum()
+        self.maker: SparseRows | Documents | TableRows
+        if issparse(X):
+            self.maker = SparseRows(self.real, rng)
+        elif Documents.describes(self.real):
+            self.maker = Documents(self.real, rng)
+        else:
+            self.maker = TableRows(self.real, rng)
+
+    def draw(self, count: int, interest: Callable[[Any], Array] | None = None) -> Any:
+        """About ``count`` new rows, or fewer if they are very wide.
+
+        With ``interest``, more are made, and each is kept with a chance in proportion to it.
+        """
+        count = min(count, max(1, _MOST_CELLS // self.maker.width))
+        step = min(count, max(1, _CELLS_AT_ONCE // self.maker.width))
+        parts, kept = [], 0
+        while kept < count:
+            # In order, because trees predict faster when each row takes the last one's branches.
+            bases = np.sort(self.rng.choice(len(self.chances), step, p=self.chances))
+            part, order, share = self.maker.around(bases), np.arange(step), 1.0
+            if interest is not None:
+                appeal = interest(part)
+                share = max(appeal.mean() / appeal.max(), 1 / _MOST_CANDIDATES)
+                order = np.argsort(self.rng.random(step) / appeal)
+            chosen = np.sort(
+                self.rng.permutation(order[: int(np.ceil(share * step))])[: count - kept]
+            )
+            parts.append(taken(part, chosen))
+            kept += len(chosen)
+        return joined(parts)

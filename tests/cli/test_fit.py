@@ -82,13 +82,13 @@ def test_preprocessing_sees_training_rows_only(seedwise):
     table = table_for("churn").assign(ref=np.arange(300) * 3)
     table.to_csv("t.csv", index=False)
     seedwise(f"{FIT} --id ref")
-    first = runs.load_run(Path("run"))[0]
+    first = runs.load_run(Path("run")).model
     aside = table["ref"].isin(sw.Pool.load("run").ids.astype(int))
     table.loc[aside, ["age", "plan"]] = [999, "secret"]
     table.to_csv("t.csv", index=False)
     seedwise(f"{FIT} --id ref --overwrite --vary seed")
-    prepare = runs.load_run(Path("run"))[0]["prepare"]
-    assert prepare["numbers"][-1].mean_[0] == pytest.approx(table.loc[~aside, "age"].mean())
+    prepare = runs.load_run(Path("run")).model["prepare"]
+    assert prepare["numbers"][1].mean_[0] == pytest.approx(table.loc[~aside, "age"].mean())
     assert prepare["text"][-1].categories == first["prepare"]["text"][-1].categories
 
 
@@ -96,7 +96,7 @@ def test_the_test_score_uses_only_rows_that_chose_nothing(seedwise):
     fresh = table_for("churn", 200, seed=1).dropna(subset="income")
     pd.concat([fresh, table_for("churn")[:30]]).to_csv("test.csv", index=False)
     fit = seedwise(f"{FIT} --test test.csv --json").json["fit"]
-    model = runs.load_run(Path("run"))[0]
+    model = runs.load_run(Path("run")).model
     assert fit["test_rows"] == len(fresh)
     assert fit["test"][0]["score"] == pytest.approx(
         log_loss(fresh.churn, model.predict_proba(fresh))

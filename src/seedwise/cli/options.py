@@ -10,6 +10,10 @@ DECIDING, READING = "Deciding and scoring", "Reading the files"
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what an earlier run wrote.")]
 
+AllowPickle = Annotated[
+    bool, Option("--allow-pickle", help="Open a pickled model, which runs code from it.")
+]
+
 Threshold = Annotated[
     float | None,
     Option(help="Decide for the positive class from this score up.", rich_help_panel=DECIDING),
@@ -51,3 +55,7 @@ Columns = Annotated[
 TruthColumn = Annotated[
     str | None, Option(help="The column to take from the truth file.", rich_help_panel=READING)
 ]
+
+
+def split(names: str | None) -> list[str] | None:
+    return None if names is None else [name.strip() for name in names.split(",")]

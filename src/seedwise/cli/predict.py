@@ -13,9 +13,7 @@ def predict(
     data: Annotated[Path, Argument(help="The rows to score: CSV or Parquet.")],
     out: Annotated[Path, Option(help="The CSV or Parquet file to write.")],
     overwrite: options.Overwrite = False,
-    allow_pickle: Annotated[
-        bool, Option("--allow-pickle", help="Open a pickled model, which runs code from it.")
-    ] = False,
+    allow_pickle: options.AllowPickle = False,
     decimal: options.Decimal = None,
     as_json: options.Json = False,
 ) -> None:
@@ -27,6 +25,6 @@ def predict(
     from seedwise.ship.predict import predict_table
 
     check_free(out, overwrite)
-    scored = predict_table(*load_run(run, allow_pickle), read_table(data, decimal))
+    scored = predict_table(load_run(run, allow_pickle), read_table(data, decimal))
     write_table(scored.frame, out)
     show(scored, as_json, [f"Wrote {out}."])

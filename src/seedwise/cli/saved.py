@@ -32,7 +32,7 @@ def _read(
         files,
         truth,
         kind=kind,
-        classes=None if classes is None else [name.strip() for name in classes.split(",")],
+        classes=options.split(classes),
         id=False if by_position else id,
         columns=columns or (),
         target=target,

@@ -116,9 +116,9 @@ class Rerun:
         )
 
     def _shipped(self, strategy: str) -> Made:
-        pool, training = self._pool
+        (pool, training), materials = self._pool, replace(self._materials)  # Nothing made early.
         try:
-            (shipment, _), more = timed(lambda: ship(pool, select(pool), strategy, self._materials))
+            (shipment, _), more = timed(lambda: ship(pool, select(pool), strategy, materials))
         except InputError as error:
             return Made(error.cause)
         return Made(shipment.model, training + more)

@@ -68,12 +68,25 @@ def read(
     paths, findings = discover(locations, truth_file)
     truth_column = str(truth) if named and truth_file is None else None
     request = Request(truth_column, id, [columns] if isinstance(columns, str) else columns)
-    members = members_of([_open(path, decimal) for path in paths], request)
+    members = members_of([open_source(path, decimal) for path in paths], request)
     y: Any
     if truth_file is not None:
-        y = _truth_from(_open(truth_file, decimal), members, id, target)
+        y = truth_from(open_source(truth_file, decimal), members, id, target)
     else:
         y = members.truth if named else truth
+    members.findings[:0] = findings
+    return pool_of(members, y, kind, classes, threshold, positive).using(metric=metric)
+
+
+def pool_of(
+    members: Members,
+    y: Any,
+    kind: str | None,
+    classes: Sequence[Label] | None,
+    threshold: Threshold | None,
+    positive: Label | None,
+    first_row: int = 0,
+) -> Pool:
     ids = members.rows.ids
     if not classes and (pair := _scored_pair(members, y, positive)):
         classes, positive = pair, pair[1] if positive is None else positive
@@ -83,20 +96,23 @@ def read(
         kind,
         classes or _classes(members, y),
         members.names,
-        None if ids is None else _typed(ids.tolist()),
+        first_row + np.arange(members.rows.count) if ids is None else _typed(ids.tolist()),
         threshold=threshold,
         positive=positive,
-        metric=metric,
-        findings=[*findings, *members.findings],
+        findings=members.findings,
     )
 
 
-def _open(path: Path, decimal: str | None) -> Sheet | Bundle:
+def open_source(path: Path, decimal: str | None) -> Sheet | Bundle:
     return read_arrays(path) if format_of(path) in NUMPY + JSON else read_table(path, decimal)
 
 
-def _truth_from(
-    source: Sheet | Bundle, members: Members, id: str | bool | None, target: str | None
+def truth_from(
+    source: Sheet | Bundle,
+    members: Members,
+    id: str | bool | None,
+    target: str | None,
+    skip: str | None = None,
 ) -> Array:
     if isinstance(source, Bundle):
         arrays = source.main(id) if target is None else source.named([target])
@@ -113,7 +129,7 @@ def _truth_from(
         given = id if not isinstance(id, str) or source.match(id) else None
         id_name = layout.id_column(source, given, [], alone=False)
         id_name = None if id_name in names else id_name
-        names = names or layout.other_columns(source, [id_name])
+        names = names or layout.other_columns(source, [id_name, skip and source.match(skip)])
         answers = _answers(source, names, members)
         rows = Rows(source.path, len(source), source.text(id_name) if id_name else None)
     if rows.ids is None and not members.in_one_order:

@@ -7,11 +7,14 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from seedwise import __version__
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
-from seedwise.core.types import Estimator, Label
+from seedwise.core.types import Array, Estimator, Label
 from seedwise.io import models
 from seedwise.io.atomic import staging
 from seedwise.io.opening import check_version, reading
@@ -19,15 +22,22 @@ from seedwise.io.pools import POOL_FILE, save_pool
 
 VERSION = 1
 MANIFEST, SKOPS, PICKLE = "run.json", "model.skops", "model.pkl"
+ROWS = "rows.npz"
 REPORT_HTML, REPORT_JSON = "report.html", "report.json"
 
-_FILES = (MANIFEST, SKOPS, PICKLE, POOL_FILE, REPORT_HTML, REPORT_JSON)
+_FILES = (MANIFEST, SKOPS, PICKLE, POOL_FILE, ROWS, REPORT_HTML, REPORT_JSON)
+_NOISE = ("measure", "value", "low", "high", "source")
 _USE_PICKLE = "Pass --pickle to save it as a pickle, which runs code when it is opened."
 
 
 @dataclass(frozen=True)
 class Contract:
-    """What a saved model expects of a table, and how it decides."""
+    """What a saved model expects of a table, and how it decides.
+
+    Attributes:
+        model: What ``--model`` was.
+        key: The id or group column that decided each row's place, if one did.
+    """
 
     target: str
     task: str
@@ -37,6 +47,25 @@ class Contract:
     threshold: float | None
     positive: Label | None
     metric: str
+    model: str
+    strategy: str
+    key: str | None
+
+
+@dataclass(frozen=True)
+class Run:
+    """A saved model, and what a later run needs to know about it.
+
+    Attributes:
+        noise: The fields of the ``Noise`` between reruns of its strategy.
+        training_keys, holdout_keys: Hashes of the rows on each side of its split.
+    """
+
+    model: Estimator
+    contract: Contract
+    noise: Mapping[str, Any]
+    training_keys: Array
+    holdout_keys: Array
 
 
 def check_folder(folder: Path, overwrite: bool) -> None:
@@ -56,22 +85,22 @@ def check_storable(model: Estimator) -> None:
 
 def save_run(
     folder: Path,
-    model: Estimator,
-    contract: Contract,
+    run: Run,
     pool: Pool,
     reports: Mapping[str, str],
     as_pickle: bool,
 ) -> None:
     """Write every file aside, then move them in. Other files in the folder are left alone."""
     name = PICKLE if as_pickle else SKOPS
-    data = pickle.dumps(model) if as_pickle else models.to_bytes(model, _USE_PICKLE)
+    data = pickle.dumps(run.model) if as_pickle else models.to_bytes(run.model, _USE_PICKLE)
     manifest = {
         "version": VERSION,
         "seedwise": __version__,
         "scikit_learn": version("scikit-learn"),
         "pickled": as_pickle,
         "sha256": hashlib.sha256(data).hexdigest(),
-        **asdict(contract),
+        **asdict(run.contract),
+        "noise": run.noise,
     }
     texts = {**reports, MANIFEST: json.dumps(manifest, indent=2) + "\n"}
     with staging(folder if folder.exists() else folder.parent) as scratch:
@@ -79,17 +108,18 @@ def save_run(
         staged.mkdir()
         (staged / name).write_bytes(data)
         save_pool(pool, staged / POOL_FILE, models=False)
+        np.savez(staged / ROWS, training=run.training_keys, holdout=run.holdout_keys)
         for file, text in texts.items():
             (staged / file).write_text(text, encoding="utf-8")
         if not folder.exists():
             staged.rename(folder)
             return
-        for file in (name, POOL_FILE, *texts):
+        for file in (name, POOL_FILE, ROWS, *texts):
             (staged / file).replace(folder / file)
         (folder / (SKOPS if as_pickle else PICKLE)).unlink(missing_ok=True)
 
 
-def load_run(folder: Path, allow_pickle: bool = False) -> tuple[Estimator, Contract]:
+def load_run(folder: Path, allow_pickle: bool = False) -> Run:
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a run folder.", "Give the --out of seedwise fit.")
     with reading(folder / MANIFEST, "a run's description"):
@@ -97,6 +127,10 @@ def load_run(folder: Path, allow_pickle: bool = False) -> tuple[Estimator, Contr
         check_version(folder, manifest["version"], VERSION)
         contract = Contract(**{name: manifest[name] for name in Contract.__dataclass_fields__})
         pickled, digest, needs = (manifest[k] for k in ("pickled", "sha256", "scikit_learn"))
+        noise = {name: manifest["noise"][name] for name in _NOISE}
+    with reading(folder / ROWS, "a run's row hashes"), (folder / ROWS).open("rb") as stream:
+        rows = np.load(stream, allow_pickle=False)
+        keys = rows["training"], rows["holdout"]
     path = folder / (PICKLE if pickled else SKOPS)
     if pickled and not allow_pickle:
         raise InputError(
@@ -110,4 +144,5 @@ def load_run(folder: Path, allow_pickle: bool = False) -> tuple[Estimator, Contr
                 f"{path} is not the model that {MANIFEST} describes.",
                 "Copy the whole run folder again, or rerun seedwise fit.",
             )
-        return pickle.loads(data) if pickled else models.from_bytes(data, path), contract
+        model = pickle.loads(data) if pickled else models.from_bytes(data, path)
+    return Run(model, contract, noise, *keys)

@@ -1,6 +1,7 @@
 """Reach the learner inside a fitted model, and put another in its place."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -32,13 +33,10 @@ class Opened:
 
     @property
     def steps(self) -> list[Estimator]:
-        """What transforms the rows on their way in. Samplers act only while fitting."""
-        pipelines = (w for w in self.wrappers if isinstance(w, Pipeline))
-        return [s for p in pipelines for _, s in p.steps[:-1] if hasattr(s, "transform")]
+        return [step for wrapper in self.wrappers for step in split_head(wrapper)[0]]
 
     def features(self, X: Any) -> Any:
-        for step in self.steps:
-            X = step.transform(X)
+        X = transformed(self.steps, X)
         return X.tocsr() if issparse(X) else X if hasattr(X, "shape") else np.asarray(X)
 
     def targets(self, outputs: Array) -> Array:
@@ -51,6 +49,19 @@ class Opened:
     def holding(self, learner: Estimator) -> Estimator:
         """A copy of the whole model around another learner."""
         return copy.deepcopy((*self.wrappers, self.learner)[0], {id(self.learner): learner})
+
+
+def split_head(model: Estimator) -> tuple[list[Estimator], Estimator]:
+    """A Pipeline's transforms and its last step. Samplers act only while fitting."""
+    if not isinstance(model, Pipeline):
+        return [], model
+    return [step for _, step in model.steps[:-1] if hasattr(step, "transform")], model.steps[-1][1]
+
+
+def transformed(steps: Sequence[Estimator], X: Any) -> Any:
+    for step in steps:
+        X = step.transform(X)
+    return X
 
 
 def with_threshold(model: Estimator, threshold: Any, positive: Label) -> Estimator:

@@ -2,7 +2,9 @@
 
 import copy
 from collections.abc import Sequence
+from pickle import PicklingError
 from typing import Any
+from uuid import uuid4
 
 import joblib
 import numpy as np
@@ -46,7 +48,7 @@ def fit_around(jobs: Sequence[Job]) -> list[Job]:
             return job
         in_pipeline = type(model) is Pipeline
         outer = model[:-1] if in_pipeline else clone(model).set_params(regressor=DummyRegressor())
-        key = (joblib.hash(outer), id(X), id(y))
+        key = (fingerprint(outer), id(X), id(y))
         if key not in done:  # Holding the job keeps the ids in the key from being reused.
             done[key] = (job, outer, (_features if in_pipeline else _targets)(outer, X, y))
         _, fitted, transformed = done[key]
@@ -58,6 +60,14 @@ def fit_around(jobs: Sequence[Job]) -> list[Job]:
         return descend(Job(model.regressor_, X, transformed))
 
     return [descend(job) for job in jobs]
+
+
+def fingerprint(thing: object) -> str:
+    """Equal for equal objects. What cannot be pickled, such as a lambda, equals nothing else."""
+    try:
+        return str(joblib.hash(thing))
+    except (PicklingError, TypeError):
+        return uuid4().hex
 
 
 def _features(head: Pipeline, X: Any, y: Any) -> Any:

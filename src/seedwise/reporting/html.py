@@ -18,6 +18,7 @@ from seedwise.core.results import Record
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from seedwise.experiments.audit import Audit
     from seedwise.reporting.report import Report
 
 _TEMPLATES = Environment(
@@ -44,9 +45,28 @@ def page(report: Report) -> str:
     from seedwise.reporting.tables import grids
 
     return _TEMPLATES.get_template("report.html").render(
+        title="Stability report",
+        subject=report.subject,
         record=report,
         pictures=_pictures(report),
         grids=grids(report),
+        version=__version__,
+    )
+
+
+def audit_page(audit: Audit) -> str:
+    from seedwise.reporting.plots import strategies
+    from seedwise.reporting.retrains import audit_grids
+
+    caption = "Each strategy, repeated from scratch. The bars are 95% intervals."
+    return _TEMPLATES.get_template("report.html").render(
+        title="Stability audit",
+        subject=f"{audit.repeats} repeats of each strategy, with pools of {audit.n_members}",
+        record=audit,
+        pictures=[
+            Picture("Steadiness, score and cost", caption, _drawn(partial(strategies, audit), 5.4))
+        ],
+        grids=audit_grids(audit, intervals=True),
         version=__version__,
     )
 

@@ -1,6 +1,7 @@
 """The pictures. Each draws on the axes it is given and touches no global state."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,11 @@ from matplotlib.ticker import PercentFormatter
 
 from seedwise.core.types import Array
 from seedwise.core.words import spoken
+from seedwise.experiments.audit import CONDITIONS, Audit
 from seedwise.measure.compare import Comparison
+from seedwise.measure.flips import Flips
 from seedwise.measure.stability import Stability
+from seedwise.reporting.retrains import audit_figures
 from seedwise.ship.select import Selection
 
 ACCENT, BLUE, GREY, INK = "#c2410c", "#2563a8", "#9aa3ad", "#1f2933"
@@ -29,7 +33,8 @@ def plot(record: object, ax: Axes | None) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(layout="constrained")[1]
+        size = (8, 5.4) if isinstance(record, Audit) else None
+        ax = pyplot.subplots(layout="constrained", figsize=size)[1]
     match record:
         case Stability():
             pairwise(record, ax)
@@ -37,6 +42,10 @@ def plot(record: object, ax: Axes | None) -> Axes:
             shortfalls(record, ax)
         case Selection():
             centrality(record, ax)
+        case Flips():
+            changes(record, ax)
+        case Audit():
+            strategies(record, ax)
     return ax
 
 
@@ -147,6 +156,60 @@ def shortfalls(comparison: Comparison, ax: Axes) -> None:
     _name_members(ax, places, table["member"])
     ax.set_xlabel(f"how much worse than the best in {spoken(comparison.metric)} (blue: tied)")
     _tidy(ax)
+
+
+def changes(flips: Flips, ax: Axes) -> None:
+    """How much changed overall and in each group or class, against the noise between reruns."""
+    figure = "rmse" if flips.rate is None else "rate"
+    split = flips.by_class if flips.by_group is None else flips.by_group
+    bars = [("all rows", getattr(flips, figure), *flips.intervals[figure])]
+    for row in islice(split or (), MOST_NAMED - 1):
+        bars.append((str(next(iter(row.values()))), row[figure], row["low"], row["high"]))
+    names, values, lows, highs = map(np.array, zip(*bars, strict=True))
+    places, colours = -np.arange(len(bars)), [INK, *[BLUE] * (len(bars) - 1)]
+    ax.hlines(places, lows, highs, colours)
+    ax.scatter(values, places, c=colours, s=26, zorder=3)
+    if flips.noise is not None:
+        ax.axvline(flips.noise.value, color=ACCENT, lw=1, ls="--", label="noise between reruns")
+        ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1))
+    if figure == "rate":
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_xlim(left=0)
+    ax.set_xlabel("decisions that changed" if figure == "rate" else "how far predictions moved")
+    _name_members(ax, places, names)
+    _tidy(ax)
+
+
+def strategies(audit: Audit, ax: Axes) -> None:
+    """One panel for each figure of an audit, inside the given axes."""
+    ax.set_axis_off()
+    table, names = audit.table, list(dict.fromkeys(audit.table["strategy"].tolist()))
+    places = -np.array([names.index(name) for name in table["strategy"]])
+    for i, (figure, (heading, _)) in enumerate(audit_figures(audit).items()):
+        panel = ax.inset_axes((0.09 + i % 3 * 0.31, 0.55 - i // 3 * 0.49, 0.27, 0.34))
+        scale = 1000 if figure == "predict_seconds" else 1
+        value, low, high = (scale * table[figure + end] for end in ("", "_low", "_high"))
+        for (varied, words), colour, nudge in zip(
+            CONDITIONS.items(), (BLUE, ACCENT), (0.15, -0.15), strict=True
+        ):
+            these = table["varied"] == varied
+            panel.hlines(places[these] + nudge, low[these], high[these], colour, alpha=0.5)
+            panel.scatter(value[these], places[these] + nudge, 16, colour, label=words, zorder=3)
+        if figure not in ("score", "log_loss"):
+            panel.set_xlim(0, min(panel.get_xlim()[1], 1.6 * value.max()) or 1)
+        if figure == "flip_rate":
+            panel.xaxis.set_major_formatter(PercentFormatter(1))
+        panel.locator_params("x", nbins=3)
+        panel.set_yticks(-np.arange(len(names)), names if i % 3 == 0 else [""] * len(names))
+        panel.set_title(_labels([heading])[0], fontsize=10, loc="left")
+        _tidy(panel)
+    ax.legend(
+        *panel.get_legend_handles_labels(),
+        frameon=False,
+        loc="upper center",
+        ncols=2,
+        borderaxespad=0,
+    )
 
 
 def _name_members(ax: Axes, places: Array, names: Array) -> None:

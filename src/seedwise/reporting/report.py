@@ -16,7 +16,7 @@ from seedwise.measure.stability import Stability, stability_of
 from seedwise.ship.select import Selection, selection_of
 
 if TYPE_CHECKING:
-    from seedwise.ship.table import Fit
+    from seedwise.ship.outcome import Fit
 
 _NO_TRUTH = Finding(
     "no_truth",
@@ -47,12 +47,10 @@ class Report(Record):
     @property
     def verdict(self) -> list[str]:
         luck = ["Whether the best score is luck was not checked: the truth is not known."]
-        chosen = self.selection
         return [
             *self.stability.verdict,
             *(self.comparison.verdict if self.comparison else luck),
-            f"{'Saved' if self.fit else 'Ship'} {chosen.name}: {chosen.reason}. {chosen.payoff}",
-            *(self.fit.verdict if self.fit else ()),
+            *(self.fit.verdict if self.fit else [" ".join(self.selection.verdict)]),
         ]
 
     def to_html(self) -> str:
@@ -85,8 +83,11 @@ def report_of(pool: Pool, fit: Fit | None) -> Report:
     comparison = comparison_of(pool, scorer.overall) if scorer else None
     selection = fit.selection if fit else selection_of(pool, scorer)
     found = [f for part in (fit, stability, comparison, selection) if part for f in part.findings]
-    if fit:  # A run's model has its threshold built in.
-        found = [finding for finding in found if finding.code != "threshold_not_in_model"]
+    if fit:  # A run's model has its threshold built in, and need not be a member.
+        moot = ["threshold_not_in_model"] + ["no_benefit", "tie"] * (
+            fit.shipment.strategy != "central"
+        )
+        found = [finding for finding in found if finding.code not in moot]
     return Report(
         subject=fit.summary if fit else pool.summary,
         kind=pool.kind,

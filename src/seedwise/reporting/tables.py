@@ -2,28 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from seedwise.core.results import Table
 from seedwise.core.words import counted, number, percent, spoken
 from seedwise.measure.stability import Stability
+from seedwise.reporting.grid import Grid
+from seedwise.reporting.retrains import flips_grids
 
 if TYPE_CHECKING:
     from seedwise.reporting.report import Report
-
-
-@dataclass(frozen=True)
-class Grid:
-    """A table for display. Columns listed in ``numeric`` are aligned to the right."""
-
-    title: str
-    note: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    numeric: Sequence[int]
-    marked: int | None = None
+    from seedwise.ship.distill import Student
 
 
 def grids(report: Report) -> list[Grid]:
@@ -35,6 +26,14 @@ def grids(report: Report) -> list[Grid]:
         if fit.test is not None:
             note = f"{counted(fit.test_rows or 0, 'row')} that chose nothing."
             result.append(_board("Baselines on the test rows", note, fit.test, metric))
+        if fit.shipment.student is not None:
+            result.insert(0, _student(fit.shipment.student))
+        if fit.change is not None:
+            against = (
+                replace(g, title=f"Against the old model: {g.title.lower()}")
+                for g in flips_grids(fit.change)
+            )
+            result = [*against, *result]
     return [*result, _rows(report.stability)]
 
 
@@ -86,6 +85,17 @@ def _measures(stability: Stability) -> Grid:
     if stability.flip_rate is None:
         note += " Flips were not measured: regression values need a threshold."
     return Grid("Stability", note, ("Measure", "Value", "95% interval", "Meaning"), rows, (1, 2))
+
+
+def _student(student: Student) -> Grid:
+    show = "{:.1%}".format if student.decides else "{:.4f}".format
+    rows = [
+        ("Student", show(student.fidelity), number(student.distance)),
+        ("Central member", show(student.member_fidelity), number(student.member_distance)),
+    ]
+    header = ("Model", "Same decision" if student.decides else "R²", "Squared distance")
+    note = f"Against the pool's mean, on {counted(student.rows, 'row')} that neither was fitted to."
+    return Grid("Fidelity to the pool", note, header, rows, (1, 2))
 
 
 def _members(report: Report) -> Grid:

@@ -93,14 +93,21 @@ class Anchor:
         widened = any(finding.code == "new_columns" for finding in self.findings)
         return not (renamed or widened) and tuple(self.own_classes) == tuple(self.classes)
 
+    def renamed(self, X: Any) -> Any:
+        """The new rows as it takes them."""
+        if self.columns is None:
+            return X
+        return (
+            nw.from_native(X, eager_only=True)[list(self.columns)].rename(self.columns).to_native()
+        )
+
     def said(self, X: Any) -> Array:
         """Its answers in the new classes. Those that the data no longer has are left out."""
-        if self.columns is not None:
-            X = nw.from_native(X, eager_only=True)[list(self.columns)].rename(self.columns)
-            X = X.to_native()
         current = {*map(key, self.classes)}
         lost = [label for label in self.own_classes if key(label) not in current]
-        return answers(self.model, X, [*self.classes, *lost])[:, : max(1, len(self.classes))]
+        return answers(self.model, self.renamed(X), [*self.classes, *lost])[
+            :, : max(1, len(self.classes))
+        ]
 
     def weighed(self, X: Any, mean: Array, spread: Array, loss: float) -> Self:
         """With its weight set from the pool's answers on typical rows, and the pool's own loss."""

@@ -1,5 +1,7 @@
 """Score new rows with a saved model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +11,7 @@ from seedwise.core.errors import InputError, first_line
 from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.types import Estimator, Label
 from seedwise.core.words import counted, listed
-from seedwise.io.runs import Contract
+from seedwise.io.runs import Run
 from seedwise.io.sheet import Sheet
 from seedwise.training.features import MOST_LEVELS, feature_frame, known_levels, lowered
 
@@ -30,24 +32,20 @@ class Scored(Record):
         return [f"Scored {counted(self.rows, 'row')}{cut}."]
 
 
-def predict_table(model: Estimator, contract: Contract, sheet: Sheet) -> Scored:
+def predict_table(run: Run, sheet: Sheet) -> Scored:
     """The row's id if the table has it, ``prediction``, and ``p_<class>`` for each class."""
+    model, contract = run.model, run.contract
     X = feature_frame(sheet, contract.numeric, contract.text)
     id_name = contract.id and sheet.match(contract.id)
     columns = {}
     if id_name and "Unnamed: " not in id_name:
         taken = id_name in ("prediction", *(f"p_{c}" for c in getattr(model, "classes_", ())))
         columns[f"id_{id_name}" if taken else id_name] = sheet.text(id_name)
-    try:
+    with scoring(sheet):
         columns["prediction"] = np.ravel(model.predict(X))
         if hasattr(model, "predict_proba"):
             names = [f"p_{label}" for label in model.classes_]
             columns |= dict(zip(names, model.predict_proba(X).T, strict=True))
-    except Exception as error:
-        raise InputError(
-            f"The model cannot score {sheet.path}: {first_line(error)}.",
-            "Check the table's values, and that scikit-learn is the version named in run.json.",
-        ) from error
     return Scored(
         frame=pd.DataFrame(columns),
         rows=len(sheet),
@@ -56,6 +54,17 @@ def predict_table(model: Estimator, contract: Contract, sheet: Sheet) -> Scored:
         positive=contract.positive,
         findings=tuple(_new_levels(model, X)),
     )
+
+
+@contextmanager
+def scoring(sheet: Sheet) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise InputError(
+            f"The model cannot score {sheet.path}: {first_line(error)}.",
+            "Check the table's values, and that scikit-learn is the version named in run.json.",
+        ) from error
 
 
 def _new_levels(model: Estimator, X: pd.DataFrame) -> list[Finding]:

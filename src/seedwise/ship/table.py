@@ -1,24 +1,28 @@
 """The main job: from a table to the one model to ship."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
 
 from seedwise import learners
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
-from seedwise.core.results import UNEXPORTED, Finding, Record, Table
-from seedwise.core.words import counted, number, spoken
-from seedwise.io.runs import Contract
+from seedwise.core.results import Finding, Table
+from seedwise.io.runs import Contract, Run
 from seedwise.io.sheet import Sheet
+from seedwise.learners.fitted import with_threshold, without_threshold
+from seedwise.ship.change import anchored_change
+from seedwise.ship.classroom import Materials
+from seedwise.ship.ensemble import check_averageable
+from seedwise.ship.outcome import Fit
+from seedwise.ship.reruns import rerun_noise
 from seedwise.ship.scoreboard import SAVED, scoreboard
-from seedwise.ship.select import Selection, select
+from seedwise.ship.select import select
+from seedwise.ship.strategy import Shipment, check_strategy, ship
 from seedwise.training.dataset import Dataset, Roles, dataset_of
-from seedwise.training.features import preparation
+from seedwise.training.features import feature_frame, preparation
 from seedwise.training.fitting import Data, fit_members
 from seedwise.training.members import plan
 from seedwise.training.recipes import recipe
@@ -29,7 +33,7 @@ from seedwise.training.train import train
 class Settings:
     """How to train, and how to decide."""
 
-    model: str = learners.DEFAULT
+    model: str | None = None
     n: int = 12
     vary: str = "auto"
     seed: int = 0
@@ -37,90 +41,56 @@ class Settings:
     threshold: float | None = None
     positive: str | None = None
     metric: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Fit(Record):
-    """What was learnt from a table, and how well it does.
-
-    Attributes:
-        model: A plain scikit-learn Pipeline that takes the raw table.
-        holdout: The saved model and the baselines, on the rows that chose the saved model.
-        test: The same on rows that chose nothing, if any were given.
-    """
-
-    model: Pipeline = field(metadata=UNEXPORTED)
-    pool: Pool = field(metadata=UNEXPORTED)
-    selection: Selection = field(metadata=UNEXPORTED)
-    family: str
-    contract: Contract
-    training_rows: int
-    holdout_rows: int
-    test_rows: int | None
-    holdout: Table
-    test: Table | None
-
-    @property
-    def summary(self) -> str:
-        """What was trained, as a phrase."""
-        return (
-            f"{self.pool.n_members} members ({self.family}) to predict {self.contract.target!r} "
-            f"({self.contract.task}) from {counted(self.training_rows, 'row')}, with "
-            f"{self.holdout_rows:,} more held out"
-        )
-
-    @property
-    def verdict(self) -> list[str]:
-        rows = counted(self.holdout_rows, "hold-out row")
-        sentences = [
-            f"On the {rows}, which chose it and so flatter it, {self._scores(self.holdout)}"
-        ]
-        if self.test is not None and self.test_rows is not None:
-            rows = counted(self.test_rows, "test row")
-            sentences.append(f"On {rows} that chose nothing, {self._scores(self.test)}")
-        return sentences
-
-    def _scores(self, board: Table) -> str:
-        metric = self.contract.metric
-
-        def score(row: dict[str, float]) -> str:
-            if metric in row:
-                return number(row["score"])
-            aside = f"R² {row['r2']:.2f}" if "r2" in row else f"{row['accuracy']:.1%} right"
-            return f"{number(row['score'])} ({aside})"
-
-        saved, *others = board
-        beside = " and ".join(f"a plain {row['model']} {score(row)}" for row in others)
-        return f"its {spoken(metric)} is {score(saved)}, beside {beside}."
+    strategy: str = "auto"
+    size: float = 1.0
 
 
 def fit_table(
     sheet: Sheet,
     roles: Roles,
     settings: Settings,
-    test: Sheet | None = None,
     *,
+    test: Sheet | None = None,
+    unlabelled: Sheet | None = None,
+    anchor: Run | None = None,
     check: Callable[[Pipeline], None] | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> Fit:
-    """Train a pool on a table and choose its member to ship.
+    """Train a pool on a table and make the one model to ship.
 
     Whatever can be refused is refused before the pool is trained: ``check`` sees an unfitted
     member, and the threshold and metric are first tried on the baselines.
     """
-    data = dataset_of(sheet, roles)
+    check_strategy(settings.strategy, anchor is not None)
+    if anchor is not None and roles.id is None and roles.group is None:
+        roles = replace(roles, group=anchor.contract.key)
+    data = dataset_of(sheet, roles, anchor)
+    if anchor is not None:
+        settings = _inherited(settings, anchor.contract, data.task)
     classifier = data.task != "regression"
     if not classifier and settings.threshold is not None:
         raise InputError("A regression model has no threshold to apply.", "Leave --threshold out.")
-    test_rows, test_findings = (None, []) if test is None else data.fresh_rows(test)
+    test_rows, test_findings = (None, []) if test is None else data.fresh_rows(test, anchor)
     prepare, findings = preparation(data.training.X, data.columns)
-    make = recipe(settings.model, classifier, prepare)
+    make = recipe(settings.model or learners.DEFAULT, classifier, prepare)
     example = make(settings.seed)
     if check is not None:
         check(example)
     kind = "labels" if classifier else "values"
     if hasattr(example, "predict_proba"):
         kind = "probabilities"
+    if settings.strategy == "ensemble":
+        check_averageable(kind)
+    materials = Materials(
+        data.training.X,
+        None if anchor is None else without_threshold(anchor.model),
+        None
+        if unlabelled is None
+        else feature_frame(unlabelled, data.columns.numeric, data.columns.text),
+        holdout=(data.holdout.X, data.holdout.y),
+        size=settings.size,
+        seed=settings.seed,
+    )
     decide = (kind, settings.threshold, settings.positive, settings.metric)
 
     baselines = {
@@ -146,15 +116,28 @@ def fit_table(
         progress=progress,
     )
     selection = select(pool)
-    models = {SAVED: selection.model, **baselines}
+    shipment, room = ship(pool, selection, settings.strategy, materials)
+    noise = rerun_noise(shipment, pool, room, data.holdout.X)
+    contract = _contract(data, settings, pool, str(selection.metric), shipment.strategy)
+    keys = (np.unique(data.keys_of(rows)) for rows in (data.training, data.holdout))
+    run = Run(_served(shipment, pool), contract, asdict(noise), *keys)
+    change, fresh = None, None
+    if anchor is not None and room is not None and room.anchor is not None:
+        change, fresh = anchored_change(
+            anchor, run, pool, room.anchor.renamed(data.holdout.X), data.holdout.X
+        )
+    models = {SAVED: shipment.model, **baselines}
     on_holdout = scoreboard(models, data.holdout, *decide)
     on_test = None if test_rows is None else scoreboard(models, test_rows, *decide)
     return Fit(
-        model=_deciding(selection.model, pool, data),
+        run=run,
         pool=pool,
         selection=selection,
-        family=settings.model,
-        contract=_contract(data, settings, pool, str(selection.metric)),
+        shipment=shipment,
+        noise=noise,
+        change=change,
+        fresh_change=fresh,
+        contract=contract,
         training_rows=len(data.training.y),
         holdout_rows=pool.n_rows,
         test_rows=None if test_rows is None else len(test_rows.y),
@@ -164,7 +147,8 @@ def fit_table(
             *data.findings,
             *findings,
             *test_findings,
-            *_outscored(on_holdout if on_test is None else on_test, settings),
+            *shipment.findings,
+            *_outscored(on_holdout if on_test is None else on_test, contract.model),
         ),
     )
 
@@ -174,24 +158,18 @@ def _fitted_once(make: Callable[[int], Pipeline], data: Dataset, seed: int) -> P
     return fit_members(plan(make, 1, seed), rows, stacked=False)[0].model
 
 
-def _deciding(model: Pipeline, pool: Pool, data: Dataset) -> Pipeline:
-    """The model with the pool's threshold built in."""
+def _served(shipment: Shipment, pool: Pool) -> Pipeline:
+    """The shipped model as a Pipeline, with the pool's threshold built in."""
+    model = shipment.model
+    model = Pipeline([("ensemble", model)]) if shipment.strategy == "ensemble" else model
     if pool.threshold is None:
         return model
-    *steps, (name, learner) = model.steps
-    positive = pool.classes[pool.decider.positive_column or 0]
-    cut = FixedThresholdClassifier(
-        FrozenEstimator(learner),
-        threshold=pool.threshold,
-        pos_label=positive,
-        response_method="predict_proba",
-    )
-    # Around a frozen learner, fitting only checks its arguments.
-    cut.fit(np.zeros((len(data.training.y), 1)), data.training.y)
-    return Pipeline([*steps, (name, cut)])
+    return with_threshold(model, pool.threshold, pool.classes[pool.decider.positive_column or 0])
 
 
-def _contract(data: Dataset, settings: Settings, pool: Pool, metric: str) -> Contract:
+def _contract(
+    data: Dataset, settings: Settings, pool: Pool, metric: str, strategy: str
+) -> Contract:
     column = pool.decider.positive_column
     return Contract(
         target=data.target,
@@ -202,10 +180,28 @@ def _contract(data: Dataset, settings: Settings, pool: Pool, metric: str) -> Con
         threshold=settings.threshold,
         positive=None if column is None else pool.classes[column],
         metric=metric,
+        model=settings.model or learners.DEFAULT,
+        strategy=strategy,
+        key=data.key,
     )
 
 
-def _outscored(board: Table, settings: Settings) -> list[Finding]:
+def _inherited(settings: Settings, old: Contract, task: str) -> Settings:
+    """The old run's model and threshold, where none is given. It never imports code."""
+    if (old.task == "regression") != (task == "regression"):
+        raise InputError(
+            f"The anchor's task is {old.task}, but this table's is {task}.",
+            "Check --target, or set --task.",
+        )
+    if settings.model is None and old.model not in learners.FAMILIES:
+        raise InputError(f"The anchor was fitted with {old.model!r}.", "Name it with --model.")
+    settings = replace(settings, model=settings.model or old.model)
+    if task != "binary" or old.threshold is None or settings.threshold is not None:
+        return settings
+    return replace(settings, threshold=old.threshold, positive=str(old.positive))
+
+
+def _outscored(board: Table, family: str) -> list[Finding]:
     return [
         Finding(
             "baseline_better",
@@ -213,5 +209,5 @@ def _outscored(board: Table, settings: Settings) -> list[Finding]:
             f"Try --model {learners.BASELINES[row['model']]}.",
         )
         for row in board
-        if row["beats_saved"] and learners.BASELINES[row["model"]] != settings.model
+        if row["beats_saved"] and learners.BASELINES[row["model"]] != family
     ]

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from seedwise.core.labels import positions
 from seedwise.core.types import Array, Estimator, Label
+from seedwise.learners.fitted import split_head, transformed
 from seedwise.learners.outputs import aligned
+from seedwise.learners.wrappers import fingerprint
 from seedwise.ship.transfer.containers import row_count, taken
 
 _ROWS_AT_ONCE = 8192
@@ -40,10 +43,19 @@ class Teacher:
         rows, groups = row_count(X), max(1, len(self.models) // (panel or len(self.models)))
         mean, spread = np.empty((rows, max(1, len(self.classes)))), np.empty(rows)
         for group in range(min(groups, rows)):
-            models, share = self.models[group::groups], np.arange(group, rows, groups)
+            models, share = self._halves[group::groups], np.arange(group, rows, groups)
             for part in np.array_split(share, -(-len(share) // _ROWS_AT_ONCE)):
                 block = taken(X, part)
-                said = np.stack([answers(model, block, self.classes) for model in models])
+                heads = {id(head): head for head, _ in models}
+                seen = {key: transformed(head, block) for key, head in heads.items()}
+                said = np.stack([answers(m, seen[id(head)], self.classes) for head, m in models])
                 mean[part] = said.mean(axis=0)
                 spread[part] = said.var(axis=0, ddof=min(1, len(said) - 1)).sum(axis=1)
         return mean, spread
+
+    @cached_property
+    def _halves(self) -> list[tuple[list[Estimator], Estimator]]:
+        """Each member's preprocessing and the rest of it. Equal preprocessing is one object."""
+        shared: dict[str, list[Estimator]] = {}
+        halves = map(split_head, self.models)
+        return [(shared.setdefault(fingerprint(head), head), rest) for head, rest in halves]

@@ -10,9 +10,11 @@ from seedwise.core.errors import InputError, check_choice
 from seedwise.core.results import Finding
 from seedwise.core.types import Array
 from seedwise.core.words import counted, listed
+from seedwise.io.runs import Run
 from seedwise.io.sheet import Sheet, loose
-from seedwise.training.features import Columns, feature_frame, lowered, sort_columns
+from seedwise.training.features import Columns, content_keys, feature_frame, sort_columns
 from seedwise.training.holdout import held_out, row_hashes
+from seedwise.training.lineage import seen_by
 
 _FEWEST_ROWS = 5
 _MOST_CLASSES = 1000
@@ -72,15 +74,20 @@ class Dataset:
     holdout: Rows
     findings: list[Finding]
 
-    def fresh_rows(self, sheet: Sheet) -> tuple[Rows, list[Finding]]:
+    def keys_of(self, rows: Rows) -> Array:
+        """The hashes by which another table's rows are recognised as these."""
+        return rows.keys if self.key else content_keys(rows.X)
+
+    def fresh_rows(self, sheet: Sheet, anchor: Run | None = None) -> tuple[Rows, list[Finding]]:
         """The labelled rows of another table, without any that trained or chose the model."""
         target = sheet.find(self.target)
         known, findings = _with_target(sheet, target)
         y = _targets(sheet, known, target, self.task == "regression")
         rows = _rows(sheet, known, y, replace(self.columns, free_text=[]), self.id, self.key)
-        parts = (self.training, self.holdout)
-        fitted = np.concatenate([p.keys if self.key else content_keys(p.X) for p in parts])
-        seen = np.isin(rows.keys, fitted)
+        fitted = np.concatenate([self.keys_of(self.training), self.keys_of(self.holdout)])
+        seen = np.isin(rows.keys, fitted) | (
+            anchor is not None and seen_by(anchor, sheet)[0][known]
+        )
         if self.key is None and _by_chance(seen, fitted):
             return rows, findings
         same = "content" if self.key is None else repr(self.key)
@@ -92,8 +99,8 @@ class Dataset:
             )
         if seen.any():
             message = (
-                f"{counted(int(seen.sum()), 'test row')} with the same {same} as a row of the "
-                "fitted table stayed out of the test score."
+                f"{counted(int(seen.sum()), 'test row')} with the same {same} as a row that the "
+                "model or its anchor has met stayed out of the test score."
             )
             findings.append(Finding("test_overlap", message, "Check how the test rows were drawn."))
         return rows.take(~seen), findings
@@ -106,15 +113,8 @@ def _by_chance(seen: Array, fitted: Array) -> bool:
     return bool(seen.mean() <= expected + 3 * error)
 
 
-def content_keys(X: pd.DataFrame) -> Array:
-    """A hash of each row's values, whatever the letter case of its text and column names."""
-    numeric = pd.api.types.is_float_dtype
-    return row_hashes(
-        {loose(n): (c if numeric(c) else lowered(c)).to_numpy() for n, c in X.items()}
-    )
-
-
-def dataset_of(sheet: Sheet, roles: Roles) -> Dataset:
+def dataset_of(sheet: Sheet, roles: Roles, anchor: Run | None = None) -> Dataset:
+    """With an ``anchor``, rows keep the side that they had there, whatever columns were added."""
     if not 0 < roles.holdout < 1:
         raise InputError(f"The hold-out share is {roles.holdout}.", "Give one between 0 and 1.")
     target = sheet.find(roles.target)
@@ -130,6 +130,11 @@ def dataset_of(sheet: Sheet, roles: Roles) -> Dataset:
     regression = _is_regression(y, target, roles.task, findings)
     rows = _rows(sheet, known, y.astype(float) if regression else y, columns, id_name, key)
     aside = held_out(rows.keys, roles.holdout)
+    if anchor is not None:
+        trained, held = (side[known] for side in seen_by(anchor, sheet))
+        aside = np.isin(rows.keys, rows.keys[aside | held]) & ~np.isin(
+            rows.keys, rows.keys[trained]
+        )
     if not regression:
         rows, aside = _with_learnable_classes(rows, aside, target, findings)
     _check_split(sheet, rows, aside, target, key)

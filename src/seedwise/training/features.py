@@ -16,7 +16,9 @@ from seedwise.core.results import Finding
 from seedwise.core.types import Array
 from seedwise.core.words import listed
 from seedwise.io.cells import GAPS
-from seedwise.io.sheet import Sheet, named_like_id
+from seedwise.io.sheet import Sheet, loose, named_like_id
+from seedwise.learners.fitted import Opened
+from seedwise.training.holdout import row_hashes
 
 MOST_LEVELS = 50
 
@@ -135,12 +137,18 @@ def preparation(
     numbers = make_pipeline(
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
         StandardScaler(),
+        FunctionTransformer(np.asarray, kw_args={"dtype": "float32"}),  # Halves an MLP's time.
     )
     text = make_pipeline(
         FunctionTransformer(np.asarray, kw_args={"dtype": "str"}),
         FunctionTransformer(np.strings.strip),
         FunctionTransformer(np.strings.lower),
-        OneHotEncoder(categories=[*levels.values()], handle_unknown="ignore", sparse_output=False),
+        OneHotEncoder(
+            categories=[*levels.values()],
+            handle_unknown="ignore",
+            sparse_output=False,
+            dtype="float32",
+        ),
     )
     findings = []
     if crowded := [name for name, counted in counts.items() if len(counted) > MOST_LEVELS]:
@@ -155,8 +163,18 @@ def lowered(column: pd.Series) -> pd.Series:
     return column.map(lambda value: value.lower() if isinstance(value, str) else value)
 
 
+def content_keys(X: pd.DataFrame) -> Array:
+    """A hash of each row's values, whatever the letter case of its text and column names."""
+    numeric = pd.api.types.is_float_dtype
+    return row_hashes(
+        {loose(n): (c if numeric(c) else lowered(c)).to_numpy() for n, c in X.items()}
+    )
+
+
 def known_levels(model: Pipeline) -> dict[str, list[str]]:
     """The levels of each text column that a model's ``preparation`` tells apart, if it has one."""
+    if "ensemble" in model.named_steps:
+        model = Opened.of(model).learner.estimators_[0]
     if "prepare" not in model.named_steps:
         return {}
     _, text, names = model["prepare"].transformers[-1]

@@ -1,0 +1,49 @@
+"""The real data sets of the distillation benchmark, split and prepared as ``seedwise fit`` does."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+from seedwise import learners
+from seedwise.io.tables import read_table
+from seedwise.training.dataset import Roles, dataset_of
+from seedwise.training.features import preparation
+
+RARE = "adult_3pct"
+REGRESSION = ("concrete", "wine_quality")
+SETS = (
+    *("adult", "satimage", "thyroid_ann", "spambase", "wine_quality"),
+    *("credit_g", "qsar_biodeg", "vehicle", "concrete"),
+)
+SETTINGS = {
+    "mlp": {},
+    "xgboost": {"subsample": 0.8},
+    "lightgbm": {"subsample": 0.8, "subsample_freq": 1},
+}
+_RARE_ROWS = 12_000
+
+
+def load(folder, name):
+    """Training and test rows, with classes as 0, 1, 2. Duplicates stay on one side."""
+    task = "regression" if name in REGRESSION else "classification"
+    sheet = read_table(folder / f"{name.removesuffix('_3pct')}.csv.gz")
+    if name == RARE:
+        y, rng = sheet.labels("target"), np.random.default_rng(0)
+        rare = y == min(set(y), key=list(y).count)
+        parts = [(rare, 0.03), (~rare, 0.97)]
+        rows = [rng.choice(np.flatnonzero(r), round(s * _RARE_ROWS), False) for r, s in parts]
+        sheet = sheet.take(np.sort(np.concatenate(rows)))
+    data = dataset_of(sheet, Roles("target", task, holdout=0.25))
+    sides = data.training, data.holdout
+    if task == "classification":
+        classes = np.unique(data.training.y)
+        sides = [replace(side, y=np.searchsorted(classes, side.y)) for side in sides]
+    return *sides, partial(_model, preparation(data.training.X, data.columns)[0], task)
+
+
+def _model(prepare, task, family):
+    learner = learners.build(family, task == "classification").set_params(**SETTINGS[family])
+    return make_pipeline(clone(prepare), learner)

@@ -1,0 +1,89 @@
+"""``seedwise flips``"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from seedwise.cli import options
+from seedwise.core.errors import InputError
+
+FAILED_GATE = 1
+
+
+def flips(
+    old: Annotated[
+        Path, Argument(help="The model in service: its predictions, or its run folder.")
+    ],
+    new: Annotated[Path, Argument(help="The same for its successor.")],
+    data: Annotated[
+        Path | None, Option(help="The rows to score two runs on, or a table for --truth and --by.")
+    ] = None,
+    truth: options.Truth = None,
+    by: Annotated[str | None, Option(help="A column to split the flips by.")] = None,
+    max_rate: Annotated[
+        float | None, Option(min=0, max=1, help="Exit with 1 if a larger share of decisions flips.")
+    ] = None,
+    noise: Annotated[
+        float | None, Option(min=0, help="The flip rate between reruns. Runs know their own.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="A CSV or Parquet file for the flipped rows.")] = None,
+    kind: options.Kind = None,
+    classes: options.Classes = None,
+    id: options.Id = None,
+    by_position: options.ByPosition = False,
+    columns: options.Columns = None,
+    target: options.TruthColumn = None,
+    decimal: options.Decimal = None,
+    threshold: options.Threshold = None,
+    positive: options.Positive = None,
+    allow_pickle: options.AllowPickle = False,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Count the decisions that a new model changes, and gate a release on them."""
+    from seedwise.io.atomic import check_free
+    from seedwise.io.members import Request
+    from seedwise.io.pairs import read_pair, truth_and_groups
+    from seedwise.io.predictions import pool_of
+    from seedwise.io.runs import load_run
+    from seedwise.io.tables import read_table, write_table
+    from seedwise.measure.flips import flips_of
+    from seedwise.reporting.retrains import flips_grids
+    from seedwise.reporting.terminal import say, show
+
+    if out is not None:
+        check_free(out, overwrite)
+    tables = [] if data is None else [read_table(data, decimal)]
+    joined_by, source = False if by_position else id, None
+    if truth is not None and Path(truth).is_file():
+        source, truth = Path(truth), None
+    elif truth is not None and tables and (old.is_dir() or tables[0].match(truth)):
+        source, target, truth = data, truth, None
+
+    if old.is_dir() or new.is_dir():
+        from seedwise.ship.change import rows_of, run_flips
+
+        runs = [load_run(folder, allow_pickle) for folder in (old, new)]
+        if not tables:
+            raise InputError("Two runs need rows to be compared on.", "Give a table as --data.")
+        rows = rows_of(tables[0], runs[1], joined_by)
+        join = False if source == data else joined_by
+        y = truth_and_groups(rows, [], source, target, None, join, decimal)[0]
+        groups = None if by is None else tables[0].text(tables[0].find(by))
+        result = run_flips(runs, tables[0], rows.rows.ids, y, groups, threshold, noise)
+    else:
+        request = Request(truth, joined_by, columns or ())
+        pair, own = read_pair([old, new], request, decimal, threshold is not None)
+        y, groups = truth_and_groups(pair, [*tables, *own], source, target, by, joined_by, decimal)
+        pool = pool_of(pair, y, kind, options.split(classes), threshold, positive, first_row=1)
+        result = flips_of(pool, noise, groups)
+
+    if max_rate is not None and result.rate is None:
+        raise InputError("Regression values have no flips to gate.", "Give a --threshold.")
+    if out is not None:
+        write_table(result.rows.to_frame(), out)
+    show(result, as_json, [f"Wrote {out}."] if out else [], flips_grids(result))
+    if max_rate is not None and result.rate is not None and result.rate > max_rate:
+        say(f"Failed: {result.rate:.4g} is above --max-rate {max_rate:g}.", stderr=True)
+        raise Exit(FAILED_GATE)

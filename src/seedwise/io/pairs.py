@@ -1,0 +1,58 @@
+"""An old and a new model's saved predictions, with the truth and the groups of their rows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from seedwise.core.errors import InputError
+from seedwise.core.types import Array
+from seedwise.io import layout
+from seedwise.io.joining import Rows, row_order
+from seedwise.io.members import Members, Request, members_of
+from seedwise.io.predictions import open_source, truth_from
+from seedwise.io.sheet import Sheet
+
+DECIDED = "prediction"
+
+
+def read_pair(
+    paths: Sequence[Path], request: Request, decimal: str | None, at_threshold: bool
+) -> tuple[Members, list[Sheet]]:
+    """The two members, and those of their files that are tables.
+
+    Files that say what was decided are taken at their word: their models may have had a threshold.
+    """
+    sources = [open_source(path, decimal) for path in paths]
+    sheets = [source for source in sources if isinstance(source, Sheet)]
+    decided = len(sheets) == len(sources) and all(sheet.match(DECIDED) for sheet in sheets)
+    if decided and not (request.columns or at_threshold):
+        request = Request(request.truth, request.id, [DECIDED])
+    members = members_of(sources, request)
+    members.names = ["old", "new"]
+    return members, sheets
+
+
+def truth_and_groups(
+    members: Members,
+    tables: Sequence[Sheet],
+    truth: Path | None,
+    target: str | None,
+    by: str | None,
+    id: str | bool | None,
+    decimal: str | None,
+) -> tuple[Array | None, Array | None]:
+    """The truth from its file, and the ``by`` column from the first table that has it."""
+    source = None if truth is None else open_source(truth, decimal)
+    y = members.truth if source is None else truth_from(source, members, id, target, by)
+    if by is None:
+        return y, None
+    tables = [*tables, *([source] if isinstance(source, Sheet) else [])]
+    sheet = next((sheet for sheet in tables if sheet.match(by)), None)
+    if sheet is None:
+        if tables:
+            tables[0].find(by)
+        raise InputError(f"No table has the column {by!r}.", "Give one that has it as --data.")
+    name, given = sheet.find(by), id if not isinstance(id, str) or sheet.match(id) else None
+    id_name = layout.id_column(sheet, given, [name], alone=False)
+    rows = Rows(sheet.path, len(sheet), sheet.text(id_name) if id_name else None)
+    order = row_order(rows, members.rows, may_have_more=True)
+    return y, sheet.text(name) if order is None else sheet.text(name)[order]

@@ -1,0 +1,114 @@
+"""What changes when one saved run replaces another."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from seedwise.core.errors import InputError
+from seedwise.core.labels import distinct, key, ordered, positions
+from seedwise.core.pool import Pool
+from seedwise.core.results import Finding
+from seedwise.core.types import Array, Label
+from seedwise.core.words import counted, listed
+from seedwise.io.joining import Rows
+from seedwise.io.members import Members
+from seedwise.io.runs import Run
+from seedwise.io.sheet import Sheet
+from seedwise.measure.flips import Flips, flips_of
+from seedwise.measure.noise import Noise
+from seedwise.ship.predict import scoring
+from seedwise.ship.teacher import answers
+from seedwise.training.features import feature_frame
+from seedwise.training.lineage import seen_by
+
+
+def rows_of(sheet: Sheet, run: Run, id: str | bool | None) -> Members:
+    """The table's rows with their ids, for other files to be joined to."""
+    name = (
+        sheet.find(id) if isinstance(id, str) else run.contract.id and sheet.match(run.contract.id)
+    )
+    ids = sheet.text(name) if name and id is not False else None
+    return Members(None, [], Rows(sheet.path, len(sheet), ids))
+
+
+def run_flips(
+    runs: Sequence[Run],
+    sheet: Sheet,
+    ids: Array | None,
+    y: Array | None,
+    by: Array | None,
+    threshold: float | None,
+    noise: float | None,
+) -> Flips:
+    """Each model decides as it was saved to. ``threshold`` cuts regression values."""
+    classes = _classes(runs, y)
+    if classes and threshold is not None:
+        raise InputError("Each run decides at its own threshold.", "Leave --threshold out.")
+    frames = [feature_frame(sheet, run.contract.numeric, run.contract.text) for run in runs]
+    with scoring(sheet):
+        said, decided = _answers(runs, frames, classes)
+    findings = []
+    trained = sum(seen_by(run, sheet)[0] for run in runs) if y is not None else 0
+    if count := int(np.count_nonzero(trained)):
+        message = f"One model or both were trained on {counted(count, 'row')} of these."
+        findings.append(Finding("seen_rows", message, "Right and wrong mean little on those."))
+    pair = Pool(
+        said,
+        y,
+        "probabilities" if classes else "values",
+        classes or None,
+        ["old", "new"],
+        np.arange(1, len(sheet) + 1) if ids is None else ids,
+        threshold=threshold,
+        findings=findings,
+    )
+    saved = Noise(**runs[1].noise) if threshold is None else None
+    return flips_of(pair, saved if noise is None else noise, by, decided)
+
+
+def anchored_change(old: Run, new: Run, pool: Pool, old_X: Any, X: Any) -> tuple[Flips, float]:
+    """On the pool's rows: the flips from the old run to the new, and to the average member."""
+    classes = _classes([old, new], pool.y)
+    said, decided = _answers([old, new], [old_X, X], classes)
+    kind = "probabilities" if classes else "values"
+    pair = Pool(said, pool.y, kind, classes or None, ["old", "new"], pool.ids, groups=pool.groups)
+    if decided is None:
+        fresh = np.abs(pool.outputs() - said[0]).mean()
+    else:
+        columns = positions(np.array(pool.classes, object), classes)
+        fresh = (columns[pool.decider(pool.outputs())] != decided[0]).mean()
+    return flips_of(pair, Noise(**new.noise), None, decided), float(fresh)
+
+
+def _answers(
+    runs: Sequence[Run], frames: Sequence[Any], classes: Sequence[Label]
+) -> tuple[list[Array], Array | None]:
+    """Each run's outputs, and for classifiers their decisions as places among the classes."""
+    pairs = [(run.model, X) for run, X in zip(runs, frames, strict=True)]
+    said = [answers(model, X, classes) for model, X in pairs]
+    if not classes:
+        return said, None
+    return said, np.array([positions(np.ravel(model.predict(X)), classes) for model, X in pairs])
+
+
+def _classes(runs: Sequence[Run], y: Array | None) -> tuple[Label, ...]:
+    if len({run.contract.task == "regression" for run in runs}) > 1:
+        raise InputError(
+            "One run is a classifier and the other is not.", "Compare runs of one task."
+        )
+    if runs[0].contract.task == "regression":
+        return ()
+    old, new = (ordered(run.model.classes_) for run in runs)
+    if {*map(key, old)}.isdisjoint(map(key, new)):
+        raise InputError(
+            f"One run predicts {listed(old)}, and the other {listed(new)}.",
+            "Compare runs with the same labels.",
+        )
+    true = () if y is None else distinct(y)[0]
+    if true and {*map(key, true)}.isdisjoint(map(key, [*old, *new])):
+        raise InputError(
+            f"The runs predict {listed(new)}, but the truth holds {listed(true)}.",
+            "Use the same labels in both.",
+        )
+    return ordered([*new, *old, *true])

@@ -1,0 +1,97 @@
+"""What ``seedwise fit`` made, and how it says so."""
+
+from dataclasses import dataclass, field
+
+from seedwise.core.pool import Pool
+from seedwise.core.results import UNEXPORTED, Record, Table
+from seedwise.core.words import counted, number, percent, spoken
+from seedwise.io.runs import Contract, Run
+from seedwise.measure.flips import Flips
+from seedwise.measure.noise import Noise
+from seedwise.ship.select import Selection
+from seedwise.ship.strategy import Shipment
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Fit(Record):
+    """What was learnt from a table, and how well it does.
+
+    Attributes:
+        run: What is saved. Its model is a plain scikit-learn Pipeline that takes the raw table.
+        noise: How much the saved model would change with other seeds.
+        change: From the anchor to the saved model, on the hold-out.
+        fresh_change: The same share of flips, or the same move, for the average member.
+        holdout: The saved model and the baselines, on the rows that chose the saved model.
+        test: The same on rows that chose nothing, if any were given.
+    """
+
+    run: Run = field(metadata=UNEXPORTED)
+    pool: Pool = field(metadata=UNEXPORTED)
+    selection: Selection = field(metadata=UNEXPORTED)
+    shipment: Shipment
+    noise: Noise
+    change: Flips | None
+    fresh_change: float | None
+    contract: Contract
+    training_rows: int
+    holdout_rows: int
+    test_rows: int | None
+    holdout: Table
+    test: Table | None
+
+    @property
+    def summary(self) -> str:
+        """What was trained, as a phrase."""
+        return (
+            f"{self.pool.n_members} members ({self.contract.model}) to predict "
+            f"{self.contract.target!r} ({self.contract.task}) from "
+            f"{counted(self.training_rows, 'row')}, with {self.holdout_rows:,} more held out"
+        )
+
+    @property
+    def verdict(self) -> list[str]:
+        rows = counted(self.holdout_rows, "hold-out row")
+        sentences = [
+            f"Saved {self.shipment.name}: {self.shipment.reason}. {self._steadiness}".strip(),
+            f"On the {rows}, which chose it and so flatter it, {self._scores(self.holdout)}",
+        ]
+        sentences += self._against_the_anchor
+        if self.test is not None and self.test_rows is not None:
+            rows = counted(self.test_rows, "test row")
+            sentences.append(f"On {rows} that chose nothing, {self._scores(self.test)}")
+        return sentences
+
+    @property
+    def _against_the_anchor(self) -> list[str]:
+        if self.change is None or self.fresh_change is None:
+            return []
+        rows = "On those hold-out rows, which the old model never trained on,"
+        if self.change.rate is None:
+            own, fresh = number(self.change.rmse), number(self.fresh_change)
+            return [f"{rows} its predictions move by {own}; a plain retrain moves them by {fresh}."]
+        own, fresh = percent(self.change.rate), percent(self.fresh_change)
+        return [f"{rows} {own} of its decisions change; a plain retrain changes {fresh}."]
+
+    @property
+    def _steadiness(self) -> str:
+        if self.shipment.strategy == "central":
+            return self.selection.payoff if self.shipment.name == self.selection.name else ""
+        flips = self.noise.measure == "flip_rate"
+        value, low, high = map(
+            percent if flips else number, (self.noise.value, self.noise.low, self.noise.high)
+        )
+        what = f"change {value} of its decisions" if flips else f"move its predictions by {value}"
+        return f"A rerun with other seeds would {what} ({low} to {high})."
+
+    def _scores(self, board: Table) -> str:
+        metric = self.contract.metric
+
+        def score(row: dict[str, float]) -> str:
+            if metric in row:
+                return number(row["score"])
+            aside = f"R² {row['r2']:.2f}" if "r2" in row else f"{row['accuracy']:.1%} right"
+            return f"{number(row['score'])} ({aside})"
+
+        saved, *others = board
+        beside = " and ".join(f"a plain {row['model']} {score(row)}" for row in others)
+        return f"its {spoken(metric)} is {score(saved)}, beside {beside}."

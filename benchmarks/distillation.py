@@ -132,9 +132,7 @@ def main():
     results = {family: {} for family in options.families}
     for (family, name, _), row in zip(jobs, Parallel(-1, batch_size=1)(jobs.values()), strict=True):
         results[family].setdefault(name, {}).update(row)
-    print(
-        "Variance and Flips are falls against one plain fit. Quality is signed so that less is better."
-    )
+    print("Variance and Flips are falls against one plain fit. In Quality, less is better.")
     for family, rows in results.items():
         show(family, rows)
 

@@ -7,7 +7,7 @@ _BINS = 10
 
 
 def losses(outputs, y):
-    """Each repeat's figures, signed so that lower is better. Outputs are repeats x rows x columns."""
+    """Each repeat's figures, lower being better. Outputs are repeats x rows x columns."""
     if outputs.shape[2] == 1:
         return {"score": np.square(outputs[..., 0] - y).mean(axis=1) / y.var()}
     right, confidence = outputs.argmax(axis=2) == y, outputs.max(axis=2)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from seedwise.cli import main
+from seedwise.ship.transfer import Synthesiser
 
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -22,6 +23,15 @@ class Outcome:
     def json(self):
         assert self.code == 0, self.err
         return json.loads(self.out)
+
+
+@pytest.fixture(autouse=True)
+def short_lessons(request, monkeypatch):
+    """Students get a tenth of the rows and steps, except in tests of how good they are."""
+    if "full_lessons" not in request.keywords:
+        draw = Synthesiser.draw
+        monkeypatch.setattr(Synthesiser, "draw", lambda s, n, *more: draw(s, min(n, 4000), *more))
+        monkeypatch.setattr("seedwise.learners.mlp.student._STEPS", 400)
 
 
 @pytest.fixture

@@ -56,9 +56,9 @@ def test_the_example(seedwise):
     flips, luck, saved, baselines = result.out.splitlines()[-4:]
     assert flips.startswith("With another seed")
     assert "luck" in luck
-    assert saved.startswith("Saved member_")
+    assert saved.startswith("Saved the student")
     assert all(words in baselines for words in ("which chose it", "linear model", "booster"))
-    names = {"model.skops", "pool.npz", "report.html", "report.json", "run.json"}
+    names = {"model.skops", "pool.npz", "report.html", "report.json", "rows.npz", "run.json"}
     assert {path.name for path in Path("run").iterdir()} == names
 
 
@@ -66,7 +66,8 @@ def test_the_example(seedwise):
 @pytest.mark.parametrize("model", ["mlp", "boosting", "forest", "xgboost", "lightgbm", "catboost"])
 def test_predict_repeats_the_chosen_members_answers(seedwise, model, target):
     write_table(table_for(target), "t.parquet")
-    report = seedwise(f"fit t.parquet --target {target} --model {model} -n 2 --out run --json").json
+    options = f"--target {target} --model {model} -n 2 --strategy central"
+    report = seedwise(f"fit t.parquet {options} --out run --json").json
     assert report == json.loads(Path("run/report.json").read_text())
     assert seedwise("predict run t.parquet --out p.csv").code == 0
     pool, scored = sw.Pool.load("run"), pd.read_csv("p.csv")
@@ -183,6 +184,8 @@ def test_a_full_disk_leaves_nothing_half_written(seedwise, monkeypatch, earlier)
         ("--test t.csv", "Give --test rows that were kept aside"),
         ("--test gone.csv", "gone.csv does not exist"),
         ("--out t.csv", "t.csv is a file"),
+        ("--strategy best", "no strategy 'best'"),
+        ("--anchor nowhere", "nowhere is not a run folder"),
         ("--holdout 2", "between 0 and 1"),
     ],
 )

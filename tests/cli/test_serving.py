@@ -33,6 +33,8 @@ answers.to_csv("served.csv", index=False)
         ("churn", "--model xgboost --threshold 0.9"),
         ("tier", "--model lightgbm"),
         ("spend", ""),
+        ("churn", "--model linear --strategy ensemble --threshold 0.9"),
+        ("spend", "--model boosting --strategy ensemble"),
     ],
 )
 def test_the_pipeline_gives_predicts_answers_from_the_raw_table(seedwise, target, options):

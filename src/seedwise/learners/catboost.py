@@ -3,6 +3,8 @@
 import copy
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -59,10 +61,13 @@ class _Trees(Booster):
     def write(self, values: Sequence[Array]) -> None:
         columns = [np.concatenate(values[c :: self.width]) for c in range(self.width)]
         flat = np.column_stack(columns).ravel() / self.model.get_scale_and_bias()[0]
-        self.model.set_leaf_values(flat)
-        self.model = copy.deepcopy(
-            self.model
-        )  # One that has predicted goes on with its old leaves.
+        # Only a model read from a file can be changed, and only a new one uses the changed leaves.
+        with TemporaryDirectory() as scratch:
+            path = str(Path(scratch, "model.cbm"))
+            self.model.save_model(path)
+            changed = type(self.model)().load_model(path)
+        changed.set_leaf_values(flat)
+        self.model._object = copy.deepcopy(changed)._object
 
     def regrow(self, lesson: Lesson, rounds: int, rate: float) -> None:
         if rounds > self.rounds:

@@ -39,14 +39,14 @@ class Teaching:
 
     Attributes:
         covers: Whether it applies to a fitted learner, given a few rows as the learner sees them.
-        rows: How many new rows to make, given the number of real ones.
+        rows: How many new rows to make, given the numbers of real ones and of classes.
         teach: Returns the student.
         panel: How many members need answer for each row, where a student averages out the rest.
         any_size: Whether the student can outgrow its start unasked, and so must be weighed.
     """
 
     covers: Callable[[Estimator, Any], bool]
-    rows: Callable[[int], int]
+    rows: Callable[[int, int], int]
     teach: Callable[[Lesson], Estimator]
     panel: int | None = None
     any_size: bool = False

@@ -33,5 +33,6 @@ def predict(model: Estimator, X: Any, kind: str) -> Array:
 def aligned(probabilities: Array, seen: Any, classes: Sequence[Label]) -> Array:
     """Probabilities with one column for each of ``classes``: zero for those a model never saw."""
     wide = np.zeros((len(probabilities), len(classes)), probabilities.dtype)
-    wide[:, positions(np.asarray(seen), classes)] = probabilities
+    columns = positions(np.asarray(seen), classes)
+    wide[:, columns] = probabilities if len(columns) > 1 else 1  # Some models add an idle column.
     return wide

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from seedwise.core.types import Estimator
+from seedwise.learners.cloning import unfitted
 from seedwise.learners.lesson import Lesson, Teaching
 
 _NEGLIGIBLE = 1e-3
@@ -24,7 +25,7 @@ _NEUTRAL = {
 
 def fit_softly(lesson: Lesson, changes: Mapping[str, Any] | None = None) -> Estimator:
     """A new learner like the lesson's, fitted with some settings changed."""
-    student = clone(lesson.start, safe=False)
+    student = unfitted(lesson.start)
     own = student.get_params(deep=True)
     neutral = {
         name: _NEUTRAL[last]
@@ -55,7 +56,7 @@ def _covers(learner: Estimator, X: Any) -> bool:
 
 GENERAL = Teaching(
     covers=_covers,
-    rows=lambda real: int(np.clip(4 * real, 5000, 40_000)),
+    rows=lambda real, classes: int(np.clip(4 * real, 5000, 40_000)),
     teach=fit_softly,
     any_size=True,
 )

@@ -19,14 +19,15 @@ from seedwise.core.results import Finding
 from seedwise.core.types import Array, Estimator, Label
 from seedwise.core.words import listed, percent
 from seedwise.io.sheet import loose
+from seedwise.learners.fitted import Opened
+from seedwise.ship.shifts import Shifts
 from seedwise.ship.teacher import answers
 from seedwise.ship.transfer.containers import column_names
 
-_MOST_WEIGHT = 0.9
+_MOST_WEIGHT = 0.85
 _ALLOWANCE = 0.01  # A further share of the loss that may be spent, for data that differ by chance.
-_FAR = 16.0  # A row is let go when the old model is four of the members' deviations away.
-_LEAD = 0.2  # The margin by which a model without probabilities is taken to decide.
-_SHIFTED_ROWS, _SHIFTED_WEIGHT = 0.1, 0.4
+_LEAD = 0.5  # The margin by which a model without probabilities is taken to decide.
+_SHIFTED_ROWS, _SHIFTED_WEIGHT = 0.05, 0.4
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Anchor:
     own_classes: Sequence[Label]
     weight: float = 0.0
     usual: float = 1.0
+    shifts: Shifts | None = None
     findings: tuple[Finding, ...] = ()
 
     @classmethod
@@ -109,25 +111,28 @@ class Anchor:
             :, : max(1, len(self.classes))
         ]
 
-    def weighed(self, X: Any, mean: Array, spread: Array, loss: float) -> Self:
+    def weighed(self, X: Any, mean: Array, spread: Array, loss: float, member: Opened) -> Self:
         """With its weight set from the pool's answers on typical rows, and the pool's own loss."""
         budget = float(spread.mean()) + _ALLOWANCE * loss
-        anchor = replace(self, usual=max(budget, 1e-300))
-        gaps, hold = anchor._gaps(X, mean, spread)
+        anchor = replace(self, usual=max(budget, 1e-12 * float(mean.var()), 1e-100))
+        gaps, surprise = anchor._gaps(X, mean, spread)
+        shifts = Shifts.among(X, surprise, member)
+        hold = shifts.hold(X, surprise)[:, None]
         cost = float(np.square(hold * gaps).sum(axis=1).mean())
         weight = min(_MOST_WEIGHT, (budget / cost) ** 0.5) if cost else _MOST_WEIGHT
         far, findings = float((hold < 0.5).mean()), self.findings
         if far > _SHIFTED_ROWS or weight < _SHIFTED_WEIGHT:
             where = f"on {percent(far)} of rows" if far > _SHIFTED_ROWS else "overall"
             findings += (shifted(f"differs from the new pool {where}, by more than chance"),)
-        return replace(anchor, weight=weight, findings=findings)
+        return replace(anchor, weight=weight, shifts=shifts, findings=findings)
 
     def blend(self, X: Any, mean: Array, spread: Array) -> Array:
-        gaps, hold = self._gaps(X, mean, spread)
-        return np.asarray(mean + self.weight * hold * gaps)
+        assert self.shifts is not None
+        gaps, surprise = self._gaps(X, mean, spread)
+        return np.asarray(mean + self.weight * self.shifts.hold(X, surprise)[:, None] * gaps)
 
     def _gaps(self, X: Any, mean: Array, spread: Array) -> tuple[Array, Array]:
-        """From the pool's answers to its own, and how far each row is to be held, from 0 to 1."""
+        """From the pool's answers to its own, and each row's surprise."""
         said = self.said(X)
         if self.classes:
             known = np.isin([*map(key, self.classes)], [*map(key, self.own_classes)])
@@ -139,8 +144,7 @@ class Anchor:
             shared, total = mean @ known, said.sum(axis=1)
             scaled = said * (shared / np.maximum(total, 1e-300))[:, None]
             said = np.where(known & (total > 0)[:, None], scaled, mean)
-        surprise = np.square(said - mean).sum(axis=1) / (spread + self.usual) / _FAR
-        return said - mean, 1 / (1 + np.minimum(surprise, 1e6) ** 4)[:, None]
+        return said - mean, np.square(said - mean).sum(axis=1) / (spread + self.usual)
 
 
 def shifted(evidence: str) -> Finding:

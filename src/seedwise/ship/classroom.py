@@ -106,7 +106,7 @@ class Classroom:
                 self.findings = (found,)
             else:
                 self.anchor = self._checked(
-                    found.weighed(self.probe, self.mean, spread, self._loss)
+                    found.weighed(self.probe, self.mean, spread, self._loss, Opened.of(self.member))
                 )
                 self.findings = self.anchor.findings
         self.wanted = self.anchor.blend(self.probe, self.mean, spread) if self.anchor else self.mean
@@ -122,7 +122,8 @@ class Classroom:
     def teach(self, start: Estimator, teaching: Teaching, teacher: Teacher, seed: int) -> Estimator:
         """A model like ``start``, fitted to the teacher's answers on real and new rows."""
         made = self.synthesiser.draw(
-            teaching.rows(self.real_rows), self._interest if self.classes else None
+            teaching.rows(self.real_rows, len(self.classes)),
+            self._interest if self.classes else None,
         )
         X, opened = joined([self.synthesiser.real, made]), Opened.of(start)
         mean, spread = teacher.ask(X, None if self.anchor else teaching.panel)

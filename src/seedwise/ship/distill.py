@@ -117,6 +117,8 @@ def distill(
 def check_teachable(pool: Pool) -> None:
     if pool.kind == "multilabel":
         raise InputError("Multi-label models cannot be distilled.", _SHIP_CENTRAL)
+    if len(pool.classes) == 1:
+        raise InputError("There is one class, and so nothing to teach.", _SHIP_CENTRAL)
 
 
 def student_of(room: Classroom) -> Student:
@@ -183,5 +185,8 @@ def _not_closer(excess: Array, teaching: Teaching) -> bool:
 
 
 def _growth(student: Estimator, member: Estimator) -> float:
-    new, old = (len(pickle.dumps(Opened.of(model).learner)) for model in (student, member))
-    return new / old / _SIZE_SLACK
+    def size(model: Estimator) -> int:
+        parts = vars(Opened.of(model).learner)
+        return len(pickle.dumps([v for name, v in parts.items() if "sample_weight" not in name]))
+
+    return size(student) / size(member) / _SIZE_SLACK

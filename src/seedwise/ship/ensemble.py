@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.ensemble import VotingClassifier, VotingRegressor
 from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import Bunch
 
 from seedwise.core.errors import InputError
 from seedwise.core.types import Estimator
+from seedwise.learners.cloning import unfitted
 
 
 def check_averageable(kind: str) -> None:
@@ -26,11 +26,11 @@ def ensemble_of(members: Mapping[str, Estimator], kind: str) -> Estimator:
     most = max((getattr(model, "classes_", ()) for model in members.values()), key=len)
     if kind == "probabilities":
         members = {name: m for name, m in members.items() if np.array_equal(m.classes_, most)}
-    unfitted = [(name, clone(model, safe=False)) for name, model in members.items()]
+    recipes = [(name, unfitted(model)) for name, model in members.items()]
     if kind == "values":
-        vote = VotingRegressor(unfitted)
+        vote = VotingRegressor(recipes)
     else:
-        vote = VotingClassifier(unfitted, voting="soft")
+        vote = VotingClassifier(recipes, voting="soft")
         vote.le_ = LabelEncoder().fit(most)
         vote.classes_ = vote.le_.classes_
     vote.estimators_, vote.named_estimators_ = list(members.values()), Bunch(**members)

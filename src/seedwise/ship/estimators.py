@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin, clone
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from seedwise import learners
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array, Estimator, Label, Metric
+from seedwise.learners.cloning import unfitted
 from seedwise.learners.fitted import with_threshold
 from seedwise.learners.wrappers import weight_parameter
 from seedwise.ship.classroom import Materials, holdout_pair
@@ -50,6 +52,7 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_strategy(self.strategy, self.anchor is not None)
         X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
+        X = X.tocsr() if issparse(X) else X
         X, y = validate_data(self, X, y, skip_check_array=True)
         y, weights = (
             self._checked(column_or_1d(y, warn=True)),
@@ -96,9 +99,7 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_clone__(self) -> Self:
         """The anchor is a fitted model, which cloning would make forget what it learnt."""
         params = self.get_params(deep=False)
-        return type(self)(
-            **{k: v if k == "anchor" else clone(v, safe=False) for k, v in params.items()}
-        )
+        return type(self)(**{k: v if k == "anchor" else unfitted(v) for k, v in params.items()})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 from threadpoolctl import threadpool_limits
 
 from seedwise.core.errors import InputError, first_line
 from seedwise.core.types import Array, Estimator
 from seedwise.learners import family_of
+from seedwise.learners.cloning import unfitted
 from seedwise.learners.family import Job, Stacking
 from seedwise.learners.outputs import kind_of, predict
 from seedwise.learners.wrappers import fit_around, innermost
@@ -30,7 +30,7 @@ class Data:
     fit_params: Mapping[str, Any]
 
     def job(self, member: Member) -> Job:
-        model = clone(member.model, safe=False)
+        model = unfitted(member.model)
         return Job(model, self._rows(self.X, member), self._rows(self.y, member))
 
     def params(self, member: Member) -> dict[str, Any]:

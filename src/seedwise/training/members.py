@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from sklearn.base import clone
 
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array, Estimator
+from seedwise.learners.cloning import unfitted
 from seedwise.learners.settings import derived_seed, seed_steps, settle
 
 SUBSAMPLE = 0.95
@@ -46,7 +46,7 @@ def _member(recipe: Estimator | Callable[[int], Estimator], name: str, seed: int
             f"The model is {made!r}, which cannot be fitted.",
             "Give an estimator such as MLPClassifier(), or a function from a seed to one.",
         )
-    model = clone(made, safe=False)
+    model = unfitted(made)
     seed_steps(model, seed, overwrite=not is_factory)
     return Member(name, seed, model, settle(model))
 

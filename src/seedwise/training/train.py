@@ -164,7 +164,9 @@ def _check_target(y: Any) -> None:
 def _check_rows(what: str, X: Any, y: Any) -> None:
     rows = row_count(X)
     if rows is None or rows < 2:
-        raise InputError(f"The {what} has fewer than two rows.", "Give an array or a data frame.")
+        raise InputError(
+            f"The {what} has n_samples={rows or 0}.", "Give two rows or more, as an array or frame."
+        )
     if y is not None and len(y) != rows:
         raise InputError(
             f"The {what} has {rows:,} rows but {len(y):,} targets.", "Give one target a row."

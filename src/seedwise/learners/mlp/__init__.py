@@ -26,7 +26,7 @@ _REPLACED = (
     "_compute_loss_grad",
 )
 _PENALTY = 0.1  # scikit-learn's 0.0001 overfits tables, and leaves the probabilities too sure.
-_TRANSFER_ROWS = 40_000
+_TRANSFER_ROWS = 60_000
 _STACK_BYTES = 2_700_000  # Past this, a stack's buffers cost more in cache misses than it saves.
 
 
@@ -50,7 +50,7 @@ def _covers(model: Estimator) -> bool:
 
 
 def _size(job: Job) -> int:
-    if issparse(job.X):
+    if issparse(job.X) or np.ndim(job.X) != 2:
         return 0
     first_row = np.asarray(job.X[:1])
     hidden = np.atleast_1d(job.model.hidden_layer_sizes).tolist()
@@ -65,5 +65,5 @@ FAMILY = Family(
     modules=("sklearn.neural_network._multilayer_perceptron",),
     build=_build,
     stacking=Stacking(covers=_covers, size=_size, fit=fit_stacked),
-    teaching=[Teaching(lambda learner, X: True, lambda real: _TRANSFER_ROWS, teach)],
+    teaching=[Teaching(lambda learner, X: True, lambda real, classes: _TRANSFER_ROWS, teach)],
 )

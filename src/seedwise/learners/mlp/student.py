@@ -14,8 +14,8 @@ from seedwise.core.types import Array, Estimator
 from seedwise.learners.lesson import Lesson
 from seedwise.learners.mlp.stack import Passes, layers_of
 
-_STEPS, _BATCH, _WARM_UP = 5000, 128, 0.03
-_RATE, _ANCHORED_RATE = 0.02, 0.003
+_STEPS, _BATCH, _WARM_UP = 3000, 256, 0.03
+_RATE, _ANCHORED_RATE = 0.01, 0.002
 _FAN_IN = 100  # A layer with more inputs than this moves more slowly, in proportion.
 _BETA_1, _BETA_2 = 0.9, 0.99
 _TINY = 1e-12  # Keeps an idle unit's moments out of the subnormal range, where arithmetic is slow.

@@ -14,10 +14,9 @@ from seedwise.core.types import Estimator
 from seedwise.learners.lesson import Lesson, Teaching
 from seedwise.learners.trees.booster import Booster, Growing
 from seedwise.learners.trees.margins import Goal, link_of
-from seedwise.learners.trees.refit import centre, refit
+from seedwise.learners.trees.refitting import centre, refit
 
 _KEPT = 0.1
-_ROWS = 64_000
 _PANEL = 4
 _TRIAL_ROWS = 50
 
@@ -29,7 +28,12 @@ def teaching(adapter: Callable[[Estimator], Booster]) -> Teaching:
     def teach(lesson: Lesson) -> Estimator:
         return _taught(adapter(lesson.start), lesson)
 
-    return Teaching(covers, lambda real: _ROWS, teach, _PANEL)
+    return Teaching(covers, _rows, teach, _PANEL)
+
+
+def _rows(real: int, classes: int) -> int:
+    """More rows always help, so this follows what the members cost: a tree a class, on each row."""
+    return int(np.clip(60 * real, 40_000, 80_000) * (0.6 if classes > 2 else 1))
 
 
 def _taught(booster: Booster, lesson: Lesson) -> Estimator:
@@ -41,14 +45,14 @@ def _taught(booster: Booster, lesson: Lesson) -> Estimator:
         if kept < rounds:
             booster.cut(kept)
             centre(booster, lesson.X, goal)
-            booster.grow(lesson, goal, rounds - kept, rate(rounds))
+            booster.grow(lesson, goal, rounds - kept, _rate(rounds))
     elif not lesson.anchored or rounds > booster.rounds:
-        booster.regrow(lesson, rounds, rate(rounds))
+        booster.regrow(lesson, rounds, _rate(rounds))
     refit(booster, lesson.X, goal)
     return booster.model
 
 
-def rate(rounds: int) -> float:
+def _rate(rounds: int) -> float:
     return min(0.5, 1.5 / float(np.sqrt(rounds)))
 
 

@@ -25,7 +25,8 @@ def joined(parts: Sequence[Any]) -> Any:
         return sparse.vstack(parts, format="csr")
     if nw.dependencies.is_into_dataframe(parts[0]):
         first, *rest = (nw.from_native(part, eager_only=True) for part in parts)
-        whole = nw.concat([first, *(part[first.columns] for part in rest)])
+        names = first.columns
+        whole = nw.concat([first, *(p if p.columns == names else p.select(names) for p in rest)])
         return nw.maybe_reset_index(whole).to_native()
     if isinstance(parts[0], list):
         return [row for part in parts for row in part]

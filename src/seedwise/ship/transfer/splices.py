@@ -18,7 +18,7 @@ class SparseRows:
         replaced = self.rng.uniform(0, _MOST_REPLACED, len(bases))
         own = self._thinned(bases, 1 - replaced)
         other = self._thinned(self.rng.permutation(bases), replaced)
-        return own + other - other.multiply(own.astype(bool))
+        return own + (other - other.multiply(own.astype(bool)))
 
     def _thinned(self, rows: Array, chance: Array) -> Any:
         part = self.X[rows]

@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.svm import SVC
+from xgboost import XGBClassifier, XGBRegressor
+
+import seedwise as sw
+
+RNG = np.random.default_rng(0)
+ALL = pd.DataFrame(RNG.standard_normal((4100, 5)), columns=list("abcde"))
+SIGNAL = (ALL.a + ALL.b * ALL.c + 0.5 * RNG.standard_normal(4100)).to_numpy()
+Y = (SIGNAL > 0).astype(int)
+X, NEW = ALL[:1100], ALL[1100:]
+MODELS = {
+    "mlp": MLPClassifier((32, 16), max_iter=60, learning_rate_init=0.01, random_state=99),
+    "xgboost": XGBClassifier(n_estimators=40, max_depth=4, subsample=0.8, random_state=99),
+}
+each_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
+
+
+def old_of(model, columns="abcde", y=Y):
+    return clone(model).fit(X[:1000][list(columns)], y[:1000])
+
+
+def retrained(model, old, y=Y, rows=X, **options):
+    return sw.StableClassifier(model, 6, anchor=old, n_jobs=1, **options).fit(rows, y[:1100])
+
+
+def codes(stable):
+    return {finding.code for finding in stable.result_.findings} - {"not_converged"}
+
+
+def changed(old, new):
+    return sw.flips(old.predict(NEW), new.predict(NEW)).rate
+
+
+@each_model
+def test_more_of_the_same_rows_change_few_decisions_at_no_cost(model):
+    old, fresh = old_of(model), clone(model).set_params(random_state=1).fit(X, Y[:1100])
+    before = old.predict_proba(NEW)
+    new = retrained(model, old)
+    assert (new.result_.student.start, codes(new)) == ("anchor", set())
+    assert changed(old, new) < changed(old, fresh) / 3
+    assert new.score(NEW, Y[1100:]) > fresh.score(NEW, Y[1100:]) - 0.01
+    np.testing.assert_array_equal(old.predict_proba(NEW), before)
+
+
+@each_model
+@pytest.mark.parametrize("edge", [-np.inf, 0.0, 1.4])
+def test_a_real_change_in_the_labels_is_followed_and_reported(model, edge):
+    region = (ALL.d > edge).to_numpy()
+    y, old = np.where(region, 1 - Y, Y), old_of(model)
+    new, free = retrained(model, old, y), retrained(model, None, y)
+    for rows in filter(np.any, (region[1100:], ~region[1100:])):
+        assert new.score(NEW[rows], y[1100:][rows]) > free.score(NEW[rows], y[1100:][rows]) - 0.06
+    assert "shift" in codes(new)
+
+
+def test_a_regression_follows_a_shift_in_level():
+    model = XGBRegressor(n_estimators=40, max_depth=4, subsample=0.8)
+    old = old_of(model, y=SIGNAL)
+    for shift in (0, 2):
+        new = sw.StableRegressor(model, 6, anchor=old).fit(X, SIGNAL[:1100] + shift)
+        assert (new.predict(NEW) - old.predict(NEW)).mean() == pytest.approx(shift, abs=0.1)
+        assert ("shift" in codes(new)) == bool(shift)
+
+
+@each_model
+def test_a_new_class_is_learnt(model):
+    y = np.where(ALL.e > 1, 2, Y)
+    new = retrained(model, old_of(model), y)
+    assert "new_classes" in codes(new)
+    assert (new.predict(NEW[NEW.e > 1.2]) == 2).mean() > 0.95
+
+
+@each_model
+def test_a_new_column_is_used(model):
+    new = retrained(model, old_of(model, "bcde"))
+    assert "new_columns" in codes(new)
+    assert new.score(NEW, Y[1100:]) > 0.82
+
+
+def test_an_old_model_that_needs_a_lost_column_is_set_aside_and_that_is_said():
+    new = retrained(MODELS["xgboost"], old_of(MODELS["xgboost"]), rows=X.drop(columns="e"))
+    assert (codes(new), new.result_.student.anchor_weight) == ({"anchor_unused"}, None)
+
+
+def test_any_model_can_anchor_even_one_without_probabilities():
+    old, model = old_of(SVC()), MODELS["mlp"]
+    assert changed(old, retrained(model, old)) < changed(old, retrained(model, None)) * 0.7
+
+
+def test_an_old_model_gains_nothing_from_having_memorised_the_training_rows():
+    old = KNeighborsClassifier(1).fit(X, Y[:1100])
+    new = retrained(MODELS["mlp"], old)
+    assert old.score(X, Y[:1100]) == 1
+    assert new.score(NEW, Y[1100:]) > retrained(MODELS["mlp"], None).score(NEW, Y[1100:]) - 0.015
+
+
+def test_cloning_keeps_the_anchor_fitted():
+    old = old_of(LogisticRegression())
+    assert clone(sw.StableClassifier(LogisticRegression(), anchor=old)).anchor is old
+
+
+def test_an_anchor_with_other_labels_is_refused():
+    with pytest.raises(sw.InputError, match="The anchor predicts 'no' and 'yes'"):
+        retrained(LogisticRegression(), old_of(LogisticRegression(), y=np.array(["no", "yes"])[Y]))

@@ -9,6 +9,7 @@ figure is against one plain fit on all the training rows, in the same run and on
 
 import argparse
 import warnings
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -129,11 +130,12 @@ def main():
             for measure, repeats in ((audited, options.repeats), (anchored, options.repeats - 1)):
                 job = delayed(real)(measure, options.data, name, family, repeats)
                 jobs[family, name, measure] = job
-    results = {family: {} for family in options.families}
-    for (family, name, _), row in zip(jobs, Parallel(-1, batch_size=1)(jobs.values()), strict=True):
-        results[family].setdefault(name, {}).update(row)
     print("Variance and Flips are falls against one plain fit. In Quality, less is better.")
-    for family, rows in results.items():
+    done = zip(jobs, Parallel(-1, batch_size=1, return_as="generator")(jobs.values()), strict=True)
+    for family, results in groupby(done, key=lambda result: result[0][0]):
+        rows = {}
+        for (_, name, _), row in results:
+            rows.setdefault(name, {}).update(row)
         show(family, rows)
 
 

@@ -54,9 +54,10 @@ def test_more_of_the_same_rows_change_few_decisions_at_no_cost(model):
 def test_a_real_change_in_the_labels_is_followed_and_reported(model, edge):
     region = (ALL.d > edge).to_numpy()
     y, old = np.where(region, 1 - Y, Y), old_of(model)
-    new, free = retrained(model, old, y), retrained(model, None, y)
+    new = retrained(model, old, y)
     for rows in filter(np.any, (region[1100:], ~region[1100:])):
-        assert new.score(NEW[rows], y[1100:][rows]) > free.score(NEW[rows], y[1100:][rows]) - 0.06
+        own, *plain = (m.score(NEW[rows], y[1100:][rows]) for m in (new, *new.pool_.models))
+        assert own > np.mean(plain) - 0.05
     assert "shift" in codes(new)
 
 

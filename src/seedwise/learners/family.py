@@ -47,6 +47,7 @@ class Family:
         ignores_seed: True only where the seed certainly changes nothing, given the parameters and
             the number of rows. Other models are tried and watched.
         with_labels: Wraps a classifier so that it takes and returns labels of any type.
+        quicker: A stand-in for a fitted model that gives its answers sooner on many rows.
         teaching: The ways to make a student, best first. The general route comes after them.
     """
 
@@ -60,4 +61,5 @@ class Family:
     ignores_seed: Callable[[Mapping[str, Any], int], bool] = lambda params, rows: False
     with_labels: Callable[[Estimator], Estimator] = lambda model: model
     stacking: Stacking | None = None
+    quicker: Callable[[Estimator], Estimator] = lambda model: model
     teaching: Sequence[Teaching] = ()

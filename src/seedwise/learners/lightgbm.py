@@ -13,6 +13,7 @@ from seedwise.learners.family import Family
 from seedwise.learners.lesson import Lesson
 from seedwise.learners.trees.booster import BINS, LEAST_LEAF_WEIGHT, Growing, compact
 from seedwise.learners.trees.margins import Goal
+from seedwise.learners.trees.walking import Tree, Walker, walked
 
 # LightGBM also takes its native parameters, under many aliases. Any other is left to trial.
 _HARMLESS = {
@@ -28,6 +29,8 @@ _LIMITS = (
     *("num_leaves", "max_depth", "num_class", "num_threads", "zero_as_missing"),
     *("use_missing", "monotone_constraints", "interaction_constraints", "max_cat_to_onehot"),
 )
+_STRUCTURE = ("decision_type", "split_feature", "left_child", "right_child")
+_CATEGORIES, _LEFT, _ZEROS, _GAPS = 1, 2, 4, 8  # The bits of a decision type.
 _LEAF_VALUES = re.compile(r"^leaf_value=(.*)$", re.MULTILINE)
 _OBJECTIVE = re.compile(r"^objective=.*\n", re.MULTILINE)
 
@@ -45,6 +48,29 @@ def _ignores_seed(params: Mapping[str, Any], rows: int) -> bool:
         and (params["subsample"] == 1 or params["subsample_freq"] <= 0)
         and rows <= params["subsample_for_bin"]
     )
+
+
+def _numeric_trees(booster: Any) -> list[Tree] | None:
+    """The trees of a model's text form, unless any is linear or splits on categories or zeros."""
+    if booster.pandas_categorical:
+        return None
+    found = []
+    for block in booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]:
+        lines = (line.partition("=") for line in block.splitlines())
+        fields = {name: value.split() for name, _, value in lines}
+        kinds, features, left, right = ([*map(int, fields[name])] for name in _STRUCTURE)
+        if fields["is_linear"] != ["0"] or any(kind & (_CATEGORIES | _ZEROS) for kind in kinds):
+            return None
+        cuts, values = (np.array(fields[name], float) for name in ("threshold", "leaf_value"))
+        pairs = zip(kinds, cuts.tolist(), strict=True)  # Where it met no gap, a gap counts as zero.
+        gaps_go_left = [bool(kind & _LEFT) if kind & _GAPS else cut >= 0 for kind, cut in pairs]
+        found.append(Tree(features, cuts, gaps_go_left, left, right, values))
+    return found
+
+
+def _quicker(model: Estimator) -> Estimator:
+    found = _numeric_trees(model.booster_)
+    return Walker(model, found, model.booster_.num_model_per_iteration()) if found else model
 
 
 class _Trees(Growing):
@@ -71,7 +97,8 @@ class _Trees(Growing):
         return np.reshape(self._predict(X, raw_score=True), (X.shape[0], -1))
 
     def leaves(self, X: Any) -> Sequence[Array]:
-        return compact(self._predict(X, pred_leaf=True).reshape(X.shape[0], -1))
+        found = walked(_numeric_trees(self.booster), X)
+        return found or compact(self._predict(X, pred_leaf=True).reshape(X.shape[0], -1))
 
     def values(self) -> list[Array]:
         return [np.array(line.split(), float) for line in _LEAF_VALUES.findall(self._text())]
@@ -129,5 +156,6 @@ FAMILY = Family(
         ("force_col_wise", "force_row_wise"): True,
     },
     ignores_seed=_ignores_seed,
-    teaching=[trees.teaching(_Trees)],
+    quicker=_quicker,
+    teaching=[trees.teaching(_Trees, quick=True)],
 )

@@ -129,5 +129,5 @@ FAMILY = Family(
     threads=("n_jobs", "nthread"),
     ignores_seed=_ignores_seed,
     with_labels=_with_labels,
-    teaching=[trees.teaching(_Trees)],
+    teaching=[trees.teaching(_Trees, quick=True)],
 )

@@ -94,6 +94,7 @@ class Classroom:
             self.classes = ordered(label for labels in seen.values() for label in labels)
         self.member = healthy[self.name]
         self.teacher = Teacher(list(healthy.values()), self.classes)
+        self._alone = Teacher([self.member], self.classes)
         self.synthesiser = materials.synthesiser
         self.sample = taken(self.synthesiser.real, np.arange(min(_TRIAL_ROWS, self.real_rows)))
         self.probe = self.synthesiser.draw(PROBE_ROWS)
@@ -191,7 +192,7 @@ class Classroom:
 
     def _interest(self, X: Any) -> Array:
         """The chance that two draws of a row's class differ: one of them the anchor's, if any."""
-        own = answers(self.member, X, self.classes)
+        own = self._alone.ask(X)[0]
         other = self.anchor.said(X) if self.anchor else own
         return np.asarray(np.maximum(1 - (own * other).sum(axis=1), 0) + _CURIOSITY)
 

@@ -9,12 +9,13 @@ import numpy as np
 
 from seedwise.core.labels import positions
 from seedwise.core.types import Array, Estimator, Label
+from seedwise.learners import family_of
 from seedwise.learners.fitted import split_head, transformed
 from seedwise.learners.outputs import aligned
 from seedwise.learners.wrappers import fingerprint
 from seedwise.ship.transfer.containers import row_count, taken
 
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE, _ANSWERS_AT_ONCE = 32_768, 2**23
 
 
 def answers(model: Estimator, X: Any, classes: Sequence[Label]) -> Array:
@@ -42,9 +43,10 @@ class Teacher:
         """
         rows, groups = row_count(X), max(1, len(self.models) // (panel or len(self.models)))
         mean, spread = np.empty((rows, max(1, len(self.classes)))), np.empty(rows)
+        step = min(_ROWS_AT_ONCE, max(1, _ANSWERS_AT_ONCE // (len(self.models) * mean.shape[1])))
         for group in range(min(groups, rows)):
             models, share = self._halves[group::groups], np.arange(group, rows, groups)
-            for part in np.array_split(share, -(-len(share) // _ROWS_AT_ONCE)):
+            for part in np.array_split(share, -(-len(share) // step)):
                 block = taken(X, part)
                 heads = {id(head): head for head, _ in models}
                 seen = {key: transformed(head, block) for key, head in heads.items()}
@@ -58,4 +60,7 @@ class Teacher:
         """Each member's preprocessing and the rest of it. Equal preprocessing is one object."""
         shared: dict[str, list[Estimator]] = {}
         halves = map(split_head, self.models)
-        return [(shared.setdefault(fingerprint(head), head), rest) for head, rest in halves]
+        return [
+            (shared.setdefault(fingerprint(head), head), family_of(rest).quicker(rest))
+            for head, rest in halves
+        ]

@@ -21,19 +21,21 @@ _PANEL = 4
 _TRIAL_ROWS = 50
 
 
-def teaching(adapter: Callable[[Estimator], Booster]) -> Teaching:
+def teaching(adapter: Callable[[Estimator], Booster], *, quick: bool = False) -> Teaching:
+    """``quick`` says that members predict fast enough for all to answer for every row."""
+
     def covers(learner: Estimator, X: Any) -> bool:
         return _is_sum_of_leaves(adapter, learner, X)
 
     def teach(lesson: Lesson) -> Estimator:
         return _taught(adapter(lesson.start), lesson)
 
-    return Teaching(covers, _rows, teach, _PANEL)
+    return Teaching(covers, _rows, teach, None if quick else _PANEL)
 
 
 def _rows(real: int, classes: int) -> int:
     """More rows always help, so this follows what the members cost: a tree a class, on each row."""
-    return int(np.clip(60 * real, 40_000, 80_000) * (0.6 if classes > 2 else 1))
+    return int(np.clip(60 * real, 30_000 if classes > 2 else 50_000, 100_000))
 
 
 def _taught(booster: Booster, lesson: Lesson) -> Estimator:

@@ -1,5 +1,6 @@
 """The pool's answers as margins, and the weighted squared loss by which trees approach them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -16,18 +17,27 @@ _REAL = 0.2  # Real rows together weigh at least this much against the made ones
 _SUREST = 1e-7
 
 
+LINKS: dict[str, Callable[[Array], Array]] = {
+    "identity": lambda margins: margins,
+    "log": lambda margins: np.exp(np.minimum(margins, 700)),
+    "logit": lambda margins: expit(np.hstack([-margins, margins])),
+    "softmax": lambda margins: softmax(margins, axis=1),
+}
+
+
+def link_between(margins: Array, outputs: Array) -> str | None:
+    """Which of the usual links turns these margins into these outputs, if any does."""
+    outputs = np.reshape(outputs, (len(margins), -1))
+    for name, link in LINKS.items():
+        linked = link(margins)
+        if linked.shape == outputs.shape and np.allclose(linked, outputs, 1e-4, 1e-6):
+            return name
+    return None
+
+
 def link_of(booster: Booster, X: Any) -> str | None:
-    """How the model turns margins into predictions, if it is one of the usual ways."""
-    model, margins = booster.model, booster.margins(X)
-    if hasattr(model, "predict_proba"):
-        outputs = model.predict_proba(X)[:, -margins.shape[1] :]
-        links = {"logit": expit(margins), "softmax": softmax(margins, axis=1)}
-    else:
-        outputs = np.reshape(model.predict(X), (len(margins), -1))
-        links = {"identity": margins, "log": np.exp(np.minimum(margins, 700))}
-    return next(
-        (n for n, linked in links.items() if np.allclose(linked, outputs, 1e-4, 1e-6)), None
-    )
+    outputs = getattr(booster.model, "predict_proba", booster.model.predict)(X)
+    return link_between(booster.margins(X), outputs)
 
 
 @dataclass(frozen=True)

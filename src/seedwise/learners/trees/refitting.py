@@ -9,7 +9,7 @@ from seedwise.core.types import Array
 from seedwise.learners.trees.booster import Booster
 from seedwise.learners.trees.margins import Goal
 
-_RIDGE = 150.0  # On each leaf's change, in rows of average weight.
+_RIDGE = 250.0  # On each leaf's change, in rows of average weight.
 _SWEEPS = 15
 _ROWS_FOR_BASE = 8
 

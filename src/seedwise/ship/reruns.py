@@ -2,12 +2,16 @@
 
 A third of the members differs from the whole pool by as much as a second pool would: both gaps
 have twice the variance of the pool's mean. So a twin made from a third stands in for a rerun.
+For the central member, the third of the members that lie nearest the mean stand in for reruns.
 """
 
 from typing import Any
 
+import numpy as np
+
 from seedwise.core.pool import Pool
 from seedwise.learners.settings import derived_seed
+from seedwise.measure.distances import distances
 from seedwise.measure.noise import Noise
 from seedwise.ship.classroom import Classroom, in_session
 from seedwise.ship.strategy import Shipment
@@ -17,7 +21,13 @@ from seedwise.ship.teacher import Teacher, answers
 def rerun_noise(shipment: Shipment, pool: Pool, room: Classroom | None, X: Any) -> Noise:
     """Measured on ``X``, the pool's own rows. For a student this trains a second one."""
     if shipment.strategy == "central":
-        return Noise.between(pool, "the run's members")
+        nearest = np.argsort(distances(pool).mean(axis=1))[: max(2, round(len(pool) / 3))]
+        rivals = Pool(
+            pool.predictions[nearest], None, pool.kind, pool.classes or None, groups=pool.groups
+        )
+        return Noise.between(
+            rivals.using(pool.threshold, pool.positive), "reruns of the central member"
+        )
     models = room.teacher.models if room else shipment.model.estimators_
     others = [model for model in models if room is None or model is not room.member]
     third = Teacher(others[: max(1, round(len(models) / 3))], pool.classes)

@@ -1,0 +1,120 @@
+"""``fit --anchor``, ``flips`` and ``audit``."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import seedwise as sw
+
+from tests.samples import table_for
+
+TABLE = table_for("churn", 660).assign(row_id=[f"c{i}" for i in range(660)])
+OLD = "fit old.csv --target churn --out old -n 4"
+NEW = "fit new.csv --target churn --out new -n 4 --anchor old"
+
+
+@pytest.fixture(autouse=True)
+def tables(here):
+    TABLE[:600].to_csv("old.csv", index=False)
+    TABLE.to_csv("new.csv", index=False)
+
+
+def codes(result):
+    return {finding["code"] for finding in result["findings"]}
+
+
+def test_an_anchored_run_inherits_and_both_ways_to_count_flips_agree(seedwise):
+    seedwise(f"{OLD} --model xgboost --threshold 0.3")
+    fit = seedwise(f"{NEW} --seed 1 --json").json["fit"]
+    assert (fit["contract"]["model"], fit["contract"]["threshold"]) == ("xgboost", 0.3)
+    assert fit["shipment"]["student"]["start"] == "anchor"
+    assert fit["change"]["rate"] < fit["fresh_change"] / 2
+
+    for run in ("old", "new"):
+        seedwise(f"predict {run} new.csv --out {run}_p.csv")
+    old, new = pd.read_csv("old_p.csv"), pd.read_csv("new_p.csv")
+    new[::-1].to_csv("new_p.csv", index=False)
+    options = "--data new.csv --truth churn --by plan --json"
+    runs, files = (
+        seedwise(f"flips {p} {options}").json for p in ("old new", "old_p.csv new_p.csv")
+    )
+    assert runs["rate"] == files["rate"] == (old.prediction != new.prediction).mean() > 0
+    broken = (old.prediction == TABLE.churn) & (new.prediction != TABLE.churn)
+    assert runs["negative_rate"] == files["negative_rate"] == broken.mean()
+    for split in (runs, files):
+        assert {row["group"]: row["rows"] for row in split["by_group"]} == dict(
+            TABLE.plan.fillna("").value_counts()
+        )
+    assert (runs["noise"], files["noise"]) == (fit["noise"], None)
+    assert "seen_rows" in codes(runs)
+
+
+@pytest.mark.parametrize("first", ["", "--holdout 0.1", "--group age"])
+def test_the_old_model_is_never_judged_on_its_training_rows(seedwise, first):
+    seedwise(f"{OLD} --model linear {first}")
+    TABLE.assign(extra=np.arange(660) % 7).to_csv("new.csv", index=False)
+    assert "new_columns" in codes(seedwise(f"{NEW} --json").json)
+    old, new = (set(sw.Pool.load(run).ids) for run in ("old", "new"))
+    assert new & set(TABLE.row_id[:600]) == old
+
+
+def test_a_shift_is_followed_and_reported(seedwise):
+    seedwise(OLD)
+    TABLE.assign(churn=TABLE.churn.map({"yes": "no", "no": "yes"})).to_csv("new.csv", index=False)
+    report = seedwise(f"{NEW} --json").json
+    assert "shift" in codes(report)
+    assert report["fit"]["change"]["rate"] > 0.9
+    assert "the new model follows the data" in Path("new/report.html").read_text()
+
+
+@pytest.mark.parametrize("strategy", ["auto", "central"])
+def test_a_regression_run(seedwise, strategy):
+    table_for("spend").to_csv("t.csv", index=False)
+    fit = "fit t.csv --target spend -n 3 --model boosting"
+    seedwise(f"{fit} --out old")
+    assert (
+        "a plain retrain moves"
+        in seedwise(f"{fit} --out new --anchor old --strategy {strategy}").out
+    )
+    assert "Predictions move by" in seedwise("flips old new --data t.csv").out
+    assert "Give a --threshold" in seedwise("flips old new --data t.csv --max-rate 0.1").err
+
+
+def test_the_gate(seedwise):
+    Path("a.csv").write_text("id,label\n1,x\n2,x\n3,y\n4,y\n")
+    Path("b.csv").write_text("id,label\n4,y\n3,y\n2,[bold]y\n1,x\n")
+    assert seedwise("flips b.csv b.csv --max-rate 0").code == 0
+    assert seedwise("flips a.csv b.csv --max-rate 0.25").code == 0
+    failed = seedwise("flips b.csv a.csv --max-rate 0.2 --out rows.csv")
+    assert (failed.code, "[bold]y" in failed.out, "above --max-rate" in failed.err) == (
+        1,
+        True,
+        True,
+    )
+    assert Path("rows.csv").read_text().split() == ["id,old,new", "2,[bold]y,x"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("flips old old", "need rows"),
+        ("flips old old.csv --data new.csv", "not a run folder"),
+        ("flips old old --data new.csv --by plam", "Did you mean 'plan'"),
+        ("flips old.csv new.csv", "ids do not match"),
+        ("fit new.csv --target age --out new --anchor old", "anchor's task is binary"),
+        (f"{NEW} --strategy ensemble", "cannot be anchored"),
+    ],
+)
+def test_bad_input(seedwise, line, message):
+    seedwise(f"{OLD} --model linear --strategy central")
+    result = seedwise(line)
+    assert (result.code, result.out, message in result.err) == (2, "", True)
+
+
+def test_audit(seedwise):
+    result = seedwise("audit old.csv --target churn --model linear -n 2 --repeats 3 --out a.html")
+    assert result.code == 0
+    assert result.out.count("\nstudent ") == 2
+    assert Path("a.html").read_text().count("<table") == 2

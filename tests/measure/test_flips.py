@@ -1,0 +1,72 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+
+import seedwise as sw
+
+from tests.samples import members
+
+P, Y = members(2, 200)
+OLD, NEW = P.argmax(axis=2)
+REGION = np.resize(["north", "south", None], 200)
+
+
+@pytest.mark.parametrize("pair", [P, (OLD, NEW), np.log(P)])
+def test_every_figure_against_a_data_frame(pair):
+    result = sw.flips(*pair, Y, by=REGION)
+    frame = pd.DataFrame({"y": Y, "region": pd.Series(REGION).fillna(""), "rate": OLD != NEW})
+    frame["negative_rate"], frame["positive_rate"] = (
+        (OLD == Y) & (NEW != Y),
+        (OLD != Y) & (NEW == Y),
+    )
+    names = ["rate", "negative_rate", "positive_rate"]
+    assert [getattr(result, name) for name in names] == frame[names].mean().tolist()
+    assert sorted(result.rows["id"]) == np.flatnonzero(OLD != NEW).tolist()
+    exact = binomtest(result.flipped, 200).proportion_ci()
+    assert [*result.intervals["rate"]] == pytest.approx(exact, abs=0.002)
+    for table, ours, theirs in (
+        (result.by_class, "class", "y"),
+        (result.by_group, "group", "region"),
+    ):
+        got = table.to_frame().set_index(ours).sort_index()[names]
+        np.testing.assert_allclose(got, frame.groupby(theirs)[names].mean())
+    assert json.loads(result.to_json())["flipped"] == len(result.rows)
+    assert len(result.plot().collections) == 2
+
+
+def test_series_are_joined_by_id():
+    old, new, y, by = (pd.Series(v, [f"r{i}" for i in range(200)]) for v in (OLD, NEW, Y, REGION))
+    shuffled = sw.flips(old, new[::-1], y.sample(frac=1, random_state=0), by=by[::-1])
+    assert shuffled.to_dict() == sw.flips(old, new, y, by=by).to_dict()
+
+
+def test_what_was_not_checked_is_none():
+    result = sw.flips(OLD, NEW)
+    assert (result.negative_rate, result.exceeds_noise) == (None, None)
+    assert "not checked" in result.verdict[-1]
+
+
+def test_regression_moves_and_flips_at_a_threshold():
+    old, new = 10 * P[..., 0]
+    assert (sw.flips(old, new).rate, sw.flips(old, new).rmse) == (None, np.abs(old - new).mean())
+    assert sw.flips(old, new, threshold=5.0).rate == ((old >= 5) != (new >= 5)).mean()
+
+
+def test_reruns_seldom_exceed_their_own_noise_and_a_real_change_does():
+    alarms = []
+    for seed in range(100):
+        p, _ = members(8, 400, seed=seed)
+        alarms.append(sw.flips(p[0], p[1], noise=sw.Pool(p[2:])).exceeds_noise)
+    assert np.mean(alarms) <= 0.05
+    changed = np.concatenate([p[1, :150, ::-1], p[1, 150:]])
+    for noise in (sw.Pool(p[2:]), sw.stability(sw.Pool(p[2:])), 0.3):
+        assert sw.flips(p[0], changed, noise=noise).exceeds_noise
+
+
+def test_the_noises_threshold_is_the_default():
+    p, _ = members(4, 200, classes=2)
+    noise = sw.Pool(p[2:], threshold=0.2)
+    assert sw.flips(p[0], p[1], noise=noise).rate == ((p[0] >= 0.2) != (p[1] >= 0.2))[:, 1].mean()

@@ -7,9 +7,9 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = [
-    pytest.param(code, id=page.name)
+    pytest.param("".join(blocks), id=page.name)
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    for code in re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    if (blocks := re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
 ]
 
 

@@ -60,6 +60,14 @@ def test_the_old_model_is_never_judged_on_its_training_rows(seedwise, first):
     assert new & set(TABLE.row_id[:600]) == old
 
 
+@pytest.mark.parametrize("metric", ["roc_auc", "neg_brier_score"])
+def test_every_choice_of_the_old_run_is_taken_over(seedwise, metric):
+    choices = f"--id row_id --drop income --text age --metric {metric} --positive no"
+    old = seedwise(f"{OLD} --model linear {choices} --threshold 0.3 --json").json
+    new = seedwise(f"{NEW} --threshold 0.32 --json").json
+    assert new["fit"]["contract"] == old["fit"]["contract"] | {"threshold": 0.32}
+
+
 def test_a_shift_is_followed_and_reported(seedwise):
     seedwise(OLD)
     TABLE.assign(churn=TABLE.churn.map({"yes": "no", "no": "yes"})).to_csv("new.csv", index=False)

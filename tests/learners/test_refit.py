@@ -24,7 +24,7 @@ def test_the_sweeps_reach_the_dense_ridge_solution(monkeypatch, classes):
         np.hstack([np.ones((300, 1)), *(np.eye(7)[tree] for tree in leaves.T[c::count])])
         for c in range(count)
     ]
-    A, ridge = block_diag(*designs), np.tile([0] + [refitting._RIDGE] * 28, count)
+    A, ridge = block_diag(*designs), np.tile([0] + [300 / refitting._ROWS_A_RIDGE] * 28, count)
     W = np.diag(goal.weights.ravel())
     if count > 1:
         by_row = np.vstack([np.diag(weights) for weights in goal.weights])

@@ -43,6 +43,15 @@ def test_series_are_joined_by_id():
     assert shuffled.to_dict() == sw.flips(old, new, y, by=by).to_dict()
 
 
+def test_a_truth_whose_index_counts_the_rows_is_still_joined_by_it():
+    old, new, y = map(pd.Series, (OLD, NEW, Y))
+    assert sw.flips(old[::-1], new, y).negative_rate == sw.flips(OLD, NEW, Y).negative_rate
+    with pytest.raises(sw.InputError, match="lacks '199'"):
+        sw.flips(old[::-1], new, y[:-1])
+    with pytest.raises(sw.InputError, match="The old labels are"):
+        sw.flips(OLD, np.array(["a", "b", "c"])[NEW])
+
+
 def test_what_was_not_checked_is_none():
     result = sw.flips(OLD, NEW)
     assert (result.negative_rate, result.exceeds_noise) == (None, None)

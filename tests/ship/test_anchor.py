@@ -1,10 +1,13 @@
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -31,7 +34,7 @@ def retrained(model, old, y=Y, rows=X, **options):
 
 
 def codes(stable):
-    return {finding.code for finding in stable.result_.findings} - {"not_converged"}
+    return {finding.code for finding in stable.result_.findings} - {"not_converged", "seed_ignored"}
 
 
 def changed(old, new):
@@ -86,7 +89,8 @@ def test_a_new_column_is_used(model):
 
 
 def test_an_old_model_that_needs_a_lost_column_is_set_aside_and_that_is_said():
-    new = retrained(MODELS["xgboost"], old_of(MODELS["xgboost"]), rows=X.drop(columns="e"))
+    with pytest.warns(UserWarning, match="it needs 'e'"):
+        new = retrained(MODELS["xgboost"], old_of(MODELS["xgboost"]), rows=X.drop(columns="e"))
     assert (codes(new), new.result_.student.anchor_weight) == ({"anchor_unused"}, None)
 
 
@@ -100,6 +104,36 @@ def test_an_old_model_gains_nothing_from_having_memorised_the_training_rows():
     new = retrained(MODELS["mlp"], old)
     assert old.score(X, Y[:1100]) == 1
     assert new.score(NEW, Y[1100:]) > retrained(MODELS["mlp"], None).score(NEW, Y[1100:]) - 0.015
+
+
+def test_a_column_that_the_new_recipe_leaves_out_is_not_used():
+    def using(columns):
+        return make_pipeline(make_column_transformer(("passthrough", [*columns])), MODELS["mlp"])
+
+    new = retrained(using("abcd"), old_of(using("abcde")))
+    np.testing.assert_array_equal(new.predict_proba(NEW), new.predict_proba(NEW.assign(e=9.0)))
+    assert codes(new) == {"other_recipe"}
+
+
+def test_columns_in_another_order_are_matched_by_name():
+    new = retrained(MODELS["xgboost"], old_of(MODELS["xgboost"]), rows=X.iloc[:, ::-1])
+    assert (new.strategy_, codes(new)) == ("distill", {"other_recipe"})
+
+
+def test_last_times_estimator_is_started_from_even_with_a_threshold_and_spaces_in_names():
+    model, rows = lightgbm.LGBMClassifier(n_estimators=20), X.add_prefix("column ")
+    old = sw.StableClassifier(model, 3, threshold=0.3).fit(rows[:1000], Y[:1000])
+    assert retrained(model, old, rows=rows, threshold=0.3).result_.student.start == "anchor"
+
+
+@pytest.mark.full_lessons
+def test_a_model_whose_predict_gives_probabilities():
+    settings = {"objective": "binary", "verbosity": -1, "num_threads": 1}
+    old = lightgbm.train(settings, lightgbm.Dataset(X[:1000], Y[:1000]), 60)
+    anchored, free = (retrained(MODELS["xgboost"], a).predict_proba(NEW)[:, 1] for a in (old, None))
+    assert np.abs(anchored - old.predict(NEW)).mean() < 0.8 * np.abs(free - old.predict(NEW)).mean()
+    with pytest.raises(sw.InputError, match="none of the classes"):
+        retrained(MODELS["xgboost"], old_of(XGBRegressor(n_estimators=3), y=SIGNAL))
 
 
 def test_cloning_keeps_the_anchor_fitted():

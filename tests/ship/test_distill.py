@@ -215,8 +215,11 @@ def test_shap_contributions_add_up(family, task):
 )
 def test_class_weights_are_not_applied_a_second_time(model):
     pool = pool_of(model, TASKS["binary"])
-    mean = outputs(sw.distill(pool, X).model, NEW)[:, 1].mean()
-    assert mean == pytest.approx(pool.predictions[..., 1].mean(), abs=0.025)
+    student = sw.distill(pool, X).model
+    assert student.get_params().get("class_weight") == model.get_params().get("class_weight")
+    assert outputs(student, NEW)[:, 1].mean() == pytest.approx(
+        pool.predictions[..., 1].mean(), abs=0.025
+    )
 
 
 TABLE = customers(900)

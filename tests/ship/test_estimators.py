@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -56,8 +57,13 @@ def refuses_mixed_rows(rows):
 )
 def test_auto_ships_a_member_where_there_can_be_no_student(model):
     rows = np.column_stack([X, X[:, 0]])
-    stable = sw.StableClassifier(model, 3).fit(rows, Y)
-    assert (stable.strategy_, stable.result_.findings[-1].code) == ("central", "not_distilled")
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        stable = sw.StableClassifier(model, 3).fit(rows, Y)
+    expected = ("not_distilled", 0) if isinstance(model, SVC) else ("distilling_failed", 1)
+    assert (stable.strategy_, stable.result_.findings[0].code, len(caught)) == (
+        "central",
+        *expected,
+    )
     with pytest.raises(sw.InputError):
         sw.StableClassifier(model, 3, "distill").fit(rows, Y)
 
@@ -67,7 +73,14 @@ def test_auto_does_not_ship_a_bad_student(monkeypatch, holdout, faults):
     monkeypatch.setattr("seedwise.learners.mlp.student._RATE", -0.001)
     stable = sw.StableClassifier(MLP, 3).fit(X, Y, holdout=holdout)
     assert stable.strategy_ == "central"
-    assert [f.code for f in stable.result_.findings] == ["not_closer", "scores_worse"][:faults]
+    assert [f.code for f in stable.result_.student.faults] == ["not_closer", "scores_worse"][
+        :faults
+    ]
+
+
+def test_a_mistake_in_the_arguments_is_not_taken_for_a_fault_of_the_student():
+    with pytest.raises(sw.InputError, match="not like the training rows"):
+        sw.StableClassifier(MLP).fit(X, Y, unlabelled=X[:, 1:])
 
 
 def test_sample_weights_reach_the_learner_in_a_pipeline():

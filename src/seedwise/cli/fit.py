@@ -45,7 +45,8 @@ def fit(
     from seedwise.io.tables import read_table
     from seedwise.reporting.report import report_of
     from seedwise.reporting.terminal import progress_bar, show
-    from seedwise.ship.table import Settings, fit_table
+    from seedwise.ship.settings import Settings
+    from seedwise.ship.table import fit_table
     from seedwise.training.dataset import Roles
 
     runs.check_folder(out, overwrite)

@@ -46,12 +46,30 @@ def unpacked(predictions: Any) -> Unpacked:
     return Unpacked(parts, None, np.asarray(first.index), names if named else None)
 
 
-def by_id(values: Any, ids: Array) -> Any:
-    """Values in the order of ``ids``, if their index holds those ids and does more than count."""
-    if not is_labelled(values) or type(values.index).__name__ == "RangeIndex":
+def by_id(values: Any, ids: Array, from_index: bool) -> Any:
+    """Values in the order of ``ids``, where they have an index to be joined by.
+
+    Args:
+        from_index: Whether the ids are themselves a pandas index. Otherwise an index that only
+            counts the rows is not taken for ids.
+    """
+    if not is_labelled(values) or np.array_equal(values.index, ids):
+        return values
+    if not from_index and _counts(values.index):
         return values
     order = positions(ids, values.index.tolist())
-    return values.iloc[order] if values.index.is_unique and (order >= 0).all() else values
+    if values.index.is_unique and (order >= 0).all():
+        return values.iloc[order]
+    if from_index and not _counts(ids):
+        raise InputError(
+            f"An index repeats an id, or lacks {key(ids[order.argmin()])!r}.",
+            "Give them the predictions' index, or pass arrays to join by position.",
+        )
+    return values
+
+
+def _counts(ids: Any) -> bool:
+    return np.array_equal(ids, np.arange(len(ids)))
 
 
 def _order(have: Any, want: Any, what: str) -> Array:

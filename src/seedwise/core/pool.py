@@ -71,7 +71,7 @@ class Pool:
         rows = self.predictions.shape[1]
         self.ids = np.arange(rows) if ids is None else _one_each(ids, rows, "ids")
         self.groups = None if groups is None else _one_each(groups, rows, "groups")
-        y = y if ids is None else frames.by_id(y, self.ids)
+        y = y if ids is None else frames.by_id(y, self.ids, ids is found.ids)
         self.y = None if y is None else truth.checked_truth(y, self.ids)
         self.models = None if models is None else tuple(models)
         if self.models is not None and len(self.models) != len(self.members):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from seedwise.core.decisions import Threshold
-from seedwise.core.errors import InputError, check_choice
+from seedwise.core.errors import InputError, check_choice, first_line
 from seedwise.core.labels import distinct, ordered
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Record, Table
@@ -85,6 +85,7 @@ def audit(
     seed: int = 0,
     n_jobs: int | None = None,
     sample_weight: Any = None,
+    fit_params: Mapping[str, Any] | None = None,
     groups: tuple[Any, Any] = (None, None),
     threshold: Threshold | None = None,
     positive: Label | None = None,
@@ -99,6 +100,7 @@ def audit(
         test: ``(X_test, y_test)``, which chooses nothing.
         strategies: Among ``"pinned"``, ``"best"``, ``"central"``, ``"ensemble"`` and ``"student"``.
             ``"plain"`` is always run.
+        fit_params: Passed to every ``fit`` as they are.
         groups: Of the training rows and of the test rows, where rows are not independent.
         metric: By default accuracy, or for regression the mean squared error.
         progress: Called with the number of repeats finished, up to ``2 * repeats``.
@@ -112,7 +114,8 @@ def audit(
         )
     y, (X_test, y_test), tell = np.asarray(y), test, progress or (lambda done: None)
     deciding = {"threshold": threshold, "positive": positive, "metric": metric}
-    whole = Rerun(model, X, y, n, seed, seed, n_jobs, groups[0], deciding=deciding)
+    together = None if groups[0] is None else distinct(np.asarray(groups[0]))[1]
+    whole = Rerun(model, X, y, n, seed, seed, n_jobs, together, None, fit_params or {}, deciding)
     if sample_weight is not None:
         name = weight_parameter(plan(model, 1, seed)[0].model)
         whole = replace(whole, weights=(name, np.asarray(sample_weight)))
@@ -181,7 +184,13 @@ def _classes(kind: str, y: Array, y_test: Any) -> Sequence[Label] | None:
 
 
 def _predicted(model: Estimator, X: Any, kind: str) -> tuple[Array, float]:
-    runs = [timed(lambda: predict(model, X, kind)) for _ in range(3)]
+    try:
+        runs = [timed(lambda: predict(model, X, kind)) for _ in range(3)]
+    except Exception as error:
+        raise InputError(
+            f"The model cannot predict the test rows: {first_line(error)}.",
+            "Give them the columns of the training rows.",
+        ) from error
     return runs[0][0], min(seconds for _, seconds in runs)
 
 

@@ -59,6 +59,7 @@ class Rerun:
     n_jobs: int | None = None
     groups: Array | None = None
     weights: tuple[str, Array] | None = None
+    fit_params: Mapping[str, Any] = field(default_factory=dict)
     deciding: Mapping[str, Any] = field(default_factory=dict)
 
     def on(self, rows: Array) -> "Rerun":
@@ -79,7 +80,7 @@ class Rerun:
 
     @property
     def _fit_params(self) -> dict[str, Array]:
-        return dict([self.weights] if self.weights else [])
+        return {**self.fit_params, **dict([self.weights] if self.weights else [])}
 
     def _single(self, seed: int) -> Made:
         data = Data(self.X, self.y, taken(self.X, np.arange(2)), self._fit_params)

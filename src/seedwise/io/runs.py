@@ -37,6 +37,7 @@ class Contract:
     Attributes:
         model: What ``--model`` was.
         key: The id or group column that decided each row's place, if one did.
+        dropped: The columns that the user left out.
     """
 
     target: str
@@ -50,6 +51,7 @@ class Contract:
     model: str
     strategy: str
     key: str | None
+    dropped: list[str]
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +14,7 @@ from seedwise.core.types import Array, Estimator
 from seedwise.learners import trees
 from seedwise.learners.family import Family
 from seedwise.learners.lesson import Lesson
-from seedwise.learners.soft import fit_softly
+from seedwise.learners.soft import GENERAL, fit_softly
 from seedwise.learners.trees.booster import Booster, compact
 
 _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
@@ -22,6 +23,12 @@ _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
 def _build(classifier: bool) -> Estimator:
     library = import_module("catboost")
     return library.CatBoostClassifier() if classifier else library.CatBoostRegressor()
+
+
+def _fit_softly(lesson: Lesson, **changes: Any) -> Estimator:
+    """Categories may have been named only to ``fit``. A fitted model's settings cannot be reset."""
+    levels = lesson.start.get_cat_feature_indices()
+    return fit_softly(lesson, changes | ({"cat_features": levels} if levels else {}))
 
 
 class _Trees(Booster):
@@ -73,7 +80,7 @@ class _Trees(Booster):
         if rounds > self.rounds:
             own = self.model.get_params()
             name = next((name for name in _ROUNDS if name in own), _ROUNDS[0])
-            self.model = fit_softly(lesson, {name: rounds})
+            self.model = _fit_softly(lesson, **{name: rounds})
 
 
 FAMILY = Family(
@@ -87,5 +94,5 @@ FAMILY = Family(
         ("verbose", "verbose_eval", "silent", "logging_level"): False,
         ("allow_writing_files", "train_dir"): False,
     },
-    teaching=[trees.teaching(_Trees)],
+    teaching=[trees.teaching(_Trees), replace(GENERAL, teach=_fit_softly)],
 )

@@ -7,7 +7,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from seedwise.core.types import Estimator
 from seedwise.learners.family import Family
 from seedwise.learners.lesson import Lesson
-from seedwise.learners.soft import GENERAL, fit_softly
+from seedwise.learners.soft import GENERAL, fit_softly, with_own_settings
 
 
 def _build(classifier: bool) -> Estimator:
@@ -17,7 +17,8 @@ def _build(classifier: bool) -> Estimator:
 def _teach(lesson: Lesson) -> Estimator:
     """On many more rows the trees would grow far larger, so they get the start's own size."""
     leaves = [tree.get_n_leaves() for tree in getattr(lesson.start, "estimators_", [lesson.start])]
-    return fit_softly(lesson, {"max_leaf_nodes": max(2, sum(leaves) // len(leaves))})
+    limit = {"max_leaf_nodes": max(2, sum(leaves) // len(leaves))}
+    return with_own_settings(fit_softly(lesson, limit), lesson)
 
 
 FAMILY = Family(

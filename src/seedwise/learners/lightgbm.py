@@ -31,6 +31,7 @@ _LIMITS = (
 )
 _STRUCTURE = ("decision_type", "split_feature", "left_child", "right_child")
 _CATEGORIES, _LEFT, _ZEROS, _GAPS = 1, 2, 4, 8  # The bits of a decision type.
+_SETTINGS = "\nparameters:\n"
 _LEAF_VALUES = re.compile(r"^leaf_value=(.*)$", re.MULTILINE)
 _OBJECTIVE = re.compile(r"^objective=.*\n", re.MULTILINE)
 
@@ -132,10 +133,10 @@ class _Trees(Growing):
         )
         rows.pandas_categorical = self.booster.pandas_categorical
         grown = library.train(params, rows, rounds, init_model=self.booster).model_to_string()
-        # A model grown under a loss of ours has forgotten its link, which this line names.
-        head, body = _OBJECTIVE.sub("", grown).split("feature_names=", 1)
-        link = "".join(_OBJECTIVE.findall(before))
-        self.booster.model_from_string(f"{head}{link}feature_names={body}")
+        # Under a loss of ours the model forgets its link and its settings, so they are put back.
+        head, body = _OBJECTIVE.sub("", grown).partition(_SETTINGS)[0].split("feature_names=", 1)
+        link, settings = "".join(_OBJECTIVE.findall(before)), before.partition(_SETTINGS)[2]
+        self.booster.model_from_string(f"{head}{link}feature_names={body}{_SETTINGS}{settings}")
 
     def _predict(self, X: Any, **what: bool) -> Any:
         return self.booster.predict(X, num_threads=self.settings["num_threads"], **what)

@@ -1,5 +1,6 @@
 """Reach every step nested in a model: to seed it, and to keep it within its threads."""
 
+import re
 import zlib
 from collections.abc import Iterator, Mapping
 from itertools import chain
@@ -10,8 +11,8 @@ from sklearn.frozen import FrozenEstimator
 
 from seedwise.core.types import Estimator
 from seedwise.learners import family_of
-from seedwise.learners.fitted import Opened
 
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _COPYING = ("copy", "copy_X", "copy_x")  # Members share their data, so none may work in place.
 
 
@@ -78,17 +79,21 @@ def settle(model: Estimator) -> int:
 
 
 def same_recipe(first: Estimator, second: Estimator) -> bool:
-    """Whether two fitted models have the same steps and learner, apart from seeds and threads."""
+    """Whether two models have the same steps and settings, apart from seeds and threads.
 
-    def recipe(model: Estimator) -> tuple[object, ...]:
-        opened = Opened.of(model)
-        learner, family = opened.learner, family_of(opened.learner)
-        own = _params(learner) if hasattr(learner, "get_params") else {"": id(learner)}
-        free = {*_seeds_in(own), "n_jobs", *family.threads, *chain(*family.defaults)}
-        settings = {name: repr(value) for name, value in own.items() if name not in free}
-        return (*map(type, (*opened.wrappers, *opened.steps, learner)), settings)
+    An encoder's list of levels may differ too, since it changes with the rows.
+    """
+    return bool(_recipe(first) == _recipe(second))
 
-    return recipe(first) == recipe(second)
+
+def _recipe(thing: Any) -> object:
+    if isinstance(thing, list | tuple):
+        return [*map(_recipe, thing)]
+    if isinstance(thing, type) or not hasattr(thing, "get_params"):
+        return _ADDRESS.sub("", repr(thing))
+    family, own = family_of(thing), _params(thing)
+    free = {*_seeds_in(own), "n_jobs", "categories", *family.threads, *chain(*family.defaults)}
+    return type(thing), {name: _recipe(value) for name, value in own.items() if name not in free}
 
 
 def _params(step: Any) -> Mapping[str, Any]:

@@ -24,7 +24,7 @@ _NEUTRAL = {
 
 
 def fit_softly(lesson: Lesson, changes: Mapping[str, Any] | None = None) -> Estimator:
-    """A new learner like the lesson's, fitted with some settings changed."""
+    """A new learner like the lesson's, fitted with some settings changed, which it keeps."""
     student = unfitted(lesson.start)
     own = student.get_params(deep=True)
     neutral = {
@@ -45,6 +45,13 @@ def fit_softly(lesson: Lesson, changes: Mapping[str, Any] | None = None) -> Esti
     return student.fit(_safe_indexing(lesson.X, rows), labels, sample_weight=weights)
 
 
+def with_own_settings(student: Estimator, lesson: Lesson) -> Estimator:
+    """Give a student its start's settings back, so that a later ``fit`` is an ordinary one."""
+    own, now = lesson.start.get_params(deep=True), student.get_params(deep=True)
+    names = [name for name in own if name.rpartition("__")[2] in (*_NEUTRAL, "max_leaf_nodes")]
+    return student.set_params(**{name: own[name] for name in names if now[name] is not own[name]})
+
+
 def _covers(learner: Estimator, X: Any) -> bool:
     """Kernel machines keep their rows, so a student would be larger, and slow to fit."""
     if not hasattr(learner, "get_params") or not hasattr(learner, "__sklearn_tags__"):
@@ -57,6 +64,6 @@ def _covers(learner: Estimator, X: Any) -> bool:
 GENERAL = Teaching(
     covers=_covers,
     rows=lambda real, classes: int(np.clip(4 * real, 5000, 40_000)),
-    teach=fit_softly,
+    teach=lambda lesson: with_own_settings(fit_softly(lesson), lesson),
     any_size=True,
 )

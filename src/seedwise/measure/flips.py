@@ -12,7 +12,7 @@ from seedwise.core.labels import distinct, gaps
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Interval, Plotted, Record, Table
 from seedwise.core.types import Array, Label
-from seedwise.core.words import counted, number, percent
+from seedwise.core.words import counted, listed, number, percent
 from seedwise.measure.intervals import Estimate
 from seedwise.measure.noise import Noise
 from seedwise.measure.stability import Stability
@@ -101,7 +101,9 @@ def flips(
     if isinstance(noise, Pool | Stability) and threshold is None:
         threshold, positive = noise.threshold, noise.positive if positive is None else positive
     pair = Pool([old, new], y, kind, classes, ["old", "new"], ids, positive=positive)
-    return flips_of(pair.using(threshold), noise, frames.by_id(by, pair.ids))
+    return flips_of(
+        pair.using(threshold), noise, frames.by_id(by, pair.ids, frames.is_labelled(old))
+    )
 
 
 def flips_of(
@@ -112,6 +114,13 @@ def flips_of(
 ) -> Flips:
     """``decisions`` replaces the pair's own, for models that decide at different thresholds."""
     outputs, units = pair.outputs(), pair.units()
+    if pair.kind == "labels":
+        used = np.asarray(outputs.any(axis=1))
+        if used.sum(axis=1).min() > 1 and not used.all(axis=0).any():
+            old, new = (listed(np.array(pair.classes, object)[row].tolist()) for row in used)
+            raise InputError(
+                f"The old labels are {old}, and the new {new}.", "Use the same in both."
+            )
     moved = np.sqrt(np.square(outputs[1] - outputs[0], dtype=float).mean(axis=1))
     figures = {"rmse": moved}
     columns: dict[str, Any] = {"id": pair.ids}
@@ -129,11 +138,11 @@ def flips_of(
             columns |= {"truth": _named(pair, truth), "negative": figures["negative_rate"]}
         if pair.kind != "multilabel":
             by_class = _split("class", columns.get("truth", columns["old"]), figures)
-        listed = np.flatnonzero(figures["rate"])
-        listed = listed[np.argsort(-moved[listed], kind="stable")]
+        shown = np.flatnonzero(figures["rate"])
+        shown = shown[np.argsort(-moved[shown], kind="stable")]
     else:
         columns |= {"old": outputs[0, :, 0], "new": outputs[1, :, 0]}
-        listed = np.argsort(-moved, kind="stable")[:_MOVED_ROWS]
+        shown = np.argsort(-moved, kind="stable")[:_MOVED_ROWS]
     if by is not None:
         columns["group"] = _groups(by, pair.n_rows)
 
@@ -144,14 +153,14 @@ def flips_of(
     exceeds = _exceeds(values[headline], intervals[headline], yardstick)
     return Flips(
         n_rows=pair.n_rows,
-        flipped=len(listed) if "rate" in figures else None,
+        flipped=len(shown) if "rate" in figures else None,
         rate=values.get("rate"),
         negative_rate=values.get("negative_rate"),
         positive_rate=values.get("positive_rate"),
         rmse=values["rmse"],
         noise=yardstick,
         exceeds_noise=exceeds,
-        rows=Table({name: np.asarray(column)[listed] for name, column in columns.items()}),
+        rows=Table({name: np.asarray(column)[shown] for name, column in columns.items()}),
         by_class=by_class,
         by_group=None if by is None else _split("group", columns["group"], figures),
         intervals=intervals,

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.measure.spread import spread_of
@@ -34,8 +36,10 @@ class Noise:
                 name, getattr(reruns, name), reruns.intervals[name].low, reruns.intervals[name].high
             )
         elif not isinstance(reruns, Noise):
-            if not 0 <= reruns <= (1 if measure == "flip_rate" else float("inf")):
-                raise InputError(f"The noise is {reruns}.", "Give a share of rows, or a pool.")
+            if not isinstance(reruns, int | float | np.number) or not 0 <= reruns <= (
+                1 if measure == "flip_rate" else float("inf")
+            ):
+                raise InputError(f"The noise is {reruns!r}.", "Give a share of rows, or a pool.")
             reruns = cls(measure, float(reruns), float(reruns), float(reruns))
         if reruns.measure != measure:
             raise InputError(

@@ -77,12 +77,19 @@ def _pictures(report: Report) -> list[Picture]:
     scored, stability = report.comparison is not None, report.stability
     better = "Higher" if report.comparison and report.comparison.greater_is_better else "Lower"
     named = min(report.n_members, plots.MOST_NAMED)
+    saved = None
+    if (fit := report.fit) is not None and fit.shipment.strategy != "central":
+        distance = fit.shipment.student.distance if fit.shipment.student else 0.0
+        saved = (f"{fit.shipment.name} (saved)", distance, float(fit.holdout["score"][0]))
     return [
         Picture(
             "Score against distance from the mean" if scored else "Distance from the mean",
             "Members on the left are the most typical of the pool."
             + (f" {better} scores are better." if scored else ""),
-            _drawn(partial(plots.centrality, report.selection), 4.2 if scored else 1.6 + named / 6),
+            _drawn(
+                partial(plots.centrality, report.selection, saved=saved),
+                4.2 if scored else 1.6 + named / 6,
+            ),
         ),
         Picture(
             "Pairwise flips" if stability.flip_rate is not None else "Pairwise differences",

@@ -17,7 +17,7 @@ from seedwise.measure.stability import Stability
 from seedwise.reporting.retrains import audit_figures
 from seedwise.ship.select import Selection
 
-ACCENT, BLUE, GREY, INK = "#c2410c", "#2563a8", "#9aa3ad", "#1f2933"
+ACCENT, BLUE, GREEN, GREY, INK = "#c2410c", "#2563a8", "#15803d", "#9aa3ad", "#1f2933"
 
 MOST_NAMED = 30
 ROWS_SHOWN = 20
@@ -49,8 +49,13 @@ def plot(record: object, ax: Axes | None) -> Axes:
     return ax
 
 
-def centrality(selection: Selection, ax: Axes) -> None:
-    """Each member's score against its distance from the mean, or without scores, the distance."""
+def centrality(
+    selection: Selection, ax: Axes, saved: tuple[str, float, float] | None = None
+) -> None:
+    """Each member's score against its distance from the mean, or without scores, the distance.
+
+    ``saved`` is the name, distance and score of a saved model that is no member.
+    """
     table = selection.table
     x, names, scored = table["distance"], table["member"], selection.metric is not None
     y = table["score"] if scored else -x.argsort().argsort()
@@ -58,7 +63,9 @@ def centrality(selection: Selection, ax: Axes) -> None:
         if (which := table["status"] == status).any():
             label = _labels([selection.name], 32)[0] if status == "chosen" else status
             ax.scatter(x[which], y[which], label=label, **style)
-    if x.min() > 0 and x.max() > 30 * x.min():
+    if saved is not None:
+        ax.scatter(*saved[1:], label=saved[0], color=GREEN, marker="D", s=70, zorder=3)
+    if (saved is None or saved[1] > 0) and x.min() > 0 and x.max() > 30 * x.min():
         ax.set_xscale("log")
     if scored:
         if y.min() > 0 and y.max() > 30 * y.min():
@@ -68,7 +75,7 @@ def centrality(selection: Selection, ax: Axes) -> None:
     else:
         _name_members(ax, y, names)
     ax.set_xlabel("squared distance from the pool's mean")
-    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=4, handletextpad=0.1)
+    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=5, handletextpad=0.1)
     _tidy(ax)
 
 

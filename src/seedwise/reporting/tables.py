@@ -115,7 +115,15 @@ def _members(report: Report) -> Grid:
             " The intervals hold for all members at once. The scores come from the rows that made"
             " the choice, so they flatter the best and the chosen member."
         )
-    rows = [[*row, entry["status"]] for row, entry in zip(rows, ranked, strict=True)]
+    words = (
+        {}
+        if report.fit is None or report.fit.shipment.name == chosen.name
+        else {"chosen": "central"}
+    )
+    rows = [
+        [*row, words.get(entry["status"], entry["status"])]
+        for row, entry in zip(rows, ranked, strict=True)
+    ]
     marked = [row[0] for row in rows].index(chosen.name)
     return Grid("Members", note, [*header, "Status"], rows, range(1, len(header)), marked)
 

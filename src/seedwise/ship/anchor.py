@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
 from seedwise.core.errors import InputError, first_line
 from seedwise.core.labels import key, ordered
@@ -19,7 +20,8 @@ from seedwise.core.results import Finding
 from seedwise.core.types import Array, Estimator, Label
 from seedwise.core.words import listed, percent
 from seedwise.io.sheet import loose
-from seedwise.learners.fitted import Opened
+from seedwise.learners.fitted import Opened, without_threshold
+from seedwise.learners.settings import same_recipe
 from seedwise.ship.shifts import Shifts
 from seedwise.ship.teacher import answers
 from seedwise.ship.transfer.containers import column_names
@@ -37,6 +39,7 @@ class Anchor:
     Attributes:
         columns: Each of its columns by its name in the new rows, where both have names.
         own_classes: Those that it knows.
+        matches: Whether it has the new model's recipe, columns and classes, to be started from.
         weight: Its part in the target, on rows where it is within reach of the pool.
         usual: The squared distance that chance explains, on an average row.
     """
@@ -45,27 +48,31 @@ class Anchor:
     columns: dict[Any, Any] | None
     classes: Sequence[Label]
     own_classes: Sequence[Label]
+    matches: bool
     weight: float = 0.0
     usual: float = 1.0
     shifts: Shifts | None = None
     findings: tuple[Finding, ...] = ()
 
     @classmethod
-    def of(cls, model: Estimator, X: Any, classes: Sequence[Label]) -> Self | Finding:
-        """The anchor, or why the old model cannot be asked about rows like these."""
+    def of(
+        cls, model: Estimator, member: Estimator, X: Any, classes: Sequence[Label]
+    ) -> Self | Finding:
+        """The anchor, or why the old model cannot be asked about the rows that ``member`` takes."""
         if not hasattr(model, "predict"):
             raise InputError("The anchor has no predict method.", "Give a fitted model.")
-        old = getattr(model, "feature_names_in_", None)
+        model = without_threshold(model.model_ if hasattr(model, "strategy_") else model)
+        old, new_names = ([*map(str, getattr(m, "feature_names_in_", ()))] for m in (model, member))
         names, columns, findings = column_names(X), None, []
-        if old is not None and names is not None:
+        if old and names is not None and old != new_names:
             near = {loose(str(name)): name for name in names}
-            columns = {n if n in names else near.get(loose(n)): n for n in map(str, old)}
-            if gone := [n for n in map(str, old) if n not in names and loose(n) not in near]:
-                return _unused(f"it needs {listed(gone)}, which the data lacks")
+            columns = {n if n in names else near.get(loose(n)): n for n in old}
+            if gone := [n for n in old if n not in names and loose(n) not in near]:
+                return _unused(f"it needs {listed(gone)}, which the new model does not get")
             if added := [name for name in names if name not in columns]:
                 message = f"The old model lacks the column {listed(added)}; the new one uses it."
                 findings.append(Finding("new_columns", message, "Decisions that it informs move."))
-        elif getattr(model, "n_features_in_", 0) not in (0, (*np.shape(X), 0)[1]):
+        elif len({getattr(m, "n_features_in_", 0) for m in (model, member)} - {0}) > 1:
             return _unused("it takes another number of columns, and they have no names to match")
 
         own = ordered(getattr(model, "classes_", classes)) if classes else ()
@@ -78,22 +85,20 @@ class Anchor:
                 )
             message = f"The old model does not know the class {listed(new)}; the new one does."
             findings.append(Finding("new_classes", message, "Rows of that class will move."))
-        anchor = cls(model, columns, classes, own, findings=tuple(findings))
+        matches = columns is None and own == tuple(classes) and same_recipe(model, member)
+        anchor = cls(model, columns, classes, own, matches, findings=tuple(findings))
         try:
-            anchor.said(X)
-        except Exception as error:
+            said = anchor.said(X)
+        except NotFittedError as error:
+            raise InputError("The anchor is not fitted.", "Give the model in service.") from error
+        except Exception as error:  # Such as a category that it has not met.
+            return _unused(f"it cannot predict the new rows ({first_line(error)})")
+        if classes and not said.any():
             raise InputError(
-                f"The anchor cannot predict these rows: {first_line(error)}.",
-                "Give a fitted model that takes them, or leave the anchor out.",
-            ) from error
+                f"The anchor predicts none of the classes {listed(classes)}.",
+                "Give a classifier of the same target, with the same labels.",
+            )
         return anchor
-
-    @property
-    def matches(self) -> bool:
-        """Whether it takes the new rows as they are, and gives the new classes."""
-        renamed = self.columns is not None and any(a != b for a, b in self.columns.items())
-        widened = any(finding.code == "new_columns" for finding in self.findings)
-        return not (renamed or widened) and tuple(self.own_classes) == tuple(self.classes)
 
     def renamed(self, X: Any) -> Any:
         """The new rows as it takes them."""
@@ -136,7 +141,7 @@ class Anchor:
         said = self.said(X)
         if self.classes:
             known = np.isin([*map(key, self.classes)], [*map(key, self.own_classes)])
-            if not hasattr(self.model, "predict_proba"):
+            if not hasattr(self.model, "predict_proba") and np.isin(said, (0, 1)).all():
                 behind = (mean * known * (1 - said)).max(axis=1) - (mean * said).sum(axis=1)
                 push = np.clip((behind + _LEAD) / (behind + 1 + 1e-12), 0, 1)[:, None]
                 said = push * said + (1 - push) * mean * known

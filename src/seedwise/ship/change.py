@@ -49,10 +49,12 @@ def run_flips(
     with scoring(sheet):
         said, decided = _answers(runs, frames, classes)
     findings = []
-    trained = sum(seen_by(run, sheet)[0] for run in runs) if y is not None else 0
+    trained = sum(seen_by(run, sheet)[0] for run in runs)
     if count := int(np.count_nonzero(trained)):
         message = f"One model or both were trained on {counted(count, 'row')} of these."
-        findings.append(Finding("seen_rows", message, "Right and wrong mean little on those."))
+        findings.append(
+            Finding("seen_rows", message, "New rows flip more, and are wrong more often.")
+        )
     pair = Pool(
         said,
         y,

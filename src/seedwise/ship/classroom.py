@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -46,18 +47,30 @@ class Materials:
     y: Any = None
 
     def __post_init__(self) -> None:
-        if not 1 <= self.size <= 100:
-            raise InputError(f"The student's size is {self.size}.", "Give a factor from 1 to 100.")
+        if not isinstance(self.size, Real) or not 1 <= float(self.size) <= 100:
+            raise InputError(f"The size is {self.size!r}.", "Give a factor from 1 to 100.")
+        if not isinstance(self.seed, Integral) or int(self.seed) < 0:
+            raise InputError(f"The seed is {self.seed!r}.", "Give a whole number of 0 or more.")
+        if self.sample_weight is not None:
+            weights, rows = np.asarray(self.sample_weight), row_count(self.X)
+            if weights.shape != (rows,) or not (weights >= 0).all() or not weights.any():
+                raise InputError(
+                    "The sample weights are negative, all zero, or not one a row.",
+                    f"Give {rows:,} numbers of 0 or more.",
+                )
+        if self.unlabelled is not None:
+            try:
+                joined([taken(rows, np.arange(1)) for rows in (self.X, self.unlabelled)])
+            except Exception as error:
+                raise InputError(
+                    f"The unlabelled rows are not like the training rows: {first_line(error)}.",
+                    "Give the same columns, in the same kind of table.",
+                ) from error
 
     @cached_property
     def synthesiser(self) -> Synthesiser:
-        X, rows = self.X, row_count(self.X)
-        weights = np.ones(rows) if self.sample_weight is None else np.asarray(self.sample_weight)
-        if weights.shape != (rows,) or not (weights >= 0).all() or not weights.any():
-            raise InputError(
-                "The sample weights are negative, all zero, or not one a row.",
-                f"Give {rows:,} numbers of 0 or more.",
-            )
+        X, given = self.X, self.sample_weight
+        weights = np.ones(row_count(X)) if given is None else np.asarray(given)
         if self.unlabelled is not None:
             weights = np.append(weights, np.full(row_count(self.unlabelled), weights.mean()))
             X = joined([X, self.unlabelled])
@@ -102,7 +115,7 @@ class Classroom:
         self.anchor: Anchor | None = None
         self.findings: tuple[Finding, ...] = ()
         if materials.anchor is not None:
-            found = Anchor.of(materials.anchor, self.sample, self.classes)
+            found = Anchor.of(materials.anchor, self.member, self.synthesiser.real, self.classes)
             if isinstance(found, Finding):
                 self.findings = (found,)
             else:
@@ -131,7 +144,7 @@ class Classroom:
         targets = self.anchor.blend(X, mean, spread) if self.anchor else mean
         if self.classes:
             targets = targets[:, positions(np.asarray(start.classes_), self.classes)]
-        anchored = start is self.materials.anchor
+        anchored = self.anchor is not None and start is self.anchor.model
         size = 1.0 if anchored else self.materials.size
         features, targets = opened.features(X), opened.targets(targets)
         lesson = Lesson(opened.learner, features, targets, self.real_rows, seed, size, anchored)

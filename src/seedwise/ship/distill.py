@@ -13,7 +13,7 @@ from seedwise.core.types import Array, Estimator
 from seedwise.core.words import counted
 from seedwise.learners.fitted import Opened
 from seedwise.learners.lesson import Teaching
-from seedwise.learners.settings import derived_seed, same_recipe
+from seedwise.learners.settings import derived_seed
 from seedwise.measure.intervals import Estimate, margin, standard_error
 from seedwise.ship.classroom import Classroom, Materials, holdout_pair, in_session
 from seedwise.ship.select import select
@@ -28,6 +28,12 @@ _NOT_CLOSER = Finding(
 )
 _SCORES_WORSE = Finding(
     "scores_worse", "The student scores measurably worse than the central member.", _SHIP_CENTRAL
+)
+_AFRESH = Finding(
+    "other_recipe",
+    "The old model has other steps, settings or column order, so the student learnt from it but "
+    "could not start from it.",
+    "More decisions change than with an unchanged recipe.",
 )
 _LARGER = Finding(
     "larger", "The student came out larger than was allowed.", "Allow a larger size, if you can."
@@ -139,6 +145,7 @@ def student_of(room: Classroom) -> Student:
         _LARGER: teaching.any_size and _growth(model, room.member) > room.materials.size,
     }
     faults = tuple(fault for fault, found in checks.items() if found)
+    afresh = room.anchor is not None and not room.anchor.matches and not room.findings
     return Student(
         model=model,
         fidelity=fidelity,
@@ -152,15 +159,15 @@ def student_of(room: Classroom) -> Student:
         anchor_weight=room.anchor.weight if room.anchor else None,
         faults=faults,
         intervals={"fidelity": interval},
-        findings=(*room.findings, *faults),
+        findings=(*room.findings, *[_AFRESH] * (afresh and not teaching.any_size), *faults),
     )
 
 
 def _taught(room: Classroom, teaching: Teaching) -> tuple[str, Estimator]:
     """From the old model if it is of the same recipe, unless a fresh start comes nearer."""
     seed, tried = derived_seed(room.materials.seed, 2), {}
-    old = room.anchor.model if room.anchor and room.anchor.matches else None
-    if old is not None and same_recipe(old, room.member):
+    if room.anchor is not None and room.anchor.matches:
+        old = room.anchor.model
         tried["anchor"] = room.teach(old, room.teaching(old) or teaching, room.teacher, seed)
         if room.misses(tried["anchor"]).mean() <= _NEAR_ENOUGH * room.misses(room.member).mean():
             return "anchor", tried["anchor"]
@@ -179,9 +186,9 @@ def _fidelity(room: Classroom, said: Array, mean: Array) -> tuple[float, Interva
 
 
 def _not_closer(excess: Array, teaching: Teaching) -> bool:
-    """A family's own route is given the benefit of the doubt; the general one must show a gain."""
-    doubt = margin(float(standard_error(excess)), len(excess))
-    return bool(excess.mean() + doubt >= 0 if teaching.any_size else excess.mean() - doubt > 0)
+    """The general route is more of a gamble, so its gain must be beyond doubt."""
+    doubt = margin(float(standard_error(excess)), len(excess)) if teaching.any_size else 0
+    return bool(excess.mean() + doubt >= 0)
 
 
 def _growth(student: Estimator, member: Estimator) -> float:

@@ -1,6 +1,8 @@
 """Pool, selection and distillation behind scikit-learn's ``fit``."""
 
+import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -74,6 +76,12 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         except InputError as error:  # Callers of an estimator expect the model's own errors.
             raise error.__cause__ or error from None
         self.result_ = ship(self.pool_, select(self.pool_), self.strategy, materials)[0]
+        self.result_ = replace(
+            self.result_, findings=(*self.result_.findings, *self.pool_.findings)
+        )
+        for finding in self.result_.findings:
+            if finding.code in ("anchor_unused", "distilling_failed"):
+                warnings.warn(str(finding), stacklevel=2)
         self.strategy_, self.model_ = self.result_.strategy, self.result_.model
         if self.pool_.threshold is not None:
             positive = self.pool_.classes[self.pool_.decider.positive_column or 0]

@@ -34,7 +34,9 @@ def rerun_noise(shipment: Shipment, pool: Pool, room: Classroom | None, X: Any) 
     if room is None or shipment.student is None:
         twin = third.ask(X)[0]
     else:
-        start = room.materials.anchor if shipment.student.start == "anchor" else others[-1]
+        start = (
+            room.anchor.model if room.anchor and shipment.student.start == "anchor" else others[-1]
+        )
         seed = derived_seed(room.materials.seed, 3)
         with in_session(seed):
             teaching = room.teaching(start)

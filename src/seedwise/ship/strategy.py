@@ -84,7 +84,8 @@ def ship(
     except InputError as error:
         if strategy != "auto" or (materials.anchor is not None and room is None):
             raise
-        untaught = Finding("not_distilled", error.cause, "A member is shipped instead.")
+        code = "not_distilled" if error.__cause__ is None else "distilling_failed"
+        untaught = Finding(code, error.cause, "A member is shipped instead.")
         return _member(selection, room, None, (untaught,)), room
     if student is None or (student.faults and strategy == "auto"):
         return _member(selection, room, student, student.faults if student else ()), room

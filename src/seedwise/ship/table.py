@@ -1,7 +1,7 @@
 """The main job: from a table to the one model to ship."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -20,6 +20,7 @@ from seedwise.ship.outcome import Fit
 from seedwise.ship.reruns import rerun_noise
 from seedwise.ship.scoreboard import SAVED, scoreboard
 from seedwise.ship.select import select
+from seedwise.ship.settings import Settings, inherited_roles, inherited_settings
 from seedwise.ship.strategy import Shipment, check_strategy, ship
 from seedwise.training.dataset import Dataset, Roles, dataset_of
 from seedwise.training.features import feature_frame, preparation
@@ -27,22 +28,6 @@ from seedwise.training.fitting import Data, fit_members
 from seedwise.training.members import plan
 from seedwise.training.recipes import recipe
 from seedwise.training.train import train
-
-
-@dataclass(frozen=True)
-class Settings:
-    """How to train, and how to decide."""
-
-    model: str | None = None
-    n: int = 12
-    vary: str = "auto"
-    seed: int = 0
-    n_jobs: int | None = None
-    threshold: float | None = None
-    positive: str | None = None
-    metric: str | None = None
-    strategy: str = "auto"
-    size: float = 1.0
 
 
 def fit_table(
@@ -62,11 +47,10 @@ def fit_table(
     member, and the threshold and metric are first tried on the baselines.
     """
     check_strategy(settings.strategy, anchor is not None)
-    if anchor is not None and roles.id is None and roles.group is None:
-        roles = replace(roles, group=anchor.contract.key)
+    roles = roles if anchor is None else inherited_roles(roles, anchor.contract, sheet)
     data = dataset_of(sheet, roles, anchor)
     if anchor is not None:
-        settings = _inherited(settings, anchor.contract, data.task)
+        settings = inherited_settings(settings, anchor.contract, data.task)
     classifier = data.task != "regression"
     if not classifier and settings.threshold is not None:
         raise InputError("A regression model has no threshold to apply.", "Leave --threshold out.")
@@ -118,7 +102,7 @@ def fit_table(
     selection = select(pool)
     shipment, room = ship(pool, selection, settings.strategy, materials)
     noise = rerun_noise(shipment, pool, room, data.holdout.X)
-    contract = _contract(data, settings, pool, str(selection.metric), shipment.strategy)
+    contract = _contract(data, roles, settings, pool, str(selection.metric), shipment.strategy)
     keys = (np.unique(data.keys_of(rows)) for rows in (data.training, data.holdout))
     run = Run(_served(shipment, pool), contract, asdict(noise), *keys)
     change, fresh = None, None
@@ -168,7 +152,7 @@ def _served(shipment: Shipment, pool: Pool) -> Pipeline:
 
 
 def _contract(
-    data: Dataset, settings: Settings, pool: Pool, metric: str, strategy: str
+    data: Dataset, roles: Roles, settings: Settings, pool: Pool, metric: str, strategy: str
 ) -> Contract:
     column = pool.decider.positive_column
     return Contract(
@@ -183,22 +167,8 @@ def _contract(
         model=settings.model or learners.DEFAULT,
         strategy=strategy,
         key=data.key,
+        dropped=list(roles.drop),
     )
-
-
-def _inherited(settings: Settings, old: Contract, task: str) -> Settings:
-    """The old run's model and threshold, where none is given. It never imports code."""
-    if (old.task == "regression") != (task == "regression"):
-        raise InputError(
-            f"The anchor's task is {old.task}, but this table's is {task}.",
-            "Check --target, or set --task.",
-        )
-    if settings.model is None and old.model not in learners.FAMILIES:
-        raise InputError(f"The anchor was fitted with {old.model!r}.", "Name it with --model.")
-    settings = replace(settings, model=settings.model or old.model)
-    if task != "binary" or old.threshold is None or settings.threshold is not None:
-        return settings
-    return replace(settings, threshold=old.threshold, positive=str(old.positive))
 
 
 def _outscored(board: Table, family: str) -> list[Finding]:

@@ -25,7 +25,12 @@ def answers(model: Estimator, X: Any, classes: Sequence[Label]) -> Array:
     if hasattr(model, "predict_proba"):
         scores = np.asarray(model.predict_proba(X), float)
         return aligned(scores, getattr(model, "classes_", classes), classes)
-    labels = positions(np.ravel(model.predict(X)), classes)
+    said = np.asarray(model.predict(X))
+    if said.dtype.kind == "f" and said.min() >= 0 and said.max() <= 1 and (said % 1).any():
+        scores = said.reshape(len(said), -1)  # As from a native booster, or a Keras model.
+        scores = np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
+        return aligned(scores.astype(float), classes, classes)
+    labels = positions(said.ravel(), classes)
     return np.asarray(labels[:, None] == np.arange(len(classes)), float)
 
 

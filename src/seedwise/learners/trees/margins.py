@@ -42,7 +42,7 @@ def link_of(booster: Booster, X: Any) -> str | None:
 
 @dataclass(frozen=True)
 class Goal:
-    """Margins x rows to reach, and how much each matters: about what it moves a probability.
+    """Margins x rows to reach, and how much each matters: about how far it moves the output.
 
     A softmax ignores a shift of all its margins, so the loss ignores a row's weighted mean error.
     """
@@ -54,9 +54,10 @@ class Goal:
     def of(cls, lesson: Lesson, link: str) -> Self:
         wanted = np.ascontiguousarray(lesson.targets.T, float)
         p = np.clip(wanted, _SUREST, 1 - _SUREST)
-        if link in ("identity", "log"):
-            margins = wanted if link == "identity" else np.log(np.maximum(wanted, 1e-300))
-            weights = np.ones_like(wanted)
+        if link == "identity":
+            margins, weights = wanted, np.ones_like(wanted)
+        elif link == "log":
+            margins, weights = np.log(np.maximum(wanted, 1e-300)), wanted / wanted.mean() + _FLOOR
         elif link == "logit":
             margins, weights = logit(p[1:]), p[:1] * p[1:] + _FLOOR
         else:

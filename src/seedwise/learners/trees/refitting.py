@@ -10,6 +10,7 @@ from seedwise.learners.trees.booster import Booster
 from seedwise.learners.trees.margins import Goal
 
 _RIDGE = 250.0  # On each leaf's change, in rows of average weight.
+_ROWS_A_RIDGE = 120  # A short lesson, as for a very wide table, gets a weaker one.
 _SWEEPS = 15
 _ROWS_FOR_BASE = 8
 
@@ -37,9 +38,10 @@ def refit(booster: Booster, X: Any, goal: Goal) -> None:
     base = booster.margins(X[few]).T - (goal.margins - errors)[:, few]
     errors -= base.mean(axis=1, keepdims=True)
     common = (goal.shares * errors).sum(axis=0)
+    ridge = min(_RIDGE, errors.shape[1] / _ROWS_A_RIDGE)
     changes = [np.zeros(len(values)) for values in before]
     stiffness = [
-        np.bincount(where, goal.curvature[t % count], len(before[t])) + _RIDGE
+        np.bincount(where, goal.curvature[t % count], len(before[t])) + ridge
         for t, where in enumerate(leaves)
     ]
     levels = np.zeros(count)
@@ -59,7 +61,7 @@ def refit(booster: Booster, X: Any, goal: Goal) -> None:
             move(c, shift)
         for t, narrow in enumerate(leaves):
             c, where = t % count, narrow.astype(np.intp)
-            force = np.bincount(where, pull(c), len(before[t])) - _RIDGE * changes[t]
+            force = np.bincount(where, pull(c), len(before[t])) - ridge * changes[t]
             step = force / stiffness[t]
             if monotone:
                 now = before[t] + changes[t]

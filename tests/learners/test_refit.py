@@ -11,7 +11,7 @@ from seedwise.learners.trees.margins import Goal
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_sweeps_reach_the_dense_ridge_solution(monkeypatch, classes):
-    monkeypatch.setattr(refitting, "_SWEEPS", 400)
+    monkeypatch.setattr(refitting, "_SWEEPS", 5000)
     rng = np.random.default_rng(0)
     X, targets = rng.standard_normal((300, 3)), rng.dirichlet(np.ones(classes), 300)
     model = XGBClassifier(n_estimators=4, max_depth=2).fit(X, targets.argmax(axis=1))

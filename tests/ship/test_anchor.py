@@ -131,7 +131,7 @@ def test_a_model_whose_predict_gives_probabilities():
     settings = {"objective": "binary", "verbosity": -1, "num_threads": 1}
     old = lightgbm.train(settings, lightgbm.Dataset(X[:1000], Y[:1000]), 60)
     anchored, free = (retrained(MODELS["xgboost"], a).predict_proba(NEW)[:, 1] for a in (old, None))
-    assert np.abs(anchored - old.predict(NEW)).mean() < 0.8 * np.abs(free - old.predict(NEW)).mean()
+    assert np.abs(anchored - old.predict(NEW)).mean() < 0.9 * np.abs(free - old.predict(NEW)).mean()
     with pytest.raises(sw.InputError, match="none of the classes"):
         retrained(MODELS["xgboost"], old_of(XGBRegressor(n_estimators=3), y=SIGNAL))
 

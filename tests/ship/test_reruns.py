@@ -4,7 +4,7 @@ from sklearn.datasets import make_classification
 from sklearn.neural_network import MLPClassifier
 
 import seedwise as sw
-from seedwise.ship.classroom import Materials
+from seedwise.ship.materials import Materials
 from seedwise.ship.reruns import rerun_noise
 from seedwise.ship.strategy import ship
 

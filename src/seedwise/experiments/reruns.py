@@ -13,7 +13,7 @@ from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Estimator
 from seedwise.learners.settings import derived_seed
-from seedwise.ship.classroom import Materials
+from seedwise.ship.materials import Materials
 from seedwise.ship.select import select
 from seedwise.ship.strategy import ship, train_on_all
 from seedwise.ship.transfer.containers import taken

@@ -1,13 +1,13 @@
 """A pool made ready to teach: who teaches, on which rows, and what they say there."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
-from numbers import Integral, Real
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from threadpoolctl import threadpool_limits
 
 from seedwise.core.errors import InputError, first_line
@@ -18,12 +18,12 @@ from seedwise.core.types import Array, Estimator, Label
 from seedwise.learners import teaching_of
 from seedwise.learners.fitted import Opened
 from seedwise.learners.lesson import Lesson, Teaching
-from seedwise.learners.settings import derived_seed
 from seedwise.measure.scores import Scorer
 from seedwise.ship.anchor import Anchor, shifted
+from seedwise.ship.materials import Materials
 from seedwise.ship.select import Selection
 from seedwise.ship.teacher import Teacher, answers
-from seedwise.ship.transfer import Synthesiser
+from seedwise.ship.transfer import MOST_CELLS
 from seedwise.ship.transfer.containers import joined, row_count, taken
 from seedwise.training.members import global_seed
 
@@ -31,54 +31,6 @@ PROBE_ROWS = 2000
 
 _CURIOSITY = 0.01  # The interest of a row on which the model is sure.
 _TRIAL_ROWS = 50
-
-
-@dataclass(frozen=True)
-class Materials:
-    """What there is to teach with, beside the pool. ``distill`` describes each but ``y``."""
-
-    X: Any
-    anchor: Estimator | None = None
-    unlabelled: Any = None
-    sample_weight: Any = None
-    holdout: tuple[Any, Any] | None = None
-    size: float = 1.0
-    seed: int = 0
-    y: Any = None
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.size, Real) or not 1 <= float(self.size) <= 100:
-            raise InputError(f"The size is {self.size!r}.", "Give a factor from 1 to 100.")
-        if not isinstance(self.seed, Integral) or int(self.seed) < 0:
-            raise InputError(f"The seed is {self.seed!r}.", "Give a whole number of 0 or more.")
-        if self.sample_weight is not None:
-            weights, rows = np.asarray(self.sample_weight), row_count(self.X)
-            if weights.shape != (rows,) or not (weights >= 0).all() or not weights.any():
-                raise InputError(
-                    "The sample weights are negative, all zero, or not one a row.",
-                    f"Give {rows:,} numbers of 0 or more.",
-                )
-        if self.unlabelled is not None:
-            try:
-                joined([taken(rows, np.arange(1)) for rows in (self.X, self.unlabelled)])
-            except Exception as error:
-                raise InputError(
-                    f"The unlabelled rows are not like the training rows: {first_line(error)}.",
-                    "Give the same columns, in the same kind of table.",
-                ) from error
-
-    @cached_property
-    def synthesiser(self) -> Synthesiser:
-        X, given = self.X, self.sample_weight
-        weights = np.ones(row_count(X)) if given is None else np.asarray(given)
-        if self.unlabelled is not None:
-            weights = np.append(weights, np.full(row_count(self.unlabelled), weights.mean()))
-            X = joined([X, self.unlabelled])
-        return Synthesiser(X, weights, np.random.default_rng(derived_seed(self.seed, 1)))
-
-
-def holdout_pair(holdout: Any) -> tuple[Any, Any] | None:
-    return holdout if holdout is None or isinstance(holdout, tuple) else (holdout, None)
 
 
 class Classroom:
@@ -135,11 +87,12 @@ class Classroom:
 
     def teach(self, start: Estimator, teaching: Teaching, teacher: Teacher, seed: int) -> Estimator:
         """A model like ``start``, fitted to the teacher's answers on real and new rows."""
-        made = self.synthesiser.draw(
-            teaching.rows(self.real_rows, len(self.classes)),
-            self._interest if self.classes else None,
-        )
-        X, opened = joined([self.synthesiser.real, made]), Opened.of(start)
+        opened = Opened.of(start)
+        seen = opened.features(self.sample)  # Encoding can make rows far wider.
+        affordable = MOST_CELLS // max(1, math.prod(seen.shape[1:]) * (not issparse(seen)))
+        count = min(teaching.rows(self.real_rows, len(self.classes)), affordable)
+        made = self.synthesiser.draw(count, self._interest if self.classes else None)
+        X = joined([self.synthesiser.real, made])
         mean, spread = teacher.ask(X, None if self.anchor else teaching.panel)
         targets = self.anchor.blend(X, mean, spread) if self.anchor else mean
         if self.classes:
@@ -160,9 +113,8 @@ class Classroom:
         kind, pool = "probabilities" if self.classes else "values", self.pool
         classes = pool.classes if y is None else ordered([*pool.classes, *np.unique(y).tolist()])
         wide = np.zeros((len(outputs), len(outputs[0]), len(classes) if self.classes else 1))
-        wide[..., positions(np.array(self.classes, object), classes) if self.classes else [0]] = (
-            outputs
-        )
+        columns = positions(np.array(self.classes, object), classes) if self.classes else [0]
+        wide[..., columns] = outputs
         metric = pool.metric or ("accuracy" if pool.kind == "labels" else None)
         made = Pool(wide, None if y is None else np.asarray(y), kind, classes or None)
         return made.using(pool.threshold, pool.positive, metric)
@@ -211,7 +163,7 @@ class Classroom:
 
 
 @contextmanager
-def in_session(seed: int) -> Iterator[None]:
+def guarded(seed: int) -> Iterator[None]:
     """Run models' own code the same way on any machine, and say what failed if it does."""
     with threadpool_limits(1), global_seed(seed):
         try:

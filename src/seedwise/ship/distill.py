@@ -15,7 +15,8 @@ from seedwise.learners.fitted import Opened
 from seedwise.learners.lesson import Teaching
 from seedwise.learners.settings import derived_seed
 from seedwise.measure.intervals import Estimate, margin, standard_error
-from seedwise.ship.classroom import Classroom, Materials, holdout_pair, in_session
+from seedwise.ship.classroom import Classroom, guarded
+from seedwise.ship.materials import Materials, holdout_pair
 from seedwise.ship.select import select
 from seedwise.ship.teacher import answers
 
@@ -116,7 +117,7 @@ def distill(
     """
     materials = Materials(X, anchor, unlabelled, sample_weight, holdout_pair(holdout), size, seed)
     check_teachable(pool)
-    with in_session(seed):
+    with guarded(seed):
         return student_of(Classroom(pool, select(pool), materials))
 
 

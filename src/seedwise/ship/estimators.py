@@ -19,7 +19,7 @@ from seedwise.core.types import Array, Estimator, Label, Metric
 from seedwise.learners.cloning import unfitted
 from seedwise.learners.fitted import with_threshold
 from seedwise.learners.wrappers import weight_parameter
-from seedwise.ship.classroom import Materials, holdout_pair
+from seedwise.ship.materials import Materials, holdout_pair
 from seedwise.ship.select import select
 from seedwise.ship.strategy import check_strategy, ship, train_on_all
 

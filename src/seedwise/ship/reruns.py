@@ -13,7 +13,7 @@ from seedwise.core.pool import Pool
 from seedwise.learners.settings import derived_seed
 from seedwise.measure.distances import distances
 from seedwise.measure.noise import Noise
-from seedwise.ship.classroom import Classroom, in_session
+from seedwise.ship.classroom import Classroom, guarded
 from seedwise.ship.strategy import Shipment
 from seedwise.ship.teacher import Teacher, answers
 
@@ -38,7 +38,7 @@ def rerun_noise(shipment: Shipment, pool: Pool, room: Classroom | None, X: Any) 
             room.anchor.model if room.anchor and shipment.student.start == "anchor" else others[-1]
         )
         seed = derived_seed(room.materials.seed, 3)
-        with in_session(seed):
+        with guarded(seed):
             teaching = room.teaching(start)
             assert teaching is not None
             taught = room.teach(start, teaching, Teacher(third.models, room.classes), seed)

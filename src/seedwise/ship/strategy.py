@@ -8,9 +8,10 @@ from seedwise.core.errors import InputError, check_choice
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.types import Estimator
-from seedwise.ship.classroom import PROBE_ROWS, Classroom, Materials, in_session
+from seedwise.ship.classroom import PROBE_ROWS, Classroom, guarded
 from seedwise.ship.distill import Student, check_teachable, student_of
 from seedwise.ship.ensemble import ensemble_of
+from seedwise.ship.materials import Materials
 from seedwise.ship.select import Selection
 from seedwise.training.train import train
 
@@ -54,7 +55,7 @@ def train_on_all(
     if materials.holdout is not None:
         return compared_on(holdout=materials.holdout)
     try:
-        with in_session(materials.seed):
+        with guarded(materials.seed):
             probe = materials.synthesiser.draw(PROBE_ROWS)
         return compared_on(holdout=probe)
     except InputError:  # Some models refuse made-up rows. Any other fault is met again here.
@@ -78,7 +79,7 @@ def ship(
     room, student = None, None
     try:
         check_teachable(pool)
-        with in_session(materials.seed):
+        with guarded(materials.seed):
             room = Classroom(pool, selection, materials)
             student = None if strategy == "central" else student_of(room)
     except InputError as error:

@@ -12,10 +12,10 @@ from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Table
 from seedwise.io.runs import Contract, Run
 from seedwise.io.sheet import Sheet
-from seedwise.learners.fitted import with_threshold, without_threshold
+from seedwise.learners.fitted import with_threshold
 from seedwise.ship.change import anchored_change
-from seedwise.ship.classroom import Materials
 from seedwise.ship.ensemble import check_averageable
+from seedwise.ship.materials import Materials
 from seedwise.ship.outcome import Fit
 from seedwise.ship.reruns import rerun_noise
 from seedwise.ship.scoreboard import SAVED, scoreboard
@@ -65,12 +65,11 @@ def fit_table(
         kind = "probabilities"
     if settings.strategy == "ensemble":
         check_averageable(kind)
+    columns = data.columns.numeric, data.columns.text
     materials = Materials(
         data.training.X,
-        None if anchor is None else without_threshold(anchor.model),
-        None
-        if unlabelled is None
-        else feature_frame(unlabelled, data.columns.numeric, data.columns.text),
+        None if anchor is None else anchor.model,
+        None if unlabelled is None else feature_frame(unlabelled, *columns),
         holdout=(data.holdout.X, data.holdout.y),
         size=settings.size,
         seed=settings.seed,

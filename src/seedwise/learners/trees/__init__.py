@@ -48,7 +48,7 @@ def _taught(booster: Booster, lesson: Lesson) -> Estimator:
             booster.cut(kept)
             centre(booster, lesson.X, goal)
             booster.grow(lesson, goal, rounds - kept, _rate(rounds))
-    elif not lesson.anchored or rounds > booster.rounds:
+    elif not lesson.anchored:
         booster.regrow(lesson, rounds, _rate(rounds))
     refit(booster, lesson.X, goal)
     return booster.model
@@ -62,12 +62,10 @@ def _is_sum_of_leaves(adapter: Callable[[Estimator], Booster], learner: Estimato
     """Dropout, linear leaves, unusual links and the like are found by trial, not by their names."""
     try:
         booster, X = adapter(learner), X[:_TRIAL_ROWS]
-        rest = booster.margins(X).T.copy()
-        scale = np.abs(rest).max()
-        for tree, (leaves, values) in enumerate(
-            zip(booster.leaves(X), booster.values(), strict=True)
-        ):
-            rest[tree % len(rest)] -= values[leaves]
     except NotImplementedError:
         return False
+    rest, values = booster.margins(X).T.copy(), booster.values()
+    scale = np.abs(rest).max()
+    for tree, leaves in enumerate(booster.leaves(X)):
+        rest[tree % len(rest)] -= values[tree][leaves]
     return bool(np.ptp(rest, axis=1).max() <= 1e-4 * scale and link_of(booster, X) is not None)

@@ -17,7 +17,7 @@ from seedwise.ship.transfer.tables import TableRows
 
 _MOST_SOURCE_ROWS = 100_000
 _CELLS_AT_ONCE = 2**21
-_MOST_CELLS = 2**25
+MOST_CELLS = 2**25
 _MOST_CANDIDATES = 4  # For each row that is kept.
 
 
@@ -46,7 +46,7 @@ class Synthesiser:
 
         With ``interest``, more are made, and each is kept with a chance in proportion to it.
         """
-        count = min(count, max(1, _MOST_CELLS // self.maker.width))
+        count = min(count, max(1, MOST_CELLS // self.maker.width))
         step = min(count, max(1, _CELLS_AT_ONCE // self.maker.width))
         parts, kept = [], 0
         while kept < count:

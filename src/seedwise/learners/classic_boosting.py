@@ -46,6 +46,8 @@ class _Trees(Booster):
             tree.tree_.value[:, 0, 0] = new / self.model.learning_rate
 
     def regrow(self, lesson: Lesson, rounds: int, rate: float) -> None:
+        if rounds == self.rounds:  # New trees are slow to grow here, and are no steadier.
+            return
         own = self.model.get_params()
         changes: dict[str, Any] = {
             "n_estimators": rounds,

@@ -52,6 +52,11 @@ def test_a_truth_whose_index_counts_the_rows_is_still_joined_by_it():
         sw.flips(OLD, np.array(["a", "b", "c"])[NEW])
 
 
+def test_a_change_of_spelling_is_not_counted_as_a_flip():
+    with pytest.raises(sw.InputError, match="both 'Good' and 'good'"):
+        sw.flips(["good", "bad", "good"], ["Good", "bad", "good"])
+
+
 def test_what_was_not_checked_is_none():
     result = sw.flips(OLD, NEW)
     assert (result.negative_rate, result.exceeds_noise) == (None, None)

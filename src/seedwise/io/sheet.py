@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -167,6 +167,17 @@ class Sheet:
 
 def loose(name: str) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
+
+
+def check_spellings(labels: Iterable[object], holder: str) -> None:
+    """Refuse labels that differ only in case or spacing. Single letters may."""
+    spellings: dict[str, str] = {}
+    for label in map(str, labels):
+        if len(label) > 1 and (other := spellings.setdefault(loose(label), label)) != label:
+            raise InputError(
+                f"{holder} holds both {other!r} and {label!r}.",
+                "Spell them alike if they are one class, or less alike if they are two.",
+            )
 
 
 def named_like_id(name: str) -> bool:

@@ -13,6 +13,7 @@ from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Interval, Plotted, Record, Table
 from seedwise.core.types import Array, Label
 from seedwise.core.words import counted, listed, number, percent
+from seedwise.io.sheet import check_spellings
 from seedwise.measure.intervals import Estimate
 from seedwise.measure.noise import Noise
 from seedwise.measure.stability import Stability
@@ -115,12 +116,7 @@ def flips_of(
     """``decisions`` replaces the pair's own, for models that decide at different thresholds."""
     outputs, units = pair.outputs(), pair.units()
     if pair.kind == "labels":
-        used = np.asarray(outputs.any(axis=1))
-        if used.sum(axis=1).min() > 1 and not used.all(axis=0).any():
-            old, new = (listed(np.array(pair.classes, object)[row].tolist()) for row in used)
-            raise InputError(
-                f"The old labels are {old}, and the new {new}.", "Use the same in both."
-            )
+        _check_labels(pair, np.asarray(outputs.any(axis=1)))
     moved = np.sqrt(np.square(outputs[1] - outputs[0], dtype=float).mean(axis=1))
     figures = {"rmse": moved}
     columns: dict[str, Any] = {"id": pair.ids}
@@ -173,6 +169,14 @@ _BEYOND_NOISE = Finding(
     "Seeds alone do not explain this change.",
     "Look for a change in the data, the features or the settings.",
 )
+
+
+def _check_labels(pair: Pool, used: Array) -> None:
+    """Refuse labels that would flip only because of how they are written."""
+    if used.sum(axis=1).min() > 1 and not used.all(axis=0).any():
+        old, new = (listed(np.array(pair.classes, object)[row].tolist()) for row in used)
+        raise InputError(f"The old labels are {old}, and the new {new}.", "Use the same in both.")
+    check_spellings(pair.classes, "The predictions or the truth")
 
 
 def _differ(first: Array, second: Array) -> Array:

@@ -11,7 +11,7 @@ from seedwise.core.results import Finding
 from seedwise.core.types import Array
 from seedwise.core.words import counted, listed
 from seedwise.io.runs import Run
-from seedwise.io.sheet import Sheet, loose
+from seedwise.io.sheet import Sheet, check_spellings
 from seedwise.training.features import Columns, content_keys, feature_frame, sort_columns
 from seedwise.training.holdout import held_out, row_hashes
 from seedwise.training.lineage import seen_by
@@ -213,13 +213,7 @@ def _with_learnable_classes(
             f"{target!r} has {len(classes):,} different values in {counted(len(codes), 'row')}.",
             f"A classifier needs up to {_MOST_CLASSES:,} classes, with several rows of each.",
         )
-    spellings: dict[str, str] = {}
-    for label in map(str, classes):
-        if len(label) > 1 and (other := spellings.setdefault(loose(label), label)) != label:
-            raise InputError(
-                f"{target!r} holds both {other!r} and {label!r}.",
-                "Spell them alike if they are one class, or less alike if they are two.",
-            )
+    check_spellings(classes, repr(target))
     if (counts == 1).any():
         message = f"The only row of class {listed(classes[counts == 1].tolist())} stayed out."
         findings.append(Finding("single_row_class", message, "Check it for a typing error."))

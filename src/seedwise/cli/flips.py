@@ -69,7 +69,7 @@ def flips(
             raise InputError("Two runs need rows to be compared on.", "Give a table as --data.")
         rows = rows_of(tables[0], runs[1], joined_by)
         join = False if source == data else joined_by
-        y = truth_and_groups(rows, [], source, target, None, join, decimal)[0]
+        y = truth_and_groups(rows, tables, source, target, None, join, decimal)[0]
         groups = None if by is None else tables[0].text(tables[0].find(by))
         result = run_flips(runs, tables[0], rows.rows.ids, y, groups, threshold, noise)
     else:

@@ -10,7 +10,7 @@ import numpy as np
 
 from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError, check_choice, first_line
-from seedwise.core.labels import distinct, ordered
+from seedwise.core.labels import distinct
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Record, Table
 from seedwise.core.types import Array, Estimator, Label, Metric
@@ -24,6 +24,7 @@ from seedwise.measure.metrics import ACCURACY, LOG_LOSS, Measure, resolve
 from seedwise.measure.scores import Scorer
 from seedwise.measure.spread import spread_of
 from seedwise.training.members import SUBSAMPLE, plan
+from seedwise.training.train import classes_of
 
 CONDITIONS = {"seed": "another seed", "data": f"{1 - SUBSAMPLE:.0%} of the rows changed too"}
 FIGURES = ("variance", "flip_rate", "score", "log_loss", "train_seconds", "predict_seconds")
@@ -133,7 +134,7 @@ def audit(
                 missing[name] = made
                 continue
             kind = kind_of(made, y)
-            classes = _classes(kind, y, y_test)
+            classes = classes_of(kind, y, y_test)
             said, quickest = _predicted(made, X_test, kind)
             said = aligned(said, made.classes_, classes or ()) if kind == "probabilities" else said
             results[varied, name].append((said, seconds, quickest))
@@ -170,17 +171,11 @@ def audit(
     )
 
 
-def paired_change(pool: Pool, baseline: Pool, measure: Measure) -> tuple[float, Interval]:
+def _paired_change(pool: Pool, baseline: Pool, measure: Measure) -> tuple[float, Interval]:
     """The difference in mean score on the same rows, allowing for both rows and repeats."""
     own, other = (Scorer(p, measure).overall.mean for p in (pool, baseline))
     change = Estimate(own.rows - other.rows, own.without - other.without)
     return change.value, change.plain_interval(None)
-
-
-def _classes(kind: str, y: Array, y_test: Any) -> Sequence[Label] | None:
-    if kind in ("values", "multilabel"):
-        return None
-    return ordered([*distinct(y)[0], *distinct(np.asarray(y_test))[0]])
 
 
 def _predicted(model: Estimator, X: Any, kind: str) -> tuple[Array, float]:
@@ -207,7 +202,7 @@ def _figures(
         if name == "score" or pool.has_probabilities:
             mean = Scorer(pool, how).overall.mean
             found[name] = (mean.value, mean.plain_interval(None))
-    found["score_change"] = paired_change(pool, plain, measure)
+    found["score_change"] = _paired_change(pool, plain, measure)
     for name, column in (("train_seconds", 1), ("predict_seconds", 2)):
         seconds = np.array([run[column] for run in runs])
         mean_time, half = float(seconds.mean()), margin(float(standard_error(seconds)), len(runs))

@@ -41,7 +41,8 @@ def truth_and_groups(
     decimal: str | None,
 ) -> tuple[Array | None, Array | None]:
     """The truth from its file, and the ``by`` column from the first table that has it."""
-    source = None if truth is None else open_source(truth, decimal)
+    opened = {sheet.path: sheet for sheet in tables}
+    source = None if truth is None else opened.get(truth) or open_source(truth, decimal)
     y = members.truth if source is None else truth_from(source, members, id, target, by)
     if by is None:
         return y, None

@@ -13,7 +13,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 
-from seedwise.core.types import Array, Estimator, Label
+from seedwise.core.decisions import Decider
+from seedwise.core.types import Array, Estimator
 
 
 @dataclass(frozen=True)
@@ -64,15 +65,17 @@ def transformed(steps: Sequence[Estimator], X: Any) -> Any:
     return X
 
 
-def with_threshold(model: Estimator, threshold: Any, positive: Label) -> Estimator:
-    """A fitted classifier that decides at this cut-off. A Pipeline stays a Pipeline."""
+def with_threshold(model: Estimator, decider: Decider) -> Estimator:
+    """A fitted model with the decider's cut-off, if any, built in. A Pipeline stays a Pipeline."""
+    if decider.threshold is None:
+        return model
     if isinstance(model, Pipeline):
         *steps, (name, learner) = model.steps
-        return Pipeline([*steps, (name, with_threshold(learner, threshold, positive))])
+        return Pipeline([*steps, (name, with_threshold(learner, decider))])
     cut = FixedThresholdClassifier(
         FrozenEstimator(model),
-        threshold=threshold,
-        pos_label=positive,
+        threshold=decider.threshold,
+        pos_label=decider.classes[decider.positive_column or 0],
         response_method="predict_proba",
     )
     # Around a frozen learner, fitting only checks its arguments.

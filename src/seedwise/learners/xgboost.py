@@ -28,9 +28,12 @@ def _build(classifier: bool) -> Estimator:
     return library.XGBClassifier() if classifier else library.XGBRegressor()
 
 
+def _plain_trees(params: Mapping[str, Any]) -> bool:
+    return params.get("booster") in (None, "gbtree") and not params.get("rate_drop")
+
+
 def _ignores_seed(params: Mapping[str, Any], rows: int) -> bool:
-    trees = params.get("booster") in (None, "gbtree") and not params.get("rate_drop")
-    return trees and all(params.get(name) in (None, 1) for name in _SAMPLING)
+    return _plain_trees(params) and all(params.get(name) in (None, 1) for name in _SAMPLING)
 
 
 def _with_labels(model: Estimator) -> Estimator:
@@ -44,7 +47,7 @@ class _Trees(Growing):
     def __init__(self, model: Estimator) -> None:
         super().__init__(model)
         params = model.get_xgb_params()
-        plain = params.get("booster") in (None, "gbtree") and not params.get("rate_drop")
+        plain = _plain_trees(params)
         one_a_round = params.get("num_parallel_tree") in (None, 1)
         if not (plain and one_a_round) or params.get("multi_strategy") == "multi_output_tree":
             raise NotImplementedError

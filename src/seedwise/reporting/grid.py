@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from seedwise.core.words import number
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -14,3 +16,7 @@ class Grid:
     rows: Sequence[Sequence[str]]
     numeric: Sequence[int]
     marked: int | None = None
+
+
+def cell(value: object) -> str:
+    return number(value) if isinstance(value, float) else str(value)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,12 +10,14 @@ from matplotlib.ticker import PercentFormatter
 
 from seedwise.core.types import Array
 from seedwise.core.words import spoken
-from seedwise.experiments.audit import CONDITIONS, Audit
 from seedwise.measure.compare import Comparison
 from seedwise.measure.flips import Flips
 from seedwise.measure.stability import Stability
 from seedwise.reporting.retrains import audit_figures
 from seedwise.ship.select import Selection
+
+if TYPE_CHECKING:  # Audits train models, and a report on saved predictions loads none of that.
+    from seedwise.experiments.audit import Audit
 
 ACCENT, BLUE, GREEN, GREY, INK = "#c2410c", "#2563a8", "#15803d", "#9aa3ad", "#1f2933"
 
@@ -29,11 +31,11 @@ _MARKS: dict[str, dict[str, Any]] = {
 }
 
 
-def plot(record: object, ax: Axes | None) -> Axes:
+def plot(record: Any, ax: Axes | None) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        size = (8, 5.4) if isinstance(record, Audit) else None
+        size = None if isinstance(record, Stability | Comparison | Selection | Flips) else (8, 5.4)
         ax = pyplot.subplots(layout="constrained", figsize=size)[1]
     match record:
         case Stability():
@@ -44,7 +46,7 @@ def plot(record: object, ax: Axes | None) -> Axes:
             centrality(record, ax)
         case Flips():
             changes(record, ax)
-        case Audit():
+        case _:
             strategies(record, ax)
     return ax
 
@@ -187,8 +189,10 @@ def changes(flips: Flips, ax: Axes) -> None:
     _tidy(ax)
 
 
-def strategies(audit: Audit, ax: Axes) -> None:
+def strategies(audit: "Audit", ax: Axes) -> None:
     """One panel for each figure of an audit, inside the given axes."""
+    from seedwise.experiments.audit import CONDITIONS
+
     ax.set_axis_off()
     table, names = audit.table, list(dict.fromkeys(audit.table["strategy"].tolist()))
     places = -np.array([names.index(name) for name in table["strategy"]])

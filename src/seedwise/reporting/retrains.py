@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from seedwise.core.results import Table
 from seedwise.core.words import number, percent, spoken
 from seedwise.measure.flips import Flips
-from seedwise.reporting.grid import Grid
+from seedwise.reporting.grid import Grid, cell
 
 if TYPE_CHECKING:
     from seedwise.experiments.audit import Audit
@@ -23,7 +23,7 @@ def flips_grids(flips: Flips) -> list[Grid]:
     splits["By group"] = flips.by_group
     grids = [_split(title, table) for title, table in splits.items() if table is not None]
     names = [name for name in flips.rows.columns if name != "negative"]
-    rows = [[_text(row[name]) for name in names] for row in islice(flips.rows, MOST_LISTED)]
+    rows = [[cell(row[name]) for name in names] for row in islice(flips.rows, MOST_LISTED)]
     title = "Rows that moved most" if flips.rate is None else "Flipped rows"
     header = ["Row", *(name.capitalize() for name in names[1:])]
     return [*grids, Grid(title, _cut(flips.rows), header, rows, ())] if rows else grids
@@ -48,10 +48,6 @@ def _split(title: str, table: Table) -> Grid:
 
 def _cut(table: Table) -> str:
     return f"The first {MOST_LISTED} of {len(table):,}." if len(table) > MOST_LISTED else ""
-
-
-def _text(value: Any) -> str:
-    return number(value) if isinstance(value, float) else str(value)
 
 
 def audit_figures(audit: "Audit") -> dict[str, tuple[str, Callable[[float], str]]]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from seedwise.core.results import Table
 from seedwise.core.words import counted, number, percent, spoken
 from seedwise.measure.stability import Stability
-from seedwise.reporting.grid import Grid
+from seedwise.reporting.grid import Grid, cell
 from seedwise.reporting.retrains import flips_grids
 
 if TYPE_CHECKING:
@@ -144,12 +144,9 @@ def _board(title: str, note: str, board: Table, metric: str) -> Grid:
 
 
 def _rows(stability: Stability) -> Grid:
-    def text(value: Any) -> str:
-        return number(value) if isinstance(value, float) else str(value)
-
     shown: dict[str, tuple[str, Callable[[Any], str]]] = {
         "id": ("Row", str),
-        "truth": ("Truth", text),
+        "truth": ("Truth", cell),
         "flip_rate": ("Flip rate", percent),
         "variance": ("Variance", number),
         "class": ("Class", str),

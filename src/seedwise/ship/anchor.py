@@ -77,7 +77,7 @@ class Anchor:
 
         own = ordered(getattr(model, "classes_", classes)) if classes else ()
         known = {*map(key, own)}
-        if (new := [label for label in classes if key(label) not in known]) and classes:
+        if new := [label for label in classes if key(label) not in known]:
             if len(new) == len(classes):
                 raise InputError(
                     f"The anchor predicts {listed(own)}, but the data has {listed(classes)}.",

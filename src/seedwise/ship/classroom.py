@@ -49,8 +49,7 @@ class Classroom:
                 "Make it with train(), or give Pool(..., models=).",
             )
         self.pool, self.materials = pool, materials
-        named = zip(pool.members, pool.models, strict=True)
-        healthy = {name: model for name, model in named if name not in selection.collapsed}
+        healthy = selection.healthy_models(pool)
         self.classes: Sequence[Label] = ()
         self.name = selection.name
         if pool.kind != "values":  # A member may have missed a rare class.

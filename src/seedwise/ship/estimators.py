@@ -24,22 +24,33 @@ from seedwise.ship.select import select
 from seedwise.ship.strategy import check_strategy, ship, train_on_all
 
 
-def _offers(method: str) -> Callable[[Any], bool]:
-    def check(self: "_Stable") -> bool:
-        return hasattr(self.model_ if hasattr(self, "model_") else self._example(), method)
-
-    return check
+def _has_probabilities(stable: "_Stable") -> bool:
+    return hasattr(
+        stable.model_ if hasattr(stable, "model_") else stable._example(), "predict_proba"
+    )
 
 
 class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
-    model: Estimator | Callable[[int], Estimator] | None
-    n: int
-    strategy: str
-    anchor: Estimator | None
-    random_state: Any
-    size: float
-    metric: Metric | None
-    n_jobs: int | None
+    def __init__(
+        self,
+        model: Estimator | Callable[[int], Estimator] | None = None,
+        n: int = 12,
+        strategy: str = "auto",
+        anchor: Estimator | None = None,
+        random_state: Any = 0,
+        *,
+        size: float = 1.0,
+        metric: Metric | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.model = model
+        self.n = n
+        self.strategy = strategy
+        self.anchor = anchor
+        self.random_state = random_state
+        self.size = size
+        self.metric = metric
+        self.n_jobs = n_jobs
 
     def fit(
         self, X: Any, y: Any, *, unlabelled: Any = None, holdout: Any = None, **fit_params: Any
@@ -82,10 +93,8 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         for finding in self.result_.findings:
             if finding.code in ("anchor_unused", "distilling_failed"):
                 warnings.warn(str(finding), stacklevel=2)
-        self.strategy_, self.model_ = self.result_.strategy, self.result_.model
-        if self.pool_.threshold is not None:
-            positive = self.pool_.classes[self.pool_.decider.positive_column or 0]
-            self.model_ = with_threshold(self.model_, self.pool_.threshold, positive)
+        self.strategy_ = self.result_.strategy
+        self.model_: Estimator = with_threshold(self.result_.model, self.pool_.decider)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -149,22 +158,17 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
         metric: Metric | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.model = model
-        self.n = n
-        self.strategy = strategy
-        self.anchor = anchor
-        self.random_state = random_state
-        self.size = size
+        super().__init__(
+            model, n, strategy, anchor, random_state, size=size, metric=metric, n_jobs=n_jobs
+        )
         self.threshold = threshold
         self.positive = positive
-        self.metric = metric
-        self.n_jobs = n_jobs
 
     @property
     def classes_(self) -> Array:
         return np.asarray(self.model_.classes_)
 
-    @available_if(_offers("predict_proba"))  # type: ignore[untyped-decorator]
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self)
         return np.asarray(self.model_.predict_proba(X))
@@ -179,24 +183,3 @@ class StableRegressor(RegressorMixin, _Stable):  # type: ignore[misc]
 
     The arguments and attributes are those of ``StableClassifier``.
     """
-
-    def __init__(
-        self,
-        model: Estimator | Callable[[int], Estimator] | None = None,
-        n: int = 12,
-        strategy: str = "auto",
-        anchor: Estimator | None = None,
-        random_state: Any = 0,
-        *,
-        size: float = 1.0,
-        metric: Metric | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.model = model
-        self.n = n
-        self.strategy = strategy
-        self.anchor = anchor
-        self.random_state = random_state
-        self.size = size
-        self.metric = metric
-        self.n_jobs = n_jobs

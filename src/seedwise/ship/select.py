@@ -50,6 +50,11 @@ class Selection(Record, Plotted):
     benefit: float | None
     table: Table
 
+    def healthy_models(self, pool: Pool) -> dict[str, Estimator]:
+        """The pool's models by name, without those that collapsed."""
+        named = zip(pool.members, pool.models or (), strict=True)
+        return {name: model for name, model in named if name not in self.collapsed}
+
     @property
     def reason(self) -> str:
         """Why this member, as the end of a sentence."""

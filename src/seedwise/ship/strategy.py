@@ -66,11 +66,8 @@ def ship(
     pool: Pool, selection: Selection, strategy: str, materials: Materials
 ) -> tuple[Shipment, Classroom | None]:
     """The shipment, and the classroom if one was needed."""
-    assert pool.models is not None
     if strategy == "ensemble":
-        named = zip(pool.members, pool.models, strict=True)
-        healthy = {name: model for name, model in named if name not in selection.collapsed}
-        model = ensemble_of(healthy, pool.kind)
+        model = ensemble_of(selection.healthy_models(pool), pool.kind)
         reason = f"it averages {len(model.estimators_)} members, and costs as much as all to serve"
         return Shipment(model=model, strategy=strategy, name="the ensemble", reason=reason), None
     if strategy == "central" and materials.anchor is None:

@@ -145,9 +145,7 @@ def _served(shipment: Shipment, pool: Pool) -> Pipeline:
     """The shipped model as a Pipeline, with the pool's threshold built in."""
     model = shipment.model
     model = Pipeline([("ensemble", model)]) if shipment.strategy == "ensemble" else model
-    if pool.threshold is None:
-        return model
-    return with_threshold(model, pool.threshold, pool.classes[pool.decider.positive_column or 0])
+    return with_threshold(model, pool.decider)
 
 
 def _contract(

@@ -83,7 +83,7 @@ def train(
     data = Data(X, y, X_val, fit_params or {})
     members = plan(model, n, seed)
     if np.ndim(y) == 1 and hasattr(members[0].model, "predict_proba"):  # Refuse before training.
-        Decider("probabilities", _classes("probabilities", y, y_val) or (), threshold, positive)
+        Decider("probabilities", classes_of("probabilities", y, y_val) or (), threshold, positive)
     fitted, varied = _fit(members, data, vary, n_jobs, progress or (lambda done: None))
 
     findings = [_SEED_IGNORED] if (vary, varied) == ("auto", "subsample") else []
@@ -92,7 +92,7 @@ def train(
             findings.append(_NOT_CONVERGED)
         else:
             warnings.warn(message, category, stacklevel=2)
-    classes = _classes(fitted[0].kind, y, y_val)
+    classes = classes_of(fitted[0].kind, y, y_val)
     index = getattr(X_val, "index", None)
     return Pool(
         _predictions(fitted, classes),
@@ -173,7 +173,7 @@ def _check_rows(what: str, X: Any, y: Any) -> None:
         )
 
 
-def _classes(kind: str, y: Any, y_val: Any) -> Sequence[Label] | None:
+def classes_of(kind: str, y: Any, y_val: Any) -> Sequence[Label] | None:
     if kind == "multilabel":
         return list(y.columns) if hasattr(y, "columns") else None
     if kind == "values":

@@ -30,11 +30,12 @@ def refit(booster: Booster, X: Any, goal: Goal) -> None:
     Under monotone constraints each tree keeps the order of its own leaves. Every tree then rises
     and falls just where it did before, so the sum stays monotone.
     """
-    reach = np.abs(goal.margins).max()
-    if any(np.abs(values).max() > reach for values in booster.values()):
+    reach, before = np.abs(goal.margins).max(), booster.values()
+    if any(np.abs(values).max() > reach for values in before):
         # An unchecked Newton step can blow a leaf up further than the ridge would let it return.
-        booster.write([values.clip(-reach, reach) for values in booster.values()])
-    leaves, before, monotone = booster.leaves(X), booster.values(), booster.monotone
+        booster.write([values.clip(-reach, reach) for values in before])
+        before = booster.values()
+    leaves, monotone = booster.leaves(X), booster.monotone
     count, errors = len(goal.margins), goal.margins.copy()
     for t, where in enumerate(leaves):
         errors[t % count] -= before[t].take(where)

@@ -7,7 +7,7 @@ demo: .venv/.runtime
 	$(BIN)/seedwise fit examples/credit.csv --target target --out run/ --overwrite
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

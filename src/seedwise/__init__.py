@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from seedwise.core.errors import InputError
     from seedwise.core.pool import Pool
     from seedwise.experiments.audit import audit
+    from seedwise.experiments.sources import sources
     from seedwise.io.predictions import read
     from seedwise.measure.compare import compare
     from seedwise.measure.flips import flips
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from seedwise.ship.distill import distill
     from seedwise.ship.estimators import StableClassifier, StableRegressor
     from seedwise.ship.select import select
+    from seedwise.training.order import canonical_order
     from seedwise.training.train import train
 
 __version__ = "0.1.0"
@@ -27,12 +29,14 @@ __all__ = [
     "StableClassifier",
     "StableRegressor",
     "audit",
+    "canonical_order",
     "compare",
     "distill",
     "flips",
     "read",
     "report",
     "select",
+    "sources",
     "stability",
     "train",
 ]
@@ -43,12 +47,14 @@ _HOMES = {
     "StableClassifier": "ship.estimators",
     "StableRegressor": "ship.estimators",
     "audit": "experiments.audit",
+    "canonical_order": "training.order",
     "compare": "measure.compare",
     "distill": "ship.distill",
     "flips": "measure.flips",
     "read": "io.predictions",
     "report": "reporting.report",
     "select": "ship.select",
+    "sources": "experiments.sources",
     "stability": "measure.stability",
     "train": "training.train",
 }

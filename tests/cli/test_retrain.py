@@ -65,7 +65,8 @@ def test_every_choice_of_the_old_run_is_taken_over(seedwise, metric):
     choices = f"--id row_id --drop income --text age --metric {metric} --positive no"
     old = seedwise(f"{OLD} --model linear {choices} --threshold 0.3 --json").json
     new = seedwise(f"{NEW} --threshold 0.32 --json").json
-    assert new["fit"]["contract"] == old["fit"]["contract"] | {"threshold": 0.32}
+    shipped = {"strategy": new["fit"]["contract"]["strategy"]}  # An outcome, and no choice.
+    assert new["fit"]["contract"] == old["fit"]["contract"] | {"threshold": 0.32} | shipped
 
 
 def test_a_shift_is_followed_and_reported(seedwise):

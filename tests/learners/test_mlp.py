@@ -145,5 +145,5 @@ def test_what_the_stack_does_not_cover_is_fitted_plainly(model, x, fit_params):
 
 
 def test_divergence_names_the_members():
-    with pytest.raises(sw.InputError, match=r"member_0 to member_2 failed.*diverged"):
+    with pytest.raises(sw.InputError, match=r"member_0 .and 2 more. failed.*diverged"):
         stacked(network("regression", solver="sgd", activation="identity"), 1e3 * X, X[:, 0])

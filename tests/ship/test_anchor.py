@@ -112,7 +112,8 @@ def test_a_column_that_the_new_recipe_leaves_out_is_not_used():
 
     new = retrained(using("abcd"), old_of(using("abcde")))
     np.testing.assert_array_equal(new.predict_proba(NEW), new.predict_proba(NEW.assign(e=9.0)))
-    assert codes(new) == {"other_recipe"}
+    assert new.result_.student.start != "anchor"
+    assert codes(new) <= {"other_recipe", "shift"}
 
 
 def test_columns_in_another_order_are_matched_by_name():

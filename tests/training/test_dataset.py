@@ -5,7 +5,7 @@ import pytest
 import seedwise as sw
 from seedwise.io.tables import read_table
 from seedwise.training.dataset import Roles, dataset_of
-from seedwise.training.holdout import row_hashes
+from seedwise.training.hashing import row_hashes
 
 from tests.samples import table_for
 

@@ -18,9 +18,9 @@ from threadpoolctl import threadpool_info
 from xgboost import XGBClassifier
 
 import seedwise as sw
-from seedwise.training.fitting import Data
+from seedwise.training.data import Data
 from seedwise.training.members import plan
-from seedwise.training.workers import worker_count
+from seedwise.training.workers import Crew
 
 X, Y = make_classification(300, 8, random_state=0)
 FOREST = RandomForestClassifier(5)
@@ -65,7 +65,7 @@ def test_global_state_is_left_alone_and_threads_are_held_to_one():
 
 def test_workers_share_the_budget_with_a_models_own_threads():
     members = plan(RandomForestClassifier(n_jobs=4), 2, 0)
-    assert [worker_count(jobs, members, Data(X, Y, X, {})) for jobs in (2, 8, 13)] == [1, 2, 3]
+    assert [Crew(Data(X, Y, X), jobs).size(members) for jobs in (2, 8, 13)] == [1, 2, 3]
 
 
 def test_the_seed_fixes_the_pool_and_a_larger_pool_extends_it():
@@ -132,7 +132,8 @@ def test_data_frames_pass_through():
         ({"vary": "seeds"}, "Did you mean 'seed'"),
         ({"y": Y[:10]}, "300 rows but 10 targets"),
         ({"model": "mlp"}, "cannot be fitted"),
-        ({"holdout": X[:, :3]}, "member_0 failed with ValueError"),
+        ({"holdout": X[:, :3]}, "a hold-out row .3,."),
+        ({"holdout": X[:, :3].tolist()}, "member_0 failed with ValueError"),
     ],
 )
 def test_bad_input_names_its_cause(changes, message):

@@ -6,13 +6,21 @@ from typing import Annotated
 import typer
 
 from seedwise import __version__
-from seedwise.cli import audit, fit, flips, predict, report, select
+from seedwise.cli import audit, fit, flips, predict, report, select, sources
 from seedwise.core.errors import InputError
 
 BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (fit.fit, predict.predict, report.report, select.select, flips.flips, audit.audit):
+for command in (
+    fit.fit,
+    predict.predict,
+    report.report,
+    select.select,
+    flips.flips,
+    sources.sources,
+    audit.audit,
+):
     app.command()(command)
 
 

@@ -1,11 +1,9 @@
 """The options by which ``report`` and ``select`` read saved predictions."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from seedwise.cli import options
+from seedwise.cli.sharing import sharing
 
 if TYPE_CHECKING:
     from seedwise.core.pool import Pool
@@ -43,16 +41,4 @@ def _read(
     )
 
 
-def reads_predictions(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's first parameter, a pool, with the options that read one."""
-    shared = inspect.signature(_read).parameters
-    own = list(inspect.signature(command).parameters.values())[1:]
-
-    @wraps(command)
-    def run(**given: Any) -> None:
-        command(_read(**{name: given.pop(name) for name in shared}), **given)
-
-    parameters = [*shared.values(), *own]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+reads_predictions = sharing(_read)

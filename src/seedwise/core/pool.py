@@ -11,10 +11,11 @@ import numpy as np
 
 from seedwise.core import frames, truth
 from seedwise.core.decisions import Decider, Threshold
-from seedwise.core.errors import InputError
+from seedwise.core.errors import InputError, check_choice
 from seedwise.core.kinds import Survey, resolve_kind, row_blocks
 from seedwise.core.labels import distinct
 from seedwise.core.results import Finding
+from seedwise.core.shelf import Shelf
 from seedwise.core.types import Array, Estimator, Label, Location, Metric
 from seedwise.core.words import counted, listed
 
@@ -37,7 +38,7 @@ class Pool:
         groups: Rows that share a group count as one in every interval and test.
         models: The fitted model behind each member.
         threshold, positive, metric: The defaults for every analysis of this pool.
-        varied: What differs between the members, if known: ``"seed"`` or ``"subsample"``.
+        varied: What differs between the members, if known, by its name in ``train``.
         findings: What the pool's maker wants every analysis to pass on.
 
     >>> Pool([["cat", "dog", "dog"], ["cat", "cat", "dog"]])
@@ -73,7 +74,7 @@ class Pool:
         self.groups = None if groups is None else _one_each(groups, rows, "groups")
         y = y if ids is None else frames.by_id(y, self.ids, ids is found.ids)
         self.y = None if y is None else truth.checked_truth(y, self.ids)
-        self.models = None if models is None else tuple(models)
+        self.models = models if models is None or isinstance(models, Shelf) else tuple(models)
         if self.models is not None and len(self.models) != len(self.members):
             raise InputError("The models and members differ in number.", "Give one model a member.")
 
@@ -145,6 +146,17 @@ class Pool:
             self.threshold if threshold is None else threshold,
             self.positive if positive is None else positive,
         )
+        return other
+
+    def only(self, members: Sequence[str]) -> Pool:
+        """The pool of these members, in this order."""
+        for name in members:
+            check_choice("member", name, self.members)
+        places, other = [*map(self.members.index, members)], copy.copy(self)
+        other.members = _member_names(members, len(places))
+        other.predictions = self.predictions[places]
+        other._source = self._source[places] if self.kind == "labels" else other.predictions
+        other.models = self.models and tuple(self.models[place] for place in places)
         return other
 
     def outputs(self, rows: slice | Array = slice(None), members: slice = slice(None)) -> Array:

@@ -15,16 +15,17 @@ from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Record, Table
 from seedwise.core.types import Array, Estimator, Label, Metric
 from seedwise.core.words import number, percent, spoken
+from seedwise.experiments.figures import columns, paired_change, spread_figures, table_of
 from seedwise.experiments.reruns import STRATEGIES, Rerun, timed
 from seedwise.learners.outputs import aligned, kind_of, predict
 from seedwise.learners.settings import derived_seed
 from seedwise.learners.wrappers import weight_parameter
-from seedwise.measure.intervals import Estimate, margin, standard_error
+from seedwise.measure.intervals import margin, standard_error
 from seedwise.measure.metrics import ACCURACY, LOG_LOSS, Measure, resolve
 from seedwise.measure.scores import Scorer
-from seedwise.measure.spread import spread_of
-from seedwise.training.members import SUBSAMPLE, plan
-from seedwise.training.train import classes_of
+from seedwise.training.members import plan
+from seedwise.training.pooling import classes_of
+from seedwise.training.variation import SUBSAMPLE
 
 CONDITIONS = {"seed": "another seed", "data": f"{1 - SUBSAMPLE:.0%} of the rows changed too"}
 FIGURES = ("variance", "flip_rate", "score", "log_loss", "train_seconds", "predict_seconds")
@@ -157,7 +158,7 @@ def audit(
         for (varied, name), pool in pools.items()
     ]
     return Audit(
-        table=Table({name: [row[name] for row in rows] for name in rows[0]}),
+        table=table_of(rows),
         metric=measure.name,
         greater_is_better=measure.greater_is_better,
         repeats=repeats,
@@ -169,13 +170,6 @@ def audit(
             for name, cause in missing.items()
         ),
     )
-
-
-def _paired_change(pool: Pool, baseline: Pool, measure: Measure) -> tuple[float, Interval]:
-    """The difference in mean score on the same rows, allowing for both rows and repeats."""
-    own, other = (Scorer(p, measure).overall.mean for p in (pool, baseline))
-    change = Estimate(own.rows - other.rows, own.without - other.without)
-    return change.value, change.plain_interval(None)
 
 
 def _predicted(model: Estimator, X: Any, kind: str) -> tuple[Array, float]:
@@ -192,23 +186,14 @@ def _predicted(model: Estimator, X: Any, kind: str) -> tuple[Array, float]:
 def _figures(
     pool: Pool, plain: Pool, measure: Measure, runs: Sequence[tuple[Array, float, float]]
 ) -> dict[str, float]:
-    spread, units = spread_of(pool).estimates, pool.units()
-    found = {
-        "variance": (spread["variance"].value, spread["variance"].size_interval(units, spread=True))
-    }
-    if "flip_rate" in spread:
-        found["flip_rate"] = (spread["flip_rate"].value, spread["flip_rate"].share_interval(units))
+    found = spread_figures(pool)
     for name, how in {"score": measure, "log_loss": LOG_LOSS}.items():
         if name == "score" or pool.has_probabilities:
             mean = Scorer(pool, how).overall.mean
             found[name] = (mean.value, mean.plain_interval(None))
-    found["score_change"] = _paired_change(pool, plain, measure)
+    found["score_change"] = paired_change(pool, plain, measure)
     for name, column in (("train_seconds", 1), ("predict_seconds", 2)):
         seconds = np.array([run[column] for run in runs])
         mean_time, half = float(seconds.mean()), margin(float(standard_error(seconds)), len(runs))
         found[name] = (mean_time, Interval(max(mean_time - half, 0), mean_time + half, "repeats"))
-    figures: dict[str, float] = {}
-    for name in (*FIGURES, "score_change"):
-        value, interval = found.get(name, (np.nan, Interval(np.nan, np.nan, "")))
-        figures |= {name: value, f"{name}_low": interval.low, f"{name}_high": interval.high}
-    return figures
+    return columns(found, (*FIGURES, "score_change"))

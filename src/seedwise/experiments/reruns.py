@@ -16,9 +16,10 @@ from seedwise.learners.settings import derived_seed
 from seedwise.ship.materials import Materials
 from seedwise.ship.select import select
 from seedwise.ship.strategy import ship, train_on_all
-from seedwise.ship.transfer.containers import taken
-from seedwise.training.fitting import Data, fit_members
-from seedwise.training.holdout import held_out, row_hashes
+from seedwise.training.containers import taken
+from seedwise.training.data import Data
+from seedwise.training.fitting import fit_alone
+from seedwise.training.hashing import held_out, row_hashes
 from seedwise.training.members import plan
 from seedwise.training.train import train
 
@@ -84,8 +85,8 @@ class Rerun:
 
     def _single(self, seed: int) -> Made:
         data = Data(self.X, self.y, taken(self.X, np.arange(2)), self._fit_params)
-        fitted, seconds = timed(lambda: fit_members(plan(self.model, 1, seed), data, stacked=False))
-        return Made(fitted[0].model, seconds)
+        fitted, seconds = timed(lambda: fit_alone(plan(self.model, 1, seed)[0], data))
+        return Made(fitted.model, seconds)
 
     def _best(self) -> Made:
         keys = np.arange(len(self.y)) if self.groups is None else self.groups
@@ -111,10 +112,8 @@ class Rerun:
 
     @cached_property
     def _pool(self) -> tuple[Pool, float]:
-        options = {"fit_params": self._fit_params, **self.deciding}
-        return timed(
-            lambda: train_on_all(self.model, self._materials, self.n, self.n_jobs, **options)
-        )
+        options = {"fit_params": self._fit_params, "n_jobs": self.n_jobs, **self.deciding}
+        return timed(lambda: train_on_all(self.model, self._materials, self.n, **options))
 
     def _shipped(self, strategy: str) -> Made:
         (pool, training), materials = self._pool, replace(self._materials)  # Nothing made early.

@@ -2,11 +2,13 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from seedwise.core.errors import InputError
 from seedwise.core.types import Location
+
+SCRATCH = ".seedwise-"
 
 
 def check_free(path: Path, overwrite: bool) -> None:
@@ -20,9 +22,15 @@ def check_free(path: Path, overwrite: bool) -> None:
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
     """A scratch folder inside ``folder``, from which finished files can be renamed into place."""
+    missing = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".seedwise-", dir=folder) as scratch:
-        yield Path(scratch)
+    try:
+        with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder) as scratch:
+            yield Path(scratch)
+    finally:
+        with suppress(OSError):  # Folders that were made here go again, unless they were filled.
+            for path in missing:
+                path.rmdir()
 
 
 @contextmanager
@@ -32,3 +40,8 @@ def replacing(path: Location) -> Iterator[Path]:
     with staging(target.parent) as scratch:
         yield scratch / target.name
         (scratch / target.name).replace(target)
+
+
+def write_text(path: Location, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")

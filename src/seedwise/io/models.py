@@ -1,5 +1,6 @@
 """Store fitted models so that opening them runs no code from the file."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -37,37 +38,47 @@ TRUSTED = frozenset(
 """What may be rebuilt from a file, beside the estimators and arrays that skops itself trusts."""
 
 
-def to_bytes(model: Any, remedy: str) -> bytes:
+def to_bytes(model: Any, remedy: str, also: Collection[str] = ()) -> bytes:
     """The model in skops format, refused unless ``from_bytes`` would open it."""
-    from zipfile import ZIP_DEFLATED
-
-    import skops.io
-
     try:
-        data: bytes = skops.io.dumps(model, compression=ZIP_DEFLATED, compresslevel=1)
+        data = _dumped(model)
     except Exception as error:
         raise InputError(f"The model cannot be stored: {first_line(error)}.", remedy) from error
-    if foreign := _foreign(data):
+    if foreign := _foreign(data, also):
         cause = f"The model holds {listed(foreign)}, which cannot be opened without running code."
         raise InputError(cause, remedy)
     return data
 
 
-def from_bytes(data: bytes, path: Path) -> Any:
+def from_bytes(data: bytes, path: Path, also: Collection[str] = ()) -> Any:
+    """``also`` names more types to trust, which must not come from the file."""
     import skops.io
 
-    if foreign := _foreign(data):
+    if foreign := _foreign(data, also):
         raise InputError(
             f"{path} holds {listed(foreign)}, which is not a trusted type, so it was not opened.",
             "seedwise never writes such a file: find out where it came from.",
         )
     try:
-        return skops.io.loads(data, trusted=list(TRUSTED))
+        return skops.io.loads(data, trusted=[*TRUSTED, *also])
     except ModuleNotFoundError as error:
         raise InputError(f"{path} needs {error.name}.", f"Run: pip install {error.name}") from error
 
 
-def _foreign(data: bytes) -> list[str]:
+def own_types(model: Any) -> list[str]:
+    """The classes and functions in a model that are not trusted in a stranger's file."""
+    return _foreign(_dumped(model), ())
+
+
+def _dumped(model: Any) -> bytes:
+    from zipfile import ZIP_DEFLATED
+
     import skops.io
 
-    return sorted(set(skops.io.get_untrusted_types(data=data)) - TRUSTED)
+    return bytes(skops.io.dumps(model, compression=ZIP_DEFLATED, compresslevel=1))
+
+
+def _foreign(data: bytes, also: Collection[str]) -> list[str]:
+    import skops.io
+
+    return sorted(set(skops.io.get_untrusted_types(data=data)) - TRUSTED - set(also))

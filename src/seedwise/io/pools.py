@@ -36,7 +36,7 @@ def save_pool(pool: Pool, path: Location, *, models: bool) -> None:
         if (array := getattr(pool, name)) is not None:
             arrays[name] = array.astype(str) if array.dtype == object else array
     if models and pool.models is not None:
-        data = stored.to_bytes(pool.models, "Save the predictions alone, with models=False.")
+        data = stored.to_bytes(tuple(pool.models), "Save the predictions alone, with models=False.")
         arrays["models"] = np.frombuffer(data, np.uint8)
     with replacing(path) as scratch, scratch.open("wb") as stream:
         np.savez(stream, **arrays)

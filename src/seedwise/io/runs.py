@@ -22,7 +22,7 @@ from seedwise.io.pools import POOL_FILE, save_pool
 
 VERSION = 1
 MANIFEST, SKOPS, PICKLE = "run.json", "model.skops", "model.pkl"
-ROWS = "rows.npz"
+ROWS, CHECKPOINT = "rows.npz", "checkpoint"
 REPORT_HTML, REPORT_JSON = "report.html", "report.json"
 
 _FILES = (MANIFEST, SKOPS, PICKLE, POOL_FILE, ROWS, REPORT_HTML, REPORT_JSON)
@@ -38,6 +38,7 @@ class Contract:
         model: What ``--model`` was.
         key: The id or group column that decided each row's place, if one did.
         dropped: The columns that the user left out.
+        time: The column by which the latest rows were held out, if one was.
     """
 
     target: str
@@ -52,6 +53,7 @@ class Contract:
     strategy: str
     key: str | None
     dropped: list[str]
+    time: str | None = None
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,9 @@ def load_run(folder: Path, allow_pickle: bool = False) -> Run:
     with reading(folder / MANIFEST, "a run's description"):
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
         check_version(folder, manifest["version"], VERSION)
-        contract = Contract(**{name: manifest[name] for name in Contract.__dataclass_fields__})
+        contract = Contract(
+            **{k: v for k, v in manifest.items() if k in Contract.__dataclass_fields__}
+        )
         pickled, digest, needs = (manifest[k] for k in ("pickled", "sha256", "scikit_learn"))
         noise = {name: manifest["noise"][name] for name in _NOISE}
     with reading(folder / ROWS, "a run's row hashes"), (folder / ROWS).open("rb") as stream:

@@ -22,6 +22,12 @@ def _build(classifier: bool) -> Estimator:
     return HistGradientBoostingClassifier() if classifier else HistGradientBoostingRegressor()
 
 
+def _no_subsampling(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Early stopping sets a random part of the rows aside, by default in a large table."""
+    plain = {"max_features": 1.0, "early_stopping": False}
+    return {name: value for name, value in plain.items() if params[name] != value}
+
+
 def _ignores_seed(params: Mapping[str, Any], rows: int) -> bool:
     stops = params["early_stopping"]
     splits = rows > _ROWS_FOR_EARLY_STOPPING if stops == "auto" else stops
@@ -83,5 +89,6 @@ FAMILY = Family(
     modules=("sklearn.ensemble._hist_gradient_boosting",),
     build=_build,
     ignores_seed=_ignores_seed,
+    remedies={"no subsampling": _no_subsampling},
     teaching=[trees.teaching(_Trees)],
 )

@@ -1,7 +1,7 @@
 """CatBoost's scikit-learn interface. Its ``get_params`` omits whatever is unset."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -23,6 +23,18 @@ _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
 def _build(classifier: bool) -> Estimator:
     library = import_module("catboost")
     return library.CatBoostClassifier() if classifier else library.CatBoostRegressor()
+
+
+def _no_subsampling(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Unless told not to, it samples rows and adds noise to the score of each split."""
+    plain = {"bootstrap_type": "No", "random_strength": 0}
+    unset = ("subsample", "bagging_temperature", "mvs_reg", "rsm", "colsample_bylevel")
+    changes = {name: value for name, value in plain.items() if params.get(name) != value}
+    return changes | {name: None for name in unset if name in params}
+
+
+def _ordered(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {} if params.get("boosting_type") == "Ordered" else {"boosting_type": "Ordered"}
 
 
 def _fit_softly(lesson: Lesson, **changes: Any) -> Estimator:
@@ -94,5 +106,6 @@ FAMILY = Family(
         ("verbose", "verbose_eval", "silent", "logging_level"): False,
         ("allow_writing_files", "train_dir"): False,
     },
+    remedies={"no subsampling": _no_subsampling, "ordered boosting": _ordered},
     teaching=[trees.teaching(_Trees), replace(GENERAL, teach=_fit_softly)],
 )

@@ -1,6 +1,6 @@
 """scikit-learn's ``GradientBoostingClassifier`` and ``GradientBoostingRegressor``."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,14 @@ class _Trees(Booster):
         self.write(values)
 
 
+def _no_subsampling(params: Mapping[str, Any]) -> dict[str, Any]:
+    plain = {"subsample": 1.0, "max_features": None}
+    return {name: value for name, value in plain.items() if params[name] != value}
+
+
 FAMILY = Family(
-    name="classic boosting", modules=("sklearn.ensemble._gb",), teaching=[trees.teaching(_Trees)]
+    name="classic boosting",
+    modules=("sklearn.ensemble._gb",),
+    remedies={"no subsampling": _no_subsampling},
+    teaching=[trees.teaching(_Trees)],
 )

@@ -6,10 +6,10 @@ from sklearn.base import clone
 
 
 def unfitted(model: Any) -> Any:
-    """``clone``, also for models that copy their list parameters, as CatBoost does."""
+    """``clone``, also for models that copy their lists or drop their Nones, as CatBoost does."""
     try:
         return clone(model, safe=False)
-    except RuntimeError:
+    except (RuntimeError, KeyError):
         return type(model)(**{n: _copied(v) for n, v in model.get_params(deep=False).items()})
 
 

@@ -48,6 +48,9 @@ class Family:
             the number of rows. Other models are tried and watched.
         with_labels: Wraps a classifier so that it takes and returns labels of any type.
         quicker: A stand-in for a fitted model that gives its answers sooner on many rows.
+        network: Whether one ``random_state`` draws both its starting weights and its batches.
+        remedies: Settings that may steady it, by name. Each takes a model's parameters and gives
+            those to change, or none where it does not apply.
         teaching: The ways to make a student, best first. The general route comes after them.
     """
 
@@ -62,4 +65,8 @@ class Family:
     with_labels: Callable[[Estimator], Estimator] = lambda model: model
     stacking: Stacking | None = None
     quicker: Callable[[Estimator], Estimator] = lambda model: model
+    network: bool = False
+    remedies: Mapping[str, Callable[[Mapping[str, Any]], Mapping[str, Any]]] = field(
+        default_factory=dict
+    )
     teaching: Sequence[Teaching] = ()

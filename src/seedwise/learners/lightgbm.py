@@ -22,7 +22,14 @@ _HARMLESS = {
     *("n_jobs", "num_leaves", "objective", "random_state", "reg_alpha", "reg_lambda", "subsample"),
     *("subsample_for_bin", "subsample_freq", "verbose", "verbosity", "force_col_wise"),
 }
-
+_ROW_SAMPLING = (
+    *("subsample", "bagging_fraction", "bagging", "sub_row"),
+    *("pos_bagging_fraction", "neg_bagging_fraction"),
+)
+_COLUMN_SAMPLING = (
+    *("colsample_bytree", "feature_fraction", "sub_feature"),
+    *("colsample_bynode", "feature_fraction_bynode"),
+)
 
 # What a student inherits. The other settings guard against noise that the pool's answers lack.
 _LIMITS = (
@@ -49,6 +56,16 @@ def _ignores_seed(params: Mapping[str, Any], rows: int) -> bool:
         and (params["subsample"] == 1 or params["subsample_freq"] <= 0)
         and rows <= params["subsample_for_bin"]
     )
+
+
+def _no_subsampling(params: Mapping[str, Any]) -> dict[str, Any]:
+    bags = any(params.get(name) for name in ("subsample_freq", "bagging_freq"))
+    names = _COLUMN_SAMPLING + _ROW_SAMPLING * bags
+    return {name: 1.0 for name in names if params.get(name, 1) != 1}
+
+
+def _deterministic(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {} if params.get("deterministic") else {"deterministic": True}
 
 
 def _numeric_trees(booster: Any) -> list[Tree] | None:
@@ -157,6 +174,7 @@ FAMILY = Family(
         ("force_col_wise", "force_row_wise"): True,
     },
     ignores_seed=_ignores_seed,
+    remedies={"no subsampling": _no_subsampling, "deterministic mode": _deterministic},
     quicker=_quicker,
     teaching=[trees.teaching(_Trees, quick=True)],
 )

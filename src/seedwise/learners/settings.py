@@ -11,6 +11,7 @@ from sklearn.frozen import FrozenEstimator
 
 from seedwise.core.types import Estimator
 from seedwise.learners import family_of
+from seedwise.learners.cloning import unfitted
 
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _COPYING = ("copy", "copy_X", "copy_x")  # Members share their data, so none may work in place.
@@ -54,7 +55,7 @@ def derived_seed(*entropy: int) -> int:
 def ignores_seed(model: Estimator, rows: int) -> bool:
     """Whether it is certain, without trying, that no seed in the model changes anything."""
     seeded = [step for _, step in steps_of(model) if _seeds(step)]
-    return bool(seeded) and all(family_of(s).ignores_seed(_params(s), rows) for s in seeded)
+    return bool(seeded) and all(family_of(s).ignores_seed(params_of(s), rows) for s in seeded)
 
 
 def settle(model: Estimator) -> int:
@@ -64,7 +65,7 @@ def settle(model: Estimator) -> int:
     """
     threads = 1
     for _, step in list(steps_of(model)):
-        family, params = family_of(step), _params(step)
+        family, params = family_of(step), params_of(step)
         given = {name: value for name, value in params.items() if value is not None}
         counts = {name: given[name] for name in (*family.threads, "n_jobs") if name in given}
         threads = max([threads, *counts.values()])
@@ -76,6 +77,31 @@ def settle(model: Estimator) -> int:
         if changes:
             step.set_params(**changes)
     return threads
+
+
+def set_threads(model: Estimator, count: int) -> None:
+    """Replace every thread count in a model that ``settle`` has been through."""
+    for _, step in list(steps_of(model)):
+        params = params_of(step)
+        names = [n for n in (*family_of(step).threads, "n_jobs") if params.get(n) is not None]
+        if names:
+            step.set_params(**dict.fromkeys(names, count))
+
+
+def with_remedy(model: Estimator, name: str) -> tuple[Estimator, dict[str, Any]]:
+    """A copy with its family's remedy of this name, and the settings that changed."""
+    model, changed = unfitted(model), dict[str, Any]()
+    for _, step in list(steps_of(model)):
+        if (remedy := family_of(step).remedies.get(name)) and (changes := remedy(params_of(step))):
+            step.set_params(**changes)
+            changed |= changes
+    return model, changed
+
+
+def remedy_names(model: Estimator) -> list[str]:
+    return [
+        *dict.fromkeys(name for _, step in steps_of(model) for name in family_of(step).remedies)
+    ]
 
 
 def same_recipe(first: Estimator, second: Estimator) -> bool:
@@ -91,12 +117,12 @@ def _recipe(thing: Any) -> object:
         return [*map(_recipe, thing)]
     if isinstance(thing, type) or not hasattr(thing, "get_params"):
         return _ADDRESS.sub("", repr(thing))
-    family, own = family_of(thing), _params(thing)
+    family, own = family_of(thing), params_of(thing)
     free = {*_seeds_in(own), "n_jobs", "categories", *family.threads, *chain(*family.defaults)}
     return type(thing), {name: _recipe(value) for name, value in own.items() if name not in free}
 
 
-def _params(step: Any) -> Mapping[str, Any]:
+def params_of(step: Any) -> Mapping[str, Any]:
     if hasattr(step, "get_params"):
         return dict(step.get_params(deep=False))
     return {"random_state": step.random_state}
@@ -104,7 +130,7 @@ def _params(step: Any) -> Mapping[str, Any]:
 
 def _seeds(step: Any) -> dict[str, Any]:
     hidden = family_of(step).seed
-    return _seeds_in(_params(step)) or ({hidden: None} if hidden else {})
+    return _seeds_in(params_of(step)) or ({hidden: None} if hidden else {})
 
 
 def _seeds_in(params: Mapping[str, Any]) -> dict[str, Any]:

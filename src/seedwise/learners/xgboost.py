@@ -33,7 +33,18 @@ def _plain_trees(params: Mapping[str, Any]) -> bool:
 
 
 def _ignores_seed(params: Mapping[str, Any], rows: int) -> bool:
-    return _plain_trees(params) and all(params.get(name) in (None, 1) for name in _SAMPLING)
+    return _plain_trees(params) and not _no_subsampling(params)
+
+
+def _no_subsampling(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: 1 for name in _SAMPLING if params.get(name) not in (None, 1)}
+
+
+def _exact(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Rows are sampled by position, so exact splits help only once all rows are used."""
+    if params.get("tree_method") == "exact" or params.get("booster") == "gblinear":
+        return {}
+    return {"tree_method": "exact", **_no_subsampling(params)}
 
 
 def _with_labels(model: Estimator) -> Estimator:
@@ -132,5 +143,6 @@ FAMILY = Family(
     threads=("n_jobs", "nthread"),
     ignores_seed=_ignores_seed,
     with_labels=_with_labels,
+    remedies={"no subsampling": _no_subsampling, "exact method": _exact},
     teaching=[trees.teaching(_Trees, quick=True)],
 )

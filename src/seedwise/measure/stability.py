@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from seedwise.core.causes import CAUSES
 from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
@@ -16,12 +17,6 @@ from seedwise.measure.metrics import LOG_LOSS
 from seedwise.measure.scores import Scorer, Scores
 from seedwise.measure.spread import shortlist_turnover, spread_of
 from seedwise.measure.unstable import least_stable
-
-_CAUSES = {
-    "seed": "With another seed",
-    "subsample": "With slightly different training rows",
-    None: "From one run to another",
-}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -64,7 +59,7 @@ class Stability(Record, Plotted):
 
     @property
     def verdict(self) -> list[str]:
-        cause = _CAUSES.get(self.varied, _CAUSES[None])
+        cause = CAUSES.get(str(self.varied), "From one run to another")
         if self.flip_rate is None:
             low, high = map(number, self.intervals["rmse"])
             return [f"{cause}, a prediction moves by about {number(self.rmse)} ({low} to {high})."]

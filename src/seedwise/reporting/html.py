@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from seedwise.experiments.audit import Audit
+    from seedwise.experiments.sources import Sources
     from seedwise.reporting.report import Report
 
 _TEMPLATES = Environment(
@@ -67,6 +68,23 @@ def audit_page(audit: Audit) -> str:
             Picture("Steadiness, score and cost", caption, _drawn(partial(strategies, audit), 5.4))
         ],
         grids=audit_grids(audit, intervals=True),
+        version=__version__,
+    )
+
+
+def sources_page(sources: Sources) -> str:
+    from seedwise.reporting.causes import sources_grids
+    from seedwise.reporting.plots import causes
+
+    caption = "One thing was changed at a time. The lines are 95% intervals."
+    return _TEMPLATES.get_template("report.html").render(
+        title="Sources of change",
+        subject=f"Up to {sources.n_members} runs for each source",
+        record=sources,
+        pictures=[
+            Picture("What each source causes", caption, _drawn(partial(causes, sources), 3.6))
+        ],
+        grids=sources_grids(sources, intervals=True),
         version=__version__,
     )
 

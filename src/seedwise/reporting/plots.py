@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from seedwise.core.causes import SOURCES
 from seedwise.core.types import Array
-from seedwise.core.words import spoken
+from seedwise.core.words import percent, spoken
 from seedwise.measure.compare import Comparison
 from seedwise.measure.flips import Flips
 from seedwise.measure.stability import Stability
@@ -18,6 +19,7 @@ from seedwise.ship.select import Selection
 
 if TYPE_CHECKING:  # Audits train models, and a report on saved predictions loads none of that.
     from seedwise.experiments.audit import Audit
+    from seedwise.experiments.sources import Sources
 
 ACCENT, BLUE, GREEN, GREY, INK = "#c2410c", "#2563a8", "#15803d", "#9aa3ad", "#1f2933"
 
@@ -32,22 +34,20 @@ _MARKS: dict[str, dict[str, Any]] = {
 
 
 def plot(record: Any, ax: Axes | None) -> Axes:
+    """Records are known by name, so that drawing one does not import the others."""
+    draw, size = {
+        "Stability": (pairwise, None),
+        "Comparison": (shortfalls, None),
+        "Selection": (centrality, None),
+        "Flips": (changes, None),
+        "Audit": (strategies, (8, 5.4)),
+        "Sources": (causes, (8, 3.6)),
+    }[type(record).__name__]
     if ax is None:
         from matplotlib import pyplot
 
-        size = None if isinstance(record, Stability | Comparison | Selection | Flips) else (8, 5.4)
         ax = pyplot.subplots(layout="constrained", figsize=size)[1]
-    match record:
-        case Stability():
-            pairwise(record, ax)
-        case Comparison():
-            shortfalls(record, ax)
-        case Selection():
-            centrality(record, ax)
-        case Flips():
-            changes(record, ax)
-        case _:
-            strategies(record, ax)
+    draw(record, ax)  # type: ignore[operator]
     return ax
 
 
@@ -221,6 +221,27 @@ def strategies(audit: "Audit", ax: Axes) -> None:
         ncols=2,
         borderaxespad=0,
     )
+
+
+def causes(sources: "Sources", ax: Axes) -> None:
+    """A bar for each source's variance, with the flips that it causes beside it."""
+    table = sources.table
+    places, variance = -np.arange(len(table)), np.nan_to_num(table["variance"])
+    high = np.where(table["matters"], table["variance_high"], 0)
+    colours = np.where(table["source"] == "data", ACCENT, BLUE).tolist()
+    ax.barh(places, variance, color=colours, height=0.62, alpha=0.85)
+    ax.hlines(places, np.minimum(table["variance_low"], high), high, INK, lw=1)
+    reach = min(high.max(), 2 * variance.max()) or 1
+    for place, end, row in zip(places.tolist(), np.minimum(high, reach), table, strict=True):
+        if not row["matters"]:
+            note = "not measured" if np.isnan(row["variance"]) else "no change"
+        else:
+            note = "" if np.isnan(row["flip_rate"]) else f"{percent(row['flip_rate'])} flip"
+        box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+        ax.text(end + reach / 60, place, note, va="center", fontsize=9, color=INK, bbox=box)
+    ax.set_yticks(places, [SOURCES[name].split(" ", 1)[1] for name in table["source"]])
+    ax.set(xlim=(0, 1.15 * reach), xlabel="variance of the predictions between runs")
+    _tidy(ax)
 
 
 def _name_members(ax: Axes, places: Array, names: Array) -> None:

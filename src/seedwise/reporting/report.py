@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from seedwise.core.decisions import Threshold
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Record
 from seedwise.core.types import Label, Location, Metric
-from seedwise.io.atomic import replacing
+from seedwise.io.atomic import write_text
 from seedwise.measure.compare import Comparison, comparison_of
 from seedwise.measure.scores import Scorer
 from seedwise.measure.stability import Stability, stability_of
@@ -61,9 +62,7 @@ class Report(Record):
 
     def save(self, path: Location) -> None:
         """Write the page, or ``to_dict()`` if the name ends in ``.json``."""
-        with replacing(path) as scratch:
-            text = self.to_json() if scratch.suffix.lower() == ".json" else self.to_html()
-            scratch.write_text(text, encoding="utf-8")
+        write_text(path, self.to_json() if Path(path).suffix.lower() == ".json" else self.to_html())
 
 
 def report(

@@ -62,15 +62,15 @@ def _safe(text: str, console: Console) -> str:
 @contextmanager
 def progress_bar(
     total: int, label: str = "Training", then: str | None = None
-) -> Iterator[Callable[[int], None]]:
+) -> Iterator[Callable[..., None]]:
     """``then`` names the work that goes on once the count is full."""
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
     task = bar.add_task(label, total=total)
 
-    def update(done: int) -> None:
+    def update(done: int, planned: int = total) -> None:
         bar.start()
-        bar.update(task, completed=done)
+        bar.update(task, completed=done, total=planned)
         if done == total and then and len(bar.tasks) == 1:
             bar.add_task(then, total=1)
 

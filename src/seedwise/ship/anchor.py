@@ -24,7 +24,7 @@ from seedwise.learners.fitted import Opened, without_threshold
 from seedwise.learners.settings import same_recipe
 from seedwise.ship.shifts import Shifts
 from seedwise.ship.teacher import answers
-from seedwise.ship.transfer.containers import column_names
+from seedwise.training.containers import column_names
 
 _MOST_WEIGHT = 0.85
 _ALLOWANCE = 0.01  # A further share of the loss that may be spent, for data that differ by chance.

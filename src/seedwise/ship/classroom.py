@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from threadpoolctl import threadpool_limits
 
 from seedwise.core.errors import InputError, first_line
 from seedwise.core.labels import ordered, positions
@@ -24,8 +23,8 @@ from seedwise.ship.materials import Materials
 from seedwise.ship.select import Selection
 from seedwise.ship.teacher import Teacher, answers
 from seedwise.ship.transfer import MOST_CELLS
-from seedwise.ship.transfer.containers import joined, row_count, taken
-from seedwise.training.members import global_seed
+from seedwise.training.containers import joined, row_count, taken
+from seedwise.training.members import contained
 
 PROBE_ROWS = 2000
 
@@ -134,7 +133,8 @@ class Classroom:
         if self.classes:
             return float(1 - np.square(self.mean).sum(axis=1).mean())
         if self.pool.target is not None:
-            return float(np.square(self.pool.predictions.mean(axis=0) - self.pool.target).mean())
+            errors = self.pool.predictions.mean(axis=0) - self.pool.target
+            return math.fsum(np.square(errors)) / len(errors)  # Exact, and so in any order.
         X, y = self.materials.X, self.materials.y
         return 0.0 if y is None else float(np.square(np.ravel(self.member.predict(X)) - y).mean())
 
@@ -164,7 +164,7 @@ class Classroom:
 @contextmanager
 def guarded(seed: int) -> Iterator[None]:
     """Run models' own code the same way on any machine, and say what failed if it does."""
-    with threadpool_limits(1), global_seed(seed):
+    with contained(seed):
         try:
             yield
         except InputError:

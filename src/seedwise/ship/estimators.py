@@ -15,13 +15,31 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from seedwise import learners
 from seedwise.core.errors import InputError
-from seedwise.core.types import Array, Estimator, Label, Metric
+from seedwise.core.types import Array, Estimator, Label, Location, Metric
 from seedwise.learners.cloning import unfitted
 from seedwise.learners.fitted import with_threshold
+from seedwise.learners.positions import needs_row_order, splits_rows
 from seedwise.learners.wrappers import weight_parameter
 from seedwise.ship.materials import Materials, holdout_pair
 from seedwise.ship.select import select
 from seedwise.ship.strategy import check_strategy, ship, train_on_all
+from seedwise.training.data import Data, Split, is_splitter, shuffles, split_of
+from seedwise.training.order import ORDER_KEPT, in_canonical_order
+from seedwise.training.train import with_weights
+
+_PASSED_ON = ("n_jobs", "vary", "checkpoint", "threshold", "positive", "metric")
+
+
+def _arranged(whole: Data, model: Estimator, seed: int, canonical: bool) -> Split:
+    """The training rows in their order, after a splitter has taken the hold-out from them."""
+    split = Split(whole)
+    if is_splitter(whole.holdout):
+        whole = whole.in_canonical_order() if canonical and shuffles(whole.holdout) else whole
+        params = dict(whole.fit_params)
+        groups = params.get("groups") if splits_rows(model) else params.pop("groups", None)
+        split = split_of(replace(whole, fit_params=params), seed, groups=groups)
+        split = replace(split, data=replace(split.data, holdout=(split.data.holdout, split.y)))
+    return replace(split, data=split.data.in_canonical_order()) if canonical else split
 
 
 def _has_probabilities(stable: "_Stable") -> bool:
@@ -42,6 +60,9 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         size: float = 1.0,
         metric: Metric | None = None,
         n_jobs: int | None = None,
+        vary: str = "auto",
+        keep_order: bool = False,
+        checkpoint: Location | None = None,
     ) -> None:
         self.model = model
         self.n = n
@@ -51,6 +72,9 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.size = size
         self.metric = metric
         self.n_jobs = n_jobs
+        self.vary = vary
+        self.keep_order = keep_order
+        self.checkpoint = checkpoint
 
     def fit(
         self, X: Any, y: Any, *, unlabelled: Any = None, holdout: Any = None, **fit_params: Any
@@ -60,38 +84,46 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         Args:
             unlabelled: More rows like ``X``, for the student to learn on too.
             holdout: ``(X_val, y_val)``: other rows, which the anchor was not trained on either.
-                With them, the choices are also checked by score. None are needed.
+                With them, the choices are also checked by score. None are needed. A scikit-learn
+                splitter takes them from ``X``, by any ``groups`` among the fit parameters.
             fit_params: For each member's ``fit``. ``sample_weight`` finds its way into a Pipeline.
         """
         check_strategy(self.strategy, self.anchor is not None)
         X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
         X = X.tocsr() if issparse(X) else X
         X, y = validate_data(self, X, y, skip_check_array=True)
-        y, weights = (
-            self._checked(column_or_1d(y, warn=True)),
-            fit_params.pop("sample_weight", None),
-        )
-        if weights is not None:
-            fit_params[weight_parameter(self._example())] = weights = np.asarray(weights)
+        y, example = self._checked(column_or_1d(y, warn=True)), self._example()
+        weights = fit_params.pop("sample_weight", None)
+        params = with_weights(fit_params, weights, example, y)
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
+        canonical = not (self.keep_order or needs_row_order(example))
+        split = _arranged(Data(X, y, holdout, params), example, int(seed), canonical)
+        data = split.data
         materials = Materials(
-            X, self.anchor, unlabelled, weights, holdout_pair(holdout), self.size, int(seed), y
+            data.X,
+            self.anchor,
+            in_canonical_order(unlabelled) if canonical else unlabelled,
+            None if weights is None else data.fit_params[weight_parameter(example)],
+            holdout_pair(data.holdout),
+            self.size,
+            int(seed),
+            data.y,
         )
-        deciding = {name: getattr(self, name, None) for name in ("threshold", "positive", "metric")}
+        options = {name: getattr(self, name, None) for name in _PASSED_ON}
+        options |= {"fit_params": data.fit_params, "groups": split.groups}
         try:
-            self.pool_ = train_on_all(
-                self._recipe(), materials, self.n, self.n_jobs, fit_params=fit_params, **deciding
-            )
+            self.pool_ = train_on_all(self._recipe(), materials, self.n, **options)
         except InputError as error:  # Callers of an estimator expect the model's own errors.
             raise error.__cause__ or error from None
         self.result_ = ship(self.pool_, select(self.pool_), self.strategy, materials)[0]
+        kept = [ORDER_KEPT] * (not canonical and not self.keep_order)
         self.result_ = replace(
-            self.result_, findings=(*self.result_.findings, *self.pool_.findings)
+            self.result_, findings=(*self.result_.findings, *self.pool_.findings, *kept)
         )
         for finding in self.result_.findings:
-            if finding.code in ("anchor_unused", "distilling_failed"):
+            if finding.code in ("anchor_unused", "distilling_failed", "member_failed"):
                 warnings.warn(str(finding), stacklevel=2)
         self.strategy_ = self.result_.strategy
         self.model_: Estimator = with_threshold(self.result_.model, self.pool_.decider)
@@ -136,6 +168,9 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
         anchor: The fitted model in service. As few of its decisions change as accuracy allows.
         size: How many times larger than ``model`` the student may be.
         threshold, positive: Decide for the positive class from this probability up.
+        n_jobs, vary, checkpoint: As in ``train``.
+        keep_order: Train on the rows as they come. By default they are put in a canonical order,
+            so that the same rows in any order give the same model.
 
     Attributes:
         model_: The plain model to serve. It needs no seedwise.
@@ -157,9 +192,22 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
         positive: Label | None = None,
         metric: Metric | None = None,
         n_jobs: int | None = None,
+        vary: str = "auto",
+        keep_order: bool = False,
+        checkpoint: Location | None = None,
     ) -> None:
         super().__init__(
-            model, n, strategy, anchor, random_state, size=size, metric=metric, n_jobs=n_jobs
+            model,
+            n,
+            strategy,
+            anchor,
+            random_state,
+            size=size,
+            metric=metric,
+            n_jobs=n_jobs,
+            vary=vary,
+            keep_order=keep_order,
+            checkpoint=checkpoint,
         )
         self.threshold = threshold
         self.positive = positive

@@ -11,7 +11,7 @@ from seedwise.core.errors import InputError, first_line
 from seedwise.core.types import Estimator
 from seedwise.learners.settings import derived_seed
 from seedwise.ship.transfer import Synthesiser
-from seedwise.ship.transfer.containers import joined, row_count, taken
+from seedwise.training.containers import joined, row_count, taken
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ def inherited_roles(roles: Roles, old: Contract, sheet: Sheet) -> Roles:
     """Columns play the parts that they played before, unless they are given others."""
     if roles.id is None and roles.group is None:
         roles = replace(roles, id=old.key) if old.key == old.id else replace(roles, group=old.key)
+    roles = replace(roles, time=roles.time or old.time)
     if roles.task is None and sheet.match(old.target) == sheet.match(roles.target):
         roles = replace(roles, task="regression" if old.task == "regression" else "classification")
     drop, text = ([*filter(sheet.match, names)] for names in (old.dropped, old.text))

@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from seedwise.core.types import Array
 from seedwise.learners.fitted import Opened
-from seedwise.ship.transfer.containers import columns_of
+from seedwise.training.containers import columns_of
 
 _FAR_ROW, _FAR_REGION = 36.0, 4.0  # The surprise at which a row, or a region, is half let go.
 _MOST_COUNTED = 12.0  # So that a few wild rows do not make a region.

@@ -46,12 +46,10 @@ def check_strategy(strategy: str, anchored: bool) -> None:
         raise InputError("An ensemble cannot be anchored.", "Use the strategy 'auto' or 'distill'.")
 
 
-def train_on_all(
-    model: Any, materials: Materials, n: int, n_jobs: int | None, **options: Any
-) -> Pool:
+def train_on_all(model: Any, materials: Materials, n: int, **options: Any) -> Pool:
     """A pool that gives up no rows to a hold-out: without one, members meet synthetic rows."""
     X, y = materials.X, materials.y
-    compared_on = partial(train, model, X, y, n=n, seed=materials.seed, n_jobs=n_jobs, **options)
+    compared_on = partial(train, model, X, y, n=n, seed=materials.seed, **options)
     if materials.holdout is not None:
         return compared_on(holdout=materials.holdout)
     try:

@@ -13,6 +13,7 @@ from seedwise.core.results import Finding, Table
 from seedwise.io.runs import Contract, Run
 from seedwise.io.sheet import Sheet
 from seedwise.learners.fitted import with_threshold
+from seedwise.learners.positions import needs_row_order
 from seedwise.ship.change import anchored_change
 from seedwise.ship.ensemble import check_averageable
 from seedwise.ship.materials import Materials
@@ -22,10 +23,13 @@ from seedwise.ship.scoreboard import SAVED, scoreboard
 from seedwise.ship.select import select
 from seedwise.ship.settings import Settings, inherited_roles, inherited_settings
 from seedwise.ship.strategy import Shipment, check_strategy, ship
+from seedwise.training.checkpoint import Checkpoint
+from seedwise.training.data import Data
 from seedwise.training.dataset import Dataset, Roles, dataset_of
 from seedwise.training.features import feature_frame, preparation
-from seedwise.training.fitting import Data, fit_members
+from seedwise.training.fitting import fit_alone
 from seedwise.training.members import plan
+from seedwise.training.order import ORDER_KEPT, in_canonical_order
 from seedwise.training.recipes import recipe
 from seedwise.training.train import train
 
@@ -38,13 +42,13 @@ def fit_table(
     test: Sheet | None = None,
     unlabelled: Sheet | None = None,
     anchor: Run | None = None,
-    check: Callable[[Pipeline], None] | None = None,
+    checkpoint: Checkpoint | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> Fit:
     """Train a pool on a table and make the one model to ship.
 
-    Whatever can be refused is refused before the pool is trained: ``check`` sees an unfitted
-    member, and the threshold and metric are first tried on the baselines.
+    Whatever can be refused is refused before the pool is trained: the checkpoint's ``check``
+    sees an unfitted member, and the threshold and metric are first tried on the baselines.
     """
     check_strategy(settings.strategy, anchor is not None)
     roles = roles if anchor is None else inherited_roles(roles, anchor.contract, sheet)
@@ -58,8 +62,12 @@ def fit_table(
     prepare, findings = preparation(data.training.X, data.columns)
     make = recipe(settings.model or learners.DEFAULT, classifier, prepare)
     example = make(settings.seed)
-    if check is not None:
-        check(example)
+    if checkpoint is not None and checkpoint.check is not None:
+        checkpoint.check(example)
+    if data.time is None and needs_row_order(example):
+        findings.append(ORDER_KEPT)
+    else:
+        data = data.in_canonical_order()
     kind = "labels" if classifier else "values"
     if hasattr(example, "predict_proba"):
         kind = "probabilities"
@@ -69,7 +77,7 @@ def fit_table(
     materials = Materials(
         data.training.X,
         None if anchor is None else anchor.model,
-        None if unlabelled is None else feature_frame(unlabelled, *columns),
+        None if unlabelled is None else in_canonical_order(feature_frame(unlabelled, *columns)),
         holdout=(data.holdout.X, data.holdout.y),
         size=settings.size,
         seed=settings.seed,
@@ -91,6 +99,7 @@ def fit_table(
         settings.vary,
         settings.seed,
         settings.n_jobs,
+        checkpoint,
         threshold=settings.threshold,
         positive=settings.positive,
         metric=settings.metric,
@@ -137,8 +146,8 @@ def fit_table(
 
 
 def _fitted_once(make: Callable[[int], Pipeline], data: Dataset, seed: int) -> Pipeline:
-    rows = Data(data.training.X, data.training.y, data.holdout.X, {})
-    return fit_members(plan(make, 1, seed), rows, stacked=False)[0].model
+    rows = Data(data.training.X, data.training.y, data.holdout.X)
+    return fit_alone(plan(make, 1, seed)[0], rows).model
 
 
 def _served(shipment: Shipment, pool: Pool) -> Pipeline:
@@ -165,6 +174,7 @@ def _contract(
         strategy=strategy,
         key=data.key,
         dropped=list(roles.drop),
+        time=data.time,
     )
 
 

@@ -13,7 +13,7 @@ from seedwise.learners import family_of
 from seedwise.learners.fitted import split_head, transformed
 from seedwise.learners.outputs import aligned
 from seedwise.learners.wrappers import fingerprint
-from seedwise.ship.transfer.containers import row_count, taken
+from seedwise.training.containers import row_count, taken
 
 _ROWS_AT_ONCE, _ANSWERS_AT_ONCE = 32_768, 2**23
 

@@ -12,9 +12,11 @@ from seedwise.core.types import Array
 from seedwise.core.words import counted, listed
 from seedwise.io.runs import Run
 from seedwise.io.sheet import Sheet, check_spellings
+from seedwise.io.times import time_ranks
 from seedwise.training.features import Columns, content_keys, feature_frame, sort_columns
-from seedwise.training.holdout import held_out, row_hashes
+from seedwise.training.hashing import held_out, row_hashes
 from seedwise.training.lineage import seen_by
+from seedwise.training.order import content_hashes
 
 _FEWEST_ROWS = 5
 _MOST_CLASSES = 1000
@@ -32,6 +34,7 @@ class Roles:
     drop: Sequence[str] = ()
     text: Sequence[str] = ()
     holdout: float = 0.2
+    time: str | None = None
 
 
 @dataclass(frozen=True)
@@ -40,15 +43,30 @@ class Rows:
 
     Attributes:
         keys: A hash of each row's group, id or content. Rows with one key are not independent.
+        times: Each row's place in time, if the table has one.
     """
 
     X: pd.DataFrame
     y: Array
     ids: Array
     keys: Array
+    times: Array | None = None
 
     def take(self, which: Array) -> "Rows":
-        return Rows(self.X[which], self.y[which], self.ids[which], self.keys[which])
+        times = None if self.times is None else self.times[which]
+        return Rows(self.X.iloc[which], self.y[which], self.ids[which], self.keys[which], times)
+
+    def followed_by(self, other: "Rows") -> "Rows":
+        y, ids, keys = (
+            np.append(getattr(self, n), getattr(other, n)) for n in ("y", "ids", "keys")
+        )
+        return Rows(pd.concat([self.X, other.X]), y, ids, keys)
+
+    def in_canonical_order(self) -> "Rows":
+        """By time, then by content in any column order and letter case, and last by spelling."""
+        content = content_hashes(content_keys(self.X), self.keys, self.y)
+        times = np.zeros(len(content)) if self.times is None else self.times
+        return self.take(np.lexsort((content_hashes(self.X), content, times)))
 
     @property
     def groups(self) -> Array | None:
@@ -63,6 +81,7 @@ class Dataset:
         task: ``"binary"``, ``"multiclass"`` or ``"regression"``.
         id: The column that names the rows, given or found. Without one, rows count from 1.
         key: The column that decides a row's place. Without one, the row's content does.
+        time: The column by which the latest rows are the ones held out.
     """
 
     target: str
@@ -70,9 +89,14 @@ class Dataset:
     columns: Columns
     id: str | None
     key: str | None
+    time: str | None
     training: Rows
     holdout: Rows
     findings: list[Finding]
+
+    def in_canonical_order(self) -> "Dataset":
+        training, holdout = (rows.in_canonical_order() for rows in (self.training, self.holdout))
+        return replace(self, training=training, holdout=holdout)
 
     def keys_of(self, rows: Rows) -> Array:
         """The hashes by which another table's rows are recognised as these."""
@@ -118,10 +142,10 @@ def dataset_of(sheet: Sheet, roles: Roles, anchor: Run | None = None) -> Dataset
     if not 0 < roles.holdout < 1:
         raise InputError(f"The hold-out share is {roles.holdout}.", "Give one between 0 and 1.")
     target = sheet.find(roles.target)
-    id_name, group = (
-        None if name is None else sheet.find(name) for name in (roles.id, roles.group)
+    id_name, group, time = (
+        None if name is None else sheet.find(name) for name in (roles.id, roles.group, roles.time)
     )
-    skip = {target, id_name, group, *map(sheet.find, roles.drop)}
+    skip = {target, id_name, group, time, *map(sheet.find, roles.drop)}
     columns = sort_columns(sheet, skip, [sheet.find(name) for name in roles.text])
     key, id_name = group or id_name, id_name or next(iter(columns.ids), None)
 
@@ -129,19 +153,21 @@ def dataset_of(sheet: Sheet, roles: Roles, anchor: Run | None = None) -> Dataset
     y = _targets(sheet, known, target, roles.task == "regression")
     regression = _is_regression(y, target, roles.task, findings)
     rows = _rows(sheet, known, y.astype(float) if regression else y, columns, id_name, key)
-    aside = held_out(rows.keys, roles.holdout)
-    if anchor is not None:
-        trained, held = (side[known] for side in seen_by(anchor, sheet))
-        aside = np.isin(rows.keys, rows.keys[aside | held]) & ~np.isin(
-            rows.keys, rows.keys[trained]
-        )
+    unseen = np.zeros((2, len(sheet)), bool)
+    trained, held = (side[known] for side in (seen_by(anchor, sheet) if anchor else unseen))
+    if time is None:
+        aside = np.isin(rows.keys, rows.keys[held_out(rows.keys, roles.holdout) | held])
+        aside &= ~np.isin(rows.keys, rows.keys[trained])
+    else:
+        rows = replace(rows, times=time_ranks(sheet, time)[known])
+        rows, aside = _latest(rows, roles.holdout, trained, key, findings)
     if not regression:
         rows, aside = _with_learnable_classes(rows, aside, target, findings)
-    _check_split(sheet, rows, aside, target, key)
+    _check_split(sheet, rows, aside, target, key, time)
     task = "regression" if regression else "binary" if len(set(rows.y)) == 2 else "multiclass"
     findings += columns.findings
     return Dataset(
-        target, task, columns, id_name, key, rows.take(~aside), rows.take(aside), findings
+        target, task, columns, id_name, key, time, rows.take(~aside), rows.take(aside), findings
     )
 
 
@@ -203,6 +229,25 @@ def _rows(
     return Rows(X[known], y, ids[known], keys[known])
 
 
+def _latest(
+    rows: Rows, share: float, trained: Array, key: str | None, findings: list[Finding]
+) -> tuple[Rows, Array]:
+    """Hold out the latest rows, cutting between two times as near to the share as can be.
+
+    A late row whose group is in training, or that the anchor was trained on, fits neither side.
+    """
+    assert rows.times is not None
+    counts = np.bincount(rows.times)
+    later = 1 - np.cumsum(counts)[:-1] / len(rows.times)
+    late = rows.times > (np.abs(later - share).argmin() if len(later) else 0)
+    met = late & (trained | (np.isin(rows.keys, rows.keys[~late]) & (key is not None)))
+    if met.any():
+        why = "the anchor was trained on" if key is None else f"have a {key!r} that was trained on"
+        message = f"Of the latest rows, {int(met.sum()):,} that {why} stayed out."
+        findings.append(Finding("late_rows_unused", message, "The hold-out is that much smaller."))
+    return rows.take(~met), late[~met]
+
+
 def _with_learnable_classes(
     rows: Rows, aside: Array, target: str, findings: list[Finding]
 ) -> tuple[Rows, Array]:
@@ -226,10 +271,20 @@ def _with_learnable_classes(
     return rows.take(kept), aside[kept]
 
 
-def _check_split(sheet: Sheet, rows: Rows, aside: Array, target: str, key: str | None) -> None:
+def _check_split(
+    sheet: Sheet, rows: Rows, aside: Array, target: str, key: str | None, time: str | None
+) -> None:
     if len(np.unique(rows.y)) < 2:
         raise InputError(f"{target!r} has one value to learn from.", "Choose another --target.")
     if min(len(np.unique(rows.keys[side])) for side in (aside, ~aside)) < _FEWEST_ROWS:
+        if time is not None:
+            new = "" if key is None else f" with a new {key!r}"
+            raise InputError(
+                f"Splitting {sheet.path} by {time!r} leaves {counted(int((~aside).sum()), 'row')} "
+                f"to train on and {int(aside.sum()):,} later ones{new}, which is too few.",
+                "Add rows or change --holdout. To predict later rows of known groups, give neither "
+                "--group nor --id.",
+            )
         what = "row" if key is None else f"{key!r} value"
         raise InputError(
             f"{sheet.path} has {counted(len(np.unique(rows.keys)), f'distinct {what}')}, too few "

@@ -18,7 +18,7 @@ from seedwise.core.words import listed
 from seedwise.io.cells import GAPS
 from seedwise.io.sheet import Sheet, loose, named_like_id
 from seedwise.learners.fitted import Opened
-from seedwise.training.holdout import row_hashes
+from seedwise.training.hashing import row_hashes
 
 MOST_LEVELS = 50
 

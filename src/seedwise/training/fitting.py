@@ -1,94 +1,176 @@
 """Fit a few members and predict the hold-out: the piece of work that one worker gets."""
 
+import math
+import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.utils import _safe_indexing
-from threadpoolctl import threadpool_limits
+from sklearn.exceptions import ConvergenceWarning
 
 from seedwise.core.errors import InputError, first_line
-from seedwise.core.types import Array, Estimator
+from seedwise.core.labels import plain
+from seedwise.core.types import Array, Estimator, Label
 from seedwise.learners import family_of
 from seedwise.learners.cloning import unfitted
 from seedwise.learners.family import Job, Stacking
 from seedwise.learners.outputs import kind_of, predict
+from seedwise.learners.streams import rejoin_seed, split_seed
 from seedwise.learners.wrappers import fit_around, innermost
-from seedwise.training.members import Member, global_seed
+from seedwise.training.data import Data
+from seedwise.training.members import Member, contained
+
+_CHECK_THE_MODEL = "Check that the model can be fitted to this data, and can predict the hold-out."
 
 
-@dataclass(frozen=True)
-class Data:
-    """Training rows, and the rows on which members are compared."""
+class Task(NamedTuple):
+    """One member, or several that are fitted as one computation."""
 
-    X: Any
-    y: Any
-    holdout: Any
-    fit_params: Mapping[str, Any]
-
-    def job(self, member: Member) -> Job:
-        model = unfitted(member.model)
-        return Job(model, self._rows(self.X, member), self._rows(self.y, member))
-
-    def params(self, member: Member) -> dict[str, Any]:
-        """The fit parameters, those with one entry a row cut to the member's rows."""
-        return {
-            name: self._rows(value, member) if row_count(value) == len(self.y) else value
-            for name, value in self.fit_params.items()
-        }
-
-    @staticmethod
-    def _rows(values: Any, member: Member) -> Any:
-        return values if member.rows is None else _safe_indexing(values, member.rows)
+    members: Sequence[Member]
+    stacked: bool = False
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A trained member. Warnings come back as data, since a worker has no terminal."""
+    """A trained member.
 
-    model: Estimator
+    Attributes:
+        model: None once it is no longer held in memory.
+        classes: Those of its columns of probabilities.
+        warnings: They come back as data, since a worker has no terminal.
+    """
+
+    model: Estimator | None
     kind: str
+    classes: Sequence[Label] | None
     predictions: Array
-    warnings: tuple[tuple[type[Warning], str], ...]
+    converged: bool = True
+    warnings: tuple[tuple[type[Warning], str], ...] = ()
+    seconds: float = math.nan
 
 
-def row_count(values: Any) -> int | None:
-    shape = getattr(values, "shape", None)
-    if shape is not None:
-        return int(shape[0]) if shape else None
-    return len(values) if isinstance(values, list | tuple) else None
+@dataclass(frozen=True)
+class Failure:
+    """A member that came to nothing. ``cause`` ends a sentence that starts with its name."""
+
+    cause: str
+    error: BaseException | None = None
+
+    def refusal(self, who: str) -> InputError:
+        refusal = InputError(f"Training {who} {self.cause}.", _CHECK_THE_MODEL)
+        refusal.__cause__ = self.error
+        return refusal
 
 
-def stack_size(members: Sequence[Member], data: Data) -> int:
-    """How many of these members to fit as one computation. Zero if each must be fitted alone."""
-    stacking = _stacking(members[0])
-    learners = (innermost(member.model) for member in members)
-    if stacking is None or data.fit_params or not all(map(stacking.covers, learners)):
-        return 0
-    with _watched(members[:1]):
-        return stacking.size(fit_around([data.job(members[0])])[0])
+def tasks_of(members: Sequence[Member], data: Data) -> list[Task]:
+    """The members in order. How they are stacked never depends on the number of workers."""
+    if not members:
+        return []
+    stack = _stack_size(members, data)
+    count = math.ceil(len(members) / max(1, stack))
+    edges = [len(members) * i // count for i in range(count + 1)]
+    return [Task(members[a:b], stack > 0) for a, b in pairwise(edges)]
 
 
-def fit_members(members: Sequence[Member], data: Data, stacked: bool) -> list[Fitted]:
-    with _watched(members) as caught:
-        jobs = [data.job(member) for member in members]
-        if stacked and (stacking := _stacking(members[0])):
-            stacking.fit(fit_around(jobs))
-        else:
-            for member, (model, X, y) in zip(members, jobs, strict=True):
-                model.fit(X, y, **data.params(member))
-        kind = kind_of(jobs[0].model, data.y)
-        predictions = [predict(job.model, data.holdout, kind) for job in jobs]
-    raised = tuple(dict.fromkeys((w.category, str(w.message)) for w in caught))
+def fit_alone(member: Member, data: Data, stacked: bool = False) -> Fitted:
+    """In this process, and refused if it fails."""
+    outcome = perform(Task([member], stacked), data)[0]
+    if isinstance(outcome, Failure):
+        raise outcome.refusal(member.name)
+    return outcome
+
+
+def perform(task: Task, data: Data) -> list[Fitted | Failure]:
+    """An outcome for each member. A hold-out that no member could predict is refused at once."""
+    members, start = task.members, time.perf_counter()
+    with _isolated(members[0]) as caught:
+        try:
+            models = _fitted(task, data)
+        except Exception as error:
+            if len(members) == 1:
+                return [_failure(error)]
+            return [perform(Task([member], stacked=True), data)[0] for member in members]
+        seconds = (time.perf_counter() - start) / len(members)
+        said = [_said(member, model, data) for member, model in zip(members, models, strict=True)]
+    raised = dict.fromkeys((w.category, str(w.message)) for w in caught)
     if any("interrupted by user" in message for _, message in raised):
         raise KeyboardInterrupt  # Some estimators swallow it, and return half trained.
+    others = tuple(warning for warning in raised if not issubclass(warning[0], ConvergenceWarning))
     return [
-        Fitted(job.model, kind, np.asarray(p), raised)
-        for job, p in zip(jobs, predictions, strict=True)
+        one
+        if isinstance(one, Failure)
+        else Fitted(model, *one, len(others) == len(raised), others, seconds)
+        for model, one in zip(models, said, strict=True)
     ]
+
+
+@contextmanager
+def watched(member: Member) -> Iterator[None]:
+    """Run a model's own code as a worker would, and name the member if it fails."""
+    with _isolated(member):
+        try:
+            yield
+        except Exception as error:
+            raise _failure(error).refusal(member.name) from error
+
+
+def _fitted(task: Task, data: Data) -> list[Estimator]:
+    seen = [data.seen_by(member) for member in task.members]
+    jobs = [_job(member, own) for member, own in zip(task.members, seen, strict=True)]
+    first = task.members[0]
+    if task.stacked and (stacking := _stacking(first)):
+        stacking.fit(fit_around(jobs))
+    else:
+        params = {first.prefix + name: value for name, value in seen[0].fit_params.items()}
+        jobs[0].model.fit(jobs[0].X, jobs[0].y, **params)
+    for job in jobs if first.streams else ():
+        rejoin_seed(job.model)
+    return [job.model for job in jobs]
+
+
+def _job(member: Member, data: Data) -> Job:
+    model = unfitted(member.model)
+    if member.streams:
+        split_seed(model, *member.streams)
+    return Job(model, data.X, data.y)
+
+
+def _said(
+    member: Member, model: Estimator, data: Data
+) -> tuple[str, Sequence[Label] | None, Array] | Failure:
+    try:
+        kind = kind_of(model, data.y)
+        predictions = predict(model, data.holdout, kind)
+    except Exception as error:
+        if member.draw is None:  # Otherwise its own rows may have lacked a category.
+            raise _failure(error).refusal(member.name) from error
+        return _failure(error)
+    if predictions.dtype.kind == "f" and not np.isfinite(predictions).all():
+        return Failure("diverged, and predicts NaN or infinity")
+    classes = getattr(model, "classes_", None) if kind == "probabilities" else None
+    return kind, None if classes is None else [*map(plain, classes)], predictions
+
+
+def _failure(error: Exception) -> Failure:
+    return Failure(f"failed with {type(error).__name__}: {first_line(error)}", error)
+
+
+def _stack_size(members: Sequence[Member], data: Data) -> int:
+    """How many of these members to fit as one computation. Zero if each must be fitted alone."""
+    stacking = _stacking(members[0])
+    if stacking is None or data.fit_params or any(m.library_threads > 1 for m in members):
+        return 0
+    if not all(stacking.covers(innermost(member.model)) for member in members):
+        return 0
+    try:
+        with watched(members[0]):
+            return stacking.size(fit_around([_job(members[0], data.seen_by(members[0]))])[0])
+    except InputError:  # It is met again, and reported, when that member is fitted.
+        return 0
 
 
 def _stacking(member: Member) -> Stacking | None:
@@ -96,19 +178,10 @@ def _stacking(member: Member) -> Stacking | None:
 
 
 @contextmanager
-def _watched(members: Sequence[Member]) -> Iterator[list[warnings.WarningMessage]]:
-    """Run a model's own code the same way in any process, and name the member if it fails."""
+def _isolated(member: Member) -> Iterator[list[warnings.WarningMessage]]:
     with (
-        threadpool_limits(1),
-        global_seed(members[0].seed),
+        contained(member.seed, member.library_threads),
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always")
-        try:
-            yield caught
-        except Exception as error:
-            who = members[0].name + (f" to {members[-1].name}" if len(members) > 1 else "")
-            raise InputError(
-                f"Training {who} failed with {type(error).__name__}: {first_line(error)}.",
-                "Check that the model can be fitted to this data, and can predict the hold-out.",
-            ) from error
+        yield caught

@@ -6,7 +6,7 @@ from seedwise.core.types import Array
 from seedwise.io.runs import Run
 from seedwise.io.sheet import Sheet
 from seedwise.training.features import content_keys, feature_frame
-from seedwise.training.holdout import row_hashes
+from seedwise.training.hashing import row_hashes
 
 
 def seen_by(run: Run, sheet: Sheet) -> tuple[Array, Array]:

@@ -1,35 +1,60 @@
-"""What differs between the members of a pool. Everything random is drawn here, before any work."""
+"""The members of a pool. Every seed is drawn here, before any work."""
 
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from joblib import parallel_config
+from threadpoolctl import threadpool_limits
 
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array, Estimator
 from seedwise.learners.cloning import unfitted
 from seedwise.learners.settings import derived_seed, seed_steps, settle
 
-SUBSAMPLE = 0.95
+
+class Draw(NamedTuple):
+    """Some of the training rows, by a recipe that is far smaller than their numbers."""
+
+    seed: int
+    share: float = 1.0
+    replace: bool = False
+
+    def rows(self, total: int) -> Array:
+        """All of them shuffled, or else a sample in the order given."""
+        rng = np.random.default_rng(self.seed)
+        if self.replace:
+            return np.sort(rng.integers(total, size=total))
+        if self.share == 1:
+            return rng.permutation(total)
+        return np.sort(rng.choice(total, min(round(self.share * total), total - 1), replace=False))
 
 
 @dataclass(frozen=True)
 class Member:
-    """A seeded, unfitted model and the training rows it gets (None for all of them)."""
+    """A seeded, unfitted model, and how it is to be trained.
+
+    Attributes:
+        threads: How many cores it takes.
+        library_threads: How many of them BLAS and OpenMP get.
+        draw: Its training rows, unless it gets all as they are.
+        canonical: Whether those rows are then put in the canonical order.
+        streams: For a network, separate seeds for its starting weights and its batches.
+        prefix: Leads the names of fit parameters to a model that was put inside a Pipeline.
+    """
 
     name: str
     seed: int
     model: Estimator
     threads: int
-    rows: Array | None = None
-
-    def subsampled(self, total: int) -> Self:
-        count = min(round(SUBSAMPLE * total), total - 1)
-        rows = np.random.default_rng(self.seed).choice(total, count, replace=False)
-        return replace(self, rows=np.sort(rows))
+    library_threads: int = 1
+    draw: Draw | None = None
+    canonical: bool = False
+    streams: tuple[int, int] | None = None
+    prefix: str = ""
 
 
 def plan(model: Estimator | Callable[[int], Estimator], n: int, seed: int) -> list[Member]:
@@ -39,7 +64,7 @@ def plan(model: Estimator | Callable[[int], Estimator], n: int, seed: int) -> li
 
 def _member(recipe: Estimator | Callable[[int], Estimator], name: str, seed: int) -> Member:
     is_factory = callable(recipe) and not hasattr(recipe, "fit")
-    with global_seed(seed):
+    with _global_seed(seed):
         made = recipe(seed) if is_factory else recipe
     if isinstance(made, type) or not hasattr(made, "fit"):
         raise InputError(
@@ -52,7 +77,14 @@ def _member(recipe: Estimator | Callable[[int], Estimator], name: str, seed: int
 
 
 @contextmanager
-def global_seed(seed: int) -> Iterator[None]:
+def contained(seed: int, threads: int = 1) -> Iterator[None]:
+    """Run models' own code the same way in any process, and keep their joblib calls in it."""
+    with threadpool_limits(threads), parallel_config("threading", n_jobs=1), _global_seed(seed):
+        yield
+
+
+@contextmanager
+def _global_seed(seed: int) -> Iterator[None]:
     """Seed the global generators for code that draws from them, then put them back."""
     numpy_state, python_state = np.random.get_state(), random.getstate()
     np.random.seed(seed)

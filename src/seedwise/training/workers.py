@@ -1,38 +1,105 @@
-"""Share members out among processes, within one budget of threads."""
+"""Share members out among processes, within one budget of threads, on any joblib back end."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
-from joblib import cpu_count
+from joblib import cpu_count, effective_n_jobs
+from joblib.parallel import BACKENDS, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 from seedwise.core.errors import InputError
-from seedwise.training.fitting import Data, Fitted, fit_members
+from seedwise.training.data import Data
+from seedwise.training.fitting import Failure, Fitted, Task, perform
 from seedwise.training.members import Member
 
 _CELLS_WORTH_A_PROCESS = 100_000
 
+# Seeds, warnings and BLAS threads belong to a whole process, so it trains one member at a time.
+_ONE_AT_A_TIME = threading.Lock()
 
-def worker_count(n_jobs: int | None, members: Sequence[Member], data: Data) -> int:
-    """The budget of ``n_jobs`` threads, divided by the threads that each member takes."""
-    if n_jobs is None:
+
+@dataclass(frozen=True)
+class _Carried:
+    """Data that travels with each task. On one machine, joblib maps large arrays from a file."""
+
+    data: Data
+
+    def __call__(self) -> Data:
+        return self.data
+
+
+class Crew(ExitStack):
+    """The workers of joblib's active back end, for as long as they train on the same data.
+
+    The more ``pools`` they will train, the smaller the table that is worth starting them for.
+    """
+
+    def __init__(self, data: Data, n_jobs: int | None, pools: int = 1) -> None:
+        super().__init__()
+        if n_jobs == 0:
+            raise InputError("n_jobs is 0.", "Give a number of cores, or -1 for all of them.")
+        self.data, (self.backend, configured) = data, get_active_backend()
+        self.local = isinstance(self.backend, BACKENDS["loky"])
+        self.on_dask = hasattr(self.backend, "wait_for_workers_timeout") and n_jobs != 1
         cells = math.prod(getattr(data.X, "shape", ()) or (len(data.y),))
-        n_jobs = -1 if cells >= _CELLS_WORTH_A_PROCESS else 1
-    if n_jobs == 0:
-        raise InputError("n_jobs is 0.", "Give a number of cores, or -1 for all of them.")
-    budget = n_jobs if n_jobs > 0 else cpu_count() + 1 + n_jobs
-    return max(1, int(budget) // max(member.threads for member in members))
+        worth_it = pools * cells >= _CELLS_WORTH_A_PROCESS or not self.local
+        self.n_jobs = n_jobs or configured or (-1 if worth_it else 1)
+
+    def size(self, members: Sequence[Member]) -> int:
+        """The budget of threads, divided by the threads that each member takes."""
+        if getattr(self.backend, "uses_threads", False):
+            return 1
+        if self.on_dask:
+            return max(1, len(self.backend.client.nthreads()))
+        budget = self.n_jobs
+        if budget < 0:
+            budget += 1 + (cpu_count() if self.local else effective_n_jobs(-1))
+        return max(1, int(budget) // max(member.threads for member in members))
+
+    def perform(self, tasks: Sequence[Task]) -> Iterator[tuple[Member, Fitted | Failure]]:
+        """Each member with its outcome, as soon as it has one."""
+        try:
+            for place, outcomes in self._finished(tasks):
+                yield from zip(tasks[place].members, outcomes, strict=True)
+        except BrokenExecutor as error:
+            raise InputError(
+                "A worker process died: it ran out of memory, or the model's own code crashed.",
+                "Lower n_jobs (--n-jobs). Members in a checkpoint are kept.",
+            ) from error
+
+    def _finished(self, tasks: Sequence[Task]) -> Iterator[tuple[int, list[Fitted | Failure]]]:
+        workers = self.size([m for task in tasks for m in task.members]) if tasks else 1
+        if not tasks or (min(workers, len(tasks)) == 1 and not self.on_dask):
+            yield from ((place, perform(task, self.data)) for place, task in enumerate(tasks))
+            return
+        backend, fetch = self._delivery
+        calls = [delayed(_remotely)(place, task, fetch) for place, task in enumerate(tasks)]
+        if backend.supports_return_generator:
+            yield from Parallel(workers, backend, "generator_unordered", batch_size=1)(calls)
+            return
+        with Parallel(workers, backend, batch_size=1) as parallel:  # Such as Ray's: in rounds.
+            for start in range(0, len(calls), workers):
+                yield from parallel(calls[start : start + workers])
+
+    @cached_property
+    def _delivery(self) -> tuple[Any, Callable[[], Data]]:
+        if not self.on_dask:
+            return self.backend, _Carried(self.data)
+        from seedwise.training.cluster import delivered
+
+        return self.enter_context(delivered(self.data, self.backend))
 
 
-def fit_all(members: Sequence[Member], data: Data, workers: int, stack: int) -> Iterator[Fitted]:
-    """The fitted members, in order. How they are stacked never depends on ``workers``."""
-    if not members:
-        return
-    count = math.ceil(len(members) / max(1, stack))
-    edges = [len(members) * i // count for i in range(count + 1)]
-    parallel = Parallel(workers if count > 1 else 1, return_as="generator", batch_size=1)
-    for fitted in parallel(
-        delayed(fit_members)(members[a:b], data, stack > 0) for a, b in pairwise(edges)
-    ):
-        yield from fitted
+def _remotely(
+    place: int, task: Task, fetch: Callable[[], Data]
+) -> tuple[int, list[Fitted | Failure]]:
+    """Exceptions stay behind, since not all of them can be pickled."""
+    with _ONE_AT_A_TIME:
+        outcomes = perform(task, fetch())
+    return place, [replace(o, error=None) if isinstance(o, Failure) else o for o in outcomes]

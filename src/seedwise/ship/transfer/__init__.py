@@ -11,9 +11,9 @@ import numpy as np
 from scipy.sparse import issparse
 
 from seedwise.core.types import Array
-from seedwise.ship.transfer.containers import joined, row_count, taken
 from seedwise.ship.transfer.splices import Documents, SparseRows
 from seedwise.ship.transfer.tables import TableRows
+from seedwise.training.containers import joined, row_count, taken
 
 _MOST_SOURCE_ROWS = 100_000
 _CELLS_AT_ONCE = 2**21

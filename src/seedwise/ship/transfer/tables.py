@@ -13,7 +13,7 @@ from scipy.stats import rankdata
 from sklearn.neighbors import NearestNeighbors
 
 from seedwise.core.types import Array
-from seedwise.ship.transfer.containers import columns_of, from_donors
+from seedwise.training.containers import columns_of, from_donors
 
 _NEIGHBOURS = 10
 _SEARCHED = 2500  # Neighbours are sought within random blocks of this many rows.

@@ -11,6 +11,10 @@ from sklearn.utils import _safe_indexing
 from seedwise.core.types import Array
 
 
+def is_rows(value: Any) -> bool:
+    return bool(value.shape) if hasattr(value, "shape") else isinstance(value, list | tuple)
+
+
 def row_count(X: Any) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 

@@ -1,4 +1,4 @@
-"""Give each row a place in or out of the hold-out that follows from the row alone.
+"""Hash rows by their content, and give each a place in or out of the hold-out by that alone.
 
 So duplicates stay together, row and column order do not matter, and a row keeps its place when the
 table grows. The hash is part of that promise and must never change.
@@ -23,8 +23,8 @@ def row_hashes(columns: Mapping[str, Array]) -> Array:
             found, codes = distinct(column)
             bits = np.array([_digest(key(value)) for value in found], np.uint64)[codes]
             gaps = np.array([value is None or value != value for value in found])[codes]
-        total += np.where(gaps, 0, _mixed(bits ^ np.uint64(_digest(name))))
-    return _mixed(total)
+        total += np.where(gaps, 0, mixed(bits ^ np.uint64(_digest(name))))
+    return mixed(total)
 
 
 def held_out(hashes: Array, share: float) -> Array:
@@ -36,8 +36,9 @@ def _digest(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest())
 
 
-def _mixed(bits: Array) -> Array:
+def mixed(bits: Array) -> Array:
     """SplitMix64's finaliser."""
+    bits = bits.astype(np.uint64, copy=False)
     bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
     return np.asarray(bits ^ (bits >> 31))

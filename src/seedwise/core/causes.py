@@ -1,0 +1,19 @@
+"""What can differ between the members of a pool, each as the start of a sentence."""
+
+SOURCES = {
+    "rerun": "With nothing changed",
+    "seed": "With another seed",
+    "init": "With other starting weights",
+    "batches": "With the batches in another order",
+    "rows": "With the rows in another order",
+    "columns": "With the columns in another order",
+    "threads": "On another number of threads",
+    "data": "With 1% of the rows dropped",
+}
+"""One thing at a time. All but ``"seed"`` keep the seed as it is."""
+
+CAUSES = SOURCES | {
+    "shuffle": "With another seed and row order",
+    "subsample": "With slightly different training rows",
+    "bootstrap": "With the training rows drawn again",
+}

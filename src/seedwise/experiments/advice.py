@@ -1,0 +1,114 @@
+"""The sources of change and their measured remedies, in plain sentences."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from seedwise.core.causes import SOURCES
+from seedwise.core.results import Finding, Table
+from seedwise.core.words import number, percent, spoken
+
+_Row = Mapping[str, Any]
+
+_REMOVED = 0.01  # Shares of the plain model's variance that a remedy leaves.
+_LITTLE_HELP, _WORSE = 0.75, 1.5
+_NOISE = {
+    "rerun": "reruns",
+    "seed": "the seed",
+    "init": "starting weights",
+    "batches": "batch order",
+    "rows": "row order",
+    "columns": "column order",
+    "threads": "thread count",
+    "data": "changed data",
+}
+_PINS = {
+    "seed": "Pinning the seed",
+    "init": "Pinning the seed",
+    "batches": "Pinning the seed",
+    "columns": "Keeping one column order",
+    "threads": "Pinning the thread count",
+}
+
+
+def verdict(sources: Table, remedies: Table) -> list[str]:
+    measured = [row for row in sources if not math.isnan(row["variance"])]
+    ranked = sorted((row for row in measured if row["matters"]), key=lambda row: -row["variance"])
+    sentences = [_effect(row) for row in ranked]
+    if idle := [_NOISE[row["source"]] for row in measured if not row["matters"]]:
+        sentences.append(f"Nothing changes beyond rounding with {_joined(idle, 'or')}.")
+    if on_data := [row for row in remedies if row["source"] == "data"]:
+        best = min(on_data, key=lambda row: row["left"])
+        if best["left"] < _LITTLE_HELP:
+            left = f"{best['remedy']} does most: it leaves {percent(best['left'])} of the variance"
+            sentences.append(f"Against changed data, {left}.")
+        else:
+            sentences.append("No remedy that was tried does much against changed data.")
+    return sentences
+
+
+def findings(sources: Table, remedies: Table, metric: str | None) -> Iterator[Finding]:
+    """One for each source that matters, and one for the remedies that only hide the problem."""
+    rows = {row["source"]: row for row in sources}
+    for source, row in rows.items():
+        if row["matters"]:
+            own = [cure for cure in remedies if cure["source"] == source]
+            yield Finding(
+                f"source_{source}", _effect(row), _advice(row, rows["rerun"], own, metric)
+            )
+    for name in dict.fromkeys(remedies["remedy"].tolist()):
+        left = {cure["source"]: cure["left"] for cure in remedies if cure["remedy"] == name}
+        removed = [_NOISE[source] for source, share in left.items() if share < _REMOVED]
+        if removed and left.get("data", 0) >= _LITTLE_HELP:
+            yield Finding(
+                "still_sensitive",
+                f"With {name}, the noise from {_joined(removed, 'and')} is gone, but the model is "
+                f"about as sensitive to changed data as before ({percent(left['data'])} of the "
+                "variance).",
+                "It makes a run repeatable. It does not make the next retrain steadier.",
+            )
+    if len(remedies) and metric is None:
+        message = "Without the hold-out's labels, what the remedies cost in score was not checked."
+        yield Finding("no_truth", message, "Give holdout=(X_val, y_val).")
+
+
+def _effect(row: _Row) -> str:
+    start = SOURCES[row["source"]]
+    if not row["flip_rate"] > 0:
+        value, low, high = (number(row[f"rmse{end}"]) for end in ("", "_low", "_high"))
+        return f"{start}, a prediction moves by about {value} ({low} to {high})."
+    value, low, high = (percent(row[f"flip_rate{end}"]) for end in ("", "_low", "_high"))
+    return f"{start}, {value} of decisions change ({low} to {high})."
+
+
+def _advice(row: _Row, rerun: _Row, cures: Sequence[_Row], metric: str | None) -> str:
+    sentences = []
+    if pin := _PINS.get(row["source"]):  # A rerun is the measure of pinning.
+        left = rerun["variance"] / row["variance"]
+        sentences.append(f"{pin} {_result(left)}, for as long as the data stays the same.")
+    for cure in sorted(cures, key=lambda cure: (round(cure["left"], 2), cure["time"])):
+        if cure["left"] < _LITTLE_HELP:
+            name = cure["remedy"].capitalize()
+            sentences.append(f"{name} {_result(cure['left'])}, {_cost(cure, metric)}.")
+    if idle := [cure["remedy"] for cure in cures if _LITTLE_HELP <= cure["left"] < _WORSE]:
+        sentences.append(f"Little or no help: {_joined(idle, 'and')}.")
+    if harmful := [cure["remedy"] for cure in cures if cure["left"] >= _WORSE]:
+        sentences.append(f"Worse than the plain model at one seed: {_joined(harmful, 'and')}.")
+    return " ".join(sentences) or "No remedy for it was measured."
+
+
+def _result(left: float) -> str:
+    return "removes it" if left < _REMOVED else f"leaves {percent(left)} of its variance"
+
+
+def _cost(cure: _Row, metric: str | None) -> str:
+    time = f"at {cure['time']:.1f} times the training time"
+    if metric is None:
+        return time
+    if cure["score_change_low"] <= 0 <= cure["score_change_high"]:
+        return f"{time}, with no measurable change in {spoken(metric)}"
+    return f"{time}, with {cure['score_change']:+.2g} in {spoken(metric)}"
+
+
+def _joined(words: list[str], last: str) -> str:
+    return f" {last} ".join(filter(None, (", ".join(words[:-1]), words[-1])))

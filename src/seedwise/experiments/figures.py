@@ -1,0 +1,50 @@
+"""The figures that experiments report for a pool of repeats, as the columns of a table."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from seedwise.core.pool import Pool
+from seedwise.core.results import Interval, Table
+from seedwise.measure.intervals import Estimate
+from seedwise.measure.metrics import Measure
+from seedwise.measure.scores import Scorer
+from seedwise.measure.spread import spread_of
+
+Figure: TypeAlias = tuple[float, Interval]
+
+_UNMEASURED = (np.nan, Interval(np.nan, np.nan, ""))
+
+
+def spread_figures(pool: Pool) -> dict[str, Figure]:
+    """The variance, the rmse and, where rows are decided, the flip rate."""
+    spread, units = spread_of(pool).estimates, pool.units()
+    variance, rmse = spread["variance"], spread["rmse"]
+    found = {
+        "variance": (variance.value, variance.size_interval(units, spread=True)),
+        "rmse": (rmse.value, rmse.root_interval(units)),
+    }
+    if flips := spread.get("flip_rate"):
+        found["flip_rate"] = (flips.value, flips.share_interval(units))
+    return found
+
+
+def paired_change(pool: Pool, baseline: Pool, measure: Measure) -> Figure:
+    """The difference in mean score on the same rows, allowing for both rows and repeats."""
+    own, other = (Scorer(p, measure).overall.mean for p in (pool, baseline))
+    change = Estimate(own.rows - other.rows, own.without - other.without)
+    return change.value, change.plain_interval(None)
+
+
+def columns(found: Mapping[str, Figure], names: Iterable[str]) -> dict[str, float]:
+    """Each figure with the ends of its interval, and NaN for one that was not measured."""
+    cells: dict[str, float] = {}
+    for name in names:
+        value, interval = found.get(name, _UNMEASURED)
+        cells |= {name: value, f"{name}_low": interval.low, f"{name}_high": interval.high}
+    return cells
+
+
+def table_of(rows: Sequence[Mapping[str, Any]]) -> Table:
+    return Table({name: [row[name] for row in rows] for name in rows[0]})

@@ -1,0 +1,226 @@
+"""What causes the differences between runs, and what takes them away?"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from seedwise.core.causes import SOURCES
+from seedwise.core.decisions import Threshold
+from seedwise.core.errors import InputError, check_choice
+from seedwise.core.pool import Pool
+from seedwise.core.results import UNEXPORTED, Finding, Plotted, Record, Table
+from seedwise.core.types import Estimator, Label, Metric
+from seedwise.experiments import advice
+from seedwise.experiments.figures import columns, paired_change, spread_figures, table_of
+from seedwise.experiments.remedies import Remedy, remedies_for
+from seedwise.experiments.trials import Bench, Trial
+from seedwise.learners.streams import is_network
+from seedwise.measure.metrics import ACCURACY, Measure, resolve
+from seedwise.measure.scores import Scorer
+from seedwise.training.data import Data, split_of
+from seedwise.training.fitting import Task, tasks_of
+from seedwise.training.members import Member
+from seedwise.training.pooling import check_threshold
+from seedwise.training.train import checked_plan, with_weights
+from seedwise.training.variation import THREAD_COUNTS, varied
+from seedwise.training.workers import Crew
+
+_SPREAD = ("variance", "rmse", "flip_rate")
+_CURED = (*_SPREAD, "score_change")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Sources(Record, Plotted):
+    """How much a model changes when one thing about its training does.
+
+    Sources do not add up: a learner that amplifies any nudge shows much the same figure for each.
+
+    Attributes:
+        variance, rmse, flip_rate: By source, as in ``stability``. None where a source could not be
+            varied, and for the flips of regression without a threshold. ``intervals`` holds each
+            source's variance's.
+        table: The same three with their 95% intervals, and whether each ``source`` ``matters``:
+            whether it moves the predictions by more than rounding does.
+        remedies: A row for each ``remedy`` under each ``source``, always including ``"data"``.
+            ``left`` is its variance as a share of the plain model's, ``score_change`` its paired
+            difference in score, and ``time`` its training time as a multiple. ``how`` applies it.
+        pools: By source: the runs' predictions for the hold-out.
+    """
+
+    variance: Mapping[str, float | None]
+    rmse: Mapping[str, float | None]
+    flip_rate: Mapping[str, float | None]
+    table: Table
+    remedies: Table
+    metric: str | None
+    n_members: int
+    repeats: int
+    training_rows: int
+    holdout_rows: int
+    pools: Mapping[str, Pool] = field(metadata=UNEXPORTED)
+
+    @property
+    def verdict(self) -> list[str]:
+        return advice.verdict(self.table, self.remedies)
+
+
+def sources(
+    model: Estimator | Callable[[int], Estimator],
+    X: Any,
+    y: Any,
+    holdout: Any,
+    *,
+    n: int = 8,
+    remedies: bool | Collection[str] = True,
+    repeats: int = 3,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    fit_params: Mapping[str, Any] | None = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    threshold: Threshold | None = None,
+    positive: Label | None = None,
+    metric: Metric | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Sources:
+    """Retrain on all of ``X`` with one thing changed at a time, and then try remedies.
+
+    Arguments that are not listed are those of ``train``.
+
+    Args:
+        holdout: With labels, or as a splitter, it also gives each remedy's cost in score.
+        n: Runs for each source, and members in the remedies that pool.
+        remedies: Whether to try them, or the names of those to try. They take most of the time.
+        repeats: Runs of each remedy under each source.
+        metric: By default accuracy, or for regression the mean squared error.
+        progress: Called with the number of runs finished, and the number planned so far.
+    """
+    members = checked_plan(model, n, seed)
+    if not repeats >= 2:
+        raise InputError(f"There are {repeats} repeats.", "Give two or more.")
+    params = with_weights(fit_params, sample_weight, members[0].model, y)
+    split = split_of(Data(X, y, holdout, params), seed, groups=groups)
+    check_threshold(members[0].model, split, threshold, positive)
+    deciding = {"threshold": threshold, "positive": positive, "metric": metric}
+    repeats = min(repeats, n)
+
+    with Crew(split.data, n_jobs, pools=len(SOURCES)) as crew:
+        bench = Bench(crew, split, deciding, progress or (lambda done, planned: None))
+        rerun = _rerun(bench, members[:repeats])
+        kind = rerun.pool.kind
+        measure = ACCURACY if metric is None and kind != "values" else resolve(metric, kind)
+        if split.y is not None:
+            Scorer(rerun.pool, measure).overall  # noqa: B018 (Refuses a metric before the long part.)
+        chosen = _chosen(remedies, [*remedies_for(members[0].model, kind != "values", n)])
+        planned, trials = _each_source(bench, members)
+        planned["rerun"], trials = varied(members, "rerun", split.data), {"rerun": rerun, **trials}
+        found = {s: spread_figures(t.pool) for s, t in trials.items() if isinstance(t, Trial)}
+        matter = [s for s, figures in found.items() if rerun.moves(figures["variance"][0])]
+        pools = {s: trial.pool for s, trial in trials.items() if isinstance(trial, Trial)}
+        plain = {source: _unlike(pools[source], repeats) for source in matter}
+        tried = bench.run(
+            {
+                (remedy, source): (source, remedy.tasks(planned[source], plain[source].members))
+                for remedy in chosen
+                for source in matter
+                if source == "data" or source in remedy.against
+            }
+        )
+
+    table = table_of(
+        [{"source": s, "matters": s in matter} | columns(found.get(s, {}), _SPREAD) for s in trials]
+    )
+    cures = _remedy_table(tried, plain, rerun.seconds, measure)
+
+    def by_source(name: str) -> dict[str, float | None]:
+        return {s: found[s][name][0] if name in found.get(s, ()) else None for s in trials}
+
+    refused = {source: t for source, t in trials.items() if isinstance(t, InputError)}
+    refused |= {remedy.name: t for (remedy, _), t in tried.items() if isinstance(t, InputError)}
+    findings = [
+        *advice.findings(table, cures, None if split.y is None else measure.name),
+        *(
+            Finding("not_measured", f"{name!r} was not measured. {e.cause}", e.remedy)
+            for name, e in refused.items()
+        ),
+        *(finding for pool in pools.values() for finding in pool.findings),
+    ]
+    return Sources(
+        variance=by_source("variance"),
+        rmse=by_source("rmse"),
+        flip_rate=by_source("flip_rate"),
+        table=table,
+        remedies=cures,
+        metric=None if split.y is None else measure.name,
+        n_members=n,
+        repeats=repeats,
+        training_rows=len(split.data.y),
+        holdout_rows=rerun.pool.n_rows,
+        pools=pools,
+        intervals={source: figures["variance"][1] for source, figures in found.items()},
+        findings=tuple(dict.fromkeys(findings)),
+    )
+
+
+def _rerun(bench: Bench, members: Sequence[Member]) -> Trial:
+    """The model's own ``fit``, never stacked: the yardstick for the time that remedies take."""
+    tasks = [Task([member]) for member in varied(members, "rerun", bench.split.data)]
+    trial = bench.run({"rerun": ("rerun", tasks)})["rerun"]
+    if isinstance(trial, InputError):
+        raise trial
+    return trial
+
+
+def _each_source(
+    bench: Bench, members: Sequence[Member]
+) -> tuple[dict[str, list[Member]], dict[str, Trial | InputError]]:
+    data, network = bench.split.data, is_network(members[0].model)
+    names = [s for s in SOURCES if s != "rerun" and (network or s not in ("init", "batches"))]
+    planned, refused = {}, {}
+    for source in names:
+        count = len(THREAD_COUNTS) if source == "threads" else len(members)
+        try:
+            planned[source] = varied(members[:count], source, data)
+        except InputError as error:
+            refused[source] = error
+    trials = bench.run({s: (s, tasks_of(own, data)) for s, own in planned.items()}) | refused
+    return planned, {source: trials[source] for source in names}
+
+
+def _chosen(wanted: bool | Collection[str], remedies: list[Remedy]) -> list[Remedy]:
+    if isinstance(wanted, bool):
+        return remedies * wanted
+    wanted = [wanted] if isinstance(wanted, str) else wanted
+    for name in wanted:
+        check_choice("remedy for this model", name, [remedy.name for remedy in remedies])
+    return [remedy for remedy in remedies if remedy.name in wanted]
+
+
+def _unlike(pool: Pool, count: int) -> Pool:
+    """The runs to repeat with each remedy. Where some came out alike, others go first."""
+    runs = pool.predictions
+    repeated = [any(np.array_equal(run, other) for other in runs[:i]) for i, run in enumerate(runs)]
+    return pool.only([pool.members[i] for i in np.argsort(repeated, kind="stable")[:count]])
+
+
+def _remedy_table(
+    tried: Mapping[tuple[Remedy, str], Trial | InputError],
+    plain: Mapping[str, Pool],
+    seconds: float,
+    measure: Measure,
+) -> Table:
+    """Each remedy against the same runs without it."""
+    rows = []
+    for (remedy, source), trial in tried.items():
+        if isinstance(trial, InputError):
+            continue
+        found, before = spread_figures(trial.pool), plain[source].only(trial.pool.members)
+        if trial.pool.y is not None:
+            found["score_change"] = paired_change(trial.pool, before, measure)
+        left = found["variance"][0] / (spread_figures(before)["variance"][0] or np.nan)
+        cells = (remedy.name, remedy.how, source, left, trial.seconds / seconds)
+        rows.append([*cells, *columns(found, _CURED).values()])
+    names = ["remedy", "how", "source", "left", "time", *columns({}, _CURED)]
+    return Table({name: [row[i] for row in rows] for i, name in enumerate(names)})

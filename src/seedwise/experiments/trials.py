@@ -1,0 +1,70 @@
+"""Several small pools on the same data, trained together so that no worker waits."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from seedwise.core.errors import InputError
+from seedwise.core.pool import Pool
+from seedwise.training.data import Split
+from seedwise.training.fitting import Failure, Fitted, Task
+from seedwise.training.pooling import pooled, survivors
+from seedwise.training.train import NEGLIGIBLE
+from seedwise.training.workers import Crew
+
+_Key = TypeVar("_Key")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A pool without its models, and the seconds that a typical member took."""
+
+    pool: Pool
+    seconds: float
+
+    def moves(self, variance: float) -> bool:
+        """Whether a variance is more than rounding, against how much the pool's rows differ."""
+        by_row = float(self.pool.outputs(members=slice(1))[0].var(axis=0, dtype=float).mean())
+        return variance > NEGLIGIBLE**2 * by_row / 2
+
+
+@dataclass
+class Bench:
+    """Runs trials, and counts their members for a progress bar."""
+
+    crew: Crew
+    split: Split
+    deciding: Mapping[str, Any]
+    progress: Callable[[int, int], None]
+    done: int = field(default=0, init=False)
+    planned: int = field(default=0, init=False)
+
+    def run(
+        self, plans: Mapping[_Key, tuple[str, Sequence[Task]]]
+    ) -> dict[_Key, Trial | InputError]:
+        """From what each trial varies and its tasks, to the trial or the reason there is none."""
+        outcomes: dict[int, Fitted | Failure] = {}
+        tasks = [task for _, own in plans.values() for task in own]
+        self.planned += sum(len(task.members) for task in tasks)
+        self.progress(self.done, self.planned)
+        # Members that take several threads would hold back the others.
+        for threads in sorted({task.members[0].threads for task in tasks}):
+            alike = [task for task in tasks if task.members[0].threads == threads]
+            for member, one in self.crew.perform(alike):
+                outcomes[id(member)] = replace(one, model=None) if isinstance(one, Fitted) else one
+                self.done += 1
+                self.progress(self.done, self.planned)
+        return {
+            key: self._trial({m.name: outcomes[id(m)] for t in own for m in t.members}, varied)
+            for key, (varied, own) in plans.items()
+        }
+
+    def _trial(self, outcomes: Mapping[str, Fitted | Failure], varied: str) -> Trial | InputError:
+        try:
+            fitted, findings = survivors(outcomes)
+        except InputError as error:
+            return error
+        pool = pooled(fitted, self.split, varied=varied, findings=findings, **self.deciding)
+        return Trial(pool, float(np.median([one.seconds for one in fitted.values()])))

@@ -1,0 +1,79 @@
+"""A checkpoint on disk: a folder with one npz file for each finished member."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import BadZipFile
+
+import numpy as np
+
+from seedwise.core.errors import InputError
+from seedwise.core.types import Array
+from seedwise.io.atomic import SCRATCH, replacing
+from seedwise.io.opening import check_version, reading
+
+VERSION = 1
+
+_DESCRIPTION = "seedwise_member"
+
+
+class Entry(NamedTuple):
+    """What is stored of a member. ``model`` is in skops format, and empty if it has none."""
+
+    description: Mapping[str, Any]
+    predictions: Array
+    model: bytes
+
+
+def entry_path(folder: Path, member: str, varied: str) -> Path:
+    return folder / f"{member}.{varied}.npz"
+
+
+def entry_paths(folder: Path) -> list[Path]:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file.", "Give a folder for the checkpoint.")
+    return sorted(folder.glob("member_[0-9]*.*.npz"))
+
+
+def remove_entries(folder: Path) -> None:
+    """Also what a kill left half written, and the folder unless it holds anything else."""
+    for path in entry_paths(folder):
+        path.unlink()
+    for scratch in folder.glob(f"{SCRATCH}*"):
+        shutil.rmtree(scratch)
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def save_entry(path: Path, entry: Entry) -> None:
+    predictions = entry.predictions
+    arrays: dict[str, Any] = {
+        _DESCRIPTION: np.array(json.dumps({"version": VERSION, **entry.description})),
+        "predictions": np.array(predictions.tolist())
+        if predictions.dtype == object
+        else predictions,
+        "model": np.frombuffer(entry.model, np.uint8),
+    }
+    with replacing(path) as scratch, scratch.open("wb") as stream:
+        np.savez(stream, **arrays)
+
+
+def load_entry(path: Path) -> Entry:
+    with reading(path, "a member of a checkpoint"), path.open("rb") as stream:
+        archive = np.lib.npyio.NpzFile(stream, allow_pickle=False)
+        description = json.loads(archive[_DESCRIPTION].item())
+        check_version(path, description["version"], VERSION)
+        return Entry(description, archive["predictions"], archive["model"].tobytes())
+
+
+def whole_entry(path: Path) -> Entry | None:
+    """None for a file that is missing, or that a power cut or a bad copy left damaged."""
+    try:
+        return load_entry(path) if path.exists() else None
+    except InputError as error:
+        if isinstance(error.__cause__, BadZipFile):
+            return None
+        raise

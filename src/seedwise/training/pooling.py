@@ -1,0 +1,80 @@
+"""From the outcomes of training to a pool, with what went wrong on the way."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from seedwise.core.decisions import Decider, Threshold
+from seedwise.core.labels import distinct, ordered
+from seedwise.core.pool import Pool
+from seedwise.core.results import Finding
+from seedwise.core.types import Estimator, Label
+from seedwise.core.words import listed
+from seedwise.learners.outputs import aligned
+from seedwise.training.data import Split
+from seedwise.training.fitting import Failure, Fitted
+
+_NOT_CONVERGED = Finding(
+    "not_converged",
+    "Some members reached their iteration limit before they converged.",
+    "Longer training may change the scores and the flips.",
+)
+
+
+def check_threshold(
+    model: Estimator, split: Split, threshold: Threshold | None, positive: Label | None
+) -> None:
+    """Refuse before training what the pool would refuse after it."""
+    if np.ndim(split.data.y) == 1 and hasattr(model, "predict_proba"):
+        classes = classes_of("probabilities", split.data.y, split.y)
+        Decider("probabilities", classes or (), threshold, positive)
+
+
+def survivors(outcomes: Mapping[str, Fitted | Failure]) -> tuple[dict[str, Fitted], list[Finding]]:
+    """The members that were trained, and findings about all. Fewer than two are refused."""
+    fitted = {name: one for name, one in outcomes.items() if isinstance(one, Fitted)}
+    failed = {name: one for name, one in outcomes.items() if isinstance(one, Failure)}
+    if len(fitted) < 2:
+        name, first = next(iter(failed.items()))
+        alike = sum(failure.cause == first.cause for failure in failed.values()) - 1
+        raise first.refusal(f"{name} (and {alike} more)" if alike else name)
+    by_cause = defaultdict(list)
+    for name, failure in failed.items():
+        by_cause[failure.cause].append(name)
+    findings = [
+        Finding(
+            "member_failed",
+            f"{listed(names)} {cause}.",
+            f"The figures describe the other {len(fitted)} members, and so flatter the model.",
+        )
+        for cause, names in by_cause.items()
+    ]
+    for category, message in dict.fromkeys(w for one in fitted.values() for w in one.warnings):
+        warnings.warn(message, category, stacklevel=3)
+    return fitted, findings + [_NOT_CONVERGED] * any(not one.converged for one in fitted.values())
+
+
+def pooled(fitted: Mapping[str, Fitted], split: Split, **options: Any) -> Pool:
+    """Members' columns are lined up by class, since some may have missed a rare one."""
+    kind = next(iter(fitted.values())).kind
+    classes = classes_of(kind, split.data.y, split.y)
+    predictions = [
+        aligned(one.predictions, one.classes or classes, classes)
+        if kind == "probabilities" and classes is not None
+        else one.predictions
+        for one in fitted.values()
+    ]
+    y = None if split.y is None else np.asarray(split.y)
+    return Pool(predictions, y, kind, classes, [*fitted], split.ids, groups=split.groups, **options)
+
+
+def classes_of(kind: str, y: Any, y_val: Any) -> Sequence[Label] | None:
+    if kind == "multilabel":
+        return list(y.columns) if hasattr(y, "columns") else None
+    if kind == "values":
+        return None
+    parts = [y] if y_val is None else [y, y_val]
+    return ordered(label for part in parts for label in distinct(np.asarray(part))[0])

@@ -1,0 +1,88 @@
+"""Digests of data and settings that are the same in every process, so a checkpoint knows its run.
+
+A pickle would not do: it changes with memory layout and string interning, and refuses lambdas.
+Checkpoints hold these digests, so a change here needs a new checkpoint format.
+"""
+
+import re
+import sys
+from collections.abc import Mapping
+from hashlib import sha256
+from types import CodeType, FunctionType
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.frozen import FrozenEstimator
+
+from seedwise.core.types import Estimator
+from seedwise.learners.settings import steps_of
+from seedwise.training.order import content_hashes
+
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+
+
+def digest(thing: object) -> str:
+    """Equal for equal tables, for models with equal settings, and for functions of equal code."""
+    return sha256(repr(_described(thing, ())).encode()).hexdigest()
+
+
+def libraries(model: Estimator) -> dict[str, str]:
+    """The version of each package that the model's steps come from."""
+    packages = {type(step).__module__.partition(".")[0] for _, step in steps_of(model)}
+    versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in packages}
+    return {name: str(version) for name, version in versions.items() if version}
+
+
+def _described(thing: Any, within: tuple[int, ...]) -> object:
+    if thing is None or isinstance(thing, str | bytes | int | float | np.generic | np.dtype):
+        return repr(thing)
+    if isinstance(thing, type):
+        return thing.__qualname__
+    if id(thing) in within:
+        return "itself"
+    if (table := _table(thing)) is not None:
+        return table
+    described = [_described(part, (*within, id(thing))) for part in _parts(thing)]
+    unordered = isinstance(thing, Mapping | set | frozenset)
+    return type(thing).__qualname__, sorted(map(repr, described)) if unordered else described
+
+
+def _table(thing: Any) -> object:
+    if nw.dependencies.is_into_dataframe(thing):
+        schema = nw.from_native(thing, eager_only=True).schema
+        layout: object = [(name, str(dtype)) for name, dtype in schema.items()]
+    elif issparse(thing) or nw.dependencies.is_into_series(thing):
+        layout = thing.shape, str(thing.dtype)
+    elif isinstance(thing, np.ndarray) and thing.dtype.kind in "biuf":
+        return (
+            thing.shape,
+            thing.dtype.name,
+            sha256(np.ascontiguousarray(thing).ravel().data).hexdigest(),
+        )
+    else:
+        return None
+    return layout, sha256(content_hashes(thing).data).hexdigest()
+
+
+def _parts(thing: Any) -> Any:
+    if isinstance(thing, list | tuple | set | frozenset):
+        return thing
+    if isinstance(thing, np.ndarray):
+        return [thing.tolist()]
+    if isinstance(thing, Mapping):
+        return thing.items()
+    if isinstance(thing, FunctionType):
+        cells = [cell.cell_contents for cell in thing.__closure__ or ()]
+        return thing.__name__, thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells
+    if isinstance(thing, CodeType):
+        return thing.co_code, thing.co_consts, thing.co_names
+    if isinstance(thing, FrozenEstimator):
+        return [thing.estimator.__reduce_ex__(2)]  # What it has learnt is a setting here.
+    if hasattr(thing, "get_params"):
+        return [thing.get_params(deep=False)]
+    try:
+        return [thing.__reduce_ex__(2)]
+    except Exception:
+        return [_ADDRESS.sub("", repr(thing))]

@@ -1,0 +1,80 @@
+"""Make the members of a pool differ in one named way."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from sklearn import get_config
+from sklearn.pipeline import Pipeline
+
+from seedwise.core.errors import InputError
+from seedwise.learners.cloning import unfitted
+from seedwise.learners.positions import positional_setting, with_columns_in
+from seedwise.learners.settings import set_threads
+from seedwise.learners.streams import is_network
+from seedwise.training.data import Data
+from seedwise.training.fitting import watched
+from seedwise.training.members import Draw, Member
+
+SUBSAMPLE = 0.95
+THREAD_COUNTS = (1, 2, 3, 4)  # Fixed, so that a pool does not depend on the machine.
+
+_NEARLY_ALL = 0.99
+
+
+def varied(members: Sequence[Member], how: str, data: Data) -> list[Member]:
+    """Members as planned differ in their seed. Where ``how`` pins it, all get the first one's."""
+    if how == "columns":
+        return _in_other_column_orders(members, data)
+    if how in ("init", "batches") and not is_network(members[0].model):
+        raise InputError(
+            f"Only a network has {how!r} to vary, and this model is none.",
+            "Vary the seed, or give a scikit-learn MLP, alone or at the end of a Pipeline.",
+        )
+    return [_varied(member, members[0], place, how) for place, member in enumerate(members)]
+
+
+def _varied(own: Member, first: Member, place: int, how: str) -> Member:
+    pinned = replace(first, name=own.name)
+    if how == "threads":
+        model, count = unfitted(first.model), THREAD_COUNTS[place % len(THREAD_COUNTS)]
+        set_threads(model, count)
+        return replace(pinned, model=model, threads=count, library_threads=count)
+    return {
+        "rerun": pinned,
+        "init": replace(pinned, streams=(own.seed, first.seed)),
+        "batches": replace(pinned, streams=(first.seed, own.seed)),
+        "rows": replace(pinned, draw=Draw(own.seed)),
+        "data": replace(pinned, draw=Draw(own.seed, _NEARLY_ALL)),
+        "seed": own,
+        "shuffle": replace(own, draw=Draw(own.seed)),
+        "subsample": replace(own, draw=Draw(own.seed, SUBSAMPLE)),
+        "bootstrap": replace(own, draw=Draw(own.seed, replace=True)),
+    }[how]
+
+
+def _in_other_column_orders(members: Sequence[Member], data: Data) -> list[Member]:
+    """The columns are those that reach the last step, after any preprocessing."""
+    first = members[0]
+    if not isinstance(first.model, Pipeline):
+        prefix = "" if get_config()["enable_metadata_routing"] else "model__"
+        first = replace(first, model=Pipeline([("model", first.model)]), prefix=prefix)
+    bare = unfitted(first.model)
+    last = bare
+    while isinstance(last[-1], Pipeline):
+        last = last[-1]
+    learner, last.steps[-1] = last[-1], (last.steps[-1][0], "passthrough")
+    if setting := positional_setting(learner, data.fit_params):
+        raise InputError(
+            f"The columns cannot change places, because {setting} refers to them by position.",
+            "Refer to them by name, where the model allows it.",
+        )
+    with watched(first):
+        seen = bare.fit_transform(data.X, data.y)
+    if len(shape := getattr(seen, "shape", None) or np.shape(seen)) != 2:
+        raise InputError("The model's input has no columns to reorder.", "Vary something else.")
+    orders = (np.random.default_rng(member.seed).permutation(shape[1]) for member in members)
+    return [
+        replace(first, name=member.name, model=with_columns_in(order, first.model, seen))
+        for member, order in zip(members, orders, strict=True)
+    ]

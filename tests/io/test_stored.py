@@ -1,0 +1,34 @@
+"""Files that earlier releases wrote still open whole. The samples must never be made again."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import seedwise as sw
+
+from tests.samples import table_for
+from tests.toys import Toy, fits
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_run_folder_of_version_1(seedwise):
+    table_for("churn", 80).to_csv("t.csv", index=False)
+    assert seedwise("predict", STORED / "run_1", "t.csv", "--out", "p.csv").code == 0
+    pool, said = sw.Pool.load(STORED / "run_1"), pd.read_csv("p.csv")
+    np.testing.assert_allclose(said["p_yes"][pool.ids - 1], pool.predictions[1, :, 1], rtol=1e-5)
+    line = "fit t.csv --target churn -n 2 --strategy central --out new --anchor"
+    assert seedwise(line, STORED / "run_1").code == 0
+    assert sorted(sw.Pool.load("new").ids) == sorted(pool.ids)
+
+
+def test_a_checkpoint_of_version_1(here):
+    shutil.copytree(STORED / "checkpoint_1", "kept")
+    X = np.arange(24.0).reshape(8, 3) ** 2
+    pool = sw.train(Toy("."), X, X[:, 0], X, 3, "seed", checkpoint="kept")
+    assert len(fits(".")) == 1
+    np.testing.assert_allclose([model.predict(X) for model in pool.models], pool.predictions)

@@ -1,14 +1,15 @@
 """How ``train`` scales: two workers against one, and 500,000 rows against 50,000.
 
-The rows are synthetic, with 30 float32 columns. Memory is read from ``resource``, so it needs Linux.
+The rows are synthetic, with 30 float32 columns. Memory is read from /proc, so it needs Linux.
 """
 
 import argparse
 import multiprocessing
-import resource
+import re
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 from catboost import CatBoostClassifier
@@ -42,16 +43,20 @@ def pool(name, X, y, n, n_jobs):
         sw.train(BOOSTERS[name], X, y, X[: len(X) // 5], n, n_jobs=n_jobs, checkpoint=folder)
 
 
+def megabytes(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
 def cost(name, rows):
     """Seconds, and megabytes at the peak with the table included, in a process of its own."""
     pool(name, *table(1000), 2, 1)
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = megabytes("VmRSS")
     X, y = table(rows)
     start = time.perf_counter()
     order = sw.canonical_order(X, y)
     pool(name, X[order], y[order], 4, 1)
     seconds = time.perf_counter() - start
-    return seconds, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    return seconds, megabytes("VmHWM") - before
 
 
 def workers():

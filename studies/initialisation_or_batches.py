@@ -1,7 +1,7 @@
 """Claim (Sood 2026): on Digits, a network's starting weights cause about 1000 times the variance
 that the order of its batches does.
 
-Thirty 64-128-64-10 networks with He-normal weights train for 60 epochs, by the paper's plain SGD and
+Thirty 64-128-64-10 networks with He-normal weights train for 60 epochs, by the paper's SGD and
 then by Adam. Each ratio is repeated from other seeds, since it depends on the seed that is held
 still. The published variances are from the author's result file
 (github.com/finite-sample/stable_selection, commit 125bd19), where their ratio is 561; at commit

@@ -4,7 +4,6 @@ The memory figure needs Linux.
 """
 
 import multiprocessing
-import re
 import tempfile
 import time
 from pathlib import Path
@@ -15,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import seedwise as sw
 
-from benchmarks.timing import ratio
+from benchmarks.timing import megabytes, ratio
 
 MEMBERS, ROWS, CLASSES = 100, 100_000, 10
 
@@ -35,7 +34,7 @@ def whole_report(folder):
     """Runs in a new process, so that its peak covers the interpreter and every import."""
     start = time.perf_counter()
     sw.report(sw.read(folder / "p.npy", truth=folder / "y.npy")).save(folder / "report.html")
-    peak = 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    peak = 1e6 * megabytes("VmHWM")
     mapped = (folder / "p.npy").stat().st_size
     print(
         f"whole report: {time.perf_counter() - start:.1f} s, and at its peak "

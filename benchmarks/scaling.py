@@ -5,11 +5,9 @@ The rows are synthetic, with 30 float32 columns. Memory is read from /proc, so i
 
 import argparse
 import multiprocessing
-import re
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 from catboost import CatBoostClassifier
@@ -19,7 +17,7 @@ from xgboost import XGBClassifier
 
 import seedwise as sw
 
-from benchmarks.timing import ratio
+from benchmarks.timing import megabytes, ratio
 
 BOOSTERS = {
     "XGBoost": XGBClassifier(subsample=0.8),
@@ -41,10 +39,6 @@ def table(rows):
 def pool(name, X, y, n, n_jobs):
     with tempfile.TemporaryDirectory() as folder:
         sw.train(BOOSTERS[name], X, y, X[: len(X) // 5], n, n_jobs=n_jobs, checkpoint=folder)
-
-
-def megabytes(field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def cost(name, rows):

@@ -1,6 +1,14 @@
 """Time two ways of doing one thing, turn about, so that both meet the same machine."""
 
+import re
 import time
+from pathlib import Path
+
+
+def megabytes(field):
+    """This process's memory, on Linux: ``VmRSS`` now, or ``VmHWM`` at its peak."""
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1e6
 
 
 def ratio(name, peer, ours, rounds, target=""):

@@ -2,6 +2,7 @@ import json
 from dataclasses import dataclass
 
 import matplotlib
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -32,6 +33,11 @@ def short_lessons(request, monkeypatch):
         draw = Synthesiser.draw
         monkeypatch.setattr(Synthesiser, "draw", lambda s, n, *more: draw(s, min(n, 4000), *more))
         monkeypatch.setattr("seedwise.learners.mlp.student._STEPS", 400)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
 
 
 @pytest.fixture

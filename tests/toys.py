@@ -17,7 +17,8 @@ class Toy(RegressorMixin, BaseEstimator):
     """Least squares plus a seeded offset.
 
     In the folder ``log``, each fit notes its seed and process, and obeys a file that is named after
-    its seed: ``raise``, ``nan``, ``interrupt``, ``hang``, ``die`` or ``die once``.
+    its seed: ``raise``, ``nan``, ``huge``, ``mute``, ``interrupt``, ``hang``, ``die`` or
+    ``die once``.
     """
 
     def __init__(self, log=None, random_state=None):
@@ -40,8 +41,7 @@ class Toy(RegressorMixin, BaseEstimator):
         order = file.read_text() if file.exists() else ""
         if order == "raise":
             raise RuntimeError("out of luck")
-        if order == "nan":
-            self.offset_ = np.nan
+        self.offset_ = {"nan": np.nan, "huge": 1e13, "mute": None}.get(order, self.offset_)
         if order == "interrupt":
             raise KeyboardInterrupt
         if order == "hang":
@@ -50,6 +50,17 @@ class Toy(RegressorMixin, BaseEstimator):
             file.unlink()
         if order.startswith("die"):
             os.kill(os.getpid(), signal.SIGKILL)
+
+
+class Switch(RegressorMixin, BaseEstimator):
+    """Learns a mapping with boolean keys, which skops opens as another one."""
+
+    def fit(self, X, y):
+        self.means_ = {side: y[(X[:, 0] > 0) == side].mean() for side in (True, False)}
+        return self
+
+    def predict(self, X):
+        return np.array([self.means_.get(bool(x > 0), 0) for x in X[:, 0]])
 
 
 class Witness(RegressorMixin, BaseEstimator):

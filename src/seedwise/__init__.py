@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from seedwise.experiments.sources import sources
     from seedwise.io.predictions import read
     from seedwise.measure.compare import compare
+    from seedwise.measure.ensembles.gain import ensemble_gain
     from seedwise.measure.flips import flips
     from seedwise.measure.stability import stability
     from seedwise.reporting.report import report
+    from seedwise.ship.combine import combine
     from seedwise.ship.distill import distill
     from seedwise.ship.estimators import StableClassifier, StableRegressor
     from seedwise.ship.select import select
@@ -30,8 +32,10 @@ __all__ = [
     "StableRegressor",
     "audit",
     "canonical_order",
+    "combine",
     "compare",
     "distill",
+    "ensemble_gain",
     "flips",
     "read",
     "report",
@@ -48,8 +52,10 @@ _HOMES = {
     "StableRegressor": "ship.estimators",
     "audit": "experiments.audit",
     "canonical_order": "training.order",
+    "combine": "ship.combine",
     "compare": "measure.compare",
     "distill": "ship.distill",
+    "ensemble_gain": "measure.ensembles.gain",
     "flips": "measure.flips",
     "read": "io.predictions",
     "report": "reporting.report",

@@ -6,8 +6,9 @@ import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.datasets import make_classification
-from sklearn.linear_model import LinearRegression, Perceptron
+from sklearn.linear_model import LinearRegression, Perceptron, SGDClassifier
 from sklearn.model_selection import ShuffleSplit
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from xgboost import XGBClassifier
 
@@ -117,7 +118,15 @@ def test_what_was_not_measured_does_not_look_like_zero():
     assert result.variance["columns"] is None
     assert "column" not in " ".join(result.verdict)
     assert "monotone_constraints" in finding(result, "not_measured")
-    assert "'averaging' was not" in finding(sw.sources(Perceptron(), X, Y, X, n=2), "not_measured")
+    result = sw.sources(KNeighborsClassifier(), X, Y, X, n=2)
+    assert "'distillation' was not measured" in finding(result, "not_measured")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_chance_does_not_pass_for_help(seed):
+    result = sw.sources(SGDClassifier(), X, Y, HOLDOUT, remedies=["canonical order"], seed=seed)
+    assert result.verdict[-1].startswith("No remedy")
+    assert finding(result, "still_sensitive")
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ MARKUP = "<script>document.title='ran'</script>$\\x$ 行"
 def test_every_kind_of_pool_gives_the_same_page_twice(pool):
     page = sw.report(pool).to_html()
     assert page == sw.report(pool).to_html()
-    assert page.count("<img") == 3
+    assert page.count("<img") == 4 + ("competent?" in page)
     assert ">nan<" not in page
 
 
@@ -53,7 +53,7 @@ def test_the_page_in_a_real_browser(tmp_path):
         assert [url for url in fetched if not url.startswith("data:")] == [page.url]
         assert page.locator("script").count() == 0
         assert page.locator(".verdict p").all_inner_texts() == report.verdict
-        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
+        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 5
         tops = [page.locator(s).first.bounding_box()["y"] for s in (".verdict", "img", "table")]
         assert tops == sorted(tops)
         assert page.evaluate("document.documentElement.scrollWidth") <= 400

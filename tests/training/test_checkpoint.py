@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import weakref
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -26,10 +27,10 @@ from xgboost import XGBRegressor
 
 import seedwise as sw
 from seedwise.io.checkpoints import load_entry, save_entry
-from seedwise.training.signature import digest
+from seedwise.training.signature import digest, settings_digest
 
 from tests.samples import table_for
-from tests.toys import Toy, fits, order
+from tests.toys import Switch, Toy, fits, order
 
 X = np.random.default_rng(0).normal(size=(120, 4))
 Y = X @ [1, 2, 3, 4] + np.sin(9 * X[:, 0])
@@ -181,6 +182,13 @@ def test_members_that_fail_are_named_and_tried_again():
     assert len(fits(".")) == 3
 
 
+@pytest.mark.parametrize(("what", "cause"), [("huge", "diverged"), ("mute", "TypeError")])
+def test_a_member_that_fails_only_when_it_predicts_is_left_out_too(what, cause):
+    order(".", 1, what)
+    pool = train(vary="seed")
+    assert ("member_1" in pool.members, cause in pool.findings[0].message) == (False, True)
+
+
 def test_one_network_that_diverges_does_not_take_its_stack_along():
     def network(seed):
         rate = 1e3 if seed % 2 else 1e-3
@@ -227,6 +235,11 @@ def test_a_model_that_cannot_be_stored_is_trained_again_only_when_asked_for():
     assert_same(first, resumed)
 
 
+def test_a_model_that_storing_would_change_is_not_stored():
+    for pool in (train(Switch()), train(Switch())):
+        np.testing.assert_array_equal(pool.models[0].predict(X[:30]), pool.predictions[0])
+
+
 def test_a_checkpoint_cannot_bring_types_of_its_own():
     train()
     path = Path("kept/member_0.seed.npz")
@@ -243,11 +256,16 @@ def test_digests_follow_content_and_not_memory():
     frame = table_for("spend")
     assert digest(frame) == digest(pd.concat([frame[:9], frame[9:]]).set_axis(frame.index + 5))
     assert digest(X) == digest(np.asfortranarray(X))
-    frozen = [FrozenEstimator(StandardScaler().fit(rows)) for rows in (X, X[1:])]
+    frozen = [make_pipeline(StandardScaler()).fit(rows) for rows in (X, X[1:])]
+    frozen = [*map(FrozenEstimator, frozen), *(FunctionTransformer(f.transform) for f in frozen)]
+    frozen += [
+        frame.astype({"plan": pd.CategoricalDtype(o)})
+        for o in permutations(["pro", "plus", "basic"])
+    ]
     different = [
         *(frame, frame[::-1], frame.rename(columns={"age": "years"}), frame.replace("pro", "Pro")),
         *(X, X.astype("f4"), sparse.csr_array(X), sparse.csr_array(X[:, ::-1]), *frozen),
         *(lambda x: x + 1, lambda x: x + 2, *map(adding, (1, 2))),
         *(Toy(np.arange(5000) != place) for place in (2000, 2001)),
     ]
-    assert len({*map(digest, different)}) == len(different)
+    assert len({*map(settings_digest, different)}) == len(different)

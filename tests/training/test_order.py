@@ -5,7 +5,13 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.linear_model import RidgeCV, SGDRegressor
-from sklearn.model_selection import GridSearchCV, GroupKFold, GroupShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    GroupShuffleSplit,
+    KFold,
+    TimeSeriesSplit,
+)
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils import _safe_indexing
 
@@ -59,6 +65,14 @@ def test_unlabelled_rows_and_a_random_split_follow_no_order_either():
     first, second = fitted(np.arange(200)), fitted(SHUFFLE)
     np.testing.assert_array_equal(first.predict_proba(X), second.predict_proba(X))
     assert len({*first.pool_.groups}) == 4
+
+
+def test_a_splitter_that_does_not_shuffle_follows_no_order():
+    first, second = (
+        sw.StableRegressor(SGDRegressor(), 2, "central").fit(X[order], Y[order], holdout=KFold(4))
+        for order in (np.arange(200), SHUFFLE)
+    )
+    np.testing.assert_array_equal(first.predict(X), second.predict(X))
 
 
 def test_groups_reach_a_models_own_splitter():

@@ -22,7 +22,16 @@ def split(when, more=None, **roles):
 
 @pytest.mark.parametrize(
     "style",
-    ["%Y-%m-%d", "%Y%m%d", "%d.%m.%Y", "%m/%d/%Y %H:%M", "%Y/%m/%d", "%d %b %Y", "%FT%T+02:00"],
+    [
+        "%Y-%m-%d",
+        "%Y%m%d",
+        "%d.%m.%Y",
+        "%m/%d/%Y %H:%M",
+        "%Y/%m/%d",
+        "%d %b %Y",
+        "%FT%T+02:00",
+        "%m/%d/%Y %I:%M %p",
+    ],
 )
 def test_the_latest_rows_are_held_out_however_dates_are_written(style):
     data = split(DATES.strftime(style))
@@ -32,6 +41,13 @@ def test_the_latest_rows_are_held_out_however_dates_are_written(style):
 
 def test_rows_of_one_time_stay_together():
     assert (DAYS[split(DAYS // 30).holdout.ids - 1] >= 90).all()
+
+
+def test_a_class_that_comes_late_does_not_bring_the_future_into_training():
+    data = split(DAYS, {"churn": np.where(DAYS > 97, "new", table_for("churn").churn)})
+    assert DAYS[data.training.ids - 1].max() == 79
+    assert [f.code for f in data.findings] == ["time_split", "late_class"]
+    assert "from 80 to 99 were held out" in data.findings[0].message
 
 
 def test_a_group_that_trained_is_not_held_out():
@@ -51,6 +67,8 @@ def test_a_group_that_trained_is_not_held_out():
         ([f"{1 + day % 12:02}/{1 + day // 12:02}/2024" for day in DAYS], "day or its month first"),
         (["soon", *DATES.strftime("%F")[1:]], "row 1, column 'when': 'soon' is no date"),
         ([*DATES.strftime("%F")[1:], "?"], "Every row needs its time"),
+        (DATES.strftime("%d%m%Y"), "with its year last"),
+        (DATES.strftime("%m.%Y"), "with its year last"),
         (np.zeros(300), "and 0 later ones"),
     ],
 )

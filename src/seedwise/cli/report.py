@@ -28,4 +28,4 @@ def report(
     check_free(out, overwrite)
     result = report(pool)
     result.save(out)
-    show(result, as_json, [f"Read {pool.summary}.", f"Wrote {out}."])
+    show(result, as_json, [f"Read {pool.summary}.", f"Wrote {out}.", result.gain.answer])

@@ -190,6 +190,13 @@ class Pool:
         for part in row_blocks(self.n_members, count, width):
             yield part, self.outputs(part if rows is None else rows[part])
 
+    def decisions(self) -> Array:
+        """What the decider makes of every member's outputs, in the smallest type that holds it."""
+        if self.kind == "labels":
+            return self._source
+        small = np.min_scalar_type(len(self.classes))
+        return np.concatenate([self.decider(b).astype(small) for _, b in self.blocks()], axis=1)
+
     def units(self) -> Array | None:
         """Each row's group as a number, or None where rows are independent."""
         return None if self.groups is None else distinct(self.groups)[1]

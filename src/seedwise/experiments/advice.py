@@ -12,6 +12,7 @@ _Row = Mapping[str, Any]
 
 _REMOVED = 0.01  # Shares of the plain model's variance that a remedy leaves.
 _LITTLE_HELP, _WORSE = 0.75, 1.5
+_HELPS, _IDLE, _HARMS = "Helps", "No clear help", "Worse than the plain model at one seed"
 _NOISE = {
     "rerun": "reruns",
     "seed": "the seed",
@@ -38,12 +39,13 @@ def verdict(sources: Table, remedies: Table) -> list[str]:
     if idle := [_NOISE[row["source"]] for row in measured if not row["matters"]]:
         sentences.append(f"Nothing changes beyond rounding with {_joined(idle, 'or')}.")
     if on_data := [row for row in remedies if row["source"] == "data"]:
-        best = min(on_data, key=lambda row: row["left"])
-        if best["left"] < _LITTLE_HELP:
-            left = f"{best['remedy']} does most: it leaves {percent(best['left'])} of the variance"
-            sentences.append(f"Against changed data, {left}.")
+        if helpful := [row for row in on_data if _outcome(row) == _HELPS]:
+            best = min(helpful, key=lambda row: row["left"])
+            sentences.append(
+                f"Against changed data, {best['remedy']} does most: it {_result(best)}."
+            )
         else:
-            sentences.append("No remedy that was tried does much against changed data.")
+            sentences.append("No remedy that was tried clearly helps against changed data.")
     return sentences
 
 
@@ -57,14 +59,18 @@ def findings(sources: Table, remedies: Table, metric: str | None) -> Iterator[Fi
                 f"source_{source}", _effect(row), _advice(row, rows["rerun"], own, metric)
             )
     for name in dict.fromkeys(remedies["remedy"].tolist()):
-        left = {cure["source"]: cure["left"] for cure in remedies if cure["remedy"] == name}
-        removed = [_NOISE[source] for source, share in left.items() if share < _REMOVED]
-        if removed and left.get("data", 0) >= _LITTLE_HELP:
+        tried = {cure["source"]: cure for cure in remedies if cure["remedy"] == name}
+        removed = [_NOISE[source] for source, cure in tried.items() if cure["left"] < _REMOVED]
+        if removed and "data" in tried and (outcome := _outcome(tried["data"])) != _HELPS:
+            how = (
+                "about as sensitive to changed data as"
+                if outcome == _IDLE
+                else "more sensitive to changed data than"
+            )
             yield Finding(
                 "still_sensitive",
                 f"With {name}, the noise from {_joined(removed, 'and')} is gone, but the model is "
-                f"about as sensitive to changed data as before ({percent(left['data'])} of the "
-                "variance).",
+                f"{how} before: it {_result(tried['data'])}.",
                 "It makes a run repeatable. It does not make the next retrain steadier.",
             )
     if len(remedies) and metric is None:
@@ -85,20 +91,31 @@ def _advice(row: _Row, rerun: _Row, cures: Sequence[_Row], metric: str | None) -
     sentences = []
     if pin := _PINS.get(row["source"]):  # A rerun is the measure of pinning.
         left = rerun["variance"] / row["variance"]
-        sentences.append(f"{pin} {_result(left)}, for as long as the data stays the same.")
+        result = "removes it" if left < _REMOVED else f"leaves {percent(left)} of the variance"
+        sentences.append(f"{pin} {result}, for as long as the data stays the same.")
     for cure in sorted(cures, key=lambda cure: (round(cure["left"], 2), cure["time"])):
-        if cure["left"] < _LITTLE_HELP:
-            name = cure["remedy"].capitalize()
-            sentences.append(f"{name} {_result(cure['left'])}, {_cost(cure, metric)}.")
-    if idle := [cure["remedy"] for cure in cures if _LITTLE_HELP <= cure["left"] < _WORSE]:
-        sentences.append(f"Little or no help: {_joined(idle, 'and')}.")
-    if harmful := [cure["remedy"] for cure in cures if cure["left"] >= _WORSE]:
-        sentences.append(f"Worse than the plain model at one seed: {_joined(harmful, 'and')}.")
+        if _outcome(cure) == _HELPS:
+            sentences.append(
+                f"{cure['remedy'].capitalize()} {_result(cure)}, {_cost(cure, metric)}."
+            )
+    for outcome in (_IDLE, _HARMS):
+        if names := [cure["remedy"] for cure in cures if _outcome(cure) == outcome]:
+            sentences.append(f"{outcome}: {_joined(names, 'and')}.")
     return " ".join(sentences) or "No remedy for it was measured."
 
 
-def _result(left: float) -> str:
-    return "removes it" if left < _REMOVED else f"leaves {percent(left)} of its variance"
+def _outcome(cure: _Row) -> str:
+    """Help and harm must be both large and beyond chance."""
+    if cure["left"] < _REMOVED or (cure["left"] < _LITTLE_HELP and cure["left_high"] < 1):
+        return _HELPS
+    return _HARMS if cure["left"] > _WORSE and cure["left_low"] > 1 else _IDLE
+
+
+def _result(cure: _Row) -> str:
+    if cure["left"] < _REMOVED:
+        return "removes it"
+    value, low, high = (percent(cure[f"left{end}"]) for end in ("", "_low", "_high"))
+    return f"leaves {value} of the variance ({low} to {high})"
 
 
 def _cost(cure: _Row, metric: str | None) -> str:

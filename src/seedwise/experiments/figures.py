@@ -1,18 +1,16 @@
 """The figures that experiments report for a pool of repeats, as the columns of a table."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from seedwise.core.pool import Pool
 from seedwise.core.results import Interval, Table
-from seedwise.measure.intervals import Estimate
+from seedwise.measure.intervals import Estimate, Figure
 from seedwise.measure.metrics import Measure
 from seedwise.measure.scores import Scorer
 from seedwise.measure.spread import spread_of
-
-Figure: TypeAlias = tuple[float, Interval]
 
 _UNMEASURED = (np.nan, Interval(np.nan, np.nan, ""))
 
@@ -28,6 +26,14 @@ def spread_figures(pool: Pool) -> dict[str, Figure]:
     if flips := spread.get("flip_rate"):
         found["flip_rate"] = (flips.value, flips.share_interval(units))
     return found
+
+
+def variance_left(pool: Pool, baseline: Pool) -> dict[str, Figure]:
+    """``left``: one pool's variance as a share of another's, if that has any."""
+    own, other = (spread_of(p).estimates["variance"] for p in (pool, baseline))
+    if not other.value:
+        return {}
+    return {"left": (own.value / other.value, own.over(other).size_interval(pool.units()))}
 
 
 def paired_change(pool: Pool, baseline: Pool, measure: Measure) -> Figure:

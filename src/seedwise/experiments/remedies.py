@@ -17,19 +17,23 @@ CANONICAL, AVERAGING, DISTILLATION = "canonical order", "averaging", "distillati
 
 @dataclass(frozen=True)
 class Remedy:
-    """``how`` is what to type, and ``against`` the sources that it is worth measuring under."""
+    """``how`` is what to type, and ``against`` the sources that it is worth measuring under.
+
+    One that ``pools`` many fits is too dear to repeat as often as the others.
+    """
 
     name: str
     how: str
     against: Collection[str]
     applied: Callable[[Member], Member]
+    pools: bool = False
 
     def tasks(self, members: Sequence[Member], names: Collection[str]) -> list[Task]:
         """Never stacked, so that each is timed as a user's own ``fit`` would be."""
         return [Task([self.applied(member)]) for member in members if member.name in names]
 
 
-def remedies_for(model: Estimator, classifier: bool, n: int) -> Iterator[Remedy]:
+def remedies_for(model: Estimator, kind: str, n: int) -> Iterator[Remedy]:
     """Those that could change this model, cheapest first."""
     in_any_order = not needs_row_order(model)
     if in_any_order:
@@ -40,17 +44,18 @@ def remedies_for(model: Estimator, classifier: bool, n: int) -> Iterator[Remedy]
             against = ("rerun", "seed", "rows", "columns", "threads")
             yield Remedy(name, _typed(changes), against, partial(_with_settings, name))
 
-    stable = StableClassifier if classifier else StableRegressor
+    stable = StableRegressor if kind == "values" else StableClassifier
 
     def pooled(name: str, against: Collection[str], **options: Any) -> Remedy:
         how = f"{stable.__name__}(model, {_typed({'n': n, **options})})"
-        return Remedy(name, how, against, partial(_pooled, partial(stable, n=n, **options)))
+        return Remedy(name, how, against, partial(_pooled, partial(stable, n=n, **options)), True)
 
-    if in_any_order:
+    if in_any_order and kind in ("probabilities", "values"):
         yield pooled(
             AVERAGING, ("seed", "rows"), strategy="ensemble", vary="shuffle", keep_order=True
         )
-    yield pooled(DISTILLATION, ("seed",), strategy="distill")
+    if kind != "multilabel":
+        yield pooled(DISTILLATION, ("seed",), strategy="distill")
 
 
 def _with_settings(name: str, member: Member) -> Member:

@@ -13,7 +13,13 @@ from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Plotted, Record, Table
 from seedwise.core.types import Estimator, Label, Metric
 from seedwise.experiments import advice
-from seedwise.experiments.figures import columns, paired_change, spread_figures, table_of
+from seedwise.experiments.figures import (
+    columns,
+    paired_change,
+    spread_figures,
+    table_of,
+    variance_left,
+)
 from seedwise.experiments.remedies import Remedy, remedies_for
 from seedwise.experiments.trials import Bench, Trial
 from seedwise.learners.streams import is_network
@@ -28,7 +34,7 @@ from seedwise.training.variation import THREAD_COUNTS, varied
 from seedwise.training.workers import Crew
 
 _SPREAD = ("variance", "rmse", "flip_rate")
-_CURED = (*_SPREAD, "score_change")
+_CURED = ("left", *_SPREAD, "score_change")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -93,7 +99,8 @@ def sources(
         holdout: With labels, or as a splitter, it also gives each remedy's cost in score.
         n: Runs for each source, and members in the remedies that pool.
         remedies: Whether to try them, or the names of those to try. They take most of the time.
-        repeats: Runs of each remedy under each source.
+        repeats: Runs of each remedy under each source. Under changed data, those that train one
+            model get ``n``.
         metric: By default accuracy, or for regression the mean squared error.
         progress: Called with the number of runs finished, and the number planned so far.
     """
@@ -113,16 +120,20 @@ def sources(
         measure = ACCURACY if metric is None and kind != "values" else resolve(metric, kind)
         if split.y is not None:
             Scorer(rerun.pool, measure).overall  # noqa: B018 (Refuses a metric before the long part.)
-        chosen = _chosen(remedies, [*remedies_for(members[0].model, kind != "values", n)])
+        chosen = _chosen(remedies, [*remedies_for(members[0].model, kind, n)])
         planned, trials = _each_source(bench, members)
         planned["rerun"], trials = varied(members, "rerun", split.data), {"rerun": rerun, **trials}
         found = {s: spread_figures(t.pool) for s, t in trials.items() if isinstance(t, Trial)}
         matter = [s for s, figures in found.items() if rerun.moves(figures["variance"][0])]
         pools = {s: trial.pool for s, trial in trials.items() if isinstance(trial, Trial)}
-        plain = {source: _unlike(pools[source], repeats) for source in matter}
+
+        def runs(remedy: Remedy, source: str) -> list[Task]:
+            count = n if source == "data" and not remedy.pools else repeats
+            return remedy.tasks(planned[source], _unlike(pools[source])[:count])
+
         tried = bench.run(
             {
-                (remedy, source): (source, remedy.tasks(planned[source], plain[source].members))
+                (remedy, source): (source, runs(remedy, source))
                 for remedy in chosen
                 for source in matter
                 if source == "data" or source in remedy.against
@@ -132,7 +143,7 @@ def sources(
     table = table_of(
         [{"source": s, "matters": s in matter} | columns(found.get(s, {}), _SPREAD) for s in trials]
     )
-    cures = _remedy_table(tried, plain, rerun.seconds, measure)
+    cures = _remedy_table(tried, pools, rerun.seconds, measure)
 
     def by_source(name: str) -> dict[str, float | None]:
         return {s: found[s][name][0] if name in found.get(s, ()) else None for s in trials}
@@ -198,11 +209,11 @@ def _chosen(wanted: bool | Collection[str], remedies: list[Remedy]) -> list[Reme
     return [remedy for remedy in remedies if remedy.name in wanted]
 
 
-def _unlike(pool: Pool, count: int) -> Pool:
+def _unlike(pool: Pool) -> list[str]:
     """The runs to repeat with each remedy. Where some came out alike, others go first."""
     runs = pool.predictions
     repeated = [any(np.array_equal(run, other) for other in runs[:i]) for i, run in enumerate(runs)]
-    return pool.only([pool.members[i] for i in np.argsort(repeated, kind="stable")[:count]])
+    return [pool.members[i] for i in np.argsort(repeated, kind="stable")]
 
 
 def _remedy_table(
@@ -219,8 +230,8 @@ def _remedy_table(
         found, before = spread_figures(trial.pool), plain[source].only(trial.pool.members)
         if trial.pool.y is not None:
             found["score_change"] = paired_change(trial.pool, before, measure)
-        left = found["variance"][0] / (spread_figures(before)["variance"][0] or np.nan)
-        cells = (remedy.name, remedy.how, source, left, trial.seconds / seconds)
+        found |= variance_left(trial.pool, before)
+        cells = (remedy.name, remedy.how, source, trial.seconds / seconds)
         rows.append([*cells, *columns(found, _CURED).values()])
-    names = ["remedy", "how", "source", "left", "time", *columns({}, _CURED)]
+    names = ["remedy", "how", "source", "time", *columns({}, _CURED)]
     return Table({name: [row[i] for row in rows] for i, name in enumerate(names)})

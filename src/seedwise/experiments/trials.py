@@ -63,7 +63,7 @@ class Bench:
 
     def _trial(self, outcomes: Mapping[str, Fitted | Failure], varied: str) -> Trial | InputError:
         try:
-            fitted, findings = survivors(outcomes)
+            fitted, findings = survivors(outcomes, self.split.data.y)
         except InputError as error:
             return error
         pool = pooled(fitted, self.split, varied=varied, findings=findings, **self.deciding)

@@ -19,6 +19,12 @@ def check_free(path: Path, overwrite: bool) -> None:
         raise InputError(f"{path} already exists.", "Choose another --out, or pass --overwrite.")
 
 
+def check_could_be_folder(folder: Path, purpose: str) -> None:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file.", f"Give a folder for the {purpose}.")
+
+
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
     """A scratch folder inside ``folder``, from which finished files can be renamed into place."""

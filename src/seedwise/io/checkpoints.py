@@ -12,7 +12,7 @@ import numpy as np
 
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array
-from seedwise.io.atomic import SCRATCH, replacing
+from seedwise.io.atomic import SCRATCH, check_could_be_folder, replacing
 from seedwise.io.opening import check_version, reading
 
 VERSION = 1
@@ -33,8 +33,7 @@ def entry_path(folder: Path, member: str, varied: str) -> Path:
 
 
 def entry_paths(folder: Path) -> list[Path]:
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file.", "Give a folder for the checkpoint.")
+    check_could_be_folder(folder, "checkpoint")
     return sorted(folder.glob("member_[0-9]*.*.npz"))
 
 

@@ -16,7 +16,7 @@ from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Estimator, Label
 from seedwise.io import models
-from seedwise.io.atomic import staging
+from seedwise.io.atomic import check_could_be_folder, staging
 from seedwise.io.opening import check_version, reading
 from seedwise.io.pools import POOL_FILE, save_pool
 
@@ -74,9 +74,7 @@ class Run:
 
 def check_folder(folder: Path, overwrite: bool) -> None:
     """Refuse, before any training, a folder whose files would be replaced unasked."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise InputError(f"{nearest} is a file.", "Give a folder for the run.")
+    check_could_be_folder(folder, "run")
     taken = [name for name in _FILES if (folder / name).exists()]
     if taken and not overwrite:
         held = "an earlier run" if MANIFEST in taken else taken[0]

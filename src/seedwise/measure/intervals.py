@@ -6,12 +6,15 @@ wide side. Degrees of freedom are Satterthwaite's.
 """
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy.special import betaincinv, chdtri, ndtri, stdtrit
 
 from seedwise.core.results import Interval
 from seedwise.core.types import Array
+
+Figure: TypeAlias = tuple[float, Interval]
 
 ALPHA = 0.05
 _UPPER = 1 - ALPHA / 2

@@ -61,7 +61,7 @@ def _remedy_grids(sources: "Sources", intervals: bool) -> list[Grid]:
         "Time",
     ]
     note = (
-        f"The share of each source's variance that is left, from {sources.repeats} runs, and the "
+        "The share of each source's variance that is left, roughly, and the "
         "change in score and training time. A blank was not tried."
     )
     return [

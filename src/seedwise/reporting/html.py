@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,12 +14,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from seedwise import __version__
 from seedwise.core.results import Record
+from seedwise.core.words import percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from seedwise.experiments.audit import Audit
     from seedwise.experiments.sources import Sources
+    from seedwise.measure.ensembles.record import Gain
     from seedwise.reporting.report import Report
 
 _TEMPLATES = Environment(
@@ -36,6 +38,7 @@ class Picture:
     title: str
     caption: str
     source: str
+    answer: str = ""
 
 
 def notebook_view(record: Record) -> str:
@@ -56,7 +59,7 @@ def page(report: Report) -> str:
 
 
 def audit_page(audit: Audit) -> str:
-    from seedwise.reporting.plots import strategies
+    from seedwise.reporting.plots.retrains import strategies
     from seedwise.reporting.retrains import audit_grids
 
     caption = "Each strategy, repeated from scratch. The bars are 95% intervals."
@@ -74,7 +77,7 @@ def audit_page(audit: Audit) -> str:
 
 def sources_page(sources: Sources) -> str:
     from seedwise.reporting.causes import sources_grids
-    from seedwise.reporting.plots import causes
+    from seedwise.reporting.plots.retrains import causes
 
     caption = "One thing was changed at a time. The lines are 95% intervals."
     return _TEMPLATES.get_template("report.html").render(
@@ -90,11 +93,11 @@ def sources_page(sources: Sources) -> str:
 
 
 def _pictures(report: Report) -> list[Picture]:
-    from seedwise.reporting import plots
+    from seedwise.reporting.plots import pools, style
 
     scored, stability = report.comparison is not None, report.stability
     better = "Higher" if report.comparison and report.comparison.greater_is_better else "Lower"
-    named = min(report.n_members, plots.MOST_NAMED)
+    named = min(report.n_members, style.MOST_NAMED)
     saved = None
     if (fit := report.fit) is not None and fit.shipment.strategy != "central":
         distance = fit.shipment.student.distance if fit.shipment.student else 0.0
@@ -105,21 +108,38 @@ def _pictures(report: Report) -> list[Picture]:
             "Members on the left are the most typical of the pool."
             + (f" {better} scores are better." if scored else ""),
             _drawn(
-                partial(plots.centrality, report.selection, saved=saved),
+                partial(pools.centrality, report.selection, saved=saved),
                 4.2 if scored else 1.6 + named / 6,
             ),
         ),
         Picture(
             "Pairwise flips" if stability.flip_rate is not None else "Pairwise differences",
             "What would change if one member replaced another. A dark stripe is an odd member.",
-            _drawn(partial(plots.pairwise, stability), 5.2),
+            _drawn(partial(pools.pairwise, stability), 5.2),
         ),
         Picture(
             "The least stable rows",
             "For these rows the answer depends most on which run is shipped.",
-            _drawn(partial(plots.unstable_rows, stability), 4.8),
+            _drawn(partial(pools.unstable_rows, stability), 4.8),
         ),
+        *_ensemble_pictures(report.gain),
     ]
+
+
+def _ensemble_pictures(gain: Gain) -> Iterator[Picture]:
+    from seedwise.reporting.plots import ensembles
+
+    caption = "Solid lines are means over the ways to choose that many of the members."
+    drawn = _drawn(partial(ensembles.sizes, gain), 3.8)
+    yield Picture("Would an ensemble pay?", caption, drawn, gain.answer)
+    if gain.slack is not None and gain.disagreement:
+        state = f"It misses by {percent(gain.slack)} of rows." if gain.slack else "It is."
+        caption = (
+            f"A vote is competent if its narrow wins never fall below its narrow losses. {state}"
+        )
+        yield Picture(
+            "Is the vote competent?", caption, _drawn(partial(ensembles.competence, gain), 3.2)
+        )
 
 
 def _drawn(draw: Callable[[Axes], None], height: float) -> str:

@@ -12,6 +12,8 @@ from seedwise.core.results import Finding, Record
 from seedwise.core.types import Label, Location, Metric
 from seedwise.io.atomic import write_text
 from seedwise.measure.compare import Comparison, comparison_of
+from seedwise.measure.ensembles.gain import ensemble_gain
+from seedwise.measure.ensembles.record import Gain
 from seedwise.measure.scores import Scorer
 from seedwise.measure.stability import Stability, stability_of
 from seedwise.ship.select import Selection, selection_of
@@ -28,7 +30,7 @@ _NO_TRUTH = Finding(
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Report(Record):
-    """A pool's stability, comparison and selection.
+    """A pool's stability, comparison, selection and gain from ensembling.
 
     Attributes:
         comparison: None without the truth.
@@ -43,6 +45,7 @@ class Report(Record):
     stability: Stability
     comparison: Comparison | None
     selection: Selection
+    gain: Gain
     fit: Fit | None
 
     @property
@@ -96,6 +99,7 @@ def report_of(pool: Pool, fit: Fit | None) -> Report:
         stability=stability,
         comparison=comparison,
         selection=selection,
+        gain=ensemble_gain(pool),
         fit=fit,
         findings=tuple(dict.fromkeys(found if scorer else [*found, _NO_TRUTH])),
     )

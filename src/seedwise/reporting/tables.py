@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from seedwise.core.results import Table
 from seedwise.core.words import counted, number, percent, spoken
 from seedwise.measure.stability import Stability
+from seedwise.reporting.ensembles import gain_grids
 from seedwise.reporting.grid import Grid, cell
 from seedwise.reporting.retrains import flips_grids
 
@@ -34,7 +35,7 @@ def grids(report: Report) -> list[Grid]:
                 for g in flips_grids(fit.change)
             )
             result = [*against, *result]
-    return [*result, _rows(report.stability)]
+    return [*result, *gain_grids(report.gain), _rows(report.stability)]
 
 
 def _between(*ends: float, show: Callable[[float], str] = number) -> str:

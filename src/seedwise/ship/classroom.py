@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from seedwise.core.decisions import Decider
 from seedwise.core.errors import InputError, first_line
 from seedwise.core.labels import ordered, positions
 from seedwise.core.pool import Pool
@@ -19,6 +20,7 @@ from seedwise.learners.fitted import Opened
 from seedwise.learners.lesson import Lesson, Teaching
 from seedwise.measure.scores import Scorer
 from seedwise.ship.anchor import Anchor, shifted
+from seedwise.ship.combination import Combination
 from seedwise.ship.materials import Materials
 from seedwise.ship.select import Selection
 from seedwise.ship.teacher import Teacher, answers
@@ -41,14 +43,20 @@ class Classroom:
         mean, wanted: The pool's answers on the probe, and those after the anchor's pull.
     """
 
-    def __init__(self, pool: Pool, selection: Selection, materials: Materials) -> None:
+    def __init__(
+        self,
+        pool: Pool,
+        selection: Selection,
+        materials: Materials,
+        combination: Combination | None = None,
+    ) -> None:
         if pool.models is None:
             raise InputError(
                 "The pool holds predictions, but no models to ask about new rows.",
                 "Make it with train(), or give Pool(..., models=).",
             )
         self.pool, self.materials = pool, materials
-        healthy = selection.healthy_models(pool)
+        healthy = selection.healthy_models(pool) if combination is None else combination.models
         self.classes: Sequence[Label] = ()
         self.name = selection.name
         if pool.kind != "values":  # A member may have missed a rare class.
@@ -56,7 +64,12 @@ class Classroom:
             self.name = max([selection.name, *healthy], key=lambda name: len(seen[name]))
             self.classes = ordered(label for labels in seen.values() for label in labels)
         self.member = healthy[self.name]
-        self.teacher = Teacher(list(healthy.values()), self.classes)
+        mix = None if combination is None else combination.used
+        if mix and mix.decider:  # The members may know fewer classes than the pool.
+            mix = replace(
+                mix, decider=Decider("probabilities", self.classes, pool.threshold, pool.positive)
+            )
+        self.teacher = Teacher(list(healthy.values()), self.classes, mix)
         self._alone = Teacher([self.member], self.classes)
         self.synthesiser = materials.synthesiser
         self.sample = taken(self.synthesiser.real, np.arange(min(_TRIAL_ROWS, self.real_rows)))

@@ -16,6 +16,7 @@ from seedwise.learners.lesson import Teaching
 from seedwise.learners.settings import derived_seed
 from seedwise.measure.intervals import Estimate, margin, standard_error
 from seedwise.ship.classroom import Classroom, guarded
+from seedwise.ship.combination import Combination
 from seedwise.ship.materials import Materials, holdout_pair
 from seedwise.ship.select import select
 from seedwise.ship.teacher import answers
@@ -91,7 +92,7 @@ class Student(Record):
 
 
 def distill(
-    pool: Pool,
+    pool: Pool | Combination,
     X: Any,
     anchor: Estimator | None = None,
     *,
@@ -104,7 +105,8 @@ def distill(
     """Train one model, of the members' own class and size, to answer as their mean does.
 
     Args:
-        pool: Members with their models, as ``train`` returns them.
+        pool: Members with their models, as ``train`` returns them; or ``combine``'s weighting of
+            them.
         X: The training rows. The student learns on these and on many rows made from them.
         anchor: The fitted model in service, of any kind. The student changes as few of its
             decisions as accuracy allows.
@@ -116,9 +118,11 @@ def distill(
         seed: Fixes the made-up rows and the student's training.
     """
     materials = Materials(X, anchor, unlabelled, sample_weight, holdout_pair(holdout), size, seed)
+    pool, combination = (pool, None) if isinstance(pool, Pool) else (pool.pool, pool)
     check_teachable(pool)
     with guarded(seed):
-        return student_of(Classroom(pool, select(pool), materials))
+        start = select(pool, among=None if combination is None else combination.models)
+        return student_of(Classroom(pool, start, materials, combination))
 
 
 def check_teachable(pool: Pool) -> None:

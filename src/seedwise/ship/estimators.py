@@ -23,7 +23,7 @@ from seedwise.learners.wrappers import weight_parameter
 from seedwise.ship.materials import Materials, holdout_pair
 from seedwise.ship.select import select
 from seedwise.ship.strategy import check_strategy, ship, train_on_all
-from seedwise.training.data import Data, Split, is_splitter, shuffles, split_of
+from seedwise.training.data import Data, Split, ignores_order, is_splitter, split_of
 from seedwise.training.order import ORDER_KEPT, in_canonical_order
 from seedwise.training.train import with_weights
 
@@ -34,7 +34,7 @@ def _arranged(whole: Data, model: Estimator, seed: int, canonical: bool) -> Spli
     """The training rows in their order, after a splitter has taken the hold-out from them."""
     split = Split(whole)
     if is_splitter(whole.holdout):
-        whole = whole.in_canonical_order() if canonical and shuffles(whole.holdout) else whole
+        whole = whole.in_canonical_order() if canonical and ignores_order(whole.holdout) else whole
         params = dict(whole.fit_params)
         groups = params.get("groups") if splits_rows(model) else params.pop("groups", None)
         split = split_of(replace(whole, fit_params=params), seed, groups=groups)

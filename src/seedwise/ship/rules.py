@@ -6,17 +6,16 @@ from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
-from scipy.special import entr
 
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array
+from seedwise.measure.confidence import calibration_error, calibration_gaps, confidence, entropy
 from seedwise.measure.distances import distances
 from seedwise.measure.metrics import ACCURACY, LOG_LOSS
 from seedwise.measure.scores import Scorer, Scores
 from seedwise.measure.spread import differences
 
-_CALIBRATION_BINS = 10
 _RUN = 2048  # Rows summed in the matrix's own precision before the sum moves to float64.
 
 
@@ -51,11 +50,7 @@ class Evidence:
 
     @cached_property
     def entropy(self) -> Array:
-        def of(p: Array) -> Array:
-            p = np.clip(p, 0, 1)
-            return np.asarray(entr(p) + entr(1 - p) if self.pool.kind == "multilabel" else entr(p))
-
-        return self._by_row(lambda p: of(p).sum(axis=2))
+        return self._by_row(lambda p: entropy(self.pool, p))
 
     @cached_property
     def disagreement(self) -> Array:
@@ -65,14 +60,8 @@ class Evidence:
     @cached_property
     def confidence(self) -> tuple[Array, Array]:
         """The probability given to each decision, and whether the decision was right."""
-
-        def given(p: Array) -> Array:
-            decisions = self.pool.decider(p)
-            if self.pool.kind == "multilabel":
-                return np.asarray(np.where(decisions, p, 1 - p).prod(axis=2))
-            return np.take_along_axis(p, decisions[..., None], axis=2)[..., 0]
-
-        return self._by_row(given), Scorer(self.pool, ACCURACY).by_row
+        sure = self._by_row(lambda p: confidence(self.pool, p, self.pool.decider(p)))
+        return sure, Scorer(self.pool, ACCURACY).by_row
 
     def _by_row(self, compute: Callable[[Array], Array]) -> Array:
         blocks = self.pool.blocks(in_pairs=True)
@@ -124,12 +113,8 @@ def _random(evidence: Evidence, this: Round) -> Array:
 
 
 def _calibration_error(evidence: Evidence, this: Round) -> Array:
-    errors = []
-    for confidence, right in zip(*evidence.confidence, strict=True):
-        confidence, right = confidence[this.rows], right[this.rows]
-        bins = np.digitize(confidence, np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS, True)
-        errors.append(np.abs(np.bincount(bins, right - confidence)).sum() / len(bins))
-    return np.array(errors)
+    sure, right = (matrix[:, this.rows] for matrix in evidence.confidence)
+    return calibration_error(calibration_gaps(sure, right), sure.shape[1])
 
 
 def _from_median(evidence: Evidence, this: Round) -> Array:

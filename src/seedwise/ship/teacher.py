@@ -13,6 +13,7 @@ from seedwise.learners import family_of
 from seedwise.learners.fitted import split_head, transformed
 from seedwise.learners.outputs import aligned
 from seedwise.learners.wrappers import fingerprint
+from seedwise.ship.mixing import Mix
 from seedwise.training.containers import row_count, taken
 
 _ROWS_AT_ONCE, _ANSWERS_AT_ONCE = 32_768, 2**23
@@ -36,17 +37,19 @@ def answers(model: Estimator, X: Any, classes: Sequence[Label]) -> Array:
 
 @dataclass(frozen=True)
 class Teacher:
-    """The members of a pool, answering together."""
+    """The members of a pool, answering together: by their mean, unless there is a ``mix``."""
 
     models: Sequence[Estimator]
     classes: Sequence[Label]
+    mix: Mix | None = None
 
     def ask(self, X: Any, panel: int | None = None) -> tuple[Array, Array]:
         """The members' mean, and on each row their variance summed over columns.
 
         With a ``panel``, groups of about that many members take the rows in turn.
         """
-        rows, groups = row_count(X), max(1, len(self.models) // (panel or len(self.models)))
+        panel = panel if panel and self.mix is None else len(self.models)
+        rows, groups = row_count(X), max(1, len(self.models) // panel)
         mean, spread = np.empty((rows, max(1, len(self.classes)))), np.empty(rows)
         step = min(_ROWS_AT_ONCE, max(1, _ANSWERS_AT_ONCE // (len(self.models) * mean.shape[1])))
         for group in range(min(groups, rows)):
@@ -56,7 +59,7 @@ class Teacher:
                 heads = {id(head): head for head, _ in models}
                 seen = {key: transformed(head, block) for key, head in heads.items()}
                 said = np.stack([answers(m, seen[id(head)], self.classes) for head, m in models])
-                mean[part] = said.mean(axis=0)
+                mean[part] = said.mean(axis=0) if self.mix is None else self.mix(said)
                 spread[part] = said.var(axis=0, ddof=min(1, len(said) - 1)).sum(axis=1)
         return mean, spread
 

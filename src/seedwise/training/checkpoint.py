@@ -6,10 +6,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from seedwise.core.errors import InputError
+import numpy as np
+
+from seedwise.core.errors import InputError, first_line
 from seedwise.core.results import Finding
 from seedwise.core.shelf import Shelf
-from seedwise.core.types import Estimator
+from seedwise.core.types import Array, Estimator
 from seedwise.io import models
 from seedwise.io.checkpoints import (
     Entry,
@@ -20,17 +22,14 @@ from seedwise.io.checkpoints import (
     save_entry,
     whole_entry,
 )
+from seedwise.learners.outputs import predict
+from seedwise.training.containers import taken
 from seedwise.training.data import Data
-from seedwise.training.fitting import Fitted, fit_alone, tasks_of
+from seedwise.training.fitting import Fitted, fit_alone, tasks_of, watched
 from seedwise.training.members import Member
-from seedwise.training.signature import digest, libraries
+from seedwise.training.signature import digest, libraries, settings_digest
 
-_NOT_STORED = Finding(
-    "model_not_stored",
-    "The model holds something that cannot be opened without running code, such as a lambda, so "
-    "the checkpoint keeps only its predictions.",
-    "After a restart, an earlier member is trained again if its model is asked for.",
-)
+_ROWS_TO_COMPARE = 1000
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Checkpoint:
 
     Attributes:
         supersede: Whether members of another run are deleted, and not refused.
-        check: Sees each fitted model before it is stored, and may refuse it.
+        check: Sees a fitted model that could not be stored, and may refuse it.
         remedy: What to do about members of another run.
     """
 
@@ -67,9 +66,9 @@ class Store:
             "seed": int(seed),
             "vary": vary,
             "library versions": libraries(first.model),
-            "model": digest(first.model),
+            "model": settings_digest(first.model),
         }
-        self.without_model: set[Path] = set()
+        self.without_model: dict[Path, str] = {}
         if found := next(filter(None, map(whole_entry, entry_paths(self.folder))), None):
             if checkpoint.supersede and found.description.get("run") != self.run:
                 checkpoint.remove()
@@ -82,24 +81,26 @@ class Store:
             return None
         said = entry.description
         self._check(
-            said["run"] | {"model": said["model"]}, self.run | {"model": digest(member.model)}
+            said["run"] | {"model": said["model"]},
+            self.run | {"model": settings_digest(member.model)},
         )
         if not entry.model:
-            self.without_model.add(path)
+            self.without_model[path] = said["not_stored"]
         return Fitted(None, said["kind"], said["classes"], entry.predictions, said["converged"])
 
     def keep(self, member: Member, varied: str, fitted: Fitted) -> Fitted:
         """The same member, without its model if that is now on disk."""
-        path, packed = entry_path(self.folder, member.name, varied), self._packed(member, fitted)
-        description: dict[str, Any] = {
-            "run": self.run,
-            "model": digest(member.model),
-            "kind": fitted.kind,
-        }
-        description |= {"classes": fitted.classes, "converged": fitted.converged}
+        path, packed, obstacle = entry_path(self.folder, member.name, varied), b"", None
+        try:
+            packed = self._packed(member, fitted)
+        except InputError as error:
+            if self.checkpoint.check is not None:
+                self.checkpoint.check(fitted.model)
+            obstacle = self.without_model[path] = error.cause
+        description: dict[str, Any] = {"run": self.run, "model": settings_digest(member.model)}
+        description |= {"kind": fitted.kind, "classes": fitted.classes}
+        description |= {"converged": fitted.converged, "not_stored": obstacle}
         save_entry(path, Entry(description, fitted.predictions, packed))
-        if not packed:
-            self.without_model.add(path)
         return replace(fitted, model=None) if packed else fitted
 
     def shelf(self, members: Sequence[Member], varied: str, fitted: Sequence[Fitted]) -> Shelf:
@@ -115,25 +116,33 @@ class Store:
 
     @property
     def findings(self) -> list[Finding]:
-        return [_NOT_STORED] if self.without_model else []
+        advice = (
+            "The checkpoint keeps its predictions. After a restart, an earlier member is trained "
+            "again if its model is asked for."
+        )
+        causes = sorted({*self.without_model.values()})
+        return [Finding("model_not_stored", cause, advice) for cause in causes]
 
     def _packed(self, member: Member, fitted: Fitted) -> bytes:
-        """The model's bytes, if they would open as the same model.
+        """The model's bytes, refused unless they open as a model that is set and answers alike.
 
         The caller's own classes and functions are trusted too, since they come from the call and
-        not from the file. They are found again by name, which is tried here.
+        not from the file.
         """
+        rows = taken(self.data.holdout, np.arange(min(_ROWS_TO_COMPARE, len(fitted.predictions))))
         try:
             own = models.own_types(member.model)
             packed = models.to_bytes(fitted.model, "", own)
-            if not own or digest(models.from_bytes(packed, self.folder, own)) == digest(
-                fitted.model
-            ):
-                return packed
-        except Exception:
-            if self.checkpoint.check is not None:
-                self.checkpoint.check(fitted.model)
-        return b""
+            pair = fitted.model, models.from_bytes(packed, self.folder, own)
+            with watched(member):
+                before, after = (predict(model, rows, fitted.kind) for model in pair)
+        except InputError:
+            raise
+        except Exception as error:  # Such as a lambda, which cannot be found again by its name.
+            raise InputError(f"The model cannot be stored: {first_line(error)}.", "") from error
+        if not _alike(before, after) or len({*map(settings_digest, pair)}) > 1:
+            raise InputError("The model is not the same once it has been stored and opened.", "")
+        return packed
 
     def _check(self, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
         if differing := [name for name, value in wanted.items() if stored.get(name) != value]:
@@ -144,6 +153,13 @@ class Store:
                 f"its {' and '.join(differing)}.",
                 self.checkpoint.remedy,
             )
+
+
+def _alike(first: Array, second: Array) -> bool:
+    """Up to rounding, since threads may add a forest's trees in any order."""
+    if first.dtype.kind != "f" or first.shape != second.shape:
+        return np.array_equal(first, second)
+    return np.allclose(first, second, atol=1e-6 * np.abs(first).mean())
 
 
 def _opened(path: Path, run: Mapping[str, Any], recipe: Estimator) -> Estimator:

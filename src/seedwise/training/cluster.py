@@ -50,7 +50,8 @@ def delivered(data: Data, backend: Any) -> Iterator[tuple[Any, Callable[[], Data
         except ImportError as error:
             remedy = "Install the same packages on the scheduler and the workers as here."
             raise InputError(f"The cluster lacks {error.name}.", remedy) from error
-        own = _Backend(client=client, **backend.submit_kwargs)
+        patience = backend.wait_for_workers_timeout
+        own = _Backend(client=client, wait_for_workers_timeout=patience, **backend.submit_kwargs)
         yield own, partial(_unpacked, name)
     except KilledWorker as error:
         raise InputError(
@@ -72,7 +73,11 @@ class _Reserved(DaskDistributedBackend):  # type: ignore[misc]
 class _Backend(DaskDistributedBackend):  # type: ignore[misc]
     def effective_n_jobs(self, n_jobs: int) -> int:
         """With one, joblib would do the work in this process."""
-        return max(2, int(super().effective_n_jobs(n_jobs)))
+        try:
+            return max(2, int(super().effective_n_jobs(n_jobs)))
+        except TimeoutError as error:
+            cause = f"The cluster had no worker for {self.wait_for_workers_timeout} seconds."
+            raise InputError(cause, "Start some with 'dask worker'.") from error
 
     def submit(self, func: Any, callback: Callable[[Any], None]) -> Future[Any]:
         """joblib is never told of a task that the cluster gave up on, and would wait for ever."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
 from seedwise.core.errors import InputError, first_line
 from seedwise.core.types import Array
@@ -58,9 +59,10 @@ def is_splitter(holdout: Any) -> bool:
     return hasattr(holdout, "get_n_splits")
 
 
-def shuffles(splitter: Any) -> bool:
-    """Whether a splitter draws rows at random, so that their order means nothing to it."""
-    return hasattr(splitter, "random_state") and getattr(splitter, "shuffle", True)
+def ignores_order(splitter: Any) -> bool:
+    """Whether the order of rows is known to mean nothing to a splitter."""
+    by_position = isinstance(splitter, TimeSeriesSplit | PredefinedSplit)
+    return type(splitter).__module__.startswith("sklearn.") and not by_position
 
 
 def split_of(whole: Data, seed: int, ids: Any = None, groups: Any = None) -> Split:

@@ -159,8 +159,15 @@ def dataset_of(sheet: Sheet, roles: Roles, anchor: Run | None = None) -> Dataset
         aside = np.isin(rows.keys, rows.keys[held_out(rows.keys, roles.holdout) | held])
         aside &= ~np.isin(rows.keys, rows.keys[trained])
     else:
-        rows = replace(rows, times=time_ranks(sheet, time)[known])
-        rows, aside = _latest(rows, roles.holdout, trained, key, findings)
+        times = time_ranks(sheet, time)
+        rows, aside = _latest(
+            replace(rows, times=times[known]), roles.holdout, trained, key, findings
+        )
+        if aside.any() and rows.times is not None:
+            ends = rows.times[aside].min(), rows.times[aside].max()
+            first, last = (min(sheet.text(time)[times == end]) for end in ends)
+            message = f"The rows with {time!r} from {first} to {last} were held out."
+            findings.append(Finding("time_split", message, "Check that those are the latest."))
     if not regression:
         rows, aside = _with_learnable_classes(rows, aside, target, findings)
     _check_split(sheet, rows, aside, target, key, time)
@@ -263,18 +270,22 @@ def _with_learnable_classes(
         message = f"The only row of class {listed(classes[counts == 1].tolist())} stayed out."
         findings.append(Finding("single_row_class", message, "Check it for a typing error."))
     scarce = (np.bincount(codes, ~aside) < 2) & (counts > 1)
-    if scarce.any():
+    kept = counts[codes] > 1
+    if scarce.any() and rows.times is not None:  # Training on its later rows would leak them.
+        kept &= aside | ~scarce[codes]
+        message = f"Class {listed(classes[scarce].tolist())} comes too late to be learnt."
+        findings.append(Finding("late_class", message, "The model never predicts it."))
+    elif scarce.any():
         aside = aside & ~np.isin(rows.keys, rows.keys[scarce[codes]])
         message = f"Every row of class {listed(classes[scarce].tolist())} was needed for training."
         findings.append(Finding("rare_class", message, "The scores say nothing about it."))
-    kept = counts[codes] > 1
     return rows.take(kept), aside[kept]
 
 
 def _check_split(
     sheet: Sheet, rows: Rows, aside: Array, target: str, key: str | None, time: str | None
 ) -> None:
-    if len(np.unique(rows.y)) < 2:
+    if len(np.unique(rows.y[~aside] if time and (~aside).any() else rows.y)) < 2:
         raise InputError(f"{target!r} has one value to learn from.", "Choose another --target.")
     if min(len(np.unique(rows.keys[side])) for side in (aside, ~aside)) < _FEWEST_ROWS:
         if time is not None:

@@ -21,6 +21,7 @@ from seedwise.learners.family import Job, Stacking
 from seedwise.learners.outputs import kind_of, predict
 from seedwise.learners.streams import rejoin_seed, split_seed
 from seedwise.learners.wrappers import fit_around, innermost
+from seedwise.training.containers import taken
 from seedwise.training.data import Data
 from seedwise.training.members import Member, contained
 
@@ -146,7 +147,8 @@ def _said(
         kind = kind_of(model, data.y)
         predictions = predict(model, data.holdout, kind)
     except Exception as error:
-        if member.draw is None:  # Otherwise its own rows may have lacked a category.
+        # A member with rows of its own may have missed a category that the others know.
+        if member.draw is None and _predicts_training_rows(model, data):
             raise _failure(error).refusal(member.name) from error
         return _failure(error)
     if predictions.dtype.kind == "f" and not np.isfinite(predictions).all():
@@ -155,7 +157,17 @@ def _said(
     return kind, None if classes is None else [*map(plain, classes)], predictions
 
 
+def _predicts_training_rows(model: Estimator, data: Data) -> bool:
+    try:
+        predict(model, taken(data.X, np.arange(2)), kind_of(model, data.y))
+    except Exception:
+        return False
+    return True
+
+
 def _failure(error: Exception) -> Failure:
+    if isinstance(error, InputError):
+        return Failure(f"was refused: {error.cause.rstrip('.')}", error)
     return Failure(f"failed with {type(error).__name__}: {first_line(error)}", error)
 
 

@@ -17,6 +17,7 @@ from seedwise.learners.outputs import aligned
 from seedwise.training.data import Split
 from seedwise.training.fitting import Failure, Fitted
 
+_RUNAWAY = 1000
 _NOT_CONVERGED = Finding(
     "not_converged",
     "Some members reached their iteration limit before they converged.",
@@ -33,8 +34,11 @@ def check_threshold(
         Decider("probabilities", classes or (), threshold, positive)
 
 
-def survivors(outcomes: Mapping[str, Fitted | Failure]) -> tuple[dict[str, Fitted], list[Finding]]:
+def survivors(
+    outcomes: Mapping[str, Fitted | Failure], y: Any
+) -> tuple[dict[str, Fitted], list[Finding]]:
     """The members that were trained, and findings about all. Fewer than two are refused."""
+    outcomes = {**outcomes, **_runaways(outcomes, y)}
     fitted = {name: one for name, one in outcomes.items() if isinstance(one, Fitted)}
     failed = {name: one for name, one in outcomes.items() if isinstance(one, Failure)}
     if len(fitted) < 2:
@@ -55,6 +59,20 @@ def survivors(outcomes: Mapping[str, Fitted | Failure]) -> tuple[dict[str, Fitte
     for category, message in dict.fromkeys(w for one in fitted.values() for w in one.warnings):
         warnings.warn(message, category, stacklevel=3)
     return fitted, findings + [_NOT_CONVERGED] * any(not one.converged for one in fitted.values())
+
+
+def _runaways(outcomes: Mapping[str, Fitted | Failure], y: Any) -> dict[str, Failure]:
+    """Members whose typical value dwarfs every target, as long as two others' does not."""
+    sizes = {
+        name: np.median(np.abs(one.predictions))
+        for name, one in outcomes.items()
+        if isinstance(one, Fitted) and one.kind == "values"
+    }
+    if not sizes or not (limit := _RUNAWAY * np.abs(np.asarray(y, float)).max()):
+        return {}
+    far = [name for name, size in sizes.items() if size > limit]
+    failure = Failure(f"diverged, and predicts values over {_RUNAWAY:,} times any target")
+    return dict.fromkeys(far if len(sizes) - len(far) > 1 else (), failure)
 
 
 def pooled(fitted: Mapping[str, Fitted], split: Split, **options: Any) -> Pool:

@@ -13,6 +13,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import pandas as pd
 from scipy.sparse import issparse
 from sklearn.frozen import FrozenEstimator
 
@@ -24,8 +25,13 @@ _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
 def digest(thing: object) -> str:
-    """Equal for equal tables, for models with equal settings, and for functions of equal code."""
+    """Equal for equal tables, for functions of equal code, and for objects in an equal state."""
     return sha256(repr(_described(thing, ())).encode()).hexdigest()
+
+
+def settings_digest(model: Estimator) -> str:
+    """Equal for models with equal settings, fitted or not."""
+    return digest(_settings(model))
 
 
 def libraries(model: Estimator) -> dict[str, str]:
@@ -33,6 +39,16 @@ def libraries(model: Estimator) -> dict[str, str]:
     packages = {type(step).__module__.partition(".")[0] for _, step in steps_of(model)}
     versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in packages}
     return {name: str(version) for name, version in versions.items() if version}
+
+
+def _settings(thing: Any) -> Any:
+    """What a frozen step has learnt is a setting, as is the object behind a bound method."""
+    if type(thing) in (list, tuple):
+        return [*map(_settings, thing)]
+    if isinstance(thing, type | FrozenEstimator) or not hasattr(thing, "get_params"):
+        return thing
+    params = {name: _settings(value) for name, value in thing.get_params(deep=False).items()}
+    return type(thing), params, getattr(thing, "_sklearn_output_config", None)
 
 
 def _described(thing: Any, within: tuple[int, ...]) -> object:
@@ -52,9 +68,15 @@ def _described(thing: Any, within: tuple[int, ...]) -> object:
 def _table(thing: Any) -> object:
     if nw.dependencies.is_into_dataframe(thing):
         schema = nw.from_native(thing, eager_only=True).schema
-        layout: object = [(name, str(dtype)) for name, dtype in schema.items()]
+        layout: list[object] = [(name, str(dtype)) for name, dtype in schema.items()]
+        # Boosters see a pandas category by its place among the others.
+        layout += [
+            [*d.categories]
+            for d in getattr(thing, "dtypes", ())
+            if isinstance(d, pd.CategoricalDtype)
+        ]
     elif issparse(thing) or nw.dependencies.is_into_series(thing):
-        layout = thing.shape, str(thing.dtype)
+        layout = [thing.shape, str(thing.dtype)]
     elif isinstance(thing, np.ndarray) and thing.dtype.kind in "biuf":
         return (
             thing.shape,
@@ -78,10 +100,6 @@ def _parts(thing: Any) -> Any:
         return thing.__name__, thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells
     if isinstance(thing, CodeType):
         return thing.co_code, thing.co_consts, thing.co_names
-    if isinstance(thing, FrozenEstimator):
-        return [thing.estimator.__reduce_ex__(2)]  # What it has learnt is a setting here.
-    if hasattr(thing, "get_params"):
-        return [thing.get_params(deep=False)]
     try:
         return [thing.__reduce_ex__(2)]
     except Exception:

@@ -95,7 +95,7 @@ def train(
             run.automatic(members) if vary == "auto" else run.fixed(members, vary)
         )
 
-    fitted, findings = survivors({member.name: outcomes[member.name] for member in members})
+    fitted, findings = survivors({member.name: outcomes[member.name] for member in members}, y)
     models: Sequence[Estimator] = [one.model for one in fitted.values()]
     if store is not None:
         models = store.shelf([m for m in members if m.name in fitted], how, [*fitted.values()])

@@ -1,0 +1,1 @@
+"""When ensembling pays: votes, averages, bounds and sizes."""

@@ -1,0 +1,162 @@
+"""Would an ensemble pay, and of how many?
+
+Intervals allow for the sampling of rows, and take the members as given.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from seedwise.core.decisions import Threshold
+from seedwise.core.pool import Pool
+from seedwise.core.results import Finding, Interval, Table
+from seedwise.core.types import Array, Label
+from seedwise.core.words import percent
+from seedwise.measure.ensembles.averages import Averages
+from seedwise.measure.ensembles.bounds import bounds
+from seedwise.measure.ensembles.competence import competence
+from seedwise.measure.ensembles.curve import enough, mean_curve, vote_curve
+from seedwise.measure.ensembles.record import Gain
+from seedwise.measure.ensembles.votes import Ballots, Tally, checked_weights
+from seedwise.measure.intervals import Estimate, Figure
+
+_WORTH_HAVING = 0.02  # The least share of the error that an ensemble must remove.
+
+
+def ensemble_gain(
+    pool: Pool,
+    weights: Any = None,
+    *,
+    threshold: Threshold | None = None,
+    positive: Label | None = None,
+) -> Gain:
+    """Measure what an ensemble of the members would gain, and how large it should be.
+
+    Args:
+        weights: One number a member, or a mapping from names. By default all are equal.
+
+    >>> gain = ensemble_gain(Pool([[1, 0, 0], [0, 1, 0], [0, 0, 1]], [0, 0, 0]))
+    >>> round(gain.error, 2), gain.vote_error, gain.eir
+    (0.33, 0.0, 1.0)
+    """
+    pool, shares = pool.using(threshold, positive), checked_weights(pool, weights)
+    ballots = Ballots.of(pool) if pool.decider.decides else None
+    even = _Ensemble.of(pool, ballots, checked_weights(pool, None))
+    own = even if weights is None else _Ensemble.of(pool, ballots, shares)
+
+    figures, more = own.figures(), dict[str, Any]()
+    if own.averages and own.averages.calibration:
+        more["calibration_error"], more["ensemble_calibration_error"] = own.averages.calibration
+    if ballots and own.tally and pool.y is not None:
+        found = competence(own.tally, ballots.n_units, figures["error"][1].resampled)
+        figures["slack"] = (found.slack, found.interval)
+        more |= {
+            "competence": found.curve,
+            "bounds": bounds(ballots, own.tally, shares, found.slack),
+        }
+    curve = even.curve()
+    if pool.y is not None and (len(pool) > 2 or ballots is None):
+        more["recommended"] = enough(curve) if even.pays() else 1
+    more |= {name: value for name, (value, _) in figures.items()}
+    return Gain(
+        **more,
+        decides=ballots is not None,
+        weights=shares,
+        curve=curve,
+        rows=Table({"id": pool.ids, **own.uncertainty()}),
+        intervals={name: interval for name, (_, interval) in figures.items()},
+        findings=(*pool.findings, *_findings(pool, more.get("slack"), curve)),
+    )
+
+
+@dataclass(frozen=True)
+class _Ensemble:
+    """The pool under one weighting: as a vote if it decides, and as a mean unless it is labels."""
+
+    pool: Pool
+    ballots: Ballots | None
+    tally: Tally | None
+    averages: Averages | None
+
+    @classmethod
+    def of(cls, pool: Pool, ballots: Ballots | None, weights: Array) -> Self:
+        tally = None if ballots is None else Tally.of(ballots, weights)
+        return cls(
+            pool, ballots, tally, None if pool.kind == "labels" else Averages.of(pool, weights)
+        )
+
+    def figures(self) -> dict[str, Figure]:
+        means, units = self.averages.rows if self.averages else {}, self.pool.units()
+        figures: dict[str, Figure] = {
+            name: _figure(means[name], units, share=name == "averaged_error")
+            for name in ("member_loss", "ensemble_loss", "diversity", "averaged_error")
+            if name in means
+        }
+        rows, units = self._errors()
+        figures |= {
+            name: _figure(r, units, share=self.tally is not None) for name, r in rows.items()
+        }
+        if "error" in rows and rows["error"].any():
+            error, der = figures["error"][0], _per_error(rows["disagreement"], rows["error"])
+            low, high = eir = _per_error(
+                rows["error"] - rows["vote_error"], rows["error"]
+            ).plain_interval(units)
+            figures["eir"] = (
+                1 - figures["vote_error"][0] / error,
+                Interval(low, min(high, 1), eir.resampled),
+            )
+            figures["der"] = figures["disagreement"][0] / error, der.size_interval(units)
+        return figures
+
+    def pays(self) -> bool:
+        eir = self.figures().get("eir")
+        return eir is not None and eir[0] >= _WORTH_HAVING and eir[1].low > 0
+
+    def curve(self) -> Table:
+        if self.ballots and self.tally:
+            return vote_curve(self.ballots, self.tally, self.averages)
+        assert self.averages is not None
+        return mean_curve(self.averages, len(self.pool))
+
+    def uncertainty(self) -> dict[str, Array]:
+        if self.averages is None:
+            assert self.tally is not None
+            return {"disputed": self.tally.entropy}
+        if self.pool.kind == "values":
+            return {"disputed": self.averages.rows["diversity"]}
+        return {name: self.averages.rows[name] for name in ("total", "shared", "disputed")}
+
+    def _errors(self) -> tuple[dict[str, Array], Array | None]:
+        """Each question's part in the headline figures, and its independent unit."""
+        if self.ballots and self.tally:
+            known = {"error": self.tally.wrong, "vote_error": self.tally.lost}
+            rows = {"disagreement": self.tally.split} | ({} if self.pool.y is None else known)
+            return rows, self.ballots.units
+        assert self.averages is not None
+        means = self.averages.rows
+        rows = {"disagreement": 2 * means["diversity"]}
+        if self.pool.y is not None:
+            rows |= {"error": means["member_loss"], "vote_error": means["ensemble_loss"]}
+        return rows, self.pool.units()
+
+
+def _figure(rows: Array, units: Array | None, *, share: bool) -> Figure:
+    estimate = Estimate(rows, np.zeros(0))
+    return estimate.value, (estimate.share_interval if share else estimate.size_interval)(units)
+
+
+def _per_error(rows: Array, errors: Array) -> Estimate:
+    return Estimate(rows, np.zeros(0)).over(Estimate(errors, np.zeros(0)))
+
+
+def _findings(pool: Pool, slack: float | None, curve: Table) -> list[Finding]:
+    findings = []
+    if slack:
+        message = f"The vote misses competence by {percent(slack)} of rows, as good ones often do."
+        advice = "Theorems 1 to 4 need it. The bounds with slack hold without it."
+        findings.append(Finding("not_competent", message, advice))
+    if pool.y is not None and np.isnan(curve["error"][-1]):
+        message = f"From these {len(pool)} members, a larger vote's error cannot be estimated well."
+        findings.append(Finding("estimate_withheld", message, "Ten members are enough for that."))
+    return findings

@@ -1,0 +1,147 @@
+"""Weighted members as a result, and as a fitted scikit-learn predictor."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.metaestimators import available_if
+
+from seedwise.core.errors import InputError
+from seedwise.core.pool import Pool
+from seedwise.core.results import UNEXPORTED, Plotted, Record, Table
+from seedwise.core.types import Array, Estimator
+from seedwise.core.words import number, percent, spoken
+from seedwise.learners.fitted import with_threshold
+from seedwise.learners.outputs import predict
+from seedwise.ship.ensemble import ensemble_of
+from seedwise.ship.mixing import Mix
+from seedwise.ship.teacher import Teacher
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Combination(Record, Plotted):
+    """The members with their weights.
+
+    If the pool has models, this predicts as a frozen scikit-learn estimator does, at the pool's
+    threshold, and ``distill`` takes it in place of the pool.
+
+    Attributes:
+        weights: One a member, summing to 1. Fitted ones are fitted to all the rows.
+        effective_members: One over the sum of the squared weights.
+        unseen_score: With the truth, the score of each row under weights fitted to other rows.
+        table: The same beside the best single member, chosen likewise, and equal weights.
+        predictions: For the pool's own rows: probabilities, vote shares or values.
+    """
+
+    weights: Array
+    members: tuple[str, ...]
+    method: str
+    effective_members: float
+    metric: str | None = None
+    unseen_score: float | None = None
+    table: Table | None = None
+    predictions: Array = field(metadata=UNEXPORTED)
+    pool: Pool = field(metadata=UNEXPORTED)
+    mix: Mix = field(metadata=UNEXPORTED)
+
+    @property
+    def verdict(self) -> list[str]:
+        top, whole = int(self.weights.argmax()), "mean" if self.mix.decider is None else "vote"
+        shape = f"The {whole} of {len(self.members)} members, with equal weights."
+        if np.ptp(self.weights) > 0:
+            shape = (
+                f"A weighted {whole}, worth {self.effective_members:.1f} equal members of "
+                f"{len(self.members)}; {self.members[top]} has most, {percent(self.weights[top])}."
+            )
+        if self.table is None:
+            return [shape, "Its score was not checked: the truth is not known."]
+        own, *others = self.table
+        beside = " and ".join(f"{number(row['score'])} for {row['model']}" for row in others)
+        return [
+            shape,
+            f"On rows that fitted no weights, its {spoken(str(self.metric))} is "
+            f"{number(own['score'])}, beside {beside.replace('for best', 'for the best')}.",
+        ]
+
+    @cached_property
+    def models(self) -> dict[str, Estimator]:
+        """Those that have any weight, by name."""
+        if self.pool.models is None:
+            raise InputError(
+                "The pool holds predictions, but no models to ask about new rows.",
+                "Make it with train(), or give Pool(..., models=).",
+            )
+        return {self.members[m]: self.pool.models[m] for m in np.flatnonzero(self.weights).tolist()}
+
+    @cached_property
+    def model(self) -> Estimator:
+        """For a mean of probabilities or values: a scikit-learn model that needs no seedwise."""
+        if self.mix.decider is not None or self.pool.kind == "multilabel":
+            raise InputError(
+                "scikit-learn has no plain model for this.", "Serve the combination itself."
+            )
+        mean = ensemble_of(self.models, "probabilities" if self.pool.classes else "values")
+        if len(mean.estimators_) < len(self.models):
+            raise InputError("Some members never saw a class.", "Serve the combination itself.")
+        mean.weights = self.weights[self.weights > 0].tolist()
+        return with_threshold(mean, self.pool.decider) if self.pool.classes else mean
+
+    @property
+    def used(self) -> Mix:
+        """The mix of ``models``."""
+        return replace(self.mix, weights=self.weights[self.weights > 0])
+
+    def predict(self, X: Any) -> Array:
+        outputs = self._outputs(X)
+        if self.pool.kind == "values":
+            return outputs[:, 0]
+        decided = self.pool.decider(outputs)
+        return (
+            decided.astype(int)
+            if self.pool.kind == "multilabel"
+            else np.array(self.pool.classes)[decided]
+        )
+
+    @available_if(lambda self: self.pool.classes)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        """Probabilities or vote shares, in the order of ``classes_``."""
+        return self._outputs(X)
+
+    @property
+    def classes_(self) -> Array:
+        if self.pool.kind == "values":
+            raise AttributeError("classes_")
+        return np.array(self.pool.classes)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, or R² for regression."""
+        measure = accuracy_score if self.pool.classes else r2_score
+        return float(measure(y, self.predict(X), sample_weight=sample_weight))
+
+    def fit(self, X: Any = None, y: Any = None, **ignored: Any) -> Self:
+        """Changes nothing, as in a ``FrozenEstimator``."""
+        return self
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {}
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self.pool.models is not None
+
+    def __sklearn_tags__(self) -> Any:
+        return (DummyClassifier if self.pool.classes else DummyRegressor)().__sklearn_tags__()
+
+    def _outputs(self, X: Any) -> Array:
+        if self.pool.kind != "multilabel":
+            return self._teacher.ask(X)[0]
+        return self.used(np.stack([predict(m, X, "multilabel") for m in self.models.values()]))
+
+    @cached_property
+    def _teacher(self) -> Teacher:
+        return Teacher([*self.models.values()], self.pool.classes, self.used)

@@ -1,0 +1,164 @@
+"""How should the members be weighted?"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from seedwise.core.decisions import Threshold
+from seedwise.core.errors import InputError, check_choice
+from seedwise.core.pool import Pool
+from seedwise.core.results import Finding, Interval, Table
+from seedwise.core.types import Array, Label, Metric
+from seedwise.core.words import listed, percent
+from seedwise.measure.collapse import collapsed
+from seedwise.measure.compare import score_interval
+from seedwise.measure.distances import distances
+from seedwise.measure.ensembles.votes import checked_weights
+from seedwise.measure.metrics import ACCURACY, Measure, resolve
+from seedwise.measure.scores import Scorer
+from seedwise.measure.shuffling import dealt, shuffled_ranks
+from seedwise.ship.combination import Combination
+from seedwise.ship.mixing import Mix
+from seedwise.ship.weighting import FITTED, Evidence, best
+
+_VOTING = ("vote", "tandem")
+_FOLDS = 5
+_NEARLY_ALL = 0.9
+
+
+def combine(
+    pool: Pool,
+    weights: Any = "uniform",
+    *,
+    metric: Metric | None = None,
+    threshold: Threshold | None = None,
+    positive: Label | None = None,
+) -> Combination:
+    """Weight the members, and with the truth, score the result on rows that did not fit it.
+
+    Args:
+        weights: ``"uniform"`` (the mean), ``"vote"`` (the plurality), or, fitted to the truth,
+            ``"greedy"``, ``"stacking"``, ``"bma"`` or ``"tandem"`` (a weighted vote). Or your own,
+            as one number a member or a mapping from names.
+        metric: For the scores. By default the pool's; for a vote, accuracy.
+
+    >>> combine(Pool([[1.5, 2.5], [3.5, 4.5]], kind="values"), [3, 1]).predictions.tolist()
+    [2.0, 3.0]
+    """
+    pool = pool.using(threshold, positive, metric)
+    method = weights if isinstance(weights, str) else "given"
+    if isinstance(weights, str):
+        _check(pool, method)
+    votes = method in _VOTING or pool.kind == "labels"
+    decider = pool.decider if votes else None
+    evidence = None if pool.y is None else Evidence.of(pool)
+    if evidence is not None and method in FITTED:
+        shares = FITTED[method](evidence)
+    else:
+        shares = checked_weights(pool, weights if method == "given" else None)
+    mix = Mix(shares, decider)
+    outputs = _mixed(pool, mix, np.arange(pool.n_rows))
+
+    findings, scored = [*pool.findings, *_findings(pool, method, shares)], {}
+    if evidence is not None:
+        measure = ACCURACY if votes and pool.metric is None else resolve(pool.metric, _kind(pool))
+        unseen = _out_of_fold(pool, evidence)
+        rivals = {
+            method: unseen(FITTED[method], decider) if method in FITTED else outputs,
+            "best member": unseen(best, None),
+        }
+        if method not in ("uniform", "vote"):
+            equal = Mix(checked_weights(pool, None), decider)
+            rivals["equal weights"] = _mixed(pool, equal, np.arange(pool.n_rows))
+        scored = _scored(pool, rivals, measure)
+        if method in FITTED and not scored["table"]["beaten"][-1]:
+            message = (
+                "On rows that did not fit them, the weights do not measurably beat equal ones."
+            )
+            findings.append(Finding("no_better_than_equal", message, "Equal weights are steadier."))
+    return Combination(
+        weights=shares,
+        members=pool.members,
+        method=method,
+        effective_members=float(1 / np.square(shares).sum()),
+        predictions=outputs[:, 0] if pool.kind == "values" else outputs,
+        pool=pool,
+        mix=mix,
+        findings=tuple(findings),
+        **scored,
+    )
+
+
+def _check(pool: Pool, method: str) -> None:
+    check_choice("way to weight", method, ("uniform", "vote", *FITTED))
+    if method in FITTED and pool.y is None:
+        raise InputError(f"{method!r} weights are fitted to the truth.", "Give the pool its y.")
+    if method in _VOTING and pool.kind == "values":
+        raise InputError("Regression values cannot vote.", "Use 'uniform' or 'stacking'.")
+
+
+def _kind(pool: Pool) -> str:
+    """Of a mix of the pool's members."""
+    return pool.kind if pool.kind in ("values", "multilabel") else "probabilities"
+
+
+def _mixed(pool: Pool, mix: Mix, rows: Array) -> Array:
+    return np.concatenate([mix(block) for _, block in pool.blocks(rows)])
+
+
+def _out_of_fold(pool: Pool, evidence: Evidence) -> Callable[..., Array]:
+    """A function that answers each row with weights that were fitted to the other folds."""
+    folds = dealt(shuffled_ranks(evidence.said.mean(axis=2)), _FOLDS, pool.units())
+    if not folds.any():
+        raise InputError("All rows are in one group.", "Scoring weights needs two groups or more.")
+    places = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
+
+    def unseen(fit: Callable[[Evidence], Array], decider: Any) -> Array:
+        parts = [
+            _mixed(pool, Mix(fit(evidence.on(folds != fold)), decider), rows)
+            for fold, rows in enumerate(places)
+        ]
+        return np.concatenate(parts)[np.argsort(np.concatenate(places))]
+
+    return unseen
+
+
+def _scored(pool: Pool, rivals: dict[str, Array], measure: Measure) -> dict[str, Any]:
+    """The first of the rivals is the combination. ``beaten`` says whom it measurably beats."""
+    board = Pool(
+        [*rivals.values()], pool.y, _kind(pool), pool.classes or None, [*rivals], groups=pool.groups
+    )
+    board = board.using(pool.threshold, pool.positive)
+    scores = Scorer(board, measure).overall
+    intervals: list[Interval] = [score_interval(board, scores, m) for m in range(len(board))]
+    columns = {"model": board.members, "score": scores.values}
+    columns |= {end: [getattr(interval, end) for interval in intervals] for end in ("low", "high")}
+    return {
+        "metric": measure.name,
+        "unseen_score": float(scores.values[0]),
+        "table": Table(columns | {"beaten": ~scores.against(0).tied}),
+        "intervals": {"unseen_score": intervals[0]},
+    }
+
+
+def _findings(pool: Pool, method: str, weights: Array) -> list[Finding]:
+    findings, top = [], int(weights.argmax())
+    if method == "bma" and weights[top] > _NEARLY_ALL:
+        findings.append(
+            Finding(
+                "bma_collapsed",
+                f"Bayesian model averaging has collapsed onto {pool.members[top]}, which has "
+                f"{percent(weights[top])} of the weight.",
+                "It takes one member to be the truth, and so selects. Use 'stacking' or 'uniform'.",
+            )
+        )
+    if pool.kind != "labels":  # A failed run has one vote, but can drag a mean anywhere.
+        l2 = distances(pool)
+        failed = collapsed(pool, shuffled_ranks(l2), l2.mean(axis=1)) & (weights > 0)
+        if failed.any() and method not in (*FITTED, "vote"):
+            message = (
+                f"{listed(np.array(pool.members)[failed].tolist())} collapsed, and is in the mean."
+            )
+            findings.append(Finding("collapsed", message, "Leave it out with pool.only(...)."))
+    return findings

@@ -7,11 +7,13 @@ import seedwise
 
 LAYERS = [
     "core",
+    "nets",
     "io",
     "measure",
     "learners",
     "training",
     "ship",
+    "torch",
     "experiments",
     "reporting",
     "cli",

@@ -50,7 +50,7 @@ def test_an_estimate_from_few_diverse_members_is_withheld(rng):
     diverse = sw.ensemble_gain(sw.Pool((rng.random((5, 500)) < 0.2).astype(int), [0] * 500))
     assert (np.isnan(diverse.curve["error"]) == diverse.curve["error_estimated"]).all()
     assert diverse.findings[-1].code == "estimate_withheld"
-    assert diverse.answer.endswith("more might cut it further.")
+    assert diverse.answer.endswith("more may cut it further.")
     alike = sw.ensemble_gain(sw.Pool(*members(5, 500, noise=0.3)))
     assert (alike.curve["error"][5:] <= alike.vote_error).all()
 
@@ -59,6 +59,27 @@ def test_an_ensemble_that_would_not_pay_is_not_recommended(rng):
     gain = sw.ensemble_gain(sw.Pool(rng.integers(2, size=(5, 500)), [0] * 500))
     assert (gain.recommended, "barely help" in gain.answer) == (1, True)
     assert "a third member" in sw.ensemble_gain(sw.Pool(P[:2], Y)).answer
+
+
+def test_the_answer_promises_no_more_than_the_curve_shows(rng):
+    def noisy(count, rate, y=None):
+        y = np.zeros(2000, int) if y is None else y
+        return sw.Pool(y ^ (rng.random((count, 2000)) < rate), y)
+
+    assert sw.ensemble_gain(noisy(10, 0.4)).answer.endswith("more may cut it further.")
+    assert sw.ensemble_gain(independent(41)[0]).answer.endswith("more adds little.")
+    harmful = sw.ensemble_gain(noisy(9, 0.65))
+    assert harmful.answer.startswith("A vote would raise the error from 65%")
+    assert np.isnan(harmful.curve["error"][9:]).all()
+    alone = sw.ensemble_gain(noisy(5, 0.2), [1, 0, 0, 0, 0])
+    assert alone.verdict[0].startswith("With equal weights: 5 members would cut")
+    rare = (np.arange(2000) < 60).astype(int)
+    assert "but 1 would be missed" in sw.ensemble_gain(noisy(11, 0.04 + 0.56 * rare, rare)).answer
+
+
+def test_single_precision_weights_keep_their_ties():
+    pool = sw.Pool([[0, 0], [0, 0], [1, 1]], [0, 0])
+    assert sw.ensemble_gain(pool, np.float32([0.1, 0.2, 0.3])).vote_error == 0.5
 
 
 def test_the_recommended_size_has_most_of_the_gain():
@@ -135,7 +156,9 @@ def test_the_order_of_rows_members_and_classes_changes_nothing(rng):
         np.testing.assert_allclose(first.curve[name], second.curve[name], rtol=1e-12)
 
 
-@pytest.mark.parametrize("weights", [[1, 2], [0] * 6, [-1, 1, 1, 1, 1, 1], "uniform", {"m": 1}])
+@pytest.mark.parametrize(
+    "weights", [[1, 2], [[1], 2], [0] * 6, [-1, 1, 1, 1, 1, 1], "uniform", {"m": 1}]
+)
 def test_bad_weights_are_refused(weights):
     with pytest.raises(sw.InputError, match=r"weights|no member"):
         sw.ensemble_gain(sw.Pool(P, Y), weights)

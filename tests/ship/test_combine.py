@@ -11,6 +11,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Perceptron
 from sklearn.metrics import get_scorer, log_loss
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeRegressor
 
 import seedwise as sw
@@ -123,6 +125,12 @@ def test_scikit_learn_takes_it_for_a_fitted_model(trained):
     assert get_scorer("neg_log_loss")(clone(combined), X, NAMES) == -log_loss(
         NAMES, combined.predict_proba(X)
     )
+    assert make_pipeline(FunctionTransformer(), combined).fit(X, NAMES).score(X, NAMES) > 0.6
+    backwards = sw.Pool(
+        trained.predictions[..., ::-1], trained.y, classes=["yes", "no"], models=trained.models
+    )
+    said = sw.combine(backwards, combined.weights).predict_proba(X)
+    np.testing.assert_allclose(said, combined.predict_proba(X))
     calibrated = CalibratedClassifierCV(FrozenEstimator(combined)).fit(X, NAMES)
     assert calibrated.score(X, NAMES) == pytest.approx(combined.score(X, NAMES), abs=0.05)
     assert (pickle.loads(pickle.dumps(combined)).predict(X) == combined.predict(X)).all()

@@ -5,6 +5,7 @@ SOURCES = {
     "seed": "With another seed",
     "init": "With other starting weights",
     "batches": "With the batches in another order",
+    "dropout": "With other dropout masks",
     "rows": "With the rows in another order",
     "columns": "With the columns in another order",
     "threads": "On another number of threads",

@@ -18,6 +18,7 @@ _NOISE = {
     "seed": "the seed",
     "init": "starting weights",
     "batches": "batch order",
+    "dropout": "dropout",
     "rows": "row order",
     "columns": "column order",
     "threads": "thread count",
@@ -27,6 +28,7 @@ _PINS = {
     "seed": "Pinning the seed",
     "init": "Pinning the seed",
     "batches": "Pinning the seed",
+    "dropout": "Pinning the seed",
     "columns": "Keeping one column order",
     "threads": "Pinning the thread count",
 }

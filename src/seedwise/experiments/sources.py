@@ -22,7 +22,7 @@ from seedwise.experiments.figures import (
 )
 from seedwise.experiments.remedies import Remedy, remedies_for
 from seedwise.experiments.trials import Bench, Trial
-from seedwise.learners.streams import is_network
+from seedwise.learners.streams import STREAMS, streams_of
 from seedwise.measure.metrics import ACCURACY, Measure, resolve
 from seedwise.measure.scores import Scorer
 from seedwise.training.data import Data, split_of
@@ -187,8 +187,8 @@ def _rerun(bench: Bench, members: Sequence[Member]) -> Trial:
 def _each_source(
     bench: Bench, members: Sequence[Member]
 ) -> tuple[dict[str, list[Member]], dict[str, Trial | InputError]]:
-    data, network = bench.split.data, is_network(members[0].model)
-    names = [s for s in SOURCES if s != "rerun" and (network or s not in ("init", "batches"))]
+    data, absent = bench.split.data, {*STREAMS} - {*streams_of(members[0].model)}
+    names = [s for s in SOURCES if s != "rerun" and s not in absent]
     planned, refused = {}, {}
     for source in names:
         count = len(THREAD_COUNTS) if source == "threads" else len(members)

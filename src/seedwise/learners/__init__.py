@@ -16,6 +16,7 @@ from seedwise.learners import (
     lightgbm,
     linear,
     mlp,
+    network,
     xgboost,
 )
 from seedwise.learners.family import Family
@@ -24,7 +25,17 @@ from seedwise.learners.soft import GENERAL
 
 FAMILIES = {
     module.FAMILY.name: module.FAMILY
-    for module in (mlp, boosting, classic_boosting, forest, linear, xgboost, lightgbm, catboost)
+    for module in (
+        mlp,
+        boosting,
+        classic_boosting,
+        forest,
+        linear,
+        xgboost,
+        lightgbm,
+        catboost,
+        network,
+    )
 }
 DEFAULT = mlp.FAMILY.name
 BASELINES = {"linear model": linear.FAMILY.name, "booster": boosting.FAMILY.name}

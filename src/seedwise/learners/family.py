@@ -31,6 +31,13 @@ class Stacking:
     fit: Callable[[Sequence[Job]], None]
 
 
+class State(NamedTuple):
+    """From a fitted model to plain data, and from the unfitted one and that data back again."""
+
+    dump: Callable[[Estimator], Any]
+    restore: Callable[[Estimator, Any], Estimator]
+
+
 @dataclass(frozen=True)
 class Family:
     """One family of models. The defaults suit any scikit-learn estimator.
@@ -48,7 +55,8 @@ class Family:
             the number of rows. Other models are tried and watched.
         with_labels: Wraps a classifier so that it takes and returns labels of any type.
         quicker: A stand-in for a fitted model that gives its answers sooner on many rows.
-        network: Whether one ``random_state`` draws both its starting weights and its batches.
+        streams: What its ``random_state`` draws, of ``"init"``, ``"batches"`` and ``"dropout"``.
+        state: For a model that skops cannot store whole.
         remedies: Settings that may steady it, by name. Each takes a model's parameters and gives
             those to change, or none where it does not apply.
         teaching: The ways to make a student, best first. The general route comes after them.
@@ -65,7 +73,8 @@ class Family:
     with_labels: Callable[[Estimator], Estimator] = lambda model: model
     stacking: Stacking | None = None
     quicker: Callable[[Estimator], Estimator] = lambda model: model
-    network: bool = False
+    streams: tuple[str, ...] = ()
+    state: State | None = None
     remedies: Mapping[str, Callable[[Mapping[str, Any]], Mapping[str, Any]]] = field(
         default_factory=dict
     )

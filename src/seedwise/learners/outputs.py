@@ -10,6 +10,11 @@ from seedwise.core.labels import positions
 from seedwise.core.types import Array, Estimator, Label
 
 
+def is_module(model: Estimator) -> bool:
+    """Whether it is a bare PyTorch module, found without importing PyTorch."""
+    return hasattr(model, "state_dict") and not hasattr(model, "predict")
+
+
 def kind_of(model: Estimator, y: Any) -> str:
     """The kind of prediction that a fitted model makes."""
     if hasattr(model, "predict_proba"):

@@ -1,4 +1,4 @@
-"""Separate a network's two uses of its seed: its starting weights, and the order of its rows."""
+"""Separate a network's uses of its seed: its starting weights, its batches' order, and dropout."""
 
 from typing import Any
 
@@ -9,13 +9,15 @@ from seedwise.learners import family_of
 from seedwise.learners.fitted import Opened
 from seedwise.learners.wrappers import innermost
 
+STREAMS = ("init", "batches", "dropout")
 
-class _TwoStreams(np.random.RandomState):
-    """Draws numbers from one seed, and orders from another."""
 
-    def __init__(self, numbers: int, orders: int) -> None:
-        super().__init__(numbers)
-        self.seeds, self.orders = (numbers, orders), np.random.RandomState([orders, 1])
+class _Streams(np.random.RandomState):
+    """One seed a stream. scikit-learn draws numbers from the first and orders from the next."""
+
+    def __init__(self, *seeds: int) -> None:
+        super().__init__(seeds[0])
+        self.seeds, self.orders = seeds, np.random.RandomState([seeds[1], 1])
 
     def shuffle(self, x: Any) -> None:
         self.orders.shuffle(x)
@@ -27,17 +29,17 @@ class _TwoStreams(np.random.RandomState):
         return type(self), self.seeds  # Models are cloned only before they draw anything.
 
 
-def is_network(model: Estimator) -> bool:
-    return family_of(innermost(model)).network
+def streams_of(model: Estimator) -> tuple[str, ...]:
+    return family_of(innermost(model)).streams
 
 
-def split_seed(model: Estimator, weights: int, batches: int) -> None:
-    innermost(model).random_state = _TwoStreams(weights, batches)
+def split_seed(model: Estimator, seeds: tuple[int, ...]) -> None:
+    innermost(model).random_state = _Streams(*seeds)
 
 
 def rejoin_seed(model: Estimator) -> None:
-    """Leave nothing of seedwise in a model that was fitted with a split seed."""
+    """Leave nothing of this in a model that was fitted with a split seed."""
     for learner in (innermost(model), Opened.of(model).learner):
         for name, value in vars(learner).items():
-            if isinstance(value, _TwoStreams):
+            if isinstance(value, _Streams):
                 setattr(learner, name, value.seeds[0] if name == "random_state" else value.orders)

@@ -8,7 +8,7 @@ no labels, and so cannot favour the old model for rows that it was trained on.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -30,6 +30,42 @@ _MOST_WEIGHT = 0.85
 _ALLOWANCE = 0.01  # A further share of the loss that may be spent, for data that differ by chance.
 _LEAD = 0.5  # The margin by which a model without probabilities is taken to decide.
 _SHIFTED_ROWS, _SHIFTED_WEIGHT = 0.05, 0.4
+
+EASINGS = (1, 0.5, 0.25, 0)
+"""The shares of its weight that an anchor tries in turn, while labelled rows show that it costs."""
+
+
+def _shifted(evidence: str) -> Finding:
+    return Finding(
+        "shift",
+        f"The old model {evidence}, so the new model follows the data.",
+        "Expect more flips than usual: the data has shifted, or the kind of model has.",
+    )
+
+
+COSTS_SCORE = _shifted("scores measurably worse on rows that it was not trained on")
+
+
+class Budget(NamedTuple):
+    """The squared loss that may be spent, and the same as a yardstick that is never zero."""
+
+    loss: float
+    usual: float
+
+    @classmethod
+    def of(cls, mean: Array, spread: Array, pool_loss: float) -> "Budget":
+        loss = float(spread.mean()) + _ALLOWANCE * pool_loss
+        return cls(loss, max(loss, 1e-12 * float(mean.var()), 1e-100))
+
+    def spent(self, gaps: Array, hold: Array) -> tuple[float, tuple[Finding, ...]]:
+        """The weight that it buys, from each row's gap to the old model and its hold on it."""
+        cost = float(np.square(hold[:, None] * gaps).sum(axis=1).mean())
+        weight = min(_MOST_WEIGHT, (self.loss / cost) ** 0.5) if cost else _MOST_WEIGHT
+        far = float((hold < 0.5).mean())
+        if far <= _SHIFTED_ROWS and weight >= _SHIFTED_WEIGHT:
+            return weight, ()
+        where = f"on {percent(far)} of rows" if far > _SHIFTED_ROWS else "overall"
+        return weight, (_shifted(f"differs from the new pool {where}, by more than chance"),)
 
 
 @dataclass(frozen=True)
@@ -118,18 +154,12 @@ class Anchor:
 
     def weighed(self, X: Any, mean: Array, spread: Array, loss: float, member: Opened) -> Self:
         """With its weight set from the pool's answers on typical rows, and the pool's own loss."""
-        budget = float(spread.mean()) + _ALLOWANCE * loss
-        anchor = replace(self, usual=max(budget, 1e-12 * float(mean.var()), 1e-100))
+        budget = Budget.of(mean, spread, loss)
+        anchor = replace(self, usual=budget.usual)
         gaps, surprise = anchor._gaps(X, mean, spread)
         shifts = Shifts.among(X, surprise, member)
-        hold = shifts.hold(X, surprise)[:, None]
-        cost = float(np.square(hold * gaps).sum(axis=1).mean())
-        weight = min(_MOST_WEIGHT, (budget / cost) ** 0.5) if cost else _MOST_WEIGHT
-        far, findings = float((hold < 0.5).mean()), self.findings
-        if far > _SHIFTED_ROWS or weight < _SHIFTED_WEIGHT:
-            where = f"on {percent(far)} of rows" if far > _SHIFTED_ROWS else "overall"
-            findings += (shifted(f"differs from the new pool {where}, by more than chance"),)
-        return replace(anchor, weight=weight, shifts=shifts, findings=findings)
+        weight, findings = budget.spent(gaps, shifts.hold(X, surprise))
+        return replace(anchor, weight=weight, shifts=shifts, findings=self.findings + findings)
 
     def blend(self, X: Any, mean: Array, spread: Array) -> Array:
         assert self.shifts is not None
@@ -150,14 +180,6 @@ class Anchor:
             scaled = said * (shared / np.maximum(total, 1e-300))[:, None]
             said = np.where(known & (total > 0)[:, None], scaled, mean)
         return said - mean, np.square(said - mean).sum(axis=1) / (spread + self.usual)
-
-
-def shifted(evidence: str) -> Finding:
-    return Finding(
-        "shift",
-        f"The old model {evidence}, so the new model follows the data.",
-        "Expect more flips than usual: the data has shifted, or the kind of model has.",
-    )
 
 
 def _unused(cause: str) -> Finding:

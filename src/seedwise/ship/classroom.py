@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from seedwise.core.decisions import Decider
 from seedwise.core.errors import InputError, first_line
 from seedwise.core.labels import ordered, positions
 from seedwise.core.pool import Pool
@@ -19,7 +18,7 @@ from seedwise.learners import teaching_of
 from seedwise.learners.fitted import Opened
 from seedwise.learners.lesson import Lesson, Teaching
 from seedwise.measure.scores import Scorer
-from seedwise.ship.anchor import Anchor, shifted
+from seedwise.ship.anchor import COSTS_SCORE, EASINGS, Anchor
 from seedwise.ship.combination import Combination
 from seedwise.ship.materials import Materials
 from seedwise.ship.select import Selection
@@ -64,11 +63,7 @@ class Classroom:
             self.name = max([selection.name, *healthy], key=lambda name: len(seen[name]))
             self.classes = ordered(label for labels in seen.values() for label in labels)
         self.member = healthy[self.name]
-        mix = None if combination is None else combination.used
-        if mix and mix.decider:  # The members may know fewer classes than the pool.
-            mix = replace(
-                mix, decider=Decider("probabilities", self.classes, pool.threshold, pool.positive)
-            )
+        mix = None if combination is None else combination.used(self.classes)
         self.teacher = Teacher(list(healthy.values()), self.classes, mix)
         self._alone = Teacher([self.member], self.classes)
         self.synthesiser = materials.synthesiser
@@ -158,14 +153,13 @@ class Classroom:
         assert self.materials.holdout is not None
         X = self.materials.holdout[0]
         (mean, spread), plain = self.teacher.ask(X), answers(self.member, X, self.classes)
-        for share in (1, 0.5, 0.25, 0):
+        for share in EASINGS:
             eased = replace(anchor, weight=share * anchor.weight)
             if not self.worse(eased.blend(X, mean, spread), plain):
                 break
         if share == 1 or any(finding.code == "shift" for finding in anchor.findings):
             return eased
-        cost = shifted("scores measurably worse on rows that it was not trained on")
-        return replace(eased, findings=(*eased.findings, cost))
+        return replace(eased, findings=(*eased.findings, COSTS_SCORE))
 
     def _interest(self, X: Any) -> Array:
         """The chance that two draws of a row's class differ: one of them the anchor's, if any."""

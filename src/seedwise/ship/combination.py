@@ -1,6 +1,7 @@
 """Weighted members as a result, and as a fitted scikit-learn predictor."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,24 +10,23 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
+from seedwise.core.decisions import Decider
 from seedwise.core.errors import InputError
+from seedwise.core.labels import ordered
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Plotted, Record, Table
-from seedwise.core.types import Array, Estimator
+from seedwise.core.types import Array, Estimator, Label
 from seedwise.core.words import number, percent, spoken
 from seedwise.learners.fitted import with_threshold
-from seedwise.learners.outputs import predict
+from seedwise.learners.outputs import is_module, predict
 from seedwise.ship.ensemble import ensemble_of
 from seedwise.ship.mixing import Mix
 from seedwise.ship.teacher import Teacher
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Combination(Record, Plotted):
+class Weighting(Record, Plotted):
     """The members with their weights.
-
-    If the pool has models, this predicts as a frozen scikit-learn estimator does, at the pool's
-    threshold, and ``distill`` takes it in place of the pool.
 
     Attributes:
         weights: One a member, summing to 1. Fitted ones are fitted to all the rows.
@@ -66,6 +66,13 @@ class Combination(Record, Plotted):
             f"{number(own['score'])}, beside {beside.replace('for best', 'for the best')}.",
         ]
 
+
+class Combination(Weighting):
+    """A weighting that predicts, if the pool has models, as a frozen scikit-learn estimator does.
+
+    It decides at the pool's threshold, and ``distill`` takes it in place of the pool.
+    """
+
     @cached_property
     def models(self) -> dict[str, Estimator]:
         """Those that have any weight, by name."""
@@ -74,6 +81,8 @@ class Combination(Record, Plotted):
                 "The pool holds predictions, but no models to ask about new rows.",
                 "Make it with train(), or give Pool(..., models=).",
             )
+        if is_module(self.pool.models[0]):
+            raise InputError("The members are PyTorch modules.", "Use seedwise.torch.ensemble.")
         return {self.members[m]: self.pool.models[m] for m in np.flatnonzero(self.weights).tolist()}
 
     @cached_property
@@ -89,21 +98,17 @@ class Combination(Record, Plotted):
         mean.weights = self.weights[self.weights > 0].tolist()
         return with_threshold(mean, self.pool.decider) if self.pool.classes else mean
 
-    @property
-    def used(self) -> Mix:
-        """The mix of ``models``."""
-        return replace(self.mix, weights=self.weights[self.weights > 0])
+    def used(self, classes: Sequence[Label]) -> Mix:
+        """The mix of ``models``, for answers in these columns."""
+        decider = None if self.mix.decider is None else self._decider(classes)
+        return Mix(self.weights[self.weights > 0], decider)
 
     def predict(self, X: Any) -> Array:
         outputs = self._outputs(X)
         if self.pool.kind == "values":
             return outputs[:, 0]
-        decided = self.pool.decider(outputs)
-        return (
-            decided.astype(int)
-            if self.pool.kind == "multilabel"
-            else np.array(self.pool.classes)[decided]
-        )
+        decided = self._decider(self._classes)(outputs)
+        return decided.astype(int) if self.pool.kind == "multilabel" else self.classes_[decided]
 
     @available_if(lambda self: self.pool.classes)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
@@ -114,7 +119,7 @@ class Combination(Record, Plotted):
     def classes_(self) -> Array:
         if self.pool.kind == "values":
             raise AttributeError("classes_")
-        return np.array(self.pool.classes)
+        return np.array(self._classes)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, or R² for regression."""
@@ -128,6 +133,11 @@ class Combination(Record, Plotted):
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {}
 
+    def set_params(self, **params: Any) -> Self:
+        if params:
+            raise InputError("A combination has no parameters to set.", "Call combine again.")
+        return self
+
     def __sklearn_clone__(self) -> Self:
         return self
 
@@ -140,8 +150,18 @@ class Combination(Record, Plotted):
     def _outputs(self, X: Any) -> Array:
         if self.pool.kind != "multilabel":
             return self._teacher.ask(X)[0]
-        return self.used(np.stack([predict(m, X, "multilabel") for m in self.models.values()]))
+        return self.used(self._classes)(
+            np.stack([predict(m, X, "multilabel") for m in self.models.values()])
+        )
+
+    @property
+    def _classes(self) -> Sequence[Label]:
+        """Sorted, as scikit-learn takes the columns of probabilities to be."""
+        return self.pool.classes if self.pool.kind == "multilabel" else ordered(self.pool.classes)
+
+    def _decider(self, classes: Sequence[Label]) -> Decider:
+        return Decider(self.pool.kind, classes, self.pool.threshold, self.pool.positive)
 
     @cached_property
     def _teacher(self) -> Teacher:
-        return Teacher([*self.models.values()], self.pool.classes, self.used)
+        return Teacher([*self.models.values()], self._classes, self.used(self._classes))

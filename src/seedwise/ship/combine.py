@@ -1,11 +1,12 @@
 """How should the members be weighted?"""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from seedwise.core.decisions import Threshold
+from seedwise.core.decisions import Decider, Threshold
 from seedwise.core.errors import InputError, check_choice
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Interval, Table
@@ -25,6 +26,9 @@ from seedwise.ship.weighting import FITTED, Evidence, best
 _VOTING = ("vote", "tandem")
 _FOLDS = 5
 _NEARLY_ALL = 0.9
+_ONE_GROUP = Finding(
+    "one_group", "All rows are in one group, so the scores flatter fitted weights.", "Add groups."
+)
 
 
 def combine(
@@ -63,7 +67,11 @@ def combine(
     findings, scored = [*pool.findings, *_findings(pool, method, shares)], {}
     if evidence is not None:
         measure = ACCURACY if votes and pool.metric is None else resolve(pool.metric, _kind(pool))
-        unseen = _out_of_fold(pool, evidence)
+        folds = dealt(shuffled_ranks(evidence.said.mean(axis=2)), _FOLDS, pool.units())
+        if not folds.any():  # All rows are one group, so the best that is left is to split it.
+            folds = dealt(np.arange(pool.n_rows), _FOLDS, None)
+            findings.append(_ONE_GROUP)
+        unseen = partial(_out_of_fold, pool, evidence, folds)
         rivals = {
             method: unseen(FITTED[method], decider) if method in FITTED else outputs,
             "best member": unseen(best, None),
@@ -107,21 +115,20 @@ def _mixed(pool: Pool, mix: Mix, rows: Array) -> Array:
     return np.concatenate([mix(block) for _, block in pool.blocks(rows)])
 
 
-def _out_of_fold(pool: Pool, evidence: Evidence) -> Callable[..., Array]:
-    """A function that answers each row with weights that were fitted to the other folds."""
-    folds = dealt(shuffled_ranks(evidence.said.mean(axis=2)), _FOLDS, pool.units())
-    if not folds.any():
-        raise InputError("All rows are in one group.", "Scoring weights needs two groups or more.")
+def _out_of_fold(
+    pool: Pool,
+    evidence: Evidence,
+    folds: Array,
+    fit: Callable[[Evidence], Array],
+    decider: Decider | None,
+) -> Array:
+    """Each row's outputs under weights that were fitted to the other folds."""
     places = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
-
-    def unseen(fit: Callable[[Evidence], Array], decider: Any) -> Array:
-        parts = [
-            _mixed(pool, Mix(fit(evidence.on(folds != fold)), decider), rows)
-            for fold, rows in enumerate(places)
-        ]
-        return np.concatenate(parts)[np.argsort(np.concatenate(places))]
-
-    return unseen
+    parts = [
+        _mixed(pool, Mix(fit(evidence.on(folds != fold)), decider), rows)
+        for fold, rows in enumerate(places)
+    ]
+    return np.concatenate(parts)[np.argsort(np.concatenate(places))]
 
 
 def _scored(pool: Pool, rivals: dict[str, Array], measure: Measure) -> dict[str, Any]:

@@ -4,19 +4,25 @@ import pickle
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
-from seedwise.core.results import UNEXPORTED, Finding, Interval, Record
+from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.types import Array, Estimator
 from seedwise.core.words import counted
 from seedwise.learners.fitted import Opened
 from seedwise.learners.lesson import Teaching
+from seedwise.learners.outputs import is_module
 from seedwise.learners.settings import derived_seed
-from seedwise.measure.intervals import Estimate, margin, standard_error
+from seedwise.measure.intervals import margin, standard_error
 from seedwise.ship.classroom import Classroom, guarded
 from seedwise.ship.combination import Combination
+from seedwise.ship.fidelity import (
+    NOT_CLOSER,
+    SCORES_WORSE,
+    SHIP_CENTRAL,
+    fidelity,
+    squared_distance,
+)
 from seedwise.ship.materials import Materials, holdout_pair
 from seedwise.ship.select import select
 from seedwise.ship.teacher import answers
@@ -24,13 +30,6 @@ from seedwise.ship.teacher import answers
 _NEAR_ENOUGH = 0.25  # Of the member's distance: an old model that gets this near needs no rival.
 _SIZE_SLACK = 1.5
 
-_SHIP_CENTRAL = "Ship the central member, or the ensemble."
-_NOT_CLOSER = Finding(
-    "not_closer", "The student is no closer to the pool than the central member.", _SHIP_CENTRAL
-)
-_SCORES_WORSE = Finding(
-    "scores_worse", "The student scores measurably worse than the central member.", _SHIP_CENTRAL
-)
 _AFRESH = Finding(
     "other_recipe",
     "The old model has other steps, settings or column order, so the student learnt from it but "
@@ -126,10 +125,12 @@ def distill(
 
 
 def check_teachable(pool: Pool) -> None:
+    if pool.models and is_module(pool.models[0]):
+        raise InputError("The members are PyTorch modules.", "Use seedwise.torch.distill.")
     if pool.kind == "multilabel":
-        raise InputError("Multi-label models cannot be distilled.", _SHIP_CENTRAL)
+        raise InputError("Multi-label models cannot be distilled.", SHIP_CENTRAL)
     if len(pool.classes) == 1:
-        raise InputError("There is one class, and so nothing to teach.", _SHIP_CENTRAL)
+        raise InputError("There is one class, and so nothing to teach.", SHIP_CENTRAL)
 
 
 def student_of(room: Classroom) -> Student:
@@ -137,26 +138,29 @@ def student_of(room: Classroom) -> Student:
     if teaching is None:
         learner = type(Opened.of(room.member).learner).__name__
         cause = f"{learner} cannot be taught soft targets without keeping the rows."
-        raise InputError(cause, _SHIP_CENTRAL)
+        raise InputError(cause, SHIP_CENTRAL)
     start, model = _taught(room, teaching)
 
     X = room.probe if room.materials.holdout is None else room.materials.holdout[0]
     own, member = (answers(m, X, room.classes) for m in (model, room.member))
     mean = room.mean if X is room.probe else room.teacher.ask(X)[0]
-    fidelity, interval = _fidelity(room, own, mean)
+    pair = room.as_pool([own, member, mean])
+    (share, interval), (member_share, _) = (
+        fidelity(pair.decider, said, pair.outputs()[2]) for said in pair.outputs()[:2]
+    )
     checks = {
-        _NOT_CLOSER: _not_closer(room.misses(model) - room.misses(room.member), teaching),
-        _SCORES_WORSE: room.labelled and room.worse(own, member),
+        NOT_CLOSER: _not_closer(room.misses(model) - room.misses(room.member), teaching),
+        SCORES_WORSE: room.labelled and room.worse(own, member),
         _LARGER: teaching.any_size and _growth(model, room.member) > room.materials.size,
     }
     faults = tuple(fault for fault, found in checks.items() if found)
     afresh = room.anchor is not None and not room.anchor.matches and not room.findings
     return Student(
         model=model,
-        fidelity=fidelity,
-        distance=float(np.square(own - mean).sum(axis=1).mean()),
-        member_fidelity=_fidelity(room, member, mean)[0],
-        member_distance=float(np.square(member - mean).sum(axis=1).mean()),
+        fidelity=share,
+        distance=float(squared_distance(own, mean).mean()),
+        member_fidelity=member_share,
+        member_distance=float(squared_distance(member, mean).mean()),
         decides=bool(room.classes),
         rows=len(mean),
         synthetic=room.materials.holdout is None,
@@ -178,16 +182,6 @@ def _taught(room: Classroom, teaching: Teaching) -> tuple[str, Estimator]:
             return "anchor", tried["anchor"]
     tried[room.name] = room.teach(room.member, teaching, room.teacher, seed)
     return min(tried.items(), key=lambda item: room.misses(item[1]).mean())
-
-
-def _fidelity(room: Classroom, said: Array, mean: Array) -> tuple[float, Interval]:
-    if room.classes:
-        pair = room.as_pool([said, mean])
-        same = Estimate(np.equal(*pair.decider(pair.outputs())), np.zeros(0))
-        return same.value, same.share_interval(None)
-    explained = Estimate(1 - np.square(said - mean)[:, 0] / (mean.var() or 1), np.zeros(0))
-    low, high = explained.plain_interval(None)
-    return explained.value, Interval(low, min(high, 1.0), "rows")
 
 
 def _not_closer(excess: Array, teaching: Teaching) -> bool:

@@ -38,9 +38,12 @@ class Shifts:
 
     def hold(self, X: Any, surprise: Array) -> Array:
         """How firmly to keep each row to the old model, from 1 down to 0."""
-        around = self.regions.predict(_numbers(self.member, X))
-        far = np.maximum(np.minimum(surprise / _FAR_ROW, 1e6), around / _FAR_REGION)
-        return np.asarray(1 / (1 + far**6))
+        return hold_of(surprise, self.regions.predict(_numbers(self.member, X)))
+
+
+def hold_of(surprise: Array, around: Array | float = 0) -> Array:
+    far = np.maximum(np.minimum(surprise / _FAR_ROW, 1e6), around / _FAR_REGION)
+    return np.asarray(1 / (1 + far**6))
 
 
 def _numbers(member: Opened, X: Any) -> Any:

@@ -22,6 +22,7 @@ from seedwise.io.checkpoints import (
     save_entry,
     whole_entry,
 )
+from seedwise.learners import family_of
 from seedwise.learners.outputs import predict
 from seedwise.training.containers import taken
 from seedwise.training.data import Data
@@ -124,23 +125,20 @@ class Store:
         return [Finding("model_not_stored", cause, advice) for cause in causes]
 
     def _packed(self, member: Member, fitted: Fitted) -> bytes:
-        """The model's bytes, refused unless they open as a model that is set and answers alike.
-
-        The caller's own classes and functions are trusted too, since they come from the call and
-        not from the file.
-        """
+        """The model's bytes, refused unless they open as a model that is set and answers alike."""
         rows = taken(self.data.holdout, np.arange(min(_ROWS_TO_COMPARE, len(fitted.predictions))))
         try:
-            own = models.own_types(member.model)
-            packed = models.to_bytes(fitted.model, "", own)
-            pair = fitted.model, models.from_bytes(packed, self.folder, own)
+            packed = _to_bytes(fitted.model, member.model)
+            pair = fitted.model, _from_bytes(packed, self.folder, member.model)
             with watched(member):
                 before, after = (predict(model, rows, fitted.kind) for model in pair)
         except InputError:
             raise
         except Exception as error:  # Such as a lambda, which cannot be found again by its name.
             raise InputError(f"The model cannot be stored: {first_line(error)}.", "") from error
-        if not _alike(before, after) or len({*map(settings_digest, pair)}) > 1:
+        # A model that is restored into its recipe takes its settings from there.
+        set_alike = family_of(member.model).state or len({*map(settings_digest, pair)}) == 1
+        if not (set_alike and _alike(before, after)):
             raise InputError("The model is not the same once it has been stored and opened.", "")
         return packed
 
@@ -169,7 +167,20 @@ def _opened(path: Path, run: Mapping[str, Any], recipe: Estimator) -> Estimator:
             f"{path} was deleted or replaced, and the pool kept a model there.",
             "Call train again. To free a pool from its checkpoint, save it first.",
         )
-    return models.from_bytes(entry.model, path, models.own_types(recipe))
+    return _from_bytes(entry.model, path, recipe)
+
+
+def _to_bytes(model: Estimator, recipe: Estimator) -> bytes:
+    if state := family_of(recipe).state:
+        return models.to_bytes(state.dump(model), "")
+    return models.to_bytes(model, "", models.own_types(recipe))
+
+
+def _from_bytes(data: bytes, path: Path, recipe: Estimator) -> Estimator:
+    """The recipe's own classes are trusted too, since they come from the call and not the file."""
+    if state := family_of(recipe).state:
+        return state.restore(recipe, models.from_bytes(data, path))
+    return models.from_bytes(data, path, models.own_types(recipe))
 
 
 def _refitted(member: Member, data: Data) -> Estimator:

@@ -20,6 +20,8 @@ def row_count(X: Any) -> int:
 
 
 def taken(X: Any, rows: Array) -> Any:
+    if hasattr(X, "untyped_storage"):  # A PyTorch tensor.
+        return X[rows]
     return _safe_indexing(X.tocsr() if sparse.issparse(X) else X, rows)
 
 

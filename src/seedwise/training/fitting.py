@@ -67,6 +67,9 @@ class Failure:
         return refusal
 
 
+DIVERGED = Failure("diverged, and predicts NaN or infinity")
+
+
 def tasks_of(members: Sequence[Member], data: Data) -> list[Task]:
     """The members in order. How they are stacked never depends on the number of workers."""
     if not members:
@@ -93,7 +96,7 @@ def perform(task: Task, data: Data) -> list[Fitted | Failure]:
             models = _fitted(task, data)
         except Exception as error:
             if len(members) == 1:
-                return [_failure(error)]
+                return [failure_of(error)]
             return [perform(Task([member], stacked=True), data)[0] for member in members]
         seconds = (time.perf_counter() - start) / len(members)
         said = [_said(member, model, data) for member, model in zip(members, models, strict=True)]
@@ -116,7 +119,7 @@ def watched(member: Member) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            raise _failure(error).refusal(member.name) from error
+            raise failure_of(error).refusal(member.name) from error
 
 
 def _fitted(task: Task, data: Data) -> list[Estimator]:
@@ -136,7 +139,7 @@ def _fitted(task: Task, data: Data) -> list[Estimator]:
 def _job(member: Member, data: Data) -> Job:
     model = unfitted(member.model)
     if member.streams:
-        split_seed(model, *member.streams)
+        split_seed(model, member.streams)
     return Job(model, data.X, data.y)
 
 
@@ -149,10 +152,10 @@ def _said(
     except Exception as error:
         # A member with rows of its own may have missed a category that the others know.
         if member.draw is None and _predicts_training_rows(model, data):
-            raise _failure(error).refusal(member.name) from error
-        return _failure(error)
+            raise failure_of(error).refusal(member.name) from error
+        return failure_of(error)
     if predictions.dtype.kind == "f" and not np.isfinite(predictions).all():
-        return Failure("diverged, and predicts NaN or infinity")
+        return DIVERGED
     classes = getattr(model, "classes_", None) if kind == "probabilities" else None
     return kind, None if classes is None else [*map(plain, classes)], predictions
 
@@ -165,7 +168,7 @@ def _predicts_training_rows(model: Estimator, data: Data) -> bool:
     return True
 
 
-def _failure(error: Exception) -> Failure:
+def failure_of(error: Exception) -> Failure:
     if isinstance(error, InputError):
         return Failure(f"was refused: {error.cause.rstrip('.')}", error)
     return Failure(f"failed with {type(error).__name__}: {first_line(error)}", error)

@@ -42,7 +42,7 @@ class Member:
         library_threads: How many of them BLAS and OpenMP get.
         draw: Its training rows, unless it gets all as they are.
         canonical: Whether those rows are then put in the canonical order.
-        streams: For a network, separate seeds for its starting weights and its batches.
+        streams: For a network, separate seeds for its starting weights, its batches and dropout.
         prefix: Leads the names of fit parameters to a model that was put inside a Pipeline.
     """
 
@@ -53,7 +53,7 @@ class Member:
     library_threads: int = 1
     draw: Draw | None = None
     canonical: bool = False
-    streams: tuple[int, int] | None = None
+    streams: tuple[int, ...] | None = None
     prefix: str = ""
 
 
@@ -64,7 +64,7 @@ def plan(model: Estimator | Callable[[int], Estimator], n: int, seed: int) -> li
 
 def _member(recipe: Estimator | Callable[[int], Estimator], name: str, seed: int) -> Member:
     is_factory = callable(recipe) and not hasattr(recipe, "fit")
-    with _global_seed(seed):
+    with global_seed(seed):
         made = recipe(seed) if is_factory else recipe
     if isinstance(made, type) or not hasattr(made, "fit"):
         raise InputError(
@@ -79,12 +79,12 @@ def _member(recipe: Estimator | Callable[[int], Estimator], name: str, seed: int
 @contextmanager
 def contained(seed: int, threads: int = 1) -> Iterator[None]:
     """Run models' own code the same way in any process, and keep their joblib calls in it."""
-    with threadpool_limits(threads), parallel_config("threading", n_jobs=1), _global_seed(seed):
+    with threadpool_limits(threads), parallel_config("threading", n_jobs=1), global_seed(seed):
         yield
 
 
 @contextmanager
-def _global_seed(seed: int) -> Iterator[None]:
+def global_seed(seed: int) -> Iterator[None]:
     """Seed the global generators for code that draws from them, then put them back."""
     numpy_state, python_state = np.random.get_state(), random.getstate()
     np.random.seed(seed)

@@ -66,6 +66,8 @@ def _described(thing: Any, within: tuple[int, ...]) -> object:
 
 
 def _table(thing: Any) -> object:
+    if hasattr(thing, "untyped_storage"):  # A PyTorch tensor, whose pickle holds its address.
+        return str(thing.dtype), _table(thing.double().numpy(force=True))
     if nw.dependencies.is_into_dataframe(thing):
         schema = nw.from_native(thing, eager_only=True).schema
         layout: list[object] = [(name, str(dtype)) for name, dtype in schema.items()]

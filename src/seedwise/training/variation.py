@@ -11,7 +11,7 @@ from seedwise.core.errors import InputError
 from seedwise.learners.cloning import unfitted
 from seedwise.learners.positions import positional_setting, with_columns_in
 from seedwise.learners.settings import set_threads
-from seedwise.learners.streams import is_network
+from seedwise.learners.streams import STREAMS, streams_of
 from seedwise.training.data import Data
 from seedwise.training.fitting import watched
 from seedwise.training.members import Draw, Member
@@ -26,24 +26,24 @@ def varied(members: Sequence[Member], how: str, data: Data) -> list[Member]:
     """Members as planned differ in their seed. Where ``how`` pins it, all get the first one's."""
     if how == "columns":
         return _in_other_column_orders(members, data)
-    if how in ("init", "batches") and not is_network(members[0].model):
+    if how in STREAMS and how not in streams_of(members[0].model):
         raise InputError(
-            f"Only a network has {how!r} to vary, and this model is none.",
-            "Vary the seed, or give a scikit-learn MLP, alone or at the end of a Pipeline.",
+            f"Only a network has {how!r} to vary, and this model has none.",
+            "Vary the seed, or give an MLP or a seedwise.torch estimator.",
         )
     return [_varied(member, members[0], place, how) for place, member in enumerate(members)]
 
 
 def _varied(own: Member, first: Member, place: int, how: str) -> Member:
     pinned = replace(first, name=own.name)
+    if how in STREAMS:
+        return replace(pinned, streams=tuple((own if s == how else first).seed for s in STREAMS))
     if how == "threads":
         model, count = unfitted(first.model), THREAD_COUNTS[place % len(THREAD_COUNTS)]
         set_threads(model, count)
         return replace(pinned, model=model, threads=count, library_threads=count)
     return {
         "rerun": pinned,
-        "init": replace(pinned, streams=(own.seed, first.seed)),
-        "batches": replace(pinned, streams=(first.seed, own.seed)),
         "rows": replace(pinned, draw=Draw(own.seed)),
         "data": replace(pinned, draw=Draw(own.seed, _NEARLY_ALL)),
         "seed": own,

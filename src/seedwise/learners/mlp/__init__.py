@@ -64,7 +64,7 @@ FAMILY = Family(
     name="mlp",
     modules=("sklearn.neural_network._multilayer_perceptron",),
     build=_build,
-    network=True,
+    streams=("init", "batches"),
     stacking=Stacking(covers=_covers, size=_size, fit=fit_stacked),
     teaching=[Teaching(lambda learner, X: True, lambda real, classes: _TRANSFER_ROWS, teach)],
 )

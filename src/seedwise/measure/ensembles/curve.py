@@ -11,6 +11,7 @@ from seedwise.measure.ensembles.votes import Ballots, Tally
 _MOST_OF_THE_GAIN = 0.8
 _LARGER = (3, 5, 7, 10, 15, 20, 30, 50, 100, 200, 500, 1000, 2000, 4000)
 _ENOUGH_TO_SCALE = 10
+_HARMFUL = 1.05
 _TOO_DIVERSE = 1.2  # From this ratio of pairwise flips to error, 4/3 G is far too high.
 
 
@@ -62,10 +63,13 @@ def _further(tally: Tally, sizes: Array, count: int, flips: float) -> Array:
     """A vote's error follows G, half the Brier score of its shares, which extrapolates exactly."""
     error, measured = float(tally.wrong.mean()), float(tally.lost.mean())
     brier = _squared_loss(error, float(tally.split.mean()) / 2, sizes, count)
-    if count >= _ENOUGH_TO_SCALE:
-        return np.asarray(measured * brier / (tally.brier.mean() or 1))
+    scaled = measured * brier / (tally.brier.mean() or 1)
+    if measured > _HARMFUL * error:  # It then moves away from G.
+        return np.full(len(sizes), np.nan)
+    if count >= _ENOUGH_TO_SCALE or not flips:
+        return np.asarray(scaled)
     if count >= 3 and flips < _TOO_DIVERSE * error:
-        return np.asarray(np.minimum(4 / 3 * brier, measured))
+        return np.asarray(np.clip(4 / 3 * brier, scaled, measured))
     return np.full(len(sizes), np.nan)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from seedwise.core.decisions import Threshold
 from seedwise.core.pool import Pool
@@ -19,9 +20,10 @@ from seedwise.measure.ensembles.competence import competence
 from seedwise.measure.ensembles.curve import enough, mean_curve, vote_curve
 from seedwise.measure.ensembles.record import Gain
 from seedwise.measure.ensembles.votes import Ballots, Tally, checked_weights
-from seedwise.measure.intervals import Estimate, Figure
+from seedwise.measure.intervals import ALPHA, Estimate, Figure
 
 _WORTH_HAVING = 0.02  # The least share of the error that an ensemble must remove.
+_HARM = 0.02  # The least fall in a class's recall that is worth naming.
 
 
 def ensemble_gain(
@@ -58,6 +60,7 @@ def ensemble_gain(
     curve = even.curve()
     if pool.y is not None and (len(pool) > 2 or ballots is None):
         more["recommended"] = enough(curve) if even.pays() else 1
+        more["hurt"] = even.hurt()
     more |= {name: value for name, (value, _) in figures.items()}
     return Gain(
         **more,
@@ -102,6 +105,8 @@ class _Ensemble:
             low, high = eir = _per_error(
                 rows["error"] - rows["vote_error"], rows["error"]
             ).plain_interval(units)
+            if not rows["vote_error"].any():  # No spread is seen, though more rows might show some.
+                low = 1 - figures["vote_error"][1].high / error
             figures["eir"] = (
                 1 - figures["vote_error"][0] / error,
                 Interval(low, min(high, 1), eir.resampled),
@@ -112,6 +117,17 @@ class _Ensemble:
     def pays(self) -> bool:
         eir = self.figures().get("eir")
         return eir is not None and eir[0] >= _WORTH_HAVING and eir[1].low > 0
+
+    def hurt(self) -> tuple[Label, ...]:
+        """A vote can win overall by giving up on a rare class."""
+        if self.ballots is None or self.ballots.truth is None or self.tally is None:
+            return ()
+        truth, harm = self.ballots.truth.astype(np.intp), self.tally.lost - self.tally.wrong
+        net, gross = np.bincount(truth, harm), np.sqrt(np.bincount(truth, harm**2))
+        clear = net > np.maximum(ndtri(1 - ALPHA / len(net)) * gross, _HARM * np.bincount(truth))
+        by_class = self.pool.kind not in ("multilabel", "values")
+        names = self.pool.classes if by_class else ("negative", "positive")
+        return tuple(names[place] for place in np.flatnonzero(clear).tolist())
 
     def curve(self) -> Table:
         if self.ballots and self.tally:
@@ -153,10 +169,10 @@ def _per_error(rows: Array, errors: Array) -> Estimate:
 def _findings(pool: Pool, slack: float | None, curve: Table) -> list[Finding]:
     findings = []
     if slack:
-        message = f"The vote misses competence by {percent(slack)} of rows, as good ones often do."
+        message = f"The vote misses competence by {percent(slack)} of rows."
         advice = "Theorems 1 to 4 need it. The bounds with slack hold without it."
         findings.append(Finding("not_competent", message, advice))
     if pool.y is not None and np.isnan(curve["error"][-1]):
         message = f"From these {len(pool)} members, a larger vote's error cannot be estimated well."
-        findings.append(Finding("estimate_withheld", message, "Ten members are enough for that."))
+        findings.append(Finding("estimate_withheld", message, "Train more, and measure it."))
     return findings

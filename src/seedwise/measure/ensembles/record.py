@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from seedwise.core.results import UNEXPORTED, Plotted, Record, Table
-from seedwise.core.types import Array
-from seedwise.core.words import number, percent
+from seedwise.core.types import Array, Label
+from seedwise.core.words import listed, number, percent
 
 _SHOWN_SIZE = 5
+_HARM, _FLAT, _LITTLE = 0.05, 0.1, 0.25  # Each is a share of an error.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -29,6 +30,7 @@ class Gain(Record, Plotted):
         curve: ``error`` and ``flip_rate`` (or ``rmse``) by ``size``, for equal weights. Estimates
             are marked, and are NaN where they would be unreliable.
         recommended: The smallest size with most of the gain; 1 if there is none worth having.
+        hurt: The classes that an equal vote gets wrong measurably more often than one member does.
         member_loss, ensemble_loss, diversity: The Brier score or squared error of the average
             member is exactly that of the members' mean plus their diversity.
         averaged_error: The error of the mean of the probabilities, in place of a vote.
@@ -45,6 +47,7 @@ class Gain(Record, Plotted):
     der: float | None = None
     slack: float | None = None
     recommended: int | None = None
+    hurt: tuple[Label, ...] = ()
     member_loss: float | None = None
     ensemble_loss: float | None = None
     diversity: float | None = None
@@ -60,42 +63,63 @@ class Gain(Record, Plotted):
 
     @property
     def answer(self) -> str:
-        """Whether an ensemble would pay, in one sentence."""
-        show, what = (percent, "error") if self.decides else (number, "squared error")
-        if self.disagreement == 0:
+        """Whether an ensemble of equal members would pay, in one sentence."""
+        if not self.curve["flip_rate" if self.decides else "rmse"][0]:
             return "The members answer alike, so an ensemble of them would change nothing."
-        if self.error is None or self.recommended is None:
-            unknown = "the truth" if self.error is None else "a third member, to break ties"
-            return f"{self._steadier}; whether they would cut the {what} needs {unknown}."
-        start = show(self.curve["error"][0])
+        if self.error is None:
+            return f"{self._steadier}; whether they would cut the {self._what} needs the truth."
+        if self.recommended is None:
+            return f"{self._steadier}; whether a vote would cut the error needs a third member."
+        start, whole = self.curve["error"][[0, len(self.weights) - 1]]
+        if self.recommended == 1 and whole > (1 + _HARM) * start:
+            return f"A vote would raise the error from {percent(start)} to {percent(whole)}."
         if self.recommended == 1:
-            return f"An ensemble would barely help the {what} of {start}, but {self._steadier}."
+            helps = f"barely help the {self._what} of {self._shown(start)}"
+            return f"An ensemble would {helps}, but {self._steadier}."
         at = self._at(self.recommended)
         how = "an estimated" if at["error_estimated"] else "about"
-        more = (
-            "more might cut it further" if np.isnan(self.curve["error"][-1]) else "more adds little"
-        )
-        change = f"from {start} to {how} {show(at['error'])}"
-        return f"{at['size']} members would cut the {what} {change}; {more}."
+        change = f"from {self._shown(start)} to {how} {self._shown(at['error'])}"
+        more = "more adds little" if self._settled(at["error"]) else "more may cut it further"
+        cost = f", but {listed(self.hurt)} would be missed more often" if self.hurt else ""
+        return f"{at['size']} members would cut the {self._what} {change}{cost}; {more}."
 
     @property
     def verdict(self) -> list[str]:
-        sentences = [self.answer]
-        if self.error is None and self.decides and self.disagreement:
+        weighted = "weighted " * bool(np.ptp(self.weights))
+        lead = "With equal weights: " * bool(weighted)
+        sentences, count = [lead + self.answer], int(np.count_nonzero(self.weights))
+        if not self.disagreement:
+            return sentences
+        if self.error is None and self.decides:
             sentences.append(
                 f"Two members disagree on {percent(self.disagreement)} of decisions. So their mean "
                 f"error is at least {percent(self.disagreement / 2)}, and a vote removes at most "
                 f"{100 * self.disagreement:.2g} points of it. Mistakes that they share do not show."
             )
-        if self.eir is not None and self.vote_error is not None and self.disagreement:
-            low, high = map(percent, self.intervals["eir"])
-            whole = "vote" if self.decides else "mean"
-            left = (percent if self.decides else number)(self.vote_error)
+        if self.error and self.vote_error is not None and (count > 2 or not self.decides):
+            low, high = (f"{end:.0%}" for end in self.intervals["eir"])
             sentences.append(
-                f"The {whole} of these {np.count_nonzero(self.weights)} has an error of {left}: it "
-                f"removes {percent(self.eir)} of the average member's ({low} to {high})."
+                f"The {weighted}{'vote' if self.decides else 'mean'} of these {count} takes the "
+                f"{self._what} from {self._shown(self.error)} to {self._shown(self.vote_error)}: "
+                f"an improvement of {self.eir:.0%} ({low} to {high})."
             )
+        if self.averaged_error is not None:
+            error = percent(self.averaged_error)
+            sentences.append(f"The {weighted}mean of their probabilities has an error of {error}.")
         return sentences
+
+    @property
+    def _what(self) -> str:
+        return "error" if self.decides else "squared error"
+
+    def _shown(self, error: float) -> str:
+        return percent(error) if self.decides else number(error)
+
+    def _settled(self, error: float) -> bool:
+        """Whether little is left to gain. A vote's estimates are trusted once its curve is flat."""
+        errors, count = self.curve["error"], len(self.weights)
+        flat = not self.decides or errors[(count - 1) // 2] <= (1 + _FLAT) * errors[count - 1]
+        return bool(flat and errors[-1] >= (1 - _LITTLE) * error)
 
     @property
     def _steadier(self) -> str:

@@ -23,7 +23,10 @@ def checked_weights(pool: Pool, weights: Any) -> Array:
         for name in (named := dict(weights.items())):
             check_choice("member", name, pool.members)
         weights = [named.get(name, 0) for name in pool.members]
-    given = np.ones(len(pool)) if weights is None else np.asarray(weights)
+    try:
+        given = np.ones(len(pool)) if weights is None else np.asarray(weights)
+    except ValueError:  # Ragged.
+        given = np.zeros(0)
     usable = given.shape == (len(pool),) and given.dtype.kind in "biuf"
     if not (usable and np.isfinite(given).all() and given.min() >= 0 and given.any()):
         raise InputError(
@@ -42,7 +45,7 @@ def whole_weights(weights: Array) -> Array:
     shares = (weights / weights.max()).tolist()
     ratios = [Fraction(share).limit_denominator(_SIMPLE) for share in shares]
     scale = math.lcm(*(ratio.denominator for ratio in ratios))
-    simple = scale <= _FINEST and np.allclose([*map(float, ratios)], shares, rtol=1e-12, atol=0)
+    simple = scale <= _FINEST and np.allclose([*map(float, ratios)], shares, rtol=1e-6, atol=0)
     return np.array(
         [
             round(r * scale) if simple else round(s * _FINEST)

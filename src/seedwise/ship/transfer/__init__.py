@@ -5,12 +5,13 @@ between and around those rows, so new ones are made there.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.sparse import issparse
 
 from seedwise.core.types import Array
+from seedwise.ship.transfer.signals import Blends, Tokens
 from seedwise.ship.transfer.splices import Documents, SparseRows
 from seedwise.ship.transfer.tables import TableRows
 from seedwise.training.containers import joined, row_count, taken
@@ -19,6 +20,40 @@ _MOST_SOURCE_ROWS = 100_000
 _CELLS_AT_ONCE = 2**21
 MOST_CELLS = 2**25
 _MOST_CANDIDATES = 4  # For each row that is kept.
+
+
+class Maker(Protocol):
+    """Makes a new row near each of some real ones. ``width`` is the cells in a row."""
+
+    width: int
+
+    def around(self, bases: Array) -> Any: ...
+
+
+def maker_for(X: Any, rng: np.random.Generator, mask_token: int | None = None) -> Maker:
+    if issparse(X):
+        return SparseRows(X, rng)
+    if Tokens.describes(X):
+        return Tokens(X, rng, mask_token)
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        return _Fields(X, rng)
+    if Blends.describes(X):
+        return Blends(X, rng)
+    return Documents(X, rng) if Documents.describes(X) else TableRows(X, rng)
+
+
+class _Fields:
+    """Several inputs a row, each changed in its own way."""
+
+    def __init__(self, X: Array, rng: np.random.Generator) -> None:
+        self.X, self.makers = X, {name: maker_for(X[name], rng) for name in X.dtype.names or ()}
+        self.width = sum(maker.width for maker in self.makers.values())
+
+    def around(self, bases: Array) -> Array:
+        rows = self.X[bases]
+        for name, maker in self.makers.items():
+            rows[name] = maker.around(bases)
+        return rows
 
 
 class Synthesiser:
@@ -33,13 +68,7 @@ class Synthesiser:
         rows = np.sort(rng.permutation(np.flatnonzero(weights))[:_MOST_SOURCE_ROWS])
         self.real, self.rng = taken(X, rows), rng
         self.chances = weights[rows] / weights[rows].sum()
-        self.maker: SparseRows | Documents | TableRows
-        if issparse(X):
-            self.maker = SparseRows(self.real, rng)
-        elif Documents.describes(self.real):
-            self.maker = Documents(self.real, rng)
-        else:
-            self.maker = TableRows(self.real, rng)
+        self.maker = maker_for(self.real, rng)
 
     def draw(self, count: int, interest: Callable[[Any], Array] | None = None) -> Any:
         """About ``count`` new rows, or fewer if they are very wide.

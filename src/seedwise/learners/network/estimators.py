@@ -1,0 +1,162 @@
+"""A function that builds a module, with a way to train it, as a scikit-learn estimator."""
+
+from collections.abc import Callable, Iterable
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import safetensors.torch
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from seedwise.core.errors import InputError
+from seedwise.core.types import Array
+from seedwise.learners.network.loop import Trainee, train_alone
+from seedwise.learners.settings import derived_seed
+from seedwise.nets.batches import as_batch, batches_of
+from seedwise.nets.modes import checked_device, seeded, threads
+from seedwise.nets.outputs import Head
+from seedwise.nets.weights import to_bytes
+
+
+class Network(BaseEstimator):  # type: ignore[misc]
+    def __init__(
+        self,
+        build: Callable[[], nn.Module],
+        *,
+        epochs: int = 20,
+        batch_size: int = 64,
+        optimizer: Callable[[Iterable[Tensor]], torch.optim.Optimizer] | None = None,
+        scheduler: Callable[[torch.optim.Optimizer, int], Any] | None = None,
+        loss: Callable[[Tensor, Tensor], Tensor] | None = None,
+        device: Any = "cpu",
+        vectorise: bool | str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.build = build
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.optimizer = optimizer
+        self.scheduler = scheduler
+        self.loss = loss
+        self.device = device
+        self.vectorise = vectorise
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        with threads(self.n_jobs):
+            train_alone(self.begin(X, y))
+        return self
+
+    def begin(self, X: Any, y: Any) -> Trainee:
+        """Build the module, and give it with its rows and the seeds of its other two streams."""
+        if min(self.epochs, self.batch_size) < 1:
+            raise InputError("The epochs or the batch size are under 1.", "Give 1 or more of each.")
+        seed = self.random_state
+        seeds = getattr(seed, "seeds", None)  # As ``sources`` splits them.
+        if seeds is None:
+            seeds = [
+                seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
+            ] * 3
+        init, batches, dropout = (derived_seed(seed, i) for i, seed in enumerate(seeds))
+        rows, y = as_batch((X,)), np.asarray(y)
+        self.module_ = self.built(init)
+        self.head_ = Head.of(self.module_, rows, self._kind(y))
+        return Trainee(self, as_batch((rows.inputs, self._encoded(y))), batches, dropout)
+
+    def built(self, seed: int) -> nn.Module:
+        with seeded(seed):
+            module = None if isinstance(self.build, nn.Module) else self.build()
+        if not isinstance(module, nn.Module):
+            raise InputError(
+                "The model is not a function that builds a module.",
+                "Give one without arguments, such as lambda: Net(), or the class itself.",
+            )
+        return module.to(checked_device(self.device))
+
+    def _outputs(self, X: Any) -> Array:
+        check_is_fitted(self)
+        with threads(self.n_jobs):
+            return self.head_.answers(self.module_, batches_of((X,)))
+
+    def _kind(self, y: Array) -> str:
+        return "values"
+
+    def _encoded(self, y: Array) -> Array:
+        return y.astype(float).ravel()
+
+
+class Classifier(ClassifierMixin, Network):  # type: ignore[misc]
+    """Trains a module that gives one logit a class or label, or a single one for two classes.
+
+    It works wherever seedwise takes a model. ``X`` is an array or a tensor.
+
+    Args:
+        build: Returns a new module. It is called with PyTorch's generator seeded.
+        optimizer: From parameters to an optimiser. By default Adam, at a rate of 0.001.
+        scheduler: From the optimiser and the number of steps to a scheduler, stepped every batch.
+        loss: From the module's scores and the targets to a number. By default cross-entropy, or
+            for regression the mean squared error.
+        vectorise: Whether a pool's members train as one model where they can. ``"auto"`` does so on
+            an accelerator, and on a CPU for modules so small that it is faster.
+        n_jobs: PyTorch's threads.
+        random_state: Seeds three separate streams: starting weights, batch order and dropout.
+
+    Attributes:
+        module_: The trained module, in evaluation mode.
+    """
+
+    def predict_proba(self, X: Any) -> Array:
+        return self._outputs(X)
+
+    def predict(self, X: Any) -> Array:
+        chances = self._outputs(X)
+        if self.head_.kind == "multilabel":
+            return np.asarray(chances >= 0.5, int)
+        return np.asarray(self.classes_[chances.argmax(axis=1)])
+
+    def _kind(self, y: Array) -> str:
+        return "multilabel" if y[0].size > 1 else "probabilities"
+
+    def _encoded(self, y: Array) -> Array:
+        """Whole numbers within the module's columns are those columns, as in PyTorch."""
+        self.classes_ = np.arange(self.head_.classes)
+        if self.head_.kind == "multilabel":
+            return y.astype(float)
+        found, codes = np.unique(y.ravel(), return_inverse=True)
+        if len(found) == self.head_.classes:
+            self.classes_ = found
+            return codes
+        if found.dtype.kind not in "iu" or not np.isin(found, self.classes_).all():
+            raise InputError(
+                f"The module scores {self.head_.classes} classes, but there are {len(found)}.",
+                "Give it one output a class, or number the classes by its columns.",
+            )
+        return y.astype(np.int64).ravel()
+
+
+class Regressor(RegressorMixin, Network):  # type: ignore[misc]
+    """Trains a module that gives one value a row. The arguments are those of ``Classifier``."""
+
+    def predict(self, X: Any) -> Array:
+        return self._outputs(X)[:, 0]
+
+
+def dumped(model: Network) -> dict[str, Any]:
+    """What a fitted estimator has learnt, as plain data."""
+    plain = {"weights": to_bytes(model.module_), "head": [*vars(model.head_).values()]}
+    return plain | {"classes": getattr(model, "classes_", None)}
+
+
+def restored(recipe: Network, plain: dict[str, Any]) -> Network:
+    model: Network = clone(recipe)
+    model.module_, model.head_ = model.built(0).eval(), Head(*plain["head"])
+    model.module_.load_state_dict(safetensors.torch.load(plain["weights"]))
+    if plain["classes"] is not None:
+        model.classes_ = plain["classes"]
+    return model

@@ -1,0 +1,79 @@
+"""The plain training loop, and the parts of it that vectorised training shares."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seedwise.core.types import Estimator
+from seedwise.nets.batches import Batch
+from seedwise.nets.modes import channels_last, seeded
+from seedwise.nets.outputs import called
+
+
+@dataclass(frozen=True)
+class Trainee:
+    """An estimator whose module is built, its rows, and the seeds of its other two streams."""
+
+    model: Estimator
+    rows: Batch
+    batch_seed: int
+    dropout_seed: int
+
+    @property
+    def loss(self) -> Callable[[Tensor, Tensor], Tensor]:
+        loss: Callable[[Tensor, Tensor], Tensor] = self.model.loss or self.model.head_.loss
+        return loss
+
+    def batches(self) -> Iterator[Tensor]:
+        """The row numbers of each step. A last batch of one row would break BatchNorm."""
+        rng, count = np.random.default_rng(self.batch_seed), self.rows.size
+        for _ in range(self.model.epochs):
+            order = torch.from_numpy(rng.permutation(count))
+            yield from order.split(self.model.batch_size)[: self.steps_an_epoch]
+
+    @property
+    def steps_an_epoch(self) -> int:
+        size = self.model.batch_size
+        return max(1, math.ceil((self.rows.size - (size > 1)) / size))
+
+    def optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+        made: torch.optim.Optimizer = (self.model.optimizer or _adam)(
+            [p for p in parameters if p.requires_grad]
+        )
+        return made
+
+    def descend(self, parameters: Iterable[Tensor], losses: Iterable[Tensor]) -> None:
+        optimiser, steps = self.optimiser(parameters), self.model.epochs * self.steps_an_epoch
+        schedule: Any = self.model.scheduler and self.model.scheduler(optimiser, steps)
+        with torch.enable_grad():
+            for loss in losses:
+                loss.backward()
+                optimiser.step()
+                optimiser.zero_grad()
+                if schedule:
+                    schedule.step()
+
+
+def train_alone(trainee: Trainee) -> None:
+    module, rows = trainee.model.module_.train(), trainee.rows
+
+    def losses() -> Iterator[Tensor]:
+        for numbers in trainee.batches():
+            batch = rows.rows(numbers)
+            scores, target = called(module, Batch(batch.inputs)), batch.target
+            assert target is not None
+            target = target.to(scores.device, scores.dtype if target.is_floating_point() else None)
+            yield trainee.loss(scores, target)
+
+    with channels_last(module, rows.rows(slice(2))), seeded(trainee.dropout_seed):
+        trainee.descend(module.parameters(), losses())
+    module.eval()
+
+
+def _adam(parameters: list[Tensor]) -> torch.optim.Optimizer:
+    return torch.optim.Adam(parameters, fused=True)

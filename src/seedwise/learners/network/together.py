@@ -1,0 +1,161 @@
+"""Train several modules as one vectorised model, each to the result of its own loop.
+
+Small networks spend their time in Python, which ``vmap`` shares among the members. On a CPU the
+arithmetic itself gets no faster, and for convolutions slower, so larger modules keep to the loop.
+"""
+
+import copy
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import torch
+from torch import Tensor, nn, optim
+from torch.func import functional_call, stack_module_state, vmap
+from torch.utils.flop_counter import FlopCounterMode
+
+from seedwise.learners.family import Job
+from seedwise.learners.network.loop import Trainee
+from seedwise.nets.batches import Batch
+from seedwise.nets.modes import evaluating, threads
+from seedwise.nets.outputs import called, scores_in
+
+_MOST_CPU_FLOPS = 3_000_000  # In one member's forward pass over a batch.
+_MOST_MEMBERS, _MOST_WEIGHTS, _MOST_FLOPS = 64, 50_000_000, 200_000_000_000
+# Those that update each weight from its own gradient alone, and so cannot mix members.
+_ELEMENTWISE = (
+    optim.SGD,
+    optim.Adam,
+    optim.AdamW,
+    optim.Adamax,
+    optim.NAdam,
+    optim.RAdam,
+    optim.RMSprop,
+    optim.Adagrad,
+    optim.Adadelta,
+)
+
+
+def stack_size(job: Job) -> int:
+    """Zero for a module that is too large to gain, or that fails one trial step when mapped."""
+    trainee = job.model.begin(job.X, job.y)
+    module, numbers = job.model.module_, next(trainee.batches())
+    with evaluating(module), FlopCounterMode(display=False) as counter:
+        called(module, trainee.rows.rows(numbers))
+    flops, weights = counter.get_total_flops(), sum(p.numel() for p in module.parameters())
+    on_cpu = torch.device(job.model.device or "cpu").type == "cpu"
+    if job.model.vectorise == "auto" and on_cpu and flops > _MOST_CPU_FLOPS:
+        return 0
+    if (
+        type(trainee.optimiser(module.parameters())) not in _ELEMENTWISE
+        or "attention_mask" in trainee.rows.inputs
+    ):
+        return 0
+    try:
+        with warnings.catch_warnings(action="error"):  # Such as that vmap falls back to a loop.
+            next(_Stack([trainee, trainee]).losses()).backward()
+    except Exception:  # Such as a branch on the data, or randomness other than nn.Dropout.
+        return 0
+    size = min(_MOST_MEMBERS, _MOST_WEIGHTS // max(1, weights), _MOST_FLOPS // max(1, flops))
+    return int(size) if size > 1 else 0
+
+
+def fit_together(jobs: Sequence[Job]) -> None:
+    """Fit estimators in place. Those with the same settings and shapes share a stack."""
+    alike: dict[object, list[Trainee]] = {}
+    with threads(jobs[0].model.n_jobs):
+        for job in jobs:
+            trainee = job.model.begin(job.X, job.y)
+            settings = repr(job.model.get_params() | {"random_state": None})
+            alike.setdefault((settings, repr(job.model.module_), trainee.rows.size), []).append(
+                trainee
+            )
+        for trainees in alike.values():
+            stack = _Stack(trainees)
+            trainees[0].descend(stack.parameters.values(), stack.losses())
+            stack.unstack()
+
+
+class _Stack:
+    def __init__(self, trainees: Sequence[Trainee]) -> None:
+        self.trainees = trainees
+        modules = [trainee.model.module_.train() for trainee in trainees]
+        self.parameters, self.buffers = stack_module_state(modules)
+        self.template = copy.deepcopy(modules[0])
+        self.masks = _Masks(self.template, [trainee.dropout_seed for trainee in trainees])
+
+    def losses(self) -> Iterator[Tensor]:
+        """For each step, the sum of the members' losses."""
+        rows, starts = self._rows()
+        mapped: Any = vmap(self._loss)
+        for numbers in zip(*(trainee.batches() for trainee in self.trainees), strict=True):
+            batch = rows.rows(torch.stack(numbers) + starts).like(self.template)
+            masks = self.masks.drawn(batch.rows(0))
+            yield mapped(self.parameters, self.buffers, batch.inputs, batch.target, masks).sum()
+
+    def unstack(self) -> None:
+        stacked = self.parameters | self.buffers
+        for k, trainee in enumerate(self.trainees):
+            module = trainee.model.module_.eval()
+            for name, values in chain(module.named_parameters(), module.named_buffers()):
+                values.data.copy_(stacked[name][k].detach())
+
+    def _loss(
+        self, parameters: Any, buffers: Any, inputs: Any, target: Tensor, masks: list[Tensor]
+    ) -> Tensor:
+        self.masks.waiting = iter(masks)
+        args, kwargs = Batch(inputs).arguments(self.template)
+        output = functional_call(self.template, (parameters, buffers), args, kwargs)
+        return self.trainees[0].loss(scores_in(output, len(target)), target)
+
+    def _rows(self) -> tuple[Batch, Tensor]:
+        """All members' rows, and where each one's begin. Equal rows are held once."""
+        first, *others = parts = [trainee.rows for trainee in self.trainees]
+
+        def columns(part: Batch) -> list[Any]:
+            return [*part.inputs.values(), part.target]
+
+        if all(all(map(torch.equal, columns(first), columns(other))) for other in others):
+            return first, torch.zeros(len(parts), 1, dtype=torch.long)
+        *inputs, target = map(torch.cat, zip(*map(columns, parts), strict=True))
+        starts = first.size * torch.arange(len(parts))[:, None]
+        return Batch(dict(zip(first.inputs, inputs, strict=True)), target), starts
+
+
+class _Masks:
+    """Takes over a module's ``nn.Dropout`` layers, so that each member keeps its own stream.
+
+    On a CPU the masks are those that the layers would draw from that member's seed.
+    """
+
+    def __init__(self, template: nn.Module, seeds: Sequence[int]) -> None:
+        self.template, self.device = template, next(template.parameters()).device
+        self.generators = [torch.Generator(self.device).manual_seed(seed) for seed in seeds]
+        self.waiting: Iterator[Tensor] | None = None
+        self.needs: dict[int, list[tuple[Tensor, float]]] = {}
+        layers = [part for part in template.modules() if type(part) is nn.Dropout and part.p]
+        for layer in layers:
+            layer.register_forward_hook(self._applied)
+            layer.eval()
+        self.any = bool(layers)
+
+    def drawn(self, example: Batch) -> list[Tensor]:
+        """Members x the shape of each layer's input, in the order of their use."""
+        if self.any and example.size not in self.needs:
+            self.waiting, self.noted = None, self.needs.setdefault(example.size, [])
+            with torch.no_grad():
+                called(self.template, example)
+        return [
+            torch.stack(
+                [torch.empty_like(x).bernoulli_(keep, generator=g) for g in self.generators]
+            )
+            / keep
+            for x, keep in self.needs.get(example.size, ())
+        ]
+
+    def _applied(self, layer: Any, inputs: Any, output: Tensor) -> Tensor:
+        if self.waiting is not None:
+            return output * next(self.waiting)
+        self.noted.append((output, 1 - layer.p))
+        return output

@@ -1,0 +1,8 @@
+"""What all the PyTorch code shares: batches, outputs, modes and stored weights."""
+
+from importlib.util import find_spec
+
+if not (find_spec("torch") and find_spec("safetensors")):
+    raise ModuleNotFoundError(
+        "This needs PyTorch. Run: pip install torch safetensors", name="torch"
+    )

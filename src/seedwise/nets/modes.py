@@ -1,0 +1,83 @@
+"""Borrow a module, the random state or the threads, and give each back as it was found."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import nn
+
+from seedwise.core.errors import InputError, first_line
+from seedwise.nets.batches import Batch
+
+
+def checked_device(device: Any) -> torch.device | None:
+    try:
+        return None if device is None else torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = f"The device {device!r} cannot be used: {first_line(error)}."
+        raise InputError(cause, "Give one that this machine has, such as 'cpu'.") from error
+
+
+def placed(module: nn.Module, device: Any) -> nn.Module:
+    """The module itself if it is on that device or none is named, and otherwise a copy that is."""
+    wanted = checked_device(device)
+    if wanted is None or all(weight.device == wanted for weight in module.parameters()):
+        return module
+    return copy.deepcopy(module).to(wanted)
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[nn.Module]:
+    """Each part gets its own mode back, so that a frozen BatchNorm stays frozen."""
+    modes = {part: part.training for part in module.modules()}
+    try:
+        yield module.eval()
+    finally:
+        for part, training in modes.items():
+            part.training = training
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    devices = range(torch.accelerator.device_count() if accelerator else 0)
+    with torch.random.fork_rng(devices, device_type=accelerator.type if accelerator else "cuda"):
+        torch.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def threads(count: int | None) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def channels_last(module: nn.Module, trial: Batch) -> Iterator[None]:
+    """Lay out a module's convolutions in the order that runs fastest, if its code allows that."""
+    layers = [part for part in module.modules() if isinstance(part, nn.Conv2d)]
+
+    def lay_out(order: torch.memory_format) -> None:
+        for layer in layers:
+            layer.weight.data = torch.empty_like(layer.weight, memory_format=order).copy_(
+                layer.weight.data
+            )
+
+    try:
+        if layers:
+            lay_out(torch.channels_last)
+            args, kwargs = trial.like(module).arguments(module)
+            with evaluating(module), torch.no_grad():
+                module(*args, **kwargs)
+    except RuntimeError:  # Such as a view of the activations.
+        lay_out(torch.contiguous_format)
+    try:
+        yield
+    finally:
+        lay_out(torch.contiguous_format)

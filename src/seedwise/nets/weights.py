@@ -1,0 +1,64 @@
+"""Stored weights, opened without running code from the file."""
+
+import copy
+from collections.abc import Mapping
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from seedwise.core.errors import InputError, first_line
+
+_NESTS = ("state_dict", "model_state_dict", "model")
+_WRAPPERS = ("module.", "_orig_mod.", "model.")
+
+
+def opened(source: Path | Mapping[str, Any], like: nn.Module) -> nn.Module:
+    """A module like this one, from a state dict, a file of one, or a Hugging Face folder."""
+    try:
+        if isinstance(source, Path) and source.is_dir() and hasattr(like, "from_pretrained"):
+            module: nn.Module = type(like).from_pretrained(source)  # type: ignore[attr-defined]
+            return module
+        state = _read(source) if isinstance(source, Path) else source
+        module = copy.deepcopy(like)
+        module.load_state_dict(_unwrapped(state, like))
+        return module
+    except UnpicklingError as error:
+        raise InputError(
+            f"{source} holds more than weights, or is damaged, so it was not opened.",
+            "Save module.state_dict(), or open it yourself and pass the module.",
+        ) from error
+    except Exception as error:
+        name = source if isinstance(source, Path) else "A state dict"
+        detail = " ".join(str(error).split())[:300].rstrip(".") or first_line(error)
+        raise InputError(
+            f"{name} cannot be loaded into a {type(like).__name__}: {detail}.",
+            "Give as like= a module of the same architecture.",
+        ) from error
+
+
+def to_bytes(module: nn.Module) -> bytes:
+    """In safetensors format, which refuses tied weights unless they are copied."""
+    state = {
+        n: t.detach().cpu().clone(memory_format=torch.contiguous_format)
+        for n, t in module.state_dict().items()
+    }
+    return safetensors.torch.save(state)
+
+
+def _read(path: Path) -> Any:
+    if path.suffix == ".safetensors":
+        return safetensors.torch.load_file(path)
+    return torch.load(path, map_location="cpu", weights_only=True)
+
+
+def _unwrapped(state: Mapping[str, Any], like: nn.Module) -> Mapping[str, Tensor]:
+    """Training loops nest the weights beside an optimiser's, and wrappers prefix their names."""
+    state = next((state[key] for key in _NESTS if isinstance(state.get(key), Mapping)), state)
+    for prefix in _WRAPPERS:
+        if state.keys().isdisjoint(like.state_dict()):
+            state = {name.removeprefix(prefix): values for name, values in state.items()}
+    return state

@@ -1,0 +1,111 @@
+"""Put a network's hidden units in the order of another's, without changing what it computes.
+
+Two runs from different starts learn similar units in different places, so their plain average is
+near chance. Units are paired by the correlation of their activations (Li et al. 2016).
+"""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from itertools import pairwise
+from typing import Any
+
+import torch
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor, nn
+
+from seedwise.nets.batches import Batch
+from seedwise.nets.modes import evaluating
+from seedwise.nets.outputs import called
+
+_LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
+
+
+def aligned(module: nn.Module, reference: nn.Module, batches: Sequence[Batch]) -> nn.Module | None:
+    """A copy of ``module``, or None unless it is a plain chain of layers.
+
+    Rather than read its code, this treats it as a chain and then checks that it answers as before.
+    """
+    twin = copy.deepcopy(module)
+    with evaluating(twin), evaluating(reference), torch.no_grad():
+        before, chain = called(twin, batches[0]), _in_order_of_use(twin, batches[0])
+        layers = [
+            i for i, name in enumerate(chain) if isinstance(twin.get_submodule(name), _LAYERS)
+        ]
+        links = [chain[start : end + 1] for start, end in pairwise(layers)]
+        if not links or len({*chain}) < len(chain):
+            return None
+        try:
+            for link, order in zip(links, _orders(twin, reference, links, batches), strict=True):
+                _permute([*map(twin.get_submodule, link)], order)
+        except (RuntimeError, IndexError):  # The layers' sizes do not form a chain.
+            return None
+        moved = (called(twin, batches[0]) - before).abs().max()
+        return twin if moved <= torch.finfo(before.dtype).eps ** 0.5 * before.abs().max() else None
+
+
+def _in_order_of_use(module: nn.Module, batch: Batch) -> list[str]:
+    """The names of the parts that hold weights or statistics."""
+    used: list[str] = []
+    with ExitStack() as hooks:
+        for name, part in module.named_modules():
+            if [*part.parameters(False), *part.buffers(False)] and not [*part.children()]:
+                hooks.enter_context(
+                    part.register_forward_hook(lambda *_, name=name: used.append(name))
+                )
+        called(module, batch)
+    return used
+
+
+def _orders(
+    module: nn.Module, reference: nn.Module, links: list[list[str]], batches: Sequence[Batch]
+) -> Iterator[Tensor]:
+    moments: list[Any] = [0] * len(links)
+    for batch in batches:
+        both = zip(
+            _activations(reference, links, batch), _activations(module, links, batch), strict=True
+        )
+        for i, (theirs, own) in enumerate(both):
+            units = torch.cat([theirs, own, torch.ones_like(own[:1])]).float()
+            moments[i] += (units @ units.T).cpu().double()
+    for moment in moments:
+        mean, count = moment[-1, :-1] / moment[-1, -1], (len(moment) - 1) // 2
+        covariance = moment[:-1, :-1] / moment[-1, -1] - mean.outer(mean)
+        spread = covariance.diagonal().clamp(min=1e-12).sqrt()
+        correlation = (covariance / spread.outer(spread))[:count, count:].clamp(-1, 1)
+        # Dead units pair with anything, so they stay where they are.
+        yield torch.from_numpy(
+            linear_sum_assignment(correlation + 1e-6 * torch.eye(count), True)[1]
+        )
+
+
+def _activations(module: nn.Module, links: list[list[str]], batch: Batch) -> list[Tensor]:
+    """For each link, units x cases of what its last layer takes in."""
+    found: list[Tensor] = []
+
+    def note(first: Any, inputs: Tensor) -> None:
+        units = len(first.weight)
+        if isinstance(first, nn.Linear):
+            found.append(inputs.reshape(-1, units).T)
+        else:
+            found.append(inputs.reshape(len(inputs), units, -1).transpose(0, 1).reshape(units, -1))
+
+    with ExitStack() as hooks:
+        for link in links:
+            first, last = module.get_submodule(link[0]), module.get_submodule(link[-1])
+            hooks.enter_context(
+                last.register_forward_pre_hook(lambda _, args, first=first: note(first, args[0]))
+            )
+        called(module, batch)
+    return found
+
+
+def _permute(link: Sequence[Any], order: Tensor) -> None:
+    """Reorder one layer's outputs, whatever normalises them, and the next layer's inputs."""
+    *makers, user = link
+    for part in makers:
+        for values in (*part.parameters(), *part.buffers()):
+            if values.shape[:1] == order.shape:
+                values.copy_(values[order])
+    by_unit = user.weight.reshape(len(user.weight), len(order), -1)  # Also after a flatten.
+    user.weight.copy_(by_unit[:, order].reshape_as(user.weight))

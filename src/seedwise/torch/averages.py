@@ -1,0 +1,151 @@
+"""Finish an average of weights: recompute its BatchNorm, and check it against its members."""
+
+import warnings
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import Any, Self
+
+import numpy as np
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+from torch.optim.swa_utils import update_bn
+
+from seedwise.core.errors import InputError
+from seedwise.core.results import UNEXPORTED, Finding, Record
+from seedwise.core.types import Array
+from seedwise.core.words import counted, number, spoken
+from seedwise.measure.intervals import Estimate
+from seedwise.measure.metrics import ACCURACY
+from seedwise.measure.scores import Scorer
+from seedwise.nets.batches import Batch, batches_of
+from seedwise.nets.modes import seeded
+from seedwise.nets.outputs import called
+from seedwise.torch.reading import Quiz
+from seedwise.training.members import global_seed
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Average(Record):
+    """One module whose weights are the mean of several.
+
+    Attributes:
+        model: A new module of the members' class, in evaluation mode.
+        members: What it was checked against: a soup's ingredients, or a run's latest weights.
+        aligned: Whether the members' units were put in one order first.
+        loss, member_loss: Its own and the average member's log loss or squared error.
+        barrier: The difference. Above zero, the loss rises between the members.
+        worse: Whether its loss or its accuracy is measurably worse than theirs.
+    """
+
+    model: nn.Module = field(metadata=UNEXPORTED)
+    averaged: int
+    members: tuple[str, ...]
+    aligned: bool
+    metric: str
+    loss: float
+    member_loss: float
+    barrier: float
+    accuracy: float | None
+    member_accuracy: float | None
+    rows: int
+    worse: bool
+
+    @property
+    def verdict(self) -> list[str]:
+        def shown(loss: float, accuracy: float | None) -> str:
+            return number(loss) + ("" if accuracy is None else f" ({accuracy:.1%} right)")
+
+        what = counted(self.averaged, "aligned set" if self.aligned else "set")
+        whom = self.members[0] if len(self.members) == 1 else "the average member"
+        return [
+            f"On {counted(self.rows, 'row')}, the mean of {what} of weights has a "
+            f"{spoken(self.metric)} of {shown(self.loss, self.accuracy)}, beside "
+            f"{shown(self.member_loss, self.member_accuracy)} for {whom}."
+        ]
+
+
+def labelled(data: Any, device: Any, kind: str | None) -> Quiz:
+    quiz = Quiz(data, device, kind)
+    if quiz.target is None:
+        raise InputError(
+            "An average is checked against its members, and these rows have no targets.",
+            "Give a labelled holdout.",
+        )
+    return quiz
+
+
+def checked(
+    model: nn.Module,
+    members: dict[str, Array],
+    quiz: Quiz,
+    averaged: int,
+    aligned: bool,
+    advice: str,
+) -> Average:
+    """``members`` holds their answers to the quiz. A worse average also raises a warning."""
+    pool = quiz.pool([quiz.answers(model), *members.values()])
+    losses = Scorer(pool)
+    right = None if pool.kind == "values" else Scorer(pool, ACCURACY).by_row
+    barrier = _excess(losses.by_row)
+    interval = barrier.plain_interval(None)
+    worse = interval.low > 0 or (right is not None and _excess(right).plain_interval(None).high < 0)
+    findings = []
+    if worse:
+        message = "The average is measurably worse than its members"
+        if barrier.value > 0:
+            message += (
+                f": a loss barrier of {number(barrier.value)} lies between them, so they are not "
+                "in one basin"
+            )
+        findings.append(Finding("loss_barrier", f"{message}.", advice))
+        warnings.warn(str(findings[0]), stacklevel=3)
+    return Average(
+        model=model.eval(),
+        averaged=averaged,
+        members=(*members,),
+        aligned=aligned,
+        metric=losses.measure.name,
+        loss=float(losses.by_row[0].mean()),
+        member_loss=float(losses.by_row[1:].mean()),
+        barrier=barrier.value,
+        accuracy=None if right is None else float(right[0].mean()),
+        member_accuracy=None if right is None else float(right[1:].mean()),
+        rows=pool.n_rows,
+        worse=worse,
+        intervals={"barrier": interval},
+        findings=tuple(findings),
+    )
+
+
+def renormalised(module: nn.Module, data: Any) -> nn.Module:
+    """The module, with its BatchNorm statistics measured anew. Dropout stays off meanwhile."""
+    if any(isinstance(part, _BatchNorm) for part in module.modules()):
+        with seeded(0), global_seed(0):
+            batches = ([batch] for batch in batches_of(data, shuffled=True) if batch.size > 1)
+            first = list(islice(batches, 1))
+            if not first:
+                raise InputError(
+                    "The training data has no rows.", "Give a loader that can be read again."
+                )
+            update_bn(chain(first, batches), _Measuring(module))
+    return module.eval()
+
+
+class _Measuring(nn.Module):
+    """Lets ``update_bn`` feed a module any batch, and train nothing but its BatchNorm."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, batch: Batch) -> Tensor:
+        return called(self.module, batch)
+
+    def train(self, mode: bool = True) -> Self:
+        for part in self.modules():
+            part.training = mode and isinstance(part, _BatchNorm)
+        return self
+
+
+def _excess(by_row: Array) -> Estimate:
+    return Estimate(by_row[0] - by_row[1:].mean(axis=0), np.zeros(0))

@@ -1,0 +1,171 @@
+"""One module that answers as the whole pool does."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from seedwise.core.errors import InputError
+from seedwise.core.pool import Pool
+from seedwise.core.results import Finding
+from seedwise.core.types import Array
+from seedwise.learners.network.student import passes_over, taught
+from seedwise.measure.intervals import Estimate
+from seedwise.measure.scores import Scorer
+from seedwise.nets.batches import Batch, joined
+from seedwise.nets.modes import placed, seeded
+from seedwise.nets.outputs import Head
+from seedwise.ship.combination import Combination
+from seedwise.ship.distill import Student
+from seedwise.ship.fidelity import NOT_CLOSER, SCORES_WORSE, fidelity, squared_distance
+from seedwise.ship.select import select
+from seedwise.torch.anchoring import Pull
+from seedwise.torch.members import modules_of, weighted
+from seedwise.torch.reading import Quiz, in_memory, padding_of
+from seedwise.torch.teachers import Said, ask, said_by
+from seedwise.torch.transfer import Transfer
+
+_MOST_CELLS = 2**29
+_AFRESH = Finding(
+    "other_recipe",
+    "The old module has another architecture, so the student learnt from it but could not start "
+    "from it.",
+    "More decisions change than with an unchanged one.",
+)
+
+
+def distill(
+    pool: Pool | Combination,
+    data: Any,
+    anchor: nn.Module | None = None,
+    *,
+    unlabelled: Any = None,
+    augment: Callable[[Any], Any] | None = None,
+    mask_token: int | None = None,
+    holdout: Any = None,
+    rows: int | None = None,
+    passes: int | None = None,
+    device: Any = None,
+    seed: int = 0,
+) -> Student:
+    """Train a copy of the central member to answer as the members' mean does.
+
+    The members are asked one at a time, and none is changed.
+
+    Args:
+        pool: From ``seedwise.torch.pool`` or ``train``; or ``combine``'s weighting of one.
+        data, unlabelled: The training rows, and more like them, in any form that ``pool`` takes.
+        anchor: The module in service. As few of its decisions change as accuracy allows.
+        augment: From a batch's inputs to new ones of the same shape. By default, tables' cells
+            are mixed, images are blended, and tokens are masked.
+        mask_token: The id to mask tokens with. By default they are hidden from attention.
+        holdout: Rows that trained neither the pool nor the anchor. Fidelity is measured there, and
+            with targets the scores are checked.
+        rows, passes: How many new rows to make, and how often to go through them. By default both
+            follow from the kind of input.
+    """
+    if (rows is not None and rows < 0) or (passes is not None and passes < 1):
+        raise InputError("There is nothing to learn on.", "Give rows from 0, and passes from 1.")
+    pool, weights = weighted(pool)
+    modules = modules_of(pool)
+    chosen = select(pool, among=None if weights is None else np.array(pool.members)[weights > 0])
+    if weights is None:
+        weights = ~np.isin(pool.members, chosen.collapsed) / (len(pool) - len(chosen.collapsed))
+    kind = "probabilities" if pool.kind == "logits" else pool.kind
+    member = placed(modules[chosen.index], device)
+    parts = [
+        in_memory(part, member, _MOST_CELLS) for part in (data, unlabelled) if part is not None
+    ]
+    real = joined((Batch(part.inputs) for part in parts), padding_of(member))
+    transfer = Transfer(real, rows, augment, mask_token, seed)
+    probe = transfer.probe()
+    quiz = None if holdout is None else Quiz(holdout, device, kind, seed)
+    exam = probe if quiz is None else quiz.batches
+
+    def worse(said: Array, others: Sequence[Array]) -> bool:
+        """Whether it scores measurably worse than they do on average, on a labelled hold-out."""
+        if quiz is None or quiz.target is None:
+            return False
+        board = quiz.pool([said, *others], None, pool.classes or None)
+        scores = Scorer(board.using(pool.threshold, pool.positive, pool.metric)).overall
+        lead = scores.measure.sign * (scores.parts[0] - scores.parts[1:].mean(axis=0))
+        return Estimate(lead, np.zeros(0)).plain_interval(None).high < 0
+
+    with seeded(seed):
+        sets = (transfer.lessons, lambda: probe, lambda: exam)
+        (lessons, typical, examined), each = ask(modules, weights, sets, kind, device)
+        central = [said_by(member, batches, kind) for batches in (probe, exam)]
+        start, pull, findings = member, None, tuple[Finding, ...]()
+        targets, wanted = lessons.mean, typical.mean
+        if anchor is not None:
+            old = placed(_checked(anchor, probe[0], kind, typical), device)
+            before = [said_by(old, batches(), kind) for batches in sets]
+            pull = Pull.of(typical, before[1], pool).eased(
+                examined, before[2], lambda blend: worse(blend, each)
+            )
+            targets, wanted = pull.blend(lessons, before[0]), pull.blend(typical, before[1])
+            start = old if _alike(old, member) and not pull.findings else member
+            findings = pull.findings or (_AFRESH,) * (start is member)
+        sibling = next(
+            (modules[m] for m in np.flatnonzero(weights).tolist() if m != chosen.index), None
+        )
+        model = _student(
+            start, sibling, kind, transfer, targets, passes, anchored=start is not member
+        )
+        own = [said_by(model, batches, kind) for batches in (probe, exam)]
+
+    misses = [squared_distance(said, wanted).mean() for said in (own[0], central[0])]
+    checks = {NOT_CLOSER: not misses[0] < misses[1], SCORES_WORSE: worse(own[1], central[1:])}
+    faults = tuple(fault for fault, found in checks.items() if found)
+    share, interval = fidelity(pool.decider, own[1], examined.mean)
+    return Student(
+        model=model,
+        fidelity=share,
+        distance=float(squared_distance(own[1], examined.mean).mean()),
+        member_fidelity=fidelity(pool.decider, central[1], examined.mean)[0],
+        member_distance=float(squared_distance(central[1], examined.mean).mean()),
+        decides=kind != "values",
+        rows=len(examined.mean),
+        synthetic=quiz is None,
+        start=chosen.name if start is member else "anchor",
+        anchor_weight=None if pull is None else pull.weight,
+        faults=faults,
+        intervals={"fidelity": interval},
+        findings=(*findings, *faults),
+    )
+
+
+def _student(
+    start: nn.Module,
+    sibling: nn.Module | None,
+    kind: str,
+    transfer: Transfer,
+    targets: Array,
+    passes: int | None,
+    anchored: bool,
+) -> nn.Module:
+    answers = np.split(targets, transfer.count)
+    order = passes_over(
+        transfer.count, passes or transfer.plan.passes, np.random.default_rng(transfer.seed)
+    )
+
+    def lesson(number: int) -> Batch:
+        return Batch(transfer[number].inputs, torch.from_numpy(answers[number]))
+
+    return taught(start, sibling, Head.of(start, transfer[0], kind), lesson, order, anchored)
+
+
+def _checked(anchor: Any, trial: Batch, kind: str, typical: Said) -> nn.Module:
+    if not isinstance(anchor, nn.Module):
+        raise InputError(f"The anchor is a {type(anchor).__name__}.", "Give the module in service.")
+    if (width := Head.of(anchor, trial, kind).classes) != typical.mean.shape[1]:
+        cause = f"The anchor scores {width} classes, and the pool {typical.mean.shape[1]}."
+        raise InputError(cause, "Give a module with the same classes.")
+    return anchor
+
+
+def _alike(first: nn.Module, second: nn.Module) -> bool:
+    shapes = ({name: t.shape for name, t in m.state_dict().items()} for m in (first, second))
+    return type(first) is type(second) and next(shapes) == next(shapes)

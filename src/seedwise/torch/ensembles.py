@@ -1,0 +1,61 @@
+"""Several modules as one that averages them."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from seedwise.core.pool import Pool
+from seedwise.nets.batches import batches_of
+from seedwise.nets.modes import seeded
+from seedwise.nets.outputs import Head, scores_in
+from seedwise.ship.combination import Combination
+from seedwise.torch.members import members_of, weighted
+
+
+class Ensemble(nn.Module):
+    """Returns the logits of its members' mean probabilities, or their mean value."""
+
+    weights: Tensor
+
+    def __init__(self, members: list[nn.Module], heads: list[Head], weights: Tensor) -> None:
+        super().__init__()
+        self.members, self.heads = nn.ModuleList(members), heads
+        self.register_buffer("weights", weights)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Tensor:
+        said = [
+            head.outputs(scores_in(member(*args, **kwargs)))
+            for member, head in zip(self.members, self.heads, strict=True)
+        ]
+        mean: Tensor = torch.tensordot(self.weights.to(said[0]), torch.stack(said), 1)
+        if self.heads[0].kind == "values":
+            return mean
+        return (
+            mean.logit(1e-7) if self.heads[0].kind == "multilabel" else mean.clamp(min=1e-30).log()
+        )
+
+
+def ensemble(members: Any, example: Any, *, kind: str | None = None) -> Ensemble:
+    """One module, in evaluation mode, that holds copies of the members and answers with their mean.
+
+    Args:
+        members: A pool, ``combine``'s weighting of one, or modules. Results of ``SWA`` or ``SWAD``
+            make an ensemble of averages.
+        example: A few rows, which show whether each member gives logits or probabilities.
+    """
+    weights = None
+    if isinstance(members, Pool | Combination):
+        members, weights = weighted(members)
+        kind = members.kind
+    _, modules = members_of(members)
+    shares = (
+        torch.full((len(modules),), 1 / len(modules)) if weights is None else torch.tensor(weights)
+    )
+    used = [copy.deepcopy(modules[m]) for m in shares.nonzero().ravel().tolist()]
+    with seeded(0):
+        trial = next(batches_of(example))
+    return Ensemble(
+        used, [Head.of(module, trial, kind) for module in used], shares[shares > 0]
+    ).eval()

@@ -1,0 +1,84 @@
+"""The members that a user names, as modules that are opened only when they are used."""
+
+import glob
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from seedwise.core.errors import InputError
+from seedwise.core.labels import natural
+from seedwise.core.pool import Pool
+from seedwise.core.shelf import Shelf
+from seedwise.core.types import Array
+from seedwise.measure.ensembles.votes import checked_weights
+from seedwise.nets.weights import opened
+from seedwise.ship.combination import Combination
+
+
+def members_of(given: Any, like: nn.Module | None = None) -> tuple[list[str], Sequence[nn.Module]]:
+    """Names and modules, from a pool, a pattern of paths, or a sequence or mapping of members."""
+    if isinstance(given, Pool):
+        return [*given.members], modules_of(given)
+    if isinstance(given, str | PathLike):
+        given = sorted(glob.glob(fspath(given)), key=natural)  # noqa: PTH207
+    if isinstance(given, nn.Module) and not isinstance(given, nn.ModuleList | nn.ModuleDict):
+        given = [given]
+    named = dict(given.items()) if hasattr(given, "items") else None
+    members = [*named.values()] if named is not None else list(given)
+    if len(members) < 2:
+        raise InputError(f"{len(members)} members were found.", "Give two or more.")
+    stored = [isinstance(member, str | PathLike) for member in members]
+    names = [
+        *map(
+            str,
+            named or members
+            if named or all(stored)
+            else (f"member_{i}" for i in range(len(members))),
+        )
+    ]
+    return names, Shelf([_opener(member, like) for member in members])
+
+
+def modules_of(pool: Pool) -> Shelf:
+    if pool.models is None:
+        raise InputError(
+            "The pool holds predictions, but no modules.", "Make it with seedwise.torch."
+        )
+    models = pool.models
+    return Shelf([partial(lambda i: _module_in(models[i]), i) for i in range(len(models))])
+
+
+def weighted(teacher: Pool | Combination) -> tuple[Pool, Array | None]:
+    """The pool, and a combination's weights."""
+    if isinstance(teacher, Pool):
+        return teacher, None
+    if teacher.mix.decider is not None:
+        raise InputError("Modules are combined by their mean.", "Use weights other than a vote's.")
+    return teacher.pool, checked_weights(teacher.pool, teacher.weights)
+
+
+def _opener(member: Any, like: nn.Module | None) -> Callable[[], nn.Module]:
+    if isinstance(member, str | PathLike | Mapping):
+        if not isinstance(like, nn.Module):
+            raise InputError("Stored weights need a module to go into.", "Give one as like=.")
+        if not isinstance(member, Mapping) and not Path(member).exists():
+            raise InputError(f"{member} does not exist.", "Check the path.")
+        return partial(
+            opened, member if isinstance(member, Mapping) else Path(member).absolute(), like
+        )
+    if callable(member) and not isinstance(member, nn.Module):
+        return lambda: _module_in(member())
+    module = _module_in(member)
+    return lambda: module
+
+
+def _module_in(member: Any) -> nn.Module:
+    """A module, or the one in a fitted estimator or in a result such as an average."""
+    for found in (member, getattr(member, "module_", None), getattr(member, "model", None)):
+        if isinstance(found, nn.Module):
+            return found
+    raise InputError(f"A member is a {type(member).__name__}.", "Give a PyTorch module.")

@@ -1,0 +1,78 @@
+"""Read a user's data once, without a trace in the random state, to ask modules about it."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from seedwise.core.errors import InputError
+from seedwise.core.pool import Pool
+from seedwise.core.types import Array, Label
+from seedwise.nets.batches import Batch, array_of, batches_of, joined
+from seedwise.nets.modes import placed, seeded
+from seedwise.nets.outputs import Head
+from seedwise.training.members import global_seed
+
+
+def in_memory(data: Any, module: nn.Module, most_cells: float = math.inf) -> Batch:
+    """All the rows as one batch, or the first that fill ``most_cells``."""
+    batches, cells = [], 0
+    with seeded(0), global_seed(0):
+        for batch in batches_of(data):
+            batches.append(_copied(batch))
+            if (
+                cells := cells + sum(values.numel() for values in batch.inputs.values())
+            ) > most_cells:
+                break
+    return joined(batches, padding_of(module))
+
+
+def padding_of(module: nn.Module) -> int:
+    return getattr(getattr(module, "config", None), "pad_token_id", None) or 0
+
+
+class Quiz:
+    """Rows that are read once, so that every module is asked the same ones."""
+
+    def __init__(self, data: Any, device: Any, kind: str | None = None, seed: int = 0) -> None:
+        with seeded(seed), global_seed(seed):
+            self.batches = [_copied(batch) for batch in batches_of(data)]
+        self.target = joined(Batch({}, batch.target) for batch in self.batches).target
+        self.device, self.kind, self.seed = device, kind, seed
+
+    def answers(self, module: nn.Module) -> Array:
+        module = placed(module, self.device)
+        with seeded(self.seed):
+            head = Head.of(module, Batch(self.batches[0].inputs, self.target), self.kind)
+            self.kind = head.kind  # The first module settles it for all.
+            return head.answers(module, self.batches)
+
+    def pool(
+        self,
+        answers: Sequence[Array],
+        names: Sequence[str] | None = None,
+        classes: Sequence[Label] | None = None,
+        **options: Any,
+    ) -> Pool:
+        y = None if self.target is None else array_of(self.target)
+        if self.kind == "probabilities":
+            columns = np.arange(answers[0].shape[1])
+            classes = columns.tolist() if classes is None else classes
+            if y is not None and y.size == len(y):
+                if not np.isin(y, columns).all() or len(classes) != len(columns):
+                    raise InputError(
+                        f"The targets or classes do not fit the modules' {len(columns)} columns.",
+                        f"Give targets from 0 to {len(columns) - 1}, and one name a column.",
+                    )
+                y = np.asarray(classes)[y.ravel().astype(int)]
+        return Pool(answers, y, self.kind, classes, names, **options)
+
+
+def _copied(batch: Batch) -> Batch:
+    """A loader may reuse its buffers, or hold a file open for each tensor that it shares."""
+    inputs = {name: values.detach().to("cpu", copy=True) for name, values in batch.inputs.items()}
+    return Batch(
+        inputs, None if batch.target is None else batch.target.detach().to("cpu", copy=True)
+    )

@@ -1,0 +1,113 @@
+"""Average the weights along one run, from inside the user's own training loop."""
+
+import copy
+import math
+from collections import deque
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+from torch.optim.swa_utils import AveragedModel
+
+from seedwise.core.errors import InputError
+from seedwise.torch.averages import Average, checked, labelled, renormalised
+
+_TOO_FAR = "Start averaging later, or lower the learning rate."
+
+
+class SWA:
+    """Stochastic weight averaging (Izmailov et al. 2018): the mean over calls of ``update``.
+
+    Call ``update`` after each epoch or step of the last part of training.
+    """
+
+    def __init__(self, module: nn.Module) -> None:
+        self.module = module
+        self._mean: AveragedModel | None = None
+
+    def update(self) -> None:
+        if self._mean is None:
+            self._mean = AveragedModel(self.module)
+        self._mean.update_parameters(self.module)
+
+    def result(self, data: Any, holdout: Any = None, *, kind: str | None = None) -> Average:
+        """With BatchNorm recomputed on ``data``, and checked against the latest weights."""
+        if (mean := self._chosen()) is None:
+            raise InputError("No weights were averaged.", "Call update() while training.")
+        quiz = labelled(data if holdout is None else holdout, None, kind)
+        model = renormalised(copy.deepcopy(mean.module), data)
+        model.zero_grad()
+        latest = {"the latest weights": quiz.answers(self.module)}
+        return checked(model, latest, quiz, int(mean.n_averaged), False, _TOO_FAR)
+
+    def _chosen(self) -> AveragedModel | None:
+        return self._mean
+
+
+class _Stretch(NamedTuple):
+    """The mean weights between two validations, and the loss at its end."""
+
+    mean: AveragedModel
+    loss: float
+
+
+class SWAD(SWA):
+    """Dense averaging over the valley of the validation loss (Cha et al. 2021).
+
+    Call ``update`` after every step from the start, and ``validated`` with each validation loss.
+    The valley begins at the first loss that none of the next ``patience - 1`` improves on. It ends
+    where ``overfit_patience`` losses in a row are over ``tolerance`` times the mean of those first
+    ones. That many copies of the weights are held at most.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        patience: int = 3,
+        overfit_patience: int = 6,
+        tolerance: float = 1.3,
+    ) -> None:
+        super().__init__(module)
+        self.patience, self.overfit_patience, self.tolerance = patience, overfit_patience, tolerance
+        self.finished = False
+        self._limit: float | None = None
+        self._valley: AveragedModel | None = None
+        self._waiting: deque[_Stretch] = deque()
+
+    def update(self) -> None:
+        if not self.finished:
+            super().update()
+
+    def validated(self, loss: float) -> bool:
+        """Note the loss of the weights as they are now. True once training may stop."""
+        if self._mean is None:
+            return self.finished
+        self._waiting.append(_Stretch(self._mean, math.inf if math.isnan(loss) else float(loss)))
+        self._mean = None
+        if self._limit is None and len(self._waiting) >= self.patience:
+            losses = [stretch.loss for stretch in self._waiting]
+            if losses[0] > min(losses):
+                self._waiting.popleft()
+            else:
+                self._limit = self.tolerance * sum(losses) / len(losses)
+        if self._limit is not None:
+            while any(stretch.loss <= self._limit for stretch in self._waiting):
+                self._valley = _merged(self._valley, self._waiting.popleft().mean)
+            self.finished = len(self._waiting) >= self.overfit_patience
+        return self.finished
+
+    def _chosen(self) -> AveragedModel | None:
+        """If the loss was still falling, the stretch that ended lowest."""
+        if self._valley is None and self._waiting:
+            return min(self._waiting, key=lambda stretch: stretch.loss).mean
+        return self._mean if self._valley is None else self._valley
+
+
+def _merged(total: AveragedModel | None, part: AveragedModel) -> AveragedModel:
+    if total is None:
+        return part
+    total.n_averaged += part.n_averaged
+    with torch.no_grad():
+        for own, other in zip(total.parameters(), part.parameters(), strict=True):
+            own.lerp_(other, float(part.n_averaged / total.n_averaged))
+    return total

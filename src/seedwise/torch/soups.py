@@ -1,0 +1,87 @@
+"""Average the weights of finished runs (Wortsman et al. 2022)."""
+
+import copy
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from torch import nn
+from torch.optim.swa_utils import AveragedModel
+
+from seedwise.core.errors import InputError
+from seedwise.core.pool import Pool
+from seedwise.measure.scores import Scorer
+from seedwise.nets.batches import batches_of
+from seedwise.nets.modes import placed, seeded
+from seedwise.torch.aligning import aligned
+from seedwise.torch.averages import Average, checked, labelled, renormalised
+from seedwise.torch.members import members_of
+
+_BATCHES_TO_ALIGN = 16
+_APART = "Use greedy=True, or distil them. Members that start from one set of weights average well."
+
+
+def soup(
+    members: Any,
+    data: Any,
+    holdout: Any = None,
+    *,
+    greedy: bool = False,
+    align: bool = True,
+    like: nn.Module | None = None,
+    kind: str | None = None,
+    device: Any = None,
+) -> Average:
+    """One module with the mean of the members' weights, checked against them.
+
+    Args:
+        members: A pool, or whatever ``pool`` takes as modules. They are opened one at a time.
+        data: Training rows, on which units are paired and BatchNorm is recomputed.
+        holdout: Labelled rows for the check, and for a greedy soup's choices. By default ``data``.
+        greedy: Start from the member with the least loss, and add each of the others only if the
+            loss does not rise.
+        align: First put the units of plain MLPs and CNNs in the best member's order.
+    """
+    if isinstance(data, Iterator):
+        raise InputError("The training rows are read several times.", "Give a loader or a list.")
+    names, modules = members_of(members, like)
+    quiz = labelled(
+        data if holdout is None else holdout,
+        device,
+        members.kind if isinstance(members, Pool) else kind,
+    )
+    answers = [quiz.answers(modules[i]) for i in range(len(names))]
+    losses = Scorer(quiz.pool(answers, names)).overall.values
+    best, *others = np.argsort(losses, kind="stable").tolist()
+    with seeded(0):
+        sample = [*islice(batches_of(data, shuffled=True), _BATCHES_TO_ALIGN)]
+        reference = placed(modules[best], device)
+        mean, used, least, moved = _with(None, reference), [best], losses[best], False
+        for place in others:
+            member = placed(modules[place], device)
+            _check_alike(member, reference, names[place])
+            twin = aligned(member, reference, sample) if align else None
+            trial = _with(copy.deepcopy(mean) if greedy else mean, member if twin is None else twin)
+            if greedy:
+                said = quiz.answers(renormalised(trial.module, data))
+                if (loss := Scorer(quiz.pool([said, said])).overall.values[0]) > least:
+                    continue
+                least = loss
+            mean, used, moved = trial, [*used, place], moved or twin is not None
+    model = renormalised(mean.module, data) if len(used) > 1 else copy.deepcopy(reference)
+    advice = _APART if moved or not align else f"Only plain MLPs and CNNs can be aligned. {_APART}"
+    return checked(model, {names[m]: answers[m] for m in used}, quiz, len(used), moved, advice)
+
+
+def _with(mean: AveragedModel | None, member: nn.Module) -> AveragedModel:
+    mean = AveragedModel(member) if mean is None else mean
+    mean.update_parameters(member)
+    return mean
+
+
+def _check_alike(member: nn.Module, reference: nn.Module, name: str) -> None:
+    own, other = ([(n, t.shape) for n, t in m.state_dict().items()] for m in (member, reference))
+    if own != other:
+        cause = f"{name} has other layers than the best member, so their weights have no mean."
+        raise InputError(cause, "Give modules of one architecture, or distil them.")

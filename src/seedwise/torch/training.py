@@ -1,0 +1,54 @@
+"""A pool that seedwise trains, from a function that builds the module."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from torch import nn
+
+from seedwise.core.errors import InputError
+from seedwise.core.pool import Pool
+from seedwise.learners.network.estimators import Classifier, Network, Regressor
+from seedwise.nets.batches import array_of, records
+from seedwise.nets.outputs import Head
+from seedwise.torch.members import modules_of
+from seedwise.torch.reading import in_memory
+from seedwise.training.data import is_splitter
+from seedwise.training.train import train as train_pool
+
+_RECIPE = inspect.signature(Network).parameters.keys() - {"n_jobs", "random_state"}
+
+
+def train(
+    build: Callable[[], nn.Module],
+    data: Any,
+    holdout: Any,
+    n: int = 12,
+    *,
+    kind: str | None = None,
+    **options: Any,
+) -> Pool:
+    """Train ``n`` modules, together where that is faster. The pool's ``models`` are the modules.
+
+    Args:
+        build: Returns a new module.
+        data, holdout: A loader, a data set or ``(X, y)``, which is read once into memory. The
+            hold-out may lack targets, or be a scikit-learn splitter.
+        kind: ``"values"`` for regression, where the targets do not show it.
+        options: Those of ``Classifier``, such as ``epochs``, ``optimizer`` and ``device``; and
+            those of ``seedwise.train``, such as ``vary``, ``seed``, ``n_jobs`` and ``checkpoint``.
+    """
+    recipe = {name: options.pop(name) for name in _RECIPE if name in options}
+    module = Network(build, **recipe).built(0)
+    rows = in_memory(data, module)
+    if rows.target is None:
+        raise InputError("The training data has no targets.", "Give (X, y), or labelled batches.")
+    values = Head.of(module, rows, kind).kind == "values"
+    if not is_splitter(holdout):
+        aside = in_memory(holdout, module)
+        holdout = records(aside), None if aside.target is None else array_of(aside.target)
+    model = (Regressor if values else Classifier)(build, **recipe)
+    options.setdefault("vary", "seed")
+    pool = train_pool(model, records(rows), array_of(rows.target), holdout, n, **options)
+    pool.models = modules_of(pool)
+    return pool

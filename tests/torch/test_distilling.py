@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import seedwise as sw
+from seedwise.nets.batches import as_batch, joined
+from seedwise.torch.transfer import Transfer
+
+from tests.modules import IMAGES, LABELS, TABLE, cnn, fitted, halves, mlp, quick, sentences
+
+TRAINING, HOLDOUT = halves()
+
+
+@pytest.fixture(scope="module")
+def pool():
+    return sw.torch.train(mlp, TRAINING, HOLDOUT, 6, epochs=8, optimizer=quick)
+
+
+def said(*modules, data=HOLDOUT):
+    return sw.torch.pool([*modules, modules[0]], data).predictions[:-1]
+
+
+@pytest.mark.parametrize(("build", "X"), [(mlp, TABLE), (cnn, IMAGES)], ids=["table", "images"])
+def test_the_student_is_far_nearer_the_mean_than_any_member(build, X):
+    training, holdout = halves(X)
+    pool = sw.torch.train(build, training, holdout, 5, epochs=5, optimizer=quick)
+    student = sw.torch.distill(pool, training, holdout=holdout, rows=6000)
+    mean = pool.predictions.mean(axis=0)
+    distance = np.square(said(student.model, data=holdout)[0] - mean).sum(axis=1).mean()
+    assert student.distance == pytest.approx(distance, rel=1e-3)
+    assert distance < np.square(pool.predictions - mean).sum(axis=2).mean(axis=1).min() / 2
+    assert (student.faults, student.model.training) == ((), False)
+
+
+@pytest.mark.parametrize(
+    ("old", "start"),
+    [(mlp, "anchor"), (lambda: nn.Sequential(mlp()), "member")],
+    ids=["same", "other"],
+)
+def test_an_anchor_keeps_decisions(pool, old, start):
+    anchor = fitted(old, 9, (TABLE[:540], LABELS[:540]), 80)
+    anchored, free = (sw.torch.distill(pool, TRAINING, a, holdout=HOLDOUT) for a in (anchor, None))
+    before, near, far = said(anchor, anchored.model, free.model).argmax(axis=2)
+    assert anchored.start.startswith(start)
+    assert np.mean(before != near) < np.mean(before != far) / 2
+
+
+def test_an_anchor_that_is_wrong_is_let_go(pool):
+    anchor = fitted(mlp, 9, (TRAINING[0], (TRAINING[1] + 1) % 10))
+    student = sw.torch.distill(pool, TRAINING, anchor, holdout=HOLDOUT)
+    assert student.findings[0].code == "shift"
+    assert student.fidelity > 0.9
+
+
+def test_weights_choose_the_teacher(pool):
+    combined = sw.combine(pool, [1, 5, 0, 0, 0, 0])
+    np.testing.assert_allclose(
+        said(sw.torch.ensemble(combined, HOLDOUT))[0], combined.predictions, atol=1e-5
+    )
+    own, plain = said(*(sw.torch.distill(teacher, TRAINING).model for teacher in (combined, pool)))
+    assert (
+        np.square(own - combined.predictions).mean()
+        < np.square(plain - combined.predictions).mean() / 2
+    )
+
+
+def test_a_users_augmentation_and_unlabelled_rows_are_learnt_on(pool):
+    far = (-TABLE[:400], LABELS[:400])
+    plain, *others = (
+        sw.torch.distill(pool, TRAINING, holdout=far[0], **options).distance
+        for options in (
+            {},
+            {"unlabelled": -TABLE[400:]},
+            {"augment": lambda x: x * torch.randn(len(x), 1)},
+        )
+    )
+    assert max(others) < plain / 2
+
+
+@pytest.mark.parametrize("mask_token", [None, 1])
+def test_transfer_batches_can_be_made_again_and_keep_their_ends(mask_token):
+    real = joined(map(as_batch, sentences()))
+    transfer = Transfer(real, 300, None, mask_token, 0)
+    forwards = [transfer[i].inputs for i in range(transfer.count)]
+    torch.testing.assert_close(
+        [transfer[i].inputs for i in reversed(range(transfer.count))], forwards[::-1]
+    )
+    ids, mask = (
+        torch.cat([batch[name] for batch in forwards]) for name in ("input_ids", "attention_mask")
+    )
+    assert {*map(tuple, real.inputs["input_ids"].tolist())} <= {*map(tuple, ids.tolist())}
+    hidden, masked = (ids != 0) & (mask == 0), ids == 1
+    assert (bool(hidden.any()), bool(masked.any())) == (mask_token is None, mask_token == 1)
+    assert not (hidden | masked)[:, 0].any()

@@ -77,6 +77,26 @@ def test_a_greedy_soup_leaves_out_what_would_spoil_it():
     assert (len(soup.members) > 1, soup.barrier < 0, soup.worse) == (True, True, False)
 
 
+def test_one_failed_member_does_not_hide_a_bad_soup():
+    good, failed = (
+        fitted(mlp, 0, TRAINING, 200),
+        fitted(mlp, 1, (TRAINING[0], 9 - TRAINING[1]), 200),
+    )
+    with pytest.warns(UserWarning, match="measurably worse"):
+        assert sw.torch.soup([good, good, failed], TRAINING, HOLDOUT, align=False).worse
+
+
+@pytest.mark.filterwarnings("ignore:The average is measurably worse")
+def test_half_precision_is_averaged_in_single():
+    module = nn.Linear(64, 10, dtype=torch.bfloat16)
+    swa = sw.torch.SWA(module)
+    for value in torch.linspace(1, 1.2, 100):
+        nn.init.constant_(module.bias, value)
+        swa.update()
+    bias = swa.result(TRAINING).model.bias
+    assert (bias.dtype, bias[0].item()) == (torch.bfloat16, pytest.approx(1.1, abs=0.005))
+
+
 def test_swa_is_the_mean_with_batchnorm_measured_anew():
     (X, y), holdout = halves(IMAGES)
     module, seen = fitted(cnn, 0, (X, y)), []

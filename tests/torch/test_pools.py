@@ -9,7 +9,7 @@ import pytest
 import safetensors.torch
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import DataLoader, SubsetRandomSampler, TensorDataset
 
 import seedwise as sw
 
@@ -28,10 +28,11 @@ EXPECTED = np.array([module(X).softmax(1).tolist() for module in MODULES])
         (X.double().numpy(), Y.tolist()),
         TensorDataset(X, Y),
         DataLoader(TensorDataset(X, Y), 133, shuffle=True, drop_last=True),
+        DataLoader(TensorDataset(X, Y), 64, sampler=SubsetRandomSampler(range(400))),
         zip(X.split(50), Y.split(50), strict=True),
         [{"input": X, "label": Y}],
     ],
-    ids=["tensors", "arrays", "data set", "shuffling loader", "one-shot", "dicts"],
+    ids=["tensors", "arrays", "data set", "shuffling loader", "subset", "one-shot", "dicts"],
 )
 def test_every_form_of_data_gives_the_same_pool(data):
     pool = sw.torch.pool(MODULES, data)
@@ -40,6 +41,7 @@ def test_every_form_of_data_gives_the_same_pool(data):
     assert any(sw.select(pool).model is module for module in MODULES)
 
 
+@pytest.mark.filterwarnings("ignore:The average is measurably worse")
 def test_modules_modes_and_random_state_are_left_as_found():
     training, holdout = halves(IMAGES)
     modules = [fitted(cnn, seed, training, 10) for seed in range(3)]
@@ -138,6 +140,27 @@ def test_outputs_are_read_for_what_they_are(build, y, kind, link):
     assert student.distance < student.member_distance / 2
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_a_scripted_sigmoid_without_targets_is_multi_label():
+    modules = [torch.jit.script(mlp(3, nn.Sigmoid()).eval()) for _ in "ab"]
+    pool = sw.torch.pool(modules, X)
+    assert pool.kind == "multilabel"
+    np.testing.assert_allclose(pool.predictions[0], modules[0](X).detach(), atol=1e-6)
+
+
+def test_a_wrapper_gets_the_inputs_that_it_passes_on():
+    class Wrapper(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.inner = bert()
+
+        def forward(self, input_ids, **more):
+            return self.inner(input_ids, **more)
+
+    wrapper = Wrapper()
+    np.testing.assert_array_equal(*sw.torch.pool([wrapper, wrapper.inner], sentences()).predictions)
+
+
 def test_hugging_face_models_and_their_folders(here):
     batches = sentences()
     pool = sw.torch.pool(lambda seed: bert().eval(), batches, n=3, classes=["no", "yes"])
@@ -147,6 +170,10 @@ def test_hugging_face_models_and_their_folders(here):
         model.save_pretrained(f"run_{i}")
     stored = sw.torch.pool("run_*", batches, like=bert(), classes=pool.classes)
     np.testing.assert_allclose(stored.predictions, pool.predictions, atol=1e-6)
+
+    bert().bert.save_pretrained("headless")
+    with pytest.raises(sw.InputError, match=r"it lacks 'classifier\.bias'"):
+        sw.torch.pool(["run_0", "headless"], batches, like=bert())
 
     student = sw.torch.distill(stored, batches, holdout=batches, passes=6)
     assert student.distance < student.member_distance / 3
@@ -164,6 +191,12 @@ def test_hugging_face_models_and_their_folders(here):
         (lambda: sw.torch.pool(MODULES, X[:, :9]), "cannot take these rows"),
         (lambda: sw.torch.pool(MODULES, (X, Y + 1)), "targets from 0 to 9"),
         (lambda: sw.torch.pool(MODULES, (X, Y[1:])), "parts of"),
+        (lambda: sw.torch.pool([mlp(1), mlp(1)], (X, Y % 2 * 2 - 1)), "more than one reading"),
+        (lambda: sw.torch.pool(MODULES, [X, Y]), "cannot take these rows"),
+        (
+            lambda: sw.torch.train(mlp, [(Y.reshape(-1, w), Y[: 400 // w]) for w in (2, 4)], X),
+            "differ in shape",
+        ),
         (lambda: sw.torch.pool(MODULES, []), "no rows"),
         (lambda: sw.torch.pool([mlp(1), mlp(1)], X), "more than one reading"),
         (lambda: sw.torch.pool(MODULES, HOLDOUT, device="nowhere"), "cannot be used"),

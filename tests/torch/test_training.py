@@ -33,6 +33,20 @@ class Noisy(nn.Linear):
         return super().forward(x + 0.1 * torch.randn_like(x))
 
 
+class RandomFeatures(nn.Linear):
+    def __init__(self):
+        super().__init__(32, 10)
+        self.directions = torch.randn(64, 32)
+
+    def forward(self, x):
+        return super().forward((x @ self.directions).relu())
+
+
+def decaying_matrices(parameters):
+    groups = [[p for p in parameters if (p.ndim > 1) == side] for side in (True, False)]
+    return torch.optim.AdamW([{"params": groups[0]}, {"params": groups[1], "weight_decay": 0}])
+
+
 def by_hand(build, X, y, seed, epochs, batch):
     """A plain loop on the three streams of a member's seed."""
     init, batches, dropout = (derived_seed(seed, stream) for stream in range(3))
@@ -100,14 +114,47 @@ def test_several_inputs_and_frozen_weights():
     [
         {"build": lambda: Branching(64, 10)},
         {"build": lambda: Noisy(64, 10)},
+        {"build": RandomFeatures},
         {"build": mlp, "optimizer": torch.optim.Adafactor},
+        {"build": mlp, "optimizer": decaying_matrices},
         {"build": lambda: nn.Sequential(nn.Linear(64, 2000), nn.Linear(2000, 10))},
     ],
-    ids=["branch", "own randomness", "optimiser mixes weights", "large"],
+    ids=[
+        "branch",
+        "own randomness",
+        "tensor attribute",
+        "optimiser mixes weights",
+        "groups by shape",
+        "large",
+    ],
 )
 def test_what_cannot_or_should_not_be_vectorised_takes_the_loop(options):
     assert stack_size(Job(sw.torch.Classifier(**options), *TRAINING)) == 0
     assert len(sw.torch.train(data=TRAINING, holdout=HOLDOUT, n=2, epochs=1, **options)) == 2
+
+
+def test_a_stock_loss_fits_one_score_a_row():
+    def error(loss):
+        model = sw.torch.Regressor(lambda: mlp(1), epochs=3, loss=loss, random_state=0)
+        return model.fit(TABLE, TABLE[:, 20]).score(TABLE, TABLE[:, 20])
+
+    assert error(nn.MSELoss()) == pytest.approx(error(None))
+    with pytest.raises(sw.InputError, match="loss cannot be used"):
+        error(lambda scores, y: nn.functional.mse_loss(scores, y[:, None]))
+
+
+def test_a_shared_backbone_and_a_lazy_layer_are_each_members_own():
+    backbone = nn.Linear(64, 8)
+    before, generator = backbone.weight.clone(), torch.get_rng_state()
+    pool, again = (
+        sw.torch.train(
+            lambda: nn.Sequential(backbone, nn.LazyLinear(10)), TRAINING, HOLDOUT, 2, epochs=1
+        )
+        for _ in "ab"
+    )
+    assert torch.equal(backbone.weight, before)
+    assert torch.equal(torch.get_rng_state(), generator)
+    np.testing.assert_array_equal(pool.predictions, again.predictions)
 
 
 def test_a_transformer_on_ragged_batches():

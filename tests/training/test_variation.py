@@ -96,7 +96,7 @@ def test_column_order_does_nothing_to_a_model_that_is_blind_to_it(model, table):
     ("model", "vary", "params", "message"),
     [
         (XGBClassifier(monotone_constraints=(1, 0, 0, 0, 0, 0)), "columns", {}, "monotone_cons"),
-        (XGBClassifier(), "columns", {"eval_set": [(X, Y)]}, "eval_set refers"),
+        (XGBClassifier(), "columns", {"eval_set": [(X, Y)]}, "eval_set may refer"),
         (LGBMClassifier(), "columns", {"categorical_feature": [1]}, "categorical_feature"),
         (LogisticRegression(), "init", {}, "Only a network"),
     ],

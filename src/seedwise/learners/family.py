@@ -56,6 +56,7 @@ class Family:
         with_labels: Wraps a classifier so that it takes and returns labels of any type.
         quicker: A stand-in for a fitted model that gives its answers sooner on many rows.
         streams: What its ``random_state`` draws, of ``"init"``, ``"batches"`` and ``"dropout"``.
+        reads_by_position: Whether its own code may give a column a meaning by its place.
         state: For a model that skops cannot store whole.
         remedies: Settings that may steady it, by name. Each takes a model's parameters and gives
             those to change, or none where it does not apply.
@@ -74,6 +75,7 @@ class Family:
     stacking: Stacking | None = None
     quicker: Callable[[Estimator], Estimator] = lambda model: model
     streams: tuple[str, ...] = ()
+    reads_by_position: Callable[[Estimator], bool] = lambda model: False
     state: State | None = None
     remedies: Mapping[str, Callable[[Mapping[str, Any]], Mapping[str, Any]]] = field(
         default_factory=dict

@@ -10,6 +10,7 @@ from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 
 from seedwise.core.types import Array, Estimator
+from seedwise.learners import family_of
 from seedwise.learners.settings import params_of, steps_of
 
 _ABOUT_COLUMNS = re.compile(
@@ -36,6 +37,8 @@ def splits_rows(model: Estimator) -> bool:
 
 def positional_setting(learner: Estimator, fit_params: Mapping[str, Any]) -> str | None:
     """A setting that would mean something else if the learner's columns changed places."""
+    if family_of(learner).reads_by_position(learner):
+        return "the model's own code"
     for params in (*(params_of(step) for _, step in steps_of(learner)), fit_params):
         for name, value in params.items():
             if value is not None and _ABOUT_COLUMNS.search(name) and not _by_name(name, value):

@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, IterableDataset, RandomSampler, SequentialSampler
+from torch.utils.data import (
+    DataLoader,
+    IterableDataset,
+    RandomSampler,
+    SequentialSampler,
+    Subset,
+    SubsetRandomSampler,
+)
 
 from seedwise.core.errors import InputError
 
@@ -57,10 +64,10 @@ class Batch(NamedTuple):
         """Named inputs go to the parameters of that name, or if there are none, in one dict."""
         if "0" in self.inputs:
             return tuple(self.inputs.values()), {}
-        takes = _parameters_of(type(module).forward)
-        if takes is None:
-            return (), self.inputs
+        takes, any_name = _parameters_of(type(module).forward)
         named = {name: values for name, values in self.inputs.items() if name in takes}
+        if any_name and (named or not takes):
+            return (), self.inputs
         return ((), named) if named else ((self.inputs,), {})
 
 
@@ -75,16 +82,12 @@ def batches_of(data: Any, *, shuffled: bool = False) -> Iterator[Batch]:
         yield from map(whole.rows, order.split(_BATCH) if whole.size else ())
         return
     if isinstance(data, DataLoader):
-        sampler = data.sampler
-        plain = type(sampler) is SequentialSampler or (
-            type(sampler) is RandomSampler and not sampler.replacement
-        )
-        if plain and data.batch_size and len(sampler) == len(data.dataset):  # type: ignore[arg-type]
+        if (rows := _rows_of(data)) is not None:
             options: dict[str, Any] = {
                 "collate_fn": data.collate_fn,
                 "num_workers": data.num_workers,
             }
-            data = DataLoader(data.dataset, data.batch_size, shuffled, **options)
+            data = DataLoader(rows, data.batch_size, shuffled, **options)
     elif isinstance(data, IterableDataset):
         data = DataLoader(data, _BATCH)
     elif hasattr(data, "__getitem__") and not isinstance(data, list | str):
@@ -92,6 +95,19 @@ def batches_of(data: Any, *, shuffled: bool = False) -> Iterator[Batch]:
     if not isinstance(data, Iterable):
         raise InputError(f"The data is a {type(data).__name__}.", "Give a loader, or (X, y).")
     yield from map(as_batch, data)
+
+
+def _rows_of(loader: Any) -> Any:
+    """The data set that a loader goes through once, if its sampler is one of the plain ones."""
+    sampler, rows = loader.sampler, loader.dataset
+    if not loader.batch_size:
+        return None
+    if type(sampler) is SubsetRandomSampler:
+        return Subset(rows, sampler.indices)
+    once = type(sampler) is RandomSampler and not sampler.replacement
+    return (
+        rows if (once or type(sampler) is SequentialSampler) and len(sampler) == len(rows) else None
+    )
 
 
 def as_batch(item: Any) -> Batch:
@@ -110,8 +126,8 @@ def as_batch(item: Any) -> Batch:
     batch = Batch(inputs, None if target is None else _tensor(target))
     if not inputs or (target is not None and batch.target is None):
         raise InputError(
-            "A batch holds something other than numbers, such as text.",
-            "Give tensors or arrays: tokenise text, and number the classes from 0.",
+            "A batch holds something other than rows of numbers, such as text or a single sample.",
+            "Tokenise text, number the classes from 0, and give samples through a DataLoader.",
         )
     if len(sizes := {len(t) for t in (*inputs.values(), batch.target) if t is not None}) > 1:
         raise InputError(
@@ -121,13 +137,13 @@ def as_batch(item: Any) -> Batch:
 
 
 def joined(batches: Iterable[Batch], padding: int = 0) -> Batch:
-    """One batch. Rows of tokens are padded on the right, ids with ``padding`` and masks with 0."""
+    """One batch. Text with an attention mask is padded on the right, its ids with ``padding``."""
     parts = list(batches)
     if not parts:
         raise InputError("The data has no rows.", "Give a loader that can be read again.")
 
     def whole(name: str, pieces: list[Tensor]) -> Tensor:
-        if pieces[0].ndim == 2 and not pieces[0].is_floating_point():
+        if "attention_mask" in parts[0].inputs and pieces[0].ndim == 2:
             width, fill = (
                 max(p.shape[1] for p in pieces),
                 0 if name.endswith(("mask", "type_ids")) else padding,
@@ -135,7 +151,8 @@ def joined(batches: Iterable[Batch], padding: int = 0) -> Batch:
             pieces = [nn.functional.pad(p, (0, width - p.shape[1]), value=fill) for p in pieces]
         if len({piece.shape[1:] for piece in pieces}) > 1:
             raise InputError(
-                "The batches' rows differ in shape.", "Resize or pad them to one shape."
+                "The batches' rows differ in shape.",
+                "Resize or pad them to one shape, or give an attention_mask.",
             )
         return torch.cat([piece.cpu() for piece in pieces])
 
@@ -170,9 +187,8 @@ def _tensor(values: Any) -> Tensor | None:
 
 
 @cache
-def _parameters_of(forward: Any) -> frozenset[str] | None:
-    """None for a wrapper that passes everything on."""
+def _parameters_of(forward: Any) -> tuple[set[str], bool]:
+    """Their names, and whether any other name is taken too."""
     _, *found = inspect.signature(forward).parameters.values()
-    return (
-        frozenset(p.name for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)) or None
-    )
+    names = {p.name for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    return names, any(p.kind == p.VAR_KEYWORD for p in found)

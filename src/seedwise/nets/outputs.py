@@ -1,6 +1,7 @@
 """What a module's outputs mean, and the loss that goes with them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,13 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from seedwise.core.errors import InputError, check_choice, first_line
 from seedwise.core.types import Array
 from seedwise.nets.batches import Batch, array_of
 from seedwise.nets.modes import evaluating
 
+_PROBLEMS = {"multi_label_classification": "multilabel", "regression": "values"}  # Hugging Face's.
 _KINDS = ("probabilities", "logits", "multilabel", "values")
 
 
@@ -57,14 +59,14 @@ class Head:
     @classmethod
     def of(cls, module: nn.Module, trial: Batch, kind: str | None = None) -> Self:
         """Without a ``kind``, the scores' shape and the targets must settle it."""
-        try:
-            with evaluating(module), torch.no_grad(), _Squashes() as seen:
-                scores = called(module, Batch(trial.inputs).rows(slice(2)))
-        except (RuntimeError, TypeError, IndexError) as error:
-            cause = f"The module cannot take these rows: {first_line(error)}."
-            raise InputError(cause, "Give batches like those that it is trained on.") from error
-        squashed, width = seen.gave(scores), scores.shape[1]
-        kind = kind or _kind(width, squashed, trial.target)
+        with evaluating(module), torch.no_grad(), _refusing(), _Squashes() as seen:
+            scores = called(module, Batch(trial.inputs).rows(slice(2)))
+        last, width = seen.behind(scores), scores.shape[1]
+        squashed, problem = (
+            last is not None,
+            getattr(getattr(module, "config", None), "problem_type", None),
+        )
+        kind = kind or _PROBLEMS.get(str(problem)) or _kind(width, last, trial.target)
         check_choice("kind", kind, _KINDS)
         if kind == "values" and width > 1:
             raise InputError(
@@ -106,19 +108,34 @@ class Head:
         return measure(logits, target.reshape(logits.shape).to(logits.dtype))
 
     def answers(self, module: nn.Module, batches: Iterable[Batch]) -> Array:
-        with evaluating(module), torch.no_grad():
+        with evaluating(module), torch.no_grad(), _refusing():
             return np.concatenate([array_of(self.outputs(called(module, b))) for b in batches])
 
 
-def _kind(width: int, squashed: bool, target: Tensor | None) -> str:
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, TypeError, IndexError) as error:
+        cause = f"The module cannot take these rows: {first_line(error)}."
+        raise InputError(
+            cause, "Give batches like its training ones, or a tuple (X, y)."
+        ) from error
+
+
+def _kind(width: int, last: str | None, target: Tensor | None) -> str:
+    binary = target is not None and bool(((target == 0) | (target == 1)).all())
+    if (
+        width == 1
+        and not binary
+        and (last is None if target is None else len(target.unique()) == 2)
+    ):
+        raise InputError(
+            "The module gives one number a row, which has more than one reading.",
+            "Give two classes as targets of 0 and 1, or set kind to 'logits' or 'values'.",
+        )
     if target is None:
-        if width == 1 and not squashed:
-            raise InputError(
-                "The module gives one number a row, which has more than one reading.",
-                "Set kind to 'logits' or 'values'.",
-            )
-        return "probabilities"
-    binary = bool(((target == 0) | (target == 1)).all())
+        return "multilabel" if width > 1 and last == "sigmoid" else "probabilities"
     if width == 1:
         return "probabilities" if binary else "values"
     if target[0].numel() == 1 or bool((target.sum(dim=1) == 1).all() and binary):
@@ -126,26 +143,21 @@ def _kind(width: int, squashed: bool, target: Tensor | None) -> str:
     return "multilabel" if binary else "values"
 
 
-class _Squashes(TorchFunctionMode):
+class _Squashes(TorchDispatchMode):
     """Notes what each softmax and sigmoid returns. Small logits can look like probabilities."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.results: list[Tensor] = []
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.results: list[tuple[str, Tensor]] = []
 
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **kwargs or {})
-        if getattr(func, "__name__", "").removeprefix("special_") in (
-            "softmax",
-            "sigmoid",
-            "sigmoid_",
-            "expit",
-        ):
-            self.results.append(result)
+        if (name := func.__name__.partition(".")[0].strip("_")) in ("softmax", "sigmoid"):
+            self.results.append((name, result.flatten()))
         return result
 
-    def gave(self, scores: Tensor) -> bool:
-        alike = (r for r in self.results if r.numel() == scores.numel())
-        return any(torch.equal(result.flatten(), scores.flatten()) for result in alike)
+    def behind(self, scores: Tensor) -> str | None:
+        """Which of them gave these scores, if either did."""
+        if scores.shape[1] > 1 and scores.min() >= 0 and (scores.sum(dim=1) - 1).abs().max() < 1e-5:
+            return "softmax"  # Or a mean of several.
+        return next((name for name, r in self.results if torch.equal(r, scores.flatten())), None)

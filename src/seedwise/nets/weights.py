@@ -11,20 +11,24 @@ import torch
 from torch import Tensor, nn
 
 from seedwise.core.errors import InputError, first_line
+from seedwise.core.words import listed
+from seedwise.nets.modes import seeded
 
 _NESTS = ("state_dict", "model_state_dict", "model")
-_WRAPPERS = ("module.", "_orig_mod.", "model.")
+_WRAPPERS = ("_orig_mod.", "module.", "_orig_mod.", "model.")
 
 
 def opened(source: Path | Mapping[str, Any], like: nn.Module) -> nn.Module:
     """A module like this one, from a state dict, a file of one, or a Hugging Face folder."""
     try:
         if isinstance(source, Path) and source.is_dir() and hasattr(like, "from_pretrained"):
-            module: nn.Module = type(like).from_pretrained(source)  # type: ignore[attr-defined]
-            return module
-        state = _read(source) if isinstance(source, Path) else source
+            return _pretrained(source, like)
         module = copy.deepcopy(like)
-        module.load_state_dict(_unwrapped(state, like))
+        state = _unwrapped(_read(source) if isinstance(source, Path) else source, like)
+        own = module.state_dict()  # A file may hold tied weights under one of their names.
+        stored = {own[name].data_ptr(): values for name, values in state.items() if name in own}
+        tied = {name: stored[t.data_ptr()] for name, t in own.items() if t.data_ptr() in stored}
+        module.load_state_dict({**tied, **state})
         return module
     except UnpicklingError as error:
         raise InputError(
@@ -47,6 +51,18 @@ def to_bytes(module: nn.Module) -> bytes:
         for n, t in module.state_dict().items()
     }
     return safetensors.torch.save(state)
+
+
+def _pretrained(folder: Path, like: Any) -> nn.Module:
+    with seeded(0):
+        found = type(like).from_pretrained(folder, output_loading_info=True)
+    module: nn.Module = found[0]
+    if missing := found[1]["missing_keys"]:
+        raise ValueError(f"it lacks {listed(sorted(missing))}")
+    frozen = {name for name, weight in like.named_parameters() if not weight.requires_grad}
+    for name, weight in module.named_parameters():
+        weight.requires_grad_(name not in frozen)
+    return module
 
 
 def _read(path: Path) -> Any:

@@ -15,6 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from seedwise import __version__
 from seedwise.core.results import Record
 from seedwise.core.words import percent
+from seedwise.reporting.grid import Grid
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,48 +49,37 @@ def notebook_view(record: Record) -> str:
 def page(report: Report) -> str:
     from seedwise.reporting.tables import grids
 
-    return _TEMPLATES.get_template("report.html").render(
-        title="Stability report",
-        subject=report.subject,
-        record=report,
-        pictures=_pictures(report),
-        grids=grids(report),
-        version=__version__,
-    )
+    return _page("Stability report", report.subject, report, _pictures(report), grids(report))
 
 
 def audit_page(audit: Audit) -> str:
     from seedwise.reporting.plots.retrains import strategies
     from seedwise.reporting.retrains import audit_grids
 
+    subject = f"{audit.repeats} repeats of each strategy, with pools of {audit.n_members}"
     caption = "Each strategy, repeated from scratch. The bars are 95% intervals."
-    return _TEMPLATES.get_template("report.html").render(
-        title="Stability audit",
-        subject=f"{audit.repeats} repeats of each strategy, with pools of {audit.n_members}",
-        record=audit,
-        pictures=[
-            Picture("Steadiness, score and cost", caption, _drawn(partial(strategies, audit), 5.4))
-        ],
-        grids=audit_grids(audit, intervals=True),
-        version=__version__,
+    picture = Picture(
+        "Steadiness, score and cost", caption, _drawn(partial(strategies, audit), 5.4)
     )
+    return _page("Stability audit", subject, audit, [picture], audit_grids(audit, intervals=True))
 
 
 def sources_page(sources: Sources) -> str:
     from seedwise.reporting.causes import sources_grids
     from seedwise.reporting.plots.retrains import causes
 
+    subject = f"Up to {sources.n_members} runs for each source"
     caption = "One thing was changed at a time. The lines are 95% intervals."
-    return _TEMPLATES.get_template("report.html").render(
-        title="Sources of change",
-        subject=f"Up to {sources.n_members} runs for each source",
-        record=sources,
-        pictures=[
-            Picture("What each source causes", caption, _drawn(partial(causes, sources), 3.6))
-        ],
-        grids=sources_grids(sources, intervals=True),
-        version=__version__,
-    )
+    picture = Picture("What each source causes", caption, _drawn(partial(causes, sources), 3.6))
+    grids = sources_grids(sources, intervals=True)
+    return _page("Sources of change", subject, sources, [picture], grids)
+
+
+def _page(
+    title: str, subject: str, record: Record, pictures: list[Picture], grids: list[Grid]
+) -> str:
+    parts = {"record": record, "pictures": pictures, "grids": grids, "version": __version__}
+    return _TEMPLATES.get_template("report.html").render(title=title, subject=subject, **parts)
 
 
 def _pictures(report: Report) -> list[Picture]:

@@ -18,6 +18,7 @@ from seedwise.nets.batches import Batch
 from seedwise.nets.modes import evaluating
 from seedwise.nets.outputs import called
 
+_ROUNDING = 0.005  # Of how much the outputs vary from row to row.
 _LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
 
 
@@ -26,7 +27,8 @@ def aligned(module: nn.Module, reference: nn.Module, batches: Sequence[Batch]) -
 
     Rather than read its code, this treats it as a chain and then checks that it answers as before.
     """
-    twin = copy.deepcopy(module)
+    precision = torch.promote_types(next(module.parameters()).dtype, torch.float32)
+    twin = copy.deepcopy(module).to(precision)
     with evaluating(twin), evaluating(reference), torch.no_grad():
         before, chain = called(twin, batches[0]), _in_order_of_use(twin, batches[0])
         layers = [
@@ -41,7 +43,7 @@ def aligned(module: nn.Module, reference: nn.Module, batches: Sequence[Batch]) -
         except (RuntimeError, IndexError):  # The layers' sizes do not form a chain.
             return None
         moved = (called(twin, batches[0]) - before).abs().max()
-        return twin if moved <= torch.finfo(before.dtype).eps ** 0.5 * before.abs().max() else None
+        return twin if moved <= _ROUNDING * before.std(dim=0).max() else None
 
 
 def _in_order_of_use(module: nn.Module, batch: Batch) -> list[str]:

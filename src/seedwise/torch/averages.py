@@ -1,14 +1,16 @@
 """Finish an average of weights: recompute its BatchNorm, and check it against its members."""
 
+import copy
 import warnings
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, Self
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
-from torch.optim.swa_utils import update_bn
+from torch.optim.swa_utils import AveragedModel, get_swa_avg_fn, update_bn
 
 from seedwise.core.errors import InputError
 from seedwise.core.results import UNEXPORTED, Finding, Record
@@ -34,7 +36,7 @@ class Average(Record):
         aligned: Whether the members' units were put in one order first.
         loss, member_loss: Its own and the average member's log loss or squared error.
         barrier: The difference. Above zero, the loss rises between the members.
-        worse: Whether its loss or its accuracy is measurably worse than theirs.
+        worse: Whether its loss or its accuracy is measurably worse than the better half's.
     """
 
     model: nn.Module = field(metadata=UNEXPORTED)
@@ -88,11 +90,18 @@ def checked(
     right = None if pool.kind == "values" else Scorer(pool, ACCURACY).by_row
     barrier = _excess(losses.by_row)
     interval = barrier.plain_interval(None)
-    worse = interval.low > 0 or (right is not None and _excess(right).plain_interval(None).high < 0)
+    # One failed member must not lower the bar, so it is set by the better half.
+    own = losses.by_row[1:].mean(axis=1)
+    bar = np.append(True, own <= np.median(own))
+    worse = _excess(losses.by_row[bar]).plain_interval(None).low > 0 or (
+        right is not None and _excess(right[bar]).plain_interval(None).high < 0
+    )
     findings = []
     if worse:
         message = "The average is measurably worse than its members"
-        if barrier.value > 0:
+        if barrier.value <= 0:
+            message = "The average is measurably worse than its better members: others drag it down"
+        else:
             message += (
                 f": a loss barrier of {number(barrier.value)} lies between them, so they are not "
                 "in one basin"
@@ -117,8 +126,18 @@ def checked(
     )
 
 
-def renormalised(module: nn.Module, data: Any) -> nn.Module:
-    """The module, with its BatchNorm statistics measured anew. Dropout stays off meanwhile."""
+def running_mean(module: nn.Module) -> AveragedModel:
+    """In single precision or more: in half precision, late updates would round to nothing."""
+    mean = AveragedModel(module, avg_fn=get_swa_avg_fn())
+    for weight in mean.parameters():
+        weight.data = weight.data.to(torch.promote_types(weight.dtype, torch.float32))
+    return mean
+
+
+def finished(mean: AveragedModel, like: nn.Module, data: Any) -> nn.Module:
+    """A module with the mean's weights, and BatchNorm measured anew while dropout stays off."""
+    module = copy.deepcopy(like)
+    module.load_state_dict(mean.module.state_dict())
     if any(isinstance(part, _BatchNorm) for part in module.modules()):
         with seeded(0), global_seed(0):
             batches = ([batch] for batch in batches_of(data, shuffled=True) if batch.size > 1)

@@ -1,7 +1,7 @@
 """The members that a user names, as modules that are opened only when they are used."""
 
 import glob
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
@@ -27,6 +27,8 @@ def members_of(given: Any, like: nn.Module | None = None) -> tuple[list[str], Se
         given = sorted(glob.glob(fspath(given)), key=natural)  # noqa: PTH207
     if isinstance(given, nn.Module) and not isinstance(given, nn.ModuleList | nn.ModuleDict):
         given = [given]
+    if not isinstance(given, Iterable):
+        raise InputError(f"The members are a {type(given).__name__}.", "Give modules, or a pool.")
     named = dict(given.items()) if hasattr(given, "items") else None
     members = [*named.values()] if named is not None else list(given)
     if len(members) < 2:

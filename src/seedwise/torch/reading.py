@@ -9,6 +9,7 @@ from torch import nn
 
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
+from seedwise.core.truth import checked_classes
 from seedwise.core.types import Array, Label
 from seedwise.nets.batches import Batch, array_of, batches_of, joined
 from seedwise.nets.modes import placed, seeded
@@ -27,6 +28,14 @@ def in_memory(data: Any, module: nn.Module, most_cells: float = math.inf) -> Bat
             ) > most_cells:
                 break
     return joined(batches, padding_of(module))
+
+
+def check_columns(y: Array, classes: int) -> None:
+    if not np.isin(y, np.arange(classes)).all():
+        cause = f"The targets do not fit the module's {classes} classes."
+        raise InputError(
+            cause, f"Give targets from 0 to {classes - 1}, as its columns are numbered."
+        )
 
 
 def padding_of(module: nn.Module) -> int:
@@ -58,14 +67,12 @@ class Quiz:
     ) -> Pool:
         y = None if self.target is None else array_of(self.target)
         if self.kind == "probabilities":
-            columns = np.arange(answers[0].shape[1])
-            classes = columns.tolist() if classes is None else classes
+            width = answers[0].shape[1]
+            classes = checked_classes(
+                range(width) if classes is None else classes, answers[0][None], self.kind
+            )
             if y is not None and y.size == len(y):
-                if not np.isin(y, columns).all() or len(classes) != len(columns):
-                    raise InputError(
-                        f"The targets or classes do not fit the modules' {len(columns)} columns.",
-                        f"Give targets from 0 to {len(columns) - 1}, and one name a column.",
-                    )
+                check_columns(y, width)
                 y = np.asarray(classes)[y.ravel().astype(int)]
         return Pool(answers, y, self.kind, classes, names, **options)
 

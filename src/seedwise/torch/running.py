@@ -1,6 +1,5 @@
 """Average the weights along one run, from inside the user's own training loop."""
 
-import copy
 import math
 from collections import deque
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from torch import nn
 from torch.optim.swa_utils import AveragedModel
 
 from seedwise.core.errors import InputError
-from seedwise.torch.averages import Average, checked, labelled, renormalised
+from seedwise.torch.averages import Average, checked, finished, labelled, running_mean
 
 _TOO_FAR = "Start averaging later, or lower the learning rate."
 
@@ -27,7 +26,7 @@ class SWA:
 
     def update(self) -> None:
         if self._mean is None:
-            self._mean = AveragedModel(self.module)
+            self._mean = running_mean(self.module)
         self._mean.update_parameters(self.module)
 
     def result(self, data: Any, holdout: Any = None, *, kind: str | None = None) -> Average:
@@ -35,8 +34,7 @@ class SWA:
         if (mean := self._chosen()) is None:
             raise InputError("No weights were averaged.", "Call update() while training.")
         quiz = labelled(data if holdout is None else holdout, None, kind)
-        model = renormalised(copy.deepcopy(mean.module), data)
-        model.zero_grad()
+        model = finished(mean, self.module, data)
         latest = {"the latest weights": quiz.answers(self.module)}
         return checked(model, latest, quiz, int(mean.n_averaged), False, _TOO_FAR)
 

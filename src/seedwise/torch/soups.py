@@ -15,7 +15,7 @@ from seedwise.measure.scores import Scorer
 from seedwise.nets.batches import batches_of
 from seedwise.nets.modes import placed, seeded
 from seedwise.torch.aligning import aligned
-from seedwise.torch.averages import Average, checked, labelled, renormalised
+from seedwise.torch.averages import Average, checked, finished, labelled, running_mean
 from seedwise.torch.members import members_of
 
 _BATCHES_TO_ALIGN = 16
@@ -36,7 +36,7 @@ def soup(
     """One module with the mean of the members' weights, checked against them.
 
     Args:
-        members: A pool, or whatever ``pool`` takes as modules. They are opened one at a time.
+        members: A pool, modules or checkpoints. They are opened one at a time.
         data: Training rows, on which units are paired and BatchNorm is recomputed.
         holdout: Labelled rows for the check, and for a greedy soup's choices. By default ``data``.
         greedy: Start from the member with the least loss, and add each of the others only if the
@@ -64,18 +64,18 @@ def soup(
             twin = aligned(member, reference, sample) if align else None
             trial = _with(copy.deepcopy(mean) if greedy else mean, member if twin is None else twin)
             if greedy:
-                said = quiz.answers(renormalised(trial.module, data))
+                said = quiz.answers(finished(trial, reference, data))
                 if (loss := Scorer(quiz.pool([said, said])).overall.values[0]) > least:
                     continue
                 least = loss
             mean, used, moved = trial, [*used, place], moved or twin is not None
-    model = renormalised(mean.module, data) if len(used) > 1 else copy.deepcopy(reference)
+    model = finished(mean, reference, data) if len(used) > 1 else copy.deepcopy(reference)
     advice = _APART if moved or not align else f"Only plain MLPs and CNNs can be aligned. {_APART}"
     return checked(model, {names[m]: answers[m] for m in used}, quiz, len(used), moved, advice)
 
 
 def _with(mean: AveragedModel | None, member: nn.Module) -> AveragedModel:
-    mean = AveragedModel(member) if mean is None else mean
+    mean = running_mean(member) if mean is None else mean
     mean.update_parameters(member)
     return mean
 

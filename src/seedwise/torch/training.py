@@ -10,9 +10,10 @@ from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.learners.network.estimators import Classifier, Network, Regressor
 from seedwise.nets.batches import array_of, records
+from seedwise.nets.modes import seeded
 from seedwise.nets.outputs import Head
 from seedwise.torch.members import modules_of
-from seedwise.torch.reading import in_memory
+from seedwise.torch.reading import check_columns, in_memory
 from seedwise.training.data import is_splitter
 from seedwise.training.train import train as train_pool
 
@@ -43,12 +44,16 @@ def train(
     rows = in_memory(data, module)
     if rows.target is None:
         raise InputError("The training data has no targets.", "Give (X, y), or labelled batches.")
-    values = Head.of(module, rows, kind).kind == "values"
+    with seeded(0):
+        head = Head.of(module, rows, kind)
+    y = array_of(rows.target)
+    if head.kind == "probabilities":
+        check_columns(y, head.classes)
     if not is_splitter(holdout):
         aside = in_memory(holdout, module)
         holdout = records(aside), None if aside.target is None else array_of(aside.target)
-    model = (Regressor if values else Classifier)(build, **recipe)
+    model = (Regressor if head.kind == "values" else Classifier)(build, **recipe)
     options.setdefault("vary", "seed")
-    pool = train_pool(model, records(rows), array_of(rows.target), holdout, n, **options)
+    pool = train_pool(model, records(rows), y, holdout, n, **options)
     pool.models = modules_of(pool)
     return pool

@@ -50,7 +50,7 @@ class Transfer:
         made = as_batch((self.maker.around(bases),)) if self.maker else self._augmented(bases, seed)
         own = self.real.rows(kept).inputs
         return Batch(
-            {name: torch.cat([own[name], made.inputs[name].to(own[name].dtype)]) for name in own}
+            {name: torch.cat([own[name], made.inputs[name].detach().to(own[name])]) for name in own}
         )
 
     def lessons(self) -> Iterator[Batch]:

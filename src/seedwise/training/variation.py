@@ -66,7 +66,7 @@ def _in_other_column_orders(members: Sequence[Member], data: Data) -> list[Membe
     learner, last.steps[-1] = last[-1], (last.steps[-1][0], "passthrough")
     if setting := positional_setting(learner, data.fit_params):
         raise InputError(
-            f"The columns cannot change places, because {setting} refers to them by position.",
+            f"The columns cannot change places, because {setting} may refer to them by position.",
             "Refer to them by name, where the model allows it.",
         )
     with watched(first):

@@ -26,6 +26,7 @@ FAMILY = Family(
     modules=(f"{__name__}.",),
     threads=("n_jobs",),
     streams=("init", "batches", "dropout"),
+    reads_by_position=partial(_late, "estimators:reads_by_position"),
     stacking=Stacking(
         covers=lambda model: model.vectorise is not False,
         size=partial(_late, "together:stack_size"),

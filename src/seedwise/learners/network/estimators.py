@@ -1,5 +1,7 @@
 """A function that builds a module, with a way to train it, as a scikit-learn estimator."""
 
+import copy
+import warnings
 from collections.abc import Callable, Iterable
 from numbers import Integral
 from typing import Any, Self
@@ -12,12 +14,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from seedwise.core.errors import InputError
+from seedwise.core.errors import InputError, first_line
 from seedwise.core.types import Array
 from seedwise.learners.network.loop import Trainee, train_alone
 from seedwise.learners.settings import derived_seed
 from seedwise.nets.batches import as_batch, batches_of
-from seedwise.nets.modes import checked_device, seeded, threads
+from seedwise.nets.modes import checked_device, evaluating, seeded, threads
 from seedwise.nets.outputs import Head
 from seedwise.nets.weights import to_bytes
 
@@ -66,8 +68,12 @@ class Network(BaseEstimator):  # type: ignore[misc]
         init, batches, dropout = (derived_seed(seed, i) for i, seed in enumerate(seeds))
         rows, y = as_batch((X,)), np.asarray(y)
         self.module_ = self.built(init)
-        self.head_ = Head.of(self.module_, rows, self._kind(y))
-        return Trainee(self, as_batch((rows.inputs, self._encoded(y))), batches, dropout)
+        with seeded(init):  # A lazy module draws its weights here.
+            self.head_ = Head.of(self.module_, rows, self._kind(y))
+        trainee = Trainee(self, as_batch((rows.inputs, self._encoded(y))), batches, dropout)
+        if self.loss is not None:
+            _check_loss(trainee)
+        return trainee
 
     def built(self, seed: int) -> nn.Module:
         with seeded(seed):
@@ -77,7 +83,8 @@ class Network(BaseEstimator):  # type: ignore[misc]
                 "The model is not a function that builds a module.",
                 "Give one without arguments, such as lambda: Net(), or the class itself.",
             )
-        return module.to(checked_device(self.device))
+        # A copy, since it may be built around parts that are the caller's, such as a backbone.
+        return copy.deepcopy(module).to(checked_device(self.device))
 
     def _outputs(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -100,8 +107,8 @@ class Classifier(ClassifierMixin, Network):  # type: ignore[misc]
         build: Returns a new module. It is called with PyTorch's generator seeded.
         optimizer: From parameters to an optimiser. By default Adam, at a rate of 0.001.
         scheduler: From the optimiser and the number of steps to a scheduler, stepped every batch.
-        loss: From the module's scores and the targets to a number. By default cross-entropy, or
-            for regression the mean squared error.
+        loss: From the scores, as a vector if there is one a row, and the targets to a number. By
+            default cross-entropy, or for regression the mean squared error.
         vectorise: Whether a pool's members train as one model where they can. ``"auto"`` does so on
             an accelerator, and on a CPU for modules so small that it is faster.
         n_jobs: PyTorch's threads.
@@ -145,6 +152,28 @@ class Regressor(RegressorMixin, Network):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         return self._outputs(X)[:, 0]
+
+
+def _check_loss(trainee: Trainee) -> None:
+    """PyTorch only warns when a loss broadcasts, and then learns nothing."""
+    try:
+        with evaluating(trainee.model.module_), torch.no_grad(), warnings.catch_warnings():
+            warnings.filterwarnings("error", "Using a target size")
+            trainee.loss_on(torch.arange(2)).item()
+    except Exception as error:
+        raise InputError(
+            f"The loss cannot be used: {first_line(error)}.",
+            "It gets rows x columns of scores, or a vector of them if there is one a row, and the "
+            "targets. It must return one number.",
+        ) from error
+
+
+def reads_by_position(model: Network) -> bool:
+    """Only a module that begins with a Linear layer is known to treat its columns alike."""
+    first = model.built(0)
+    while isinstance(first, nn.Sequential):
+        first = first[0]
+    return not isinstance(first, nn.Linear)
 
 
 def dumped(model: Network) -> dict[str, Any]:

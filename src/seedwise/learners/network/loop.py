@@ -1,7 +1,8 @@
 """The plain training loop, and the parts of it that vectorised training shares."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,10 +25,31 @@ class Trainee:
     batch_seed: int
     dropout_seed: int
 
-    @property
-    def loss(self) -> Callable[[Tensor, Tensor], Tensor]:
-        loss: Callable[[Tensor, Tensor], Tensor] = self.model.loss or self.model.head_.loss
+    def loss(self, scores: Tensor, target: Tensor) -> Tensor:
+        """A single score a row reaches the user's loss as a vector, as do its targets."""
+        if self.model.loss is None:
+            loss: Tensor = self.model.head_.loss(scores, target)
+        elif scores.shape[1] == 1:
+            loss = self.model.loss(scores[:, 0], target.to(scores.dtype))
+        else:
+            loss = self.model.loss(scores, target)
         return loss
+
+    @contextmanager
+    def alone(self) -> Iterator[Iterator[Tensor]]:
+        """Each step's loss, with the module and the random state set for its own loop."""
+        module = self.model.module_.train()
+        with channels_last(module, self.rows.rows(slice(2))), seeded(self.dropout_seed):
+            yield map(self.loss_on, self.batches())
+        module.eval()
+
+    def loss_on(self, numbers: Tensor) -> Tensor:
+        batch = self.rows.rows(numbers)
+        scores, target = called(self.model.module_, Batch(batch.inputs)), batch.target
+        assert target is not None
+        return self.loss(
+            scores, target.to(scores.device, scores.dtype if target.is_floating_point() else None)
+        )
 
     def batches(self) -> Iterator[Tensor]:
         """The row numbers of each step. A last batch of one row would break BatchNorm."""
@@ -60,19 +82,8 @@ class Trainee:
 
 
 def train_alone(trainee: Trainee) -> None:
-    module, rows = trainee.model.module_.train(), trainee.rows
-
-    def losses() -> Iterator[Tensor]:
-        for numbers in trainee.batches():
-            batch = rows.rows(numbers)
-            scores, target = called(module, Batch(batch.inputs)), batch.target
-            assert target is not None
-            target = target.to(scores.device, scores.dtype if target.is_floating_point() else None)
-            yield trainee.loss(scores, target)
-
-    with channels_last(module, rows.rows(slice(2))), seeded(trainee.dropout_seed):
-        trainee.descend(module.parameters(), losses())
-    module.eval()
+    with trainee.alone() as losses:
+        trainee.descend(trainee.model.module_.parameters(), losses)
 
 
 def _adam(parameters: list[Tensor]) -> torch.optim.Optimizer:

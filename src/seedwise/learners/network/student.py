@@ -8,7 +8,8 @@ BatchNorm's statistics stay as they are, so the student is fitted just as it wil
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -51,9 +52,12 @@ def taught(
     ]
     if not groups:
         raise InputError("No weight of the module is trainable.", "Unfreeze some of them.")
-    with evaluating(student), channels_last(student, lessons(0)), torch.enable_grad():
-        for part in student.modules():  # cuDNN has no gradients for these in evaluation mode.
-            part.training = isinstance(part, nn.RNNBase) and not part.dropout
+    with (
+        evaluating(student),
+        _recurrent(student),
+        channels_last(student, lessons(0)),
+        torch.enable_grad(),
+    ):
         optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), eps=1e-10, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: _pace((step + 1) / len(order))
@@ -92,6 +96,17 @@ def teach(lesson: Lesson) -> Estimator:
             lesson.anchored,
         )
     return student
+
+
+@contextmanager
+def _recurrent(module: nn.Module) -> Iterator[None]:
+    """cuDNN gives these layers gradients only in training mode, so their dropout is set to zero."""
+    chances = {part: part.dropout for part in module.modules() if isinstance(part, nn.RNNBase)}
+    for part in chances:
+        part.training, part.dropout = True, 0.0
+    yield
+    for part, chance in chances.items():
+        part.dropout = chance
 
 
 def _distance(own: Tensor, other: Tensor | None) -> float:

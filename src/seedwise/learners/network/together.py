@@ -6,11 +6,12 @@ arithmetic itself gets no faster, and for convolutions slower, so larger modules
 
 import copy
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
 import torch
+from sklearn.base import clone
 from torch import Tensor, nn, optim
 from torch.func import functional_call, stack_module_state, vmap
 from torch.utils.flop_counter import FlopCounterMode
@@ -21,6 +22,7 @@ from seedwise.nets.batches import Batch
 from seedwise.nets.modes import evaluating, threads
 from seedwise.nets.outputs import called, scores_in
 
+_ROUNDING = 1e-3
 _MOST_CPU_FLOPS = 3_000_000  # In one member's forward pass over a batch.
 _MOST_MEMBERS, _MOST_WEIGHTS, _MOST_FLOPS = 64, 50_000_000, 200_000_000_000
 # Those that update each weight from its own gradient alone, and so cannot mix members.
@@ -38,27 +40,51 @@ _ELEMENTWISE = (
 
 
 def stack_size(job: Job) -> int:
-    """Zero for a module that is too large to gain, or that fails one trial step when mapped."""
-    trainee = job.model.begin(job.X, job.y)
-    module, numbers = job.model.module_, next(trainee.batches())
+    """Zero for a module that is too large to gain, or that would train differently when mapped."""
+    first = clone(job.model).set_params(random_state=0).begin(job.X, job.y)
+    module = first.model.module_
     with evaluating(module), FlopCounterMode(display=False) as counter:
-        called(module, trainee.rows.rows(numbers))
+        called(module, first.rows.rows(next(first.batches())))
     flops, weights = counter.get_total_flops(), sum(p.numel() for p in module.parameters())
+    size = int(min(_MOST_MEMBERS, _MOST_WEIGHTS // max(1, weights), _MOST_FLOPS // max(1, flops)))
     on_cpu = torch.device(job.model.device or "cpu").type == "cpu"
-    if job.model.vectorise == "auto" and on_cpu and flops > _MOST_CPU_FLOPS:
+    if size < 2 or (job.model.vectorise == "auto" and on_cpu and flops > _MOST_CPU_FLOPS):
         return 0
-    if (
-        type(trainee.optimiser(module.parameters())) not in _ELEMENTWISE
-        or "attention_mask" in trainee.rows.inputs
-    ):
+    # A mapped embedding guards only the first member's padding, which one batch may not show.
+    padded = any(getattr(part, "padding_idx", None) is not None for part in module.modules())
+    if padded or "attention_mask" in first.rows.inputs:
         return 0
+    second = clone(job.model).set_params(random_state=1).begin(job.X, job.y)
     try:
         with warnings.catch_warnings(action="error"):  # Such as that vmap falls back to a loop.
-            next(_Stack([trainee, trainee]).losses()).backward()
+            return size if _matches_its_loop(_Stack([first, second]), second) else 0
     except Exception:  # Such as a branch on the data, or randomness other than nn.Dropout.
         return 0
-    size = min(_MOST_MEMBERS, _MOST_WEIGHTS // max(1, weights), _MOST_FLOPS // max(1, flops))
-    return int(size) if size > 1 else 0
+
+
+def _matches_its_loop(stack: "_Stack", last: Trainee) -> bool:
+    """Whether the stack's last member gets the optimiser and first gradient that it would alone."""
+    module = last.model.module_
+    alone = dict(module.named_parameters())
+    if _groups(last, stack.parameters) != _groups(last, alone):
+        return False
+    next(stack.losses()).backward()
+    with last.alone() as losses:
+        next(losses).backward()
+    own = {name: p.grad for name, p in alone.items() if p.grad is not None}
+    apart = max((stack.parameters[name].grad[-1] - grad).abs().max() for name, grad in own.items())
+    return bool(apart <= _ROUNDING * max(grad.abs().max() for grad in own.values()))
+
+
+def _groups(trainee: Trainee, parameters: Mapping[str, Tensor]) -> list[list[str]]:
+    """The names in each of the optimiser's groups, which may go by a tensor's shape."""
+    optimiser, names = (
+        trainee.optimiser(parameters.values()),
+        {id(p): n for n, p in parameters.items()},
+    )
+    if type(optimiser) not in _ELEMENTWISE:
+        raise NotImplementedError
+    return [[names[id(p)] for p in group["params"]] for group in optimiser.param_groups]
 
 
 def fit_together(jobs: Sequence[Job]) -> None:

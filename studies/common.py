@@ -1,4 +1,4 @@
-"""What the ensemble studies share: their options, data, verdicts and pictures.
+"""What the studies share: their options, data, verdicts and pictures.
 
 The data folder holds ``tabular/qsar_biodeg.csv.gz`` and ``tabular/thyroid_ann.csv.gz`` (UCI's QSAR
 biodegradation and ANN thyroid sets, with the class in ``target``), ``images/mnist_5k.npz`` (5,000

@@ -9,6 +9,7 @@ LAYERS = [
     "core",
     "nets",
     "io",
+    "criteria",
     "measure",
     "learners",
     "training",

@@ -67,8 +67,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "torch":
-        return import_module("seedwise.torch")
+    if name in ("criteria", "torch"):
+        return import_module(f"seedwise.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'seedwise' has no attribute {name!r}")
     return getattr(import_module(f"seedwise.{_HOMES[name]}"), name)

@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from seedwise.reporting.plots import ensembles, pools, retrains
+from seedwise.reporting.plots import criteria, ensembles, pools, retrains
 
 # By the record's name, so that drawing one does not import the code behind the others.
 _PICTURES: dict[str, tuple[Callable[[Any, Axes], None], tuple[float, float] | None]] = {
@@ -15,6 +15,7 @@ _PICTURES: dict[str, tuple[Callable[[Any, Axes], None], tuple[float, float] | No
     "Flips": (retrains.changes, None),
     "Audit": (retrains.strategies, (8, 5.4)),
     "Sources": (retrains.causes, (8, 3.6)),
+    "Ranking": (criteria.ranking, (9, 4.5)),
     "Gain": (ensembles.sizes, None),
     "Combination": (ensembles.weights, None),
 }

@@ -57,7 +57,7 @@ def test_a_group_that_trained_is_not_held_out():
     assert DAYS[training].max() < DAYS[holdout].min()
     assert {*customer[training]}.isdisjoint(customer[holdout])
     assert (
-        f"{300 - len(training) - len(holdout)} that have a 'customer'" in data.findings[0].message
+        f"{300 - len(training) - len(holdout)} that have a 'customer'" in data.findings[1].message
     )
 
 

@@ -12,7 +12,7 @@ from seedwise.learners.outputs import aligned, predict
 from seedwise.measure.compare import score_interval
 from seedwise.measure.metrics import ACCURACY, resolve
 from seedwise.measure.scores import Scorer
-from seedwise.training.dataset import Rows
+from seedwise.training.rows import Rows
 
 SAVED = "saved model"
 

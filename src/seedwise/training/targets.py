@@ -1,0 +1,52 @@
+"""A table's target column: which rows have one, and whether it holds classes or amounts."""
+
+import numpy as np
+
+from seedwise.core.errors import InputError, check_choice
+from seedwise.core.results import Finding
+from seedwise.core.types import Array
+from seedwise.core.words import counted, listed
+from seedwise.io.sheet import Sheet
+
+_MOST_CLASS_CODES = 20
+
+
+def with_target(sheet: Sheet, target: str) -> tuple[Array, list[Finding]]:
+    sheet.refuse_stray_text(target, "Correct or empty it.")
+    gaps = sheet.gaps(target)
+    if gaps.all():
+        raise InputError(f"{target!r} is empty in {sheet.path}.", "Choose another --target.")
+    if not gaps.any():
+        return ~gaps, []
+    message = (
+        f"{counted(int(gaps.sum()), 'row')} of {sheet.path.name} with no target "
+        f"({listed(sorted(set(sheet.text(target)[gaps])))}) stayed out."
+    )
+    return ~gaps, [Finding("missing_target", message, "If that is a class, give it another name.")]
+
+
+def targets(sheet: Sheet, known: Array, target: str, regression: bool) -> Array:
+    y = sheet.numbers(target)[known] if regression else sheet.take(known).labels(target)
+    if y.dtype.kind == "f" and np.isinf(y).any():
+        infinite = np.isinf(sheet.numbers(target))
+        raise sheet.bad_cell(target, infinite, "is infinite", "Correct or empty it.")
+    return y
+
+
+def is_regression(y: Array, target: str, task: str | None, findings: list[Finding]) -> bool:
+    """Whole numbers are classes if they are few and count from 0 or 1, as class codes do."""
+    if task is not None:
+        check_choice("task", task, ("classification", "regression"))
+        if task == "classification" and y.dtype.kind == "f":
+            raise InputError(f"{target!r} holds fractions.", "Classes are whole numbers or text.")
+        return task == "regression"
+    if y.dtype.kind not in "iuf" or y.dtype.kind == "f":
+        return y.dtype.kind == "f"
+    values = np.unique(y)
+    if not 2 < len(values) <= _MOST_CLASS_CODES:
+        return len(values) > 2
+    codes = len(values) <= 4 or (values[0] in (0, 1) and values[-1] < 2 * len(values))
+    taken, other = ("classes", "regression") if codes else ("amounts", "classification")
+    message = f"{target!r} has {len(values)} whole-number values, which were taken as {taken}."
+    findings.append(Finding("task_inferred", message, f"If that is wrong, pass --task {other}."))
+    return not codes

@@ -102,10 +102,16 @@ def test_a_member_that_kills_every_worker_ends_the_call(client, tmp_path):
         sw.train(Toy(str(tmp_path)), X, Y, X[:50], n=2)
 
 
-@pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+class InBatches(joblib.parallel.LokyBackend):
+    """Like Ray's back end, it cannot hand results back one at a time."""
+
+    supports_return_generator = False
+
+
+@pytest.mark.parametrize(
+    "backend", [InBatches(nesting_level=0), "threading"], ids=["rounds", "threads"]
+)
 def test_other_back_ends_give_the_same_pool(backend):
-    """Like Ray's, the first cannot hand results back one at a time."""
     with joblib.parallel_config(backend, n_jobs=2):
         pool = sw.train(Toy(), X, Y, X[:50], n=5, vary="seed")
     np.testing.assert_array_equal(pool.predictions, sw.train(Toy(), X, Y, X[:50], n=5).predictions)

@@ -67,7 +67,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("criteria", "torch"):
+    if name in ("criteria", "landscape", "spectra", "torch"):
         return import_module(f"seedwise.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'seedwise' has no attribute {name!r}")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from seedwise import __version__
-from seedwise.cli import audit, fit, flips, predict, report, select, sources
+from seedwise.cli import audit, fit, flips, predict, report, select, sources, spectra
 from seedwise.core.errors import InputError
 
 BAD_INPUT = 2
@@ -20,6 +20,7 @@ for command in (
     flips.flips,
     sources.sources,
     audit.audit,
+    spectra.spectra,
 ):
     app.command()(command)
 

@@ -10,7 +10,7 @@ from seedwise.cli import options, table
 def audit(
     job: table.Job,
     *,
-    out: table.Page = None,
+    out: options.Page = None,
     repeats: Annotated[int, table.training("How often to repeat everything.", min=3)] = 4,
     n: table.Members = 12,
     holdout: table.Holdout = 0.25,
@@ -19,8 +19,7 @@ def audit(
 ) -> None:
     """Repeat each way to get a model on your table, and measure which is steadiest."""
     from seedwise.experiments.audit import audit
-    from seedwise.io.atomic import check_free, write_text
-    from seedwise.reporting.html import audit_page
+    from seedwise.io.atomic import check_free
     from seedwise.reporting.retrains import audit_grids
     from seedwise.reporting.terminal import progress_bar, show
 
@@ -41,5 +40,5 @@ def audit(
         )
     result = replace(result, findings=(*split.findings, *result.findings))
     if out is not None:
-        write_text(out, audit_page(result))
+        result.save(out)
     show(result, as_json, [f"Wrote {out}."] if out else [], audit_grids(result, intervals=False))

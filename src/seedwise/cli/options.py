@@ -9,6 +9,7 @@ DECIDING, READING = "Deciding and scoring", "Reading the files"
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what an earlier run wrote.")]
+Page = Annotated[Path | None, Option(help="A page to write, with the plot.")]
 
 AllowPickle = Annotated[
     bool, Option("--allow-pickle", help="Open a pickled model, which runs code from it.")

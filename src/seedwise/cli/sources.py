@@ -13,7 +13,7 @@ from seedwise.cli import options, table
 def sources(
     job: table.Job,
     *,
-    out: table.Page = None,
+    out: options.Page = None,
     test: Annotated[Path | None, Option(help="Rows to compare on, so all of DATA trains.")] = None,
     remedies: Annotated[bool, Option(help="Try remedies, which takes most of the time.")] = True,
     n: Annotated[int, table.training("Runs for each source.", "--n", "-n", min=2)] = 8,
@@ -24,9 +24,8 @@ def sources(
 ) -> None:
     """Find what makes a model change between runs, and measure what takes that away."""
     from seedwise.experiments.sources import sources
-    from seedwise.io.atomic import check_free, write_text
+    from seedwise.io.atomic import check_free
     from seedwise.reporting.causes import sources_grids
-    from seedwise.reporting.html import sources_page
     from seedwise.reporting.terminal import progress_bar, show
 
     if out is not None:
@@ -51,5 +50,5 @@ def sources(
         )
     result = replace(result, findings=(*findings, *result.findings))
     if out is not None:
-        write_text(out, sources_page(result))
+        result.save(out)
     show(result, as_json, [f"Wrote {out}."] if out else [], sources_grids(result, intervals=False))

@@ -31,7 +31,6 @@ def training(text: str, *names: str, **limits: Any) -> Any:
 
 Members = Annotated[int, training("How many members to train.", "--n", "-n", min=2)]
 Holdout = Annotated[float, training("The share of rows on which models are compared.")]
-Page = Annotated[Path | None, Option(help="A page to write, with the plot.")]
 _MODELS = "mlp, boosting, forest, linear, xgboost, lightgbm, catboost, module:function."
 
 

@@ -1,9 +1,12 @@
 """The one error that users are meant to read."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from seedwise.core.words import listed
+
+_PACKAGES = {"hub": "huggingface-hub", "dask": "distributed"}
 
 
 class InputError(ValueError):
@@ -28,6 +31,16 @@ def unknown(cause: str, name: object, choices: Collection[object]) -> InputError
 def check_choice(option: str, value: object, choices: Collection[object]) -> None:
     if value not in choices:
         raise unknown(f"There is no {option} {value!r}.", value, choices)
+
+
+@contextmanager
+def missing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Around the import of an optional package."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        remedy = f"Run: pip install {_PACKAGES.get(extra, extra)}"
+        raise InputError(f"{purpose} needs the {extra} extra.", remedy) from error
 
 
 def first_line(error: BaseException) -> str:

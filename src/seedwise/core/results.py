@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seedwise.core.types import Array
+from seedwise.core.types import Array, Location
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -109,6 +109,22 @@ class Plotted:
         from seedwise.reporting.plots import plot
 
         return plot(self, ax)
+
+
+class Paged:
+    """For records that have a report of their own."""
+
+    def to_html(self) -> str:
+        """One page that needs no other file and runs no script."""
+        from seedwise.reporting.pages import page
+
+        return page(self)
+
+    def save(self, path: Location) -> None:
+        """Write the page, or ``to_dict()`` if the name ends in ``.json``."""
+        from seedwise.reporting.pages import save
+
+        save(self, path)
 
 
 def _exported_fields(record: Any) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError, check_choice, first_line
 from seedwise.core.labels import distinct
 from seedwise.core.pool import Pool
-from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Record, Table
+from seedwise.core.results import UNEXPORTED, Finding, Interval, Paged, Plotted, Record, Table
 from seedwise.core.types import Array, Estimator, Label, Metric
 from seedwise.core.words import number, percent, spoken
 from seedwise.experiments.figures import columns, paired_change, spread_figures, table_of
@@ -32,7 +32,7 @@ FIGURES = ("variance", "flip_rate", "score", "log_loss", "train_seconds", "predi
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Audit(Record, Plotted):
+class Audit(Record, Plotted, Paged):
     """Each way to get a model, repeated from scratch and compared on the test rows.
 
     Attributes:

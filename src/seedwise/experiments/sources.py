@@ -10,7 +10,7 @@ from seedwise.core.causes import SOURCES
 from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError, check_choice
 from seedwise.core.pool import Pool
-from seedwise.core.results import UNEXPORTED, Finding, Plotted, Record, Table
+from seedwise.core.results import UNEXPORTED, Finding, Paged, Plotted, Record, Table
 from seedwise.core.types import Estimator, Label, Metric
 from seedwise.experiments import advice
 from seedwise.experiments.figures import (
@@ -38,7 +38,7 @@ _CURED = ("left", *_SPREAD, "score_change")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Sources(Record, Plotted):
+class Sources(Record, Plotted, Paged):
     """How much a model changes when one thing about its training does.
 
     Sources do not add up: a learner that amplifies any nudge shows much the same figure for each.

@@ -12,7 +12,7 @@ import pandas as pd
 from seedwise.core.errors import InputError, unknown
 from seedwise.core.types import Array
 from seedwise.core.words import listed
-from seedwise.io.opening import format_of, open_text, reading
+from seedwise.io.opening import format_of, load_numpy, open_text, reading
 from seedwise.io.sheet import Sheet, named_like_id
 from seedwise.io.tables import sheet_of
 
@@ -73,12 +73,8 @@ def read_arrays(path: Path) -> Bundle | Sheet:
             if format_of(path) == ".jsonl":
                 return _from_json(path, [json.loads(line) for line in stream if line.strip()])
             return _from_json(path, json.load(stream))
-    with reading(path, "NumPy arrays without pickled objects"):
-        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return Bundle(path, {"predictions": loaded})
-        with loaded:
-            return Bundle(path, dict(loaded))
+    loaded = load_numpy(path)
+    return Bundle(path, loaded if isinstance(loaded, dict) else {"predictions": loaded})
 
 
 def _from_json(path: Path, data: Any) -> Bundle | Sheet:

@@ -6,7 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
+
 from seedwise.core.errors import InputError, first_line
+from seedwise.core.types import Array
 
 
 def format_of(path: Path) -> str:
@@ -36,6 +39,16 @@ def reading(path: Path, what: str) -> Iterator[None]:
     except Exception as error:
         cause = f"{path} cannot be read as {what}: {first_line(error)}."
         raise InputError(cause, "Check that the file is whole, and of that format.") from error
+
+
+def load_numpy(path: Path) -> Array | dict[str, Array]:
+    """An npy file, mapped and not yet read, or the arrays of an npz file."""
+    with reading(path, "NumPy arrays without pickled objects"):
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return loaded
+        with loaded:
+            return dict(loaded)
 
 
 def check_version(path: Path, version: int, newest: int) -> None:

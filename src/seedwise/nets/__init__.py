@@ -2,7 +2,5 @@
 
 from importlib.util import find_spec
 
-if not (find_spec("torch") and find_spec("safetensors")):
-    raise ModuleNotFoundError(
-        "This needs PyTorch. Run: pip install torch safetensors", name="torch"
-    )
+if not find_spec("torch"):
+    raise ModuleNotFoundError("This needs PyTorch. Run: pip install torch", name="torch")

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from seedwise.core.errors import InputError, first_line
+from seedwise.core.states import unnested
 from seedwise.core.words import listed
 from seedwise.nets.modes import seeded
 
-_NESTS = ("state_dict", "model_state_dict", "model")
 _WRAPPERS = ("_orig_mod.", "module.", "_orig_mod.", "model.")
 
 
@@ -73,7 +73,7 @@ def _read(path: Path) -> Any:
 
 def _unwrapped(state: Mapping[str, Any], like: nn.Module) -> Mapping[str, Tensor]:
     """Training loops nest the weights beside an optimiser's, and wrappers prefix their names."""
-    state = next((state[key] for key in _NESTS if isinstance(state.get(key), Mapping)), state)
+    state = unnested(state)
     for prefix in _WRAPPERS:
         if state.keys().isdisjoint(like.state_dict()):
             state = {name.removeprefix(prefix): values for name, values in state.items()}

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from seedwise.core.decisions import Threshold
 from seedwise.core.pool import Pool
-from seedwise.core.results import Finding, Record
-from seedwise.core.types import Label, Location, Metric
-from seedwise.io.atomic import write_text
+from seedwise.core.results import Finding, Paged, Record
+from seedwise.core.types import Label, Metric
 from seedwise.measure.compare import Comparison, comparison_of
 from seedwise.measure.ensembles.gain import ensemble_gain
 from seedwise.measure.ensembles.record import Gain
@@ -29,7 +27,7 @@ _NO_TRUTH = Finding(
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Report(Record):
+class Report(Record, Paged):
     """A pool's stability, comparison, selection and gain from ensembling.
 
     Attributes:
@@ -56,16 +54,6 @@ class Report(Record):
             *(self.comparison.verdict if self.comparison else luck),
             *(self.fit.verdict if self.fit else [" ".join(self.selection.verdict)]),
         ]
-
-    def to_html(self) -> str:
-        """One page that needs no other file and runs no script."""
-        from seedwise.reporting.html import page
-
-        return page(self)
-
-    def save(self, path: Location) -> None:
-        """Write the page, or ``to_dict()`` if the name ends in ``.json``."""
-        write_text(path, self.to_json() if Path(path).suffix.lower() == ".json" else self.to_html())
 
 
 def report(

@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from seedwise.reporting.plots import criteria, ensembles, pools, retrains
+from seedwise.reporting.plots import criteria, ensembles, pools, retrains, spectra
 
 # By the record's name, so that drawing one does not import the code behind the others.
 _PICTURES: dict[str, tuple[Callable[[Any, Axes], None], tuple[float, float] | None]] = {
@@ -16,6 +16,8 @@ _PICTURES: dict[str, tuple[Callable[[Any, Axes], None], tuple[float, float] | No
     "Audit": (retrains.strategies, (8, 5.4)),
     "Sources": (retrains.causes, (8, 3.6)),
     "Ranking": (criteria.ranking, (9, 4.5)),
+    "Spectra": (spectra.depth, (8, 3.8)),
+    "Checkpoints": (spectra.ranking, None),
     "Gain": (ensembles.sizes, None),
     "Combination": (ensembles.weights, None),
 }

@@ -1,0 +1,97 @@
+"""Checkpoints on disk: one file, or a folder of shards. None is unpickled unsafely."""
+
+import json
+import zipfile
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
+
+from seedwise.core.errors import InputError, missing_extra
+from seedwise.core.words import listed
+from seedwise.io.opening import load_numpy, reading
+from seedwise.io.weights.objects import weights_in
+from seedwise.io.weights.safetensors import read_safetensors
+from seedwise.io.weights.tensors import Tensor, Weights
+
+_PYTORCH = (".pt", ".pth", ".bin", ".ckpt", ".tar")
+FORMATS = (".safetensors", *_PYTORCH, ".npy", ".npz")
+
+CONFIGS = ("config.json", "adapter_config.json")
+_USUAL = (
+    "model.safetensors",
+    "adapter_model.safetensors",
+    "pytorch_model.bin",
+    "adapter_model.bin",
+)
+
+
+def read_weights(path: Path) -> Weights:
+    if (path / "run.json").is_file():
+        from seedwise.io.runs import load_run
+
+        return weights_in(load_run(path).model)
+    files = _files_of(path) if path.is_dir() or path.name.endswith(".index.json") else [path]
+    tensors: dict[str, Tensor] = {}
+    for file in files:
+        tensors |= _read(file)
+    config: dict[str, Any] = {}
+    for file in (files[0].parent / name for name in CONFIGS):
+        config |= _mapping_in(file) if file.is_file() else {}
+    return Weights(tensors, config, ordered=files[0].suffix != ".safetensors")
+
+
+def _files_of(path: Path) -> list[Path]:
+    """A folder's shards by its index, or else its one checkpoint."""
+    for name in _USUAL:
+        if (path / name).is_file():
+            return [path / name]
+        if (path / f"{name}.index.json").is_file():
+            return _shards(path / f"{name}.index.json")
+    found = sorted(path.glob("*.index.json")) if path.is_dir() else [path]
+    found = found or sorted(file for file in path.iterdir() if file.suffix.lower() in FORMATS)
+    if not found:
+        raise InputError(f"{path} holds no checkpoint.", f"Files end in {listed(FORMATS, 8)}.")
+    if len(found) > 1:
+        raise InputError(
+            f"{path} holds {listed([file.name for file in found])}, and no index joins them.",
+            "Name each checkpoint's own file. Shards need their index.json.",
+        )
+    return _shards(found[0]) if found[0].suffix == ".json" else found
+
+
+def _shards(index: Path) -> list[Path]:
+    with reading(index, "an index of shards"):
+        names = sorted(set(_mapping_in(index)["weight_map"].values()))
+        if not names or any(Path(name).name != name for name in names):
+            raise ValueError("it must name files of its own folder")
+    return [index.parent / name for name in names]
+
+
+def _mapping_in(path: Path) -> dict[str, Any]:
+    with reading(path, "a JSON mapping"):
+        return dict(json.loads(path.read_bytes()))
+
+
+def _read(path: Path) -> dict[str, Tensor]:
+    suffix = path.suffix.lower()
+    if suffix == ".safetensors":
+        return read_safetensors(path)
+    with reading(path, "a checkpoint"):
+        if suffix not in FORMATS:
+            raise InputError(
+                f"{path} is not in a format that is read.", f"Files end in {listed(FORMATS, 8)}."
+            )
+        loaded = load_pytorch(path) if suffix in _PYTORCH else load_numpy(path)
+    return dict(weights_in(loaded).tensors)
+
+
+def load_pytorch(path: Path) -> Any:
+    with missing_extra("torch", f"Reading {path}"):
+        import torch
+    try:
+        return torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    except UnpicklingError as error:
+        raise InputError(
+            f"{path} holds more than weights, or is damaged, so it was not opened.",
+            "Save module.state_dict(), or open it yourself and pass the module.",
+        ) from error

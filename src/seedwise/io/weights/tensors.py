@@ -1,0 +1,100 @@
+"""Named tensors that are read a few rows at a time, wherever they are kept."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from seedwise.core.types import Array
+
+_BLOCK = 2**19  # Cells.
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A tensor whose values stay where they are until they are asked for.
+
+    Attributes:
+        kind: ``"real"``, ``"integer"``, or the name of a type that cannot be read.
+        size: The bytes in each value.
+        cells: The values from one flat position up to another.
+    """
+
+    shape: tuple[int, ...]
+    kind: str
+    size: int
+    cells: Callable[[int, int], Array]
+
+    def rows(self, start: int = 0, stop: int | None = None) -> Array:
+        """Those entries of the first axis, each as one flat row."""
+        height, width = self.shape[0] if self.shape else 1, prod(self.shape[1:])
+        stop = height if stop is None else min(stop, height)
+        return self.cells(start * width, stop * width).reshape(stop - start, width)
+
+    def blocks(self, least: int = 1) -> Iterator[Array]:
+        """All the rows, at least that many at a time."""
+        step = max(least, _BLOCK // prod(self.shape[1:]))
+        return (self.rows(start, start + step) for start in range(0, self.shape[0], step))
+
+    def view(self, shape: tuple[int, ...], offset: int = 0) -> "Tensor":
+        """The cells from ``offset`` on, in another shape."""
+        return Tensor(shape, self.kind, self.size, lambda a, b: self.cells(offset + a, offset + b))
+
+    @property
+    def matrix(self) -> "Tensor":
+        """With all axes after the first made one."""
+        return self.view((self.shape[0], prod(self.shape[1:])))
+
+    @classmethod
+    def of_rows(cls, height: int, width: int, rows: Callable[[int, int], Array]) -> "Tensor":
+        """A real matrix whose rows are worked out on demand."""
+
+        def cells(start: int, stop: int) -> Array:
+            first = start // width
+            return rows(first, -(-stop // width)).ravel()[start - first * width :][: stop - start]
+
+        return cls((height, width), "real", 8, cells)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A model's tensors.
+
+    Attributes:
+        config: What Hugging Face's ``config.json`` and ``adapter_config.json`` say, if anything.
+        ordered: Whether the tensors are in the model's own order. Files sort them by name.
+        buffers: The tensors that a module says are not trained.
+    """
+
+    tensors: Mapping[str, Tensor]
+    config: Mapping[str, Any] = field(default_factory=dict)
+    ordered: bool = True
+    buffers: frozenset[str] = frozenset()
+
+
+def kind_of(dtype: np.dtype[Any]) -> str:
+    if dtype.kind in "iu":
+        return "integer"
+    return "real" if "float" in dtype.name else dtype.name
+
+
+def from_numpy(array: Array) -> Tensor:
+    def cells(start: int, stop: int) -> Array:
+        return (array.reshape(-1) if array.flags.c_contiguous else array.flat)[start:stop]
+
+    return Tensor(array.shape, kind_of(array.dtype), array.itemsize, cells)
+
+
+def from_torch(tensor: Any) -> Tensor:
+    def cells(start: int, stop: int) -> Array:
+        dense = tensor.detach().dequantize() if tensor.is_quantized else tensor.detach().to_dense()
+        values = dense.reshape(-1)[start:stop]
+        return np.asarray((values if values.itemsize == 8 else values.float()).numpy(force=True))
+
+    name = "meta" if tensor.is_meta else str(tensor.dtype).removeprefix("torch.")
+    real = tensor.is_quantized or ("float" in name and "float4" not in name)
+    kind = "real" if real else "integer" if "int" in name else name
+    size = 4 if tensor.is_quantized else tensor.itemsize  # It brings its own scales.
+    return Tensor(tuple(tensor.shape), kind, size, cells)

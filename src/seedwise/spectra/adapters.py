@@ -1,0 +1,45 @@
+"""LoRA adapters: two thin matrices whose scaled product is the update to a layer."""
+
+import re
+from typing import NamedTuple
+
+from seedwise.io.weights import Tensor, Weights
+
+_DOWN = re.compile(
+    r"(?P<layer>.*)[._]lora[._](?P<embedding>embedding_)?(?P<side>A|down)\b(?P<rest>.*)"
+)
+
+
+class Adapter(NamedTuple):
+    """``scale`` is None where the checkpoint does not give it."""
+
+    layer: str
+    up_name: str
+    up: Tensor
+    down: Tensor
+    scale: float | None
+
+
+def adapter_at(name: str, weights: Weights) -> Adapter | None:
+    """The adapter whose first matrix has this name, if it is one."""
+    if (found := _DOWN.fullmatch(name)) is None:
+        return None
+    other = "B" if found["side"] == "A" else "up"
+    up_name = name[: found.start("side")] + other + found["rest"]
+    down, up = weights.tensors[name], weights.tensors.get(up_name)
+    if up is None or up.shape[1:2] != down.shape[:1] or {up.kind, down.kind} != {"real"}:
+        return None
+    if not (down.shape and down.shape[0] and up.shape[0]) or up.matrix.shape[1] != down.shape[0]:
+        return None
+    scale = _scale(found["layer"], down.shape[0], weights)
+    return Adapter(found["layer"], up_name, up.matrix, down.matrix, scale)
+
+
+def _scale(layer: str, rank: int, weights: Weights) -> float | None:
+    config = weights.config
+    if (stored := weights.tensors.get(f"{layer}.alpha")) and stored.shape in ((), (1,)):
+        return float(stored.rows().item()) / rank
+    alpha = config.get("lora_alpha")
+    if not isinstance(alpha, int | float) or config.get("alpha_pattern"):
+        return None
+    return float(alpha / (rank**0.5 if config.get("use_rslora") else rank))

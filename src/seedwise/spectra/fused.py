@@ -1,0 +1,89 @@
+"""Split a tensor that holds several layers: an attention's three, a gate and its input, experts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from seedwise.core.types import Array
+from seedwise.io.weights import Tensor
+
+_QKV = ("in_proj_weight", "c_attn", "qkv", "qkv_proj", "wqkv", "to_qkv", "query_key_value")
+_GATED = ("gate_up_proj",)
+_BY_HEAD = ("gpt_neox", "bloom")
+_ATTENTION = ("query", "key", "value")
+
+
+def is_fused(name: str) -> bool:
+    return _leaf(name) in _QKV + _GATED
+
+
+def parts_of(name: str, matrix: Tensor, config: Mapping[str, Any]) -> dict[str, Tensor] | None:
+    """The layers in a fused matrix, or None if how they are laid out is not known."""
+    height, width = matrix.shape
+    leaf = _leaf(name)
+    if leaf in _GATED:
+        return _stacked(matrix, {"gate": height // 2, "up": height // 2}, height)
+    heads = _count(config, "num_attention_heads", "n_head")
+    if leaf == "query_key_value":
+        known = config.get("model_type") in _BY_HEAD and heads and height % (3 * heads) == 0
+        return _by_head(matrix, heads) if known else None
+    if config.get("model_type") in ("gpt_bigcode", "codegen", "internlm2"):  # Each its own way.
+        return None
+    if leaf == "c_attn" and width == 3 * height:  # GPT-2 stores inputs by outputs.
+        return {part: _columns(matrix, i * height, height) for i, part in enumerate(_ATTENTION)}
+    if height == 3 * width and leaf == "in_proj_weight":
+        heads = 0
+    shared = _count(config, "num_key_value_heads") if heads else 0
+    if not shared and height != 3 * width and leaf != "to_qkv":
+        return None
+    counts = (heads, shared, shared) if shared else (1, 1, 1)
+    sizes = [height // sum(counts) * count for count in counts]
+    return _stacked(matrix, dict(zip(_ATTENTION, sizes, strict=True)), height)
+
+
+def are_experts(name: str, shape: tuple[int, ...]) -> bool:
+    """Whether three dimensions are a stack of matrices. A convolution ends in a short kernel."""
+    if len(shape) != 3 or "conv" in name.lower():
+        return False
+    return "expert" in name.lower() or min(shape[1:]) >= max(shape[0], 32)
+
+
+def _leaf(name: str) -> str:
+    return name.removesuffix(".weight").rpartition(".")[2].lower()
+
+
+def _count(config: Mapping[str, Any], *keys: str) -> int:
+    return next((n for key in keys if isinstance(n := config.get(key), int) and n > 0), 0)
+
+
+def _stacked(matrix: Tensor, sizes: dict[str, int], height: int) -> dict[str, Tensor] | None:
+    if sum(sizes.values()) != height:
+        return None
+    width, starts = matrix.shape[1], np.cumsum([0, *sizes.values()]).tolist()
+    return {
+        part: matrix.view((size, width), start * width)
+        for (part, size), start in zip(sizes.items(), starts, strict=False)
+    }
+
+
+def _columns(matrix: Tensor, first: int, count: int) -> Tensor:
+    return Tensor.of_rows(
+        matrix.shape[0], count, lambda a, b: matrix.rows(a, b)[:, first:][:, :count]
+    )
+
+
+def _by_head(matrix: Tensor, heads: int) -> dict[str, Tensor]:
+    """Each head's query, key and value follow one another."""
+    height, width = matrix.shape
+
+    def part(which: int) -> Tensor:
+        own = np.arange(height).reshape(heads, 3, -1)[:, which].ravel()
+
+        def rows(start: int, stop: int) -> Array:
+            wanted: Array = own[start:stop]
+            return np.asarray(matrix.rows(wanted[0], wanted[-1] + 1)[wanted - wanted[0]])
+
+        return Tensor.of_rows(len(own), width, rows)
+
+    return {name: part(which) for which, name in enumerate(_ATTENTION)}

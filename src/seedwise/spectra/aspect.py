@@ -10,18 +10,19 @@ m is smooth.
 import numpy as np
 
 from seedwise.core.types import Array
+from seedwise.spectra.tails import FEWEST, Tail, fit_tail
 
 _OFF_THE_LINE = 1 + 0.1j
 _KNOTS = 48
 
 
-def without_sampling(values: Array, rows: int) -> Array:
-    """The eigenvalues, largest first, as they would be with endless rows."""
+def corrected_tail(values: Array, rows: int) -> Tail:
+    """The tail as it would be with endless rows. The map holds in the top quarter, not the bulk."""
     count, ratio = len(values), len(values) / rows
     ranks = np.r_[np.geomspace(1, count, _KNOTS), np.linspace(1, count, _KNOTS)]
     knots = values[np.unique(ranks.round().astype(int)) - 1][::-1]
     z = knots * _OFF_THE_LINE
     transform = (1 / (values - z[:, None])).mean(axis=1)
     shrinkage = (z / (1 - ratio - ratio * z * transform)).real / knots
-    lifted = values * np.interp(np.log(values), np.log(knots), shrinkage)
-    return np.sort(lifted[lifted > 0])[::-1]
+    own = values * np.interp(np.log(values), np.log(knots), shrinkage)
+    return fit_tail(np.sort(own[own > 0])[::-1][: max(FEWEST, count // 4)])

@@ -8,7 +8,7 @@ import numpy as np
 from seedwise.core.types import Array
 from seedwise.spectra import noise, weightwatcher
 from seedwise.spectra.adapters import Adapter
-from seedwise.spectra.aspect import without_sampling
+from seedwise.spectra.aspect import corrected_tail
 from seedwise.spectra.eigenvalues import NotFiniteError, eigenvalues, of_product
 from seedwise.spectra.matrices import Matrix
 from seedwise.spectra.tails import FEWEST, NO_TAIL, Tail, fit_tail
@@ -43,7 +43,7 @@ def measure(matrix: Matrix, as_weightwatcher: bool, traps: bool) -> Layer | str:
     elif len(values) >= FEWEST:
         tail = fit_tail(values)
         if not isinstance(matrix.values, Adapter):
-            bulk, corrected = noise.fit_bulk(values, rows), fit_tail(without_sampling(values, rows))
+            bulk, corrected = noise.fit_bulk(values, rows), corrected_tail(values, rows)
     truncated = fit_truncated(values) if tail.size else NO_FIT
     if as_weightwatcher and not isinstance(matrix.values, Adapter):
         if len(matrix.stored) == 4:

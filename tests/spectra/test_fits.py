@@ -131,3 +131,16 @@ def test_degenerate_layers_never_enter_the_mean(tailed, rng):
     assert "no alpha" in sw.spectra.analyze(np.eye(16)).verdict[1]
     with pytest.raises(sw.InputError, match="all zero"):
         sw.spectra.analyze(model["zero"])
+
+
+def test_what_rounding_and_dead_rows_leave_is_no_tail(rng, tailed):
+    collapsed = (rng.normal(size=(256, 4)) @ rng.normal(size=(4, 256))).astype(np.float16)
+    dead = [rng.normal(size=shape) for shape in ((1024, 256), (256, 256), (256, 1024))]
+    for matrix in dead:
+        matrix[: len(matrix) // 5] = 0
+    assert layers([collapsed, *dead])["verdict"].tolist() == ["low rank", "noise", "noise", "noise"]
+    good, nearly = (
+        tailed(),
+        ortho_group.rvs(128, random_state=0) + 0.002 * rng.normal(size=(128, 128)),
+    )
+    assert sw.spectra.analyze([good, nearly]).summary["alpha"] == layer(good)["alpha"]

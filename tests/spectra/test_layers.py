@@ -1,5 +1,7 @@
 """Each kind of tensor gives the spectrum of the matrix that it stands for."""
 
+from argparse import Namespace
+
 import numpy as np
 import pytest
 import torch
@@ -109,7 +111,11 @@ def test_zero_points_and_what_cannot_be_dequantised(rng):
     codes = rng.integers(0, 256, (32, 16), np.uint8)
     model = {"a.weight": codes, "a.weight_scale": np.array(0.1)}
     model |= {"a.weight_zero_point": np.array(128, np.uint8), "b.weight": codes}
-    model |= {"c.qweight": codes.astype(np.int32), "d.weight": codes, "d.weight_scale": np.ones(7)}
+    model |= {
+        "c.qweight": codes.astype(np.int32),
+        "d.weight": codes.view(np.int8),
+        "d.weight_scale": np.ones(7),
+    }
     result = check(model, {("a", ""): (codes - 128.0) * 0.1})
     assert [reason[:6] for reason in result.left_out["reason"]] == ["whole ", "packed", "quanti"]
 
@@ -135,3 +141,26 @@ def test_a_huge_layer_is_refused_unread():
 
     found = inventory(Weights({"a": Tensor((20_000, 20_000), "real", 4, first_row_only)}))
     assert found.left_out == {"a": "too large: over 16,384 eigenvalues"}
+
+
+def test_the_scales_of_packed_weights_are_no_layers(rng, tailed):
+    scales, codes = rng.lognormal(size=(16, 64)), rng.integers(256, size=(16, 64), dtype=np.uint8)
+    model = {"a.qweight": codes, "a.scales": scales, "b.weight": codes, "b.weight_scale": scales}
+    check(model | {"c.weight": (plain := tailed())}, {("c", ""): plain})
+
+
+def test_nothing_in_a_checkpoint_vanishes(tmp_path):
+    long = nn.Sequential(nn.Conv1d(32, 32, 33))
+    saved = {"model": long.state_dict(), "head": nn.Linear(9, 9).state_dict()}
+    torch.save(saved | {"best": np.float64(0.9), "args": Namespace(lr=1)}, tmp_path / "a.pt")
+    result = check(tmp_path / "a.pt", {("0", ""): long[0].weight})
+    assert result.left_out["name"].tolist() == ["0.bias", "head"]
+    mixed = {
+        "list": np.eye(9).tolist(),
+        "module": long,
+        "lazy": nn.LazyLinear(9),
+        "other": object(),
+    }
+    result = sw.spectra.analyze(mixed)
+    assert result.layers["name"].tolist() == ["list", "module.0"]
+    assert {"lazy.weight", "other"} < set(result.left_out["name"])

@@ -6,6 +6,7 @@ from safetensors.numpy import save_file
 from scipy.stats import spearmanr
 
 import seedwise as sw
+from seedwise.io.scores import read_scores
 
 
 @pytest.fixture
@@ -55,3 +56,27 @@ def test_the_command_line(seedwise, model):
     assert [row["score"] for row in ranked["table"]] == [0.9, 0.8, 0.7]
     assert "-1.00" in seedwise("spectra a b c --scores scores.csv --out all.html").out
     assert "no row for d" in seedwise("spectra a d --scores scores.csv").err
+
+
+def test_the_page_with_families(model):
+    ranked = sw.spectra.rank([model(a) for a in (2, 3, 4) * 2], [3, 2, 1, 6, 5, 4], list("aaabbb"))
+    assert "Within families" in ranked.to_html()
+    assert "a lower alpha goes with a higher score" in ranked.verdict[-1]
+
+
+def test_a_diverged_checkpoint_is_never_best(model):
+    partly = model(1.6) | {"last": np.full((9, 9), np.nan)}
+    given = {"partly": partly, "wholly": np.full((9, 9), np.nan), "sound": model(3)}
+    ranked = sw.spectra.rank(given, [1, 2, 3])
+    assert ranked.verdict[0] == "Only sound can be ranked."
+    assert (ranked.table["score"].tolist(), ranked.findings[0].code) == ([3, 1], "not_ranked")
+
+
+def test_scores_are_never_joined_by_the_wrong_column(here):
+    names, file = ["r/1", "r/2/model.pt", "r/3"], Path("s.csv")
+    file.write_text("depth,run,acc\n3,1,0.7\n2,2,0.8\n1,3,0.9\n")
+    with pytest.raises(sw.InputError, match="either 'depth' or 'run'"):
+        read_scores(file, names, "acc", None, None)
+    assert read_scores(file, names, "acc", "depth", None)[0].tolist() == [0.7, 0.8, 0.9]
+    file.write_text("depth,run,acc\n3,/data/r/1,0.7\n2,/data/r/2,0.8\n1,/data/r/3,0.9\n")
+    assert read_scores(file, names, "acc", None, None)[0].tolist() == [0.7, 0.8, 0.9]

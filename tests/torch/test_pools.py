@@ -224,4 +224,4 @@ sw.torch
     result = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=False
     )
-    assert result.stderr.endswith("This needs PyTorch. Run: pip install torch safetensors\n")
+    assert result.stderr.endswith("This needs PyTorch. Run: pip install torch\n")

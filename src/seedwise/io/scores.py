@@ -17,14 +17,15 @@ def read_scores(
 ) -> tuple[Array, Array | None]:
     """``score`` may be left out where only one column could be meant."""
     sheet = read_table(path, decimal)
-    key, rows = _rows_of(names, sheet)
-    family = family and sheet.find(family)
+    score, family = score and sheet.find(score), family and sheet.find(family)
+    key, rows = _rows_of(names, sheet, [n for n in sheet.names if n not in (score, family)])
     numeric = [n for n in sheet.names if n not in (key, family) and not sheet.is_wordy(n)]
     numeric = [name for name in numeric if not name.startswith("Unnamed: ")]
     if score is None and len(numeric) != 1:
         cause = f"{path} has the columns {listed(sheet.names, 8)}."
         raise InputError(cause, "Name the one with the scores, with --score.")
-    scores = sheet.numbers(numeric[0] if score is None else sheet.find(score))[rows]
+    scores = sheet.numbers(score or numeric[0])[rows]
+    scores[np.isinf(scores)] = np.nan
     if not family:
         return scores, None
     if (gaps := sheet.gaps(family) & np.isin(np.arange(len(sheet)), rows)).any():
@@ -33,10 +34,21 @@ def read_scores(
     return scores, sheet.labels(family)[rows]
 
 
-def _rows_of(names: Sequence[str], sheet: Sheet) -> tuple[str, list[int]]:
+def _rows_of(names: Sequence[str], sheet: Sheet, columns: list[str]) -> tuple[str, list[int]]:
     """The column that names the checkpoints, and each one's row."""
-    found = {c: [_matches(name, sheet.text(c)) for name in names] for c in sheet.names}
-    key = max(found, key=lambda column: sum(map(bool, found[column])))
+    found = {c: [_matches(name, sheet.text(c)) for name in names] for c in columns or sheet.names}
+    paths = {column: any("/" in cell for cell in sheet.text(column)) for column in found}
+    key = max(found, key=lambda c: (sum(len(rows) == 1 for rows in found[c]), paths[c]))
+    for rival, other in found.items():
+        if (
+            other != found[key]
+            and all(len(rows) == 1 for rows in other)
+            and paths[rival] == paths[key]
+        ):
+            raise InputError(
+                f"In {sheet.path}, either {key!r} or {rival!r} could name the checkpoints.",
+                "Give their whole paths in one column.",
+            )
     rows = [row for matches in found[key] for row in matches]
     for name, matches in zip(names, found[key], strict=True):
         if len(matches) != 1 or rows.count(matches[0]) > 1:
@@ -49,15 +61,21 @@ def _rows_of(names: Sequence[str], sheet: Sheet) -> tuple[str, list[int]]:
 
 
 def _matches(name: str, cells: Array) -> list[int]:
-    """The rows that give the longest ending of this path, with or without its suffix."""
-    path = PurePath(name)
-    ends = [parts[i:] for i in range(len(path.parts)) for parts in (path.parts, _bare(path))]
-    written = [PurePath(loose(cell).replace("\\", "/")).parts for cell in cells]
-    for end in (*ends, path.parts[-2:-1]):
-        if end and (rows := [i for i, parts in enumerate(written) if parts == (*map(loose, end),)]):
-            return rows
+    """The rows that share the longest ending with this path, its stem or, failing those, folder."""
+    path = _path(name)
+    written = [_path(cell).parts for cell in cells]
+    for forms in ((path, path.parent / path.stem), (path.parent,)):
+        shared = [max(_ending(parts, form.parts) for form in forms) for parts in written]
+        if longest := max(shared):
+            return [row for row, length in enumerate(shared) if length == longest]
     return []
 
 
-def _bare(path: PurePath) -> tuple[str, ...]:
-    return (*path.parts[:-1], path.stem)
+def _path(text: str) -> PurePath:
+    return PurePath(loose(text).replace("\\", "/"))
+
+
+def _ending(first: tuple[str, ...], second: tuple[str, ...]) -> int:
+    """The length of the shorter, if the longer ends in it."""
+    length = min(len(first), len(second))
+    return length * (first[-length:] == second[-length:])

@@ -1,11 +1,13 @@
 """Stored weights, opened without running code from the file."""
 
 import copy
+from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
@@ -15,6 +17,8 @@ from seedwise.core.states import unnested
 from seedwise.core.words import listed
 from seedwise.nets.modes import seeded
 
+_NUMBERS = [type(np.dtype(code)) for code in ("f4", "f8", "i4", "i8")]
+_PLAIN: list[Any] = [Namespace, np.dtype, np.float64().__reduce__()[0], *_NUMBERS]
 _WRAPPERS = ("_orig_mod.", "module.", "_orig_mod.", "model.")
 
 
@@ -30,17 +34,26 @@ def opened(source: Path | Mapping[str, Any], like: nn.Module) -> nn.Module:
         tied = {name: stored[t.data_ptr()] for name, t in own.items() if t.data_ptr() in stored}
         module.load_state_dict({**tied, **state})
         return module
-    except UnpicklingError as error:
-        raise InputError(
-            f"{source} holds more than weights, or is damaged, so it was not opened.",
-            "Save module.state_dict(), or open it yourself and pass the module.",
-        ) from error
+    except InputError:
+        raise
     except Exception as error:
         name = source if isinstance(source, Path) else "A state dict"
         detail = " ".join(str(error).split())[:300].rstrip(".") or first_line(error)
         raise InputError(
             f"{name} cannot be loaded into a {type(like).__name__}: {detail}.",
             "Give as like= a module of the same architecture.",
+        ) from error
+
+
+def unpickled(path: Path, mapped: bool = False) -> Any:
+    """Tensors, and the plain settings and figures that training loops save beside them."""
+    try:
+        with torch.serialization.safe_globals(_PLAIN):
+            return torch.load(path, "cpu", weights_only=True, mmap=mapped)
+    except UnpicklingError as error:
+        raise InputError(
+            f"{path} holds more than weights, or is damaged, so it was not opened.",
+            "Save module.state_dict(), or open it yourself and pass the module.",
         ) from error
 
 
@@ -68,7 +81,7 @@ def _pretrained(folder: Path, like: Any) -> nn.Module:
 def _read(path: Path) -> Any:
     if path.suffix == ".safetensors":
         return safetensors.torch.load_file(path)
-    return torch.load(path, map_location="cpu", weights_only=True)
+    return unpickled(path)
 
 
 def _unwrapped(state: Mapping[str, Any], like: nn.Module) -> Mapping[str, Tensor]:

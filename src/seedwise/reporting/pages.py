@@ -8,20 +8,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seedwise.core.types import Location
-from seedwise.core.words import counted, percent
+from seedwise.core.words import counted, percent, spoken
 from seedwise.io.atomic import write_text
+from seedwise.reporting.grid import Grid, cell
 from seedwise.reporting.html import Picture, drawn, render
 
 if TYPE_CHECKING:
     from seedwise.experiments.audit import Audit
     from seedwise.experiments.sources import Sources
+    from seedwise.landscape.diagram import PhaseDiagram
     from seedwise.measure.ensembles.record import Gain
     from seedwise.reporting.report import Report
     from seedwise.spectra.analysis import Spectra
     from seedwise.spectra.ranking import Checkpoints
 
 _MOST_SPECTRA = 1200  # On one page. Each adds about 2 kB.
-_DEPTH = "From the input to the output, with 95% intervals."
+_DEPTH = "With 95% intervals. For a safetensors file, the order is read from the layers' names."
 
 
 def page(record: Any) -> str:
@@ -31,6 +33,7 @@ def page(record: Any) -> str:
         "Sources": _sources,
         "Spectra": _spectra,
         "Checkpoints": _checkpoints,
+        "PhaseDiagram": _diagram,
     }
     return pages[type(record).__name__](record)
 
@@ -114,6 +117,17 @@ def _ensemble_pictures(gain: Gain) -> Iterator[Picture]:
         yield Picture(
             "Is the vote competent?", caption, drawn(partial(ensembles.competence, gain), 3.2)
         )
+
+
+def _diagram(result: PhaseDiagram) -> str:
+    from seedwise.reporting.plots.landscape import diagram
+
+    picture = Picture("Errors, measurements and phases", "", drawn(partial(diagram, result), 8))
+    header = [spoken(name).capitalize() for name in result.table.columns]
+    rows = [[*map(cell, row.values())] for row in result.table]
+    grid = Grid("Cells", "Errors are in percent.", header, rows, range(len(header) - 1))
+    subject = f"{result.load} against {result.temperature}, with {result.n_members} seeds a cell"
+    return render("Phase diagram", spoken(subject), result, [picture], [grid])
 
 
 def _spectra(spectra: Spectra) -> str:

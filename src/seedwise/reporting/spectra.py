@@ -61,7 +61,7 @@ def _checkpoints(ranked: Checkpoints, full: bool) -> list[Grid]:
 
 def _correlations(table: Table, by_family: Table, grouped: bool, full: bool) -> Grid:
     def rho(value: float, chance: float = math.inf) -> str:
-        return "none" if math.isnan(value) else f"{value:+.2f}" + " *"[abs(value) > chance]
+        return "none" if math.isnan(value) else f"{value:+.2f}" + " *"[int(abs(value) > chance)]
 
     scopes = ["overall", "within"] if grouped else ["overall"]
     families = [*dict.fromkeys(by_family["family"].tolist())] if grouped and full else []

@@ -1,10 +1,12 @@
 """One checkpoint: its layers, their summary, and what was left out."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -17,14 +19,21 @@ from seedwise.core.words import counted, listed
 from seedwise.io.weights import open_weights
 from seedwise.spectra import noise
 from seedwise.spectra.adapters import Adapter
-from seedwise.spectra.layers import Layer, measure
+from seedwise.spectra.layers import NOT_FINITE, Layer, measure
 from seedwise.spectra.matrices import VECTOR, Inventory, Matrix, as_weightwatcher, inventory
 
 SHAPE = ("alpha", "alpha_corrected", "truncated_beta", "truncated_lambda", "stable_rank")
 SCALE = ("log_norm", "log_spectral_norm")
 MIXED = ("alpha_weighted", "log_alpha_norm")
+UNNAMED = "The model"
 
 _MEMORY = 2**30  # For the layers that are worked on side by side.
+_SHARD = re.compile(r"-\d{5}-of-(?!00001)\d{5}\.\w+$")
+_ONE_SHARD = Finding("shard", "The file is only one shard of a model.", "Give its folder instead.")
+
+
+class NoLayersError(InputError):
+    """The checkpoint was read, and everything in it was left out."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -49,6 +58,10 @@ class Spectra(Record, Plotted, Paged):
     @property
     def mostly_noise(self) -> bool:
         return bool(self.summary["noise"] > 0.5)
+
+    @property
+    def diverged(self) -> bool:
+        return NOT_FINITE in self.left_out["reason"].tolist()
 
     @property
     def verdict(self) -> list[str]:
@@ -85,7 +98,7 @@ def analyze(
     """
     check_choice("convention", convention, ("seedwise", "weightwatcher"))
     theirs = convention == "weightwatcher"
-    name = name or (os.fspath(source) if isinstance(source, str | os.PathLike) else "The model")
+    name = name or (os.fspath(source) if isinstance(source, str | os.PathLike) else UNNAMED)
     found = (as_weightwatcher if theirs else inventory)(open_weights(source))
     layers = []
     work = partial(measure, as_weightwatcher=theirs, traps=traps)
@@ -96,20 +109,24 @@ def analyze(
             layers.append(result)
     if not layers:
         reasons = [f"{key} is left out ({why})" for key, why in _notable(found)[:3]]
-        raise InputError(
+        raise NoLayersError(
             f"{name} has no layer to analyse: {'; '.join(reasons) or 'it holds no matrix'}.",
             "Spectra need a matrix of real weights, at least 8 by 8.",
         )
     table = Table({key: [layer.row[key] for layer in layers] for key in layers[0].row})
+    tailed = fitted = np.isfinite(table["alpha"])
+    # Nearly orthogonal weights have an alpha in the tens, which would swamp the mean.
+    if not theirs and (fitted & (table["verdict"] != noise.LIGHT)).any():
+        tailed = fitted & (table["verdict"] != noise.LIGHT)
     return Spectra(
         name=name,
         convention=convention,
-        summary=_summary(table),
+        summary=_summary(table, tailed),
         layers=table,
         left_out=Table({"name": [*found.left_out], "reason": [*found.left_out.values()]}),
         eigenvalues=[layer.eigenvalues for layer in layers],
-        intervals=_intervals(layers),
-        findings=tuple(_findings(found, table)),
+        intervals=_intervals([*compress(layers, tailed)]),
+        findings=(*_findings(found, table), *[_ONE_SHARD] * bool(_SHARD.search(name))),
     )
 
 
@@ -133,9 +150,10 @@ def _each(
     return [done[id(matrix)] for matrix in matrices]
 
 
-def _summary(layers: Table) -> dict[str, Any]:
+def _summary(layers: Table, tailed: Array) -> dict[str, Any]:
     def known(name: str) -> Array:
-        return np.asarray(layers[name][np.isfinite(layers[name])])
+        own = layers[name][tailed] if "alpha" in name or "truncated" in name else layers[name]
+        return np.asarray(own[np.isfinite(own)])
 
     return {
         **{n: float(known(n).mean()) if len(known(n)) else None for n in SHAPE + MIXED + SCALE},
@@ -147,7 +165,7 @@ def _summary(layers: Table) -> dict[str, Any]:
 
 
 def _intervals(layers: list[Layer]) -> dict[str, Interval]:
-    tails = [layer.tail for layer in layers if layer.tail.size]
+    tails = [layer.tail for layer in layers]
     if not tails:
         return {}
     excess = np.array([tail.alpha - 1 for tail in tails])
@@ -172,7 +190,13 @@ def _findings(found: Inventory, layers: Table) -> Iterator[Finding]:
             "fused",
             f"Several layers share each of {listed(found.unsplit, 3)}, in a layout that is not "
             "known, so one alpha mixes them.",
-            "Keep config.json beside the weights, or split them yourself.",
+            "Split them yourself, and give the parts as a mapping.",
+        )
+    if found.unscaled:
+        yield Finding(
+            "unscaled",
+            f"No scales were found for the fp8 weights {listed(found.unscaled, 3)}.",
+            "If they have any, these figures are wrong: dequantise them first.",
         )
     if adapters := [m.values for m in found.matrices if isinstance(m.values, Adapter)]:
         unscaled = any(adapter.scale is None for adapter in adapters)

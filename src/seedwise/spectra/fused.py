@@ -46,7 +46,8 @@ def are_experts(name: str, shape: tuple[int, ...]) -> bool:
     """Whether three dimensions are a stack of matrices. A convolution ends in a short kernel."""
     if len(shape) != 3 or "conv" in name.lower():
         return False
-    return "expert" in name.lower() or min(shape[1:]) >= max(shape[0], 32)
+    square = min(shape[1:]) >= max(shape[0], 32)
+    return "expert" in name.lower() or (square and not name.endswith("weight"))
 
 
 def _leaf(name: str) -> str:

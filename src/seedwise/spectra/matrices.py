@@ -16,11 +16,10 @@ from seedwise.spectra.tails import FEWEST
 MOST_EIGENVALUES = 16_384
 VECTOR = "not a matrix"
 
-_UNTRAINED = re.compile(
-    r"(.*_)?(bias|mask|ids|index|cached|freqs|cis)|pe|exp_avg(_sq)?|momentum_buffer"
-)
+_PACKED = "packed into fewer than 8 bits: dequantise it first"
+_UNTRAINED = re.compile(r"(.*_)?(bias|mask|ids|index|cached|freqs|cis)|pe")
 _REPARAMETRISED = re.compile(r"weight_(g|v|orig)|original\d?")
-_FIRST = re.compile(r"embed|^(\w+\.)?(wte|wpe|stem|conv1|conv_stem|shared)\b")
+_FIRST = re.compile(r"embed|feature_|^([a-z_]+\.)*(wte|wpe|stem|conv\d|conv_stem|shared)\b")
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,12 @@ class Matrix:
 
 @dataclass
 class Inventory:
-    """``unsplit`` names the fused tensors that had to be taken whole."""
+    """``unsplit`` names fused tensors that were taken whole, and ``unscaled`` bare fp8 ones."""
 
     matrices: list[Matrix] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     unsplit: list[str] = field(default_factory=list)
+    unscaled: list[str] = field(default_factory=list)
 
 
 def as_weightwatcher(weights: Weights) -> Inventory:
@@ -85,6 +85,7 @@ def inventory(weights: Weights) -> Inventory:
         if isinstance(matrix, str):
             found.left_out[key] = matrix
             continue
+        found.unscaled += [key] * (matrix.size == 1)
         first, twin = seen.setdefault((matrix.shape, matrix.rows(0, 1).tobytes()), (key, matrix))
         if first != key and all(map(np.array_equal, twin.blocks(), matrix.blocks())):
             found.left_out[key] = f"the same as {first}"
@@ -102,26 +103,28 @@ def inventory(weights: Weights) -> Inventory:
 def _by_depth(weights: Weights) -> list[str]:
     """A file's order is lost: embeddings are put first, then numbered blocks, and heads last."""
 
-    def place(key: str) -> tuple[int, bool, object]:
+    def place(key: str) -> tuple[bool, int, object]:
         numbered = re.search(r"\d\.", key) is not None
         stage = 0 if _FIRST.search(key) else 1 if numbered else 2
-        return stage, "decoder" in key, natural(key)
+        return "decoder" in key or key.startswith(("lm_head", "proj_out")), stage, natural(key)
 
     return list(weights.tensors) if weights.ordered else sorted(weights.tensors, key=place)
 
 
 def _unreadable(tensor: Tensor) -> str | None:
-    if sum(side > 1 for side in tensor.shape) < 2 or not all(tensor.shape):
+    if tensor.size and (sum(side > 1 for side in tensor.shape) < 2 or not all(tensor.shape)):
         return VECTOR
-    return None if tensor.kind in ("real", "integer") else f"of type {tensor.kind}"
+    return None if tensor.kind in ("real", "integer") else f"not read: {tensor.kind}"
 
 
 def _refusal(key: str, weights: Weights) -> str | None:
     leaf = key.rpartition(".")[2]
     if quantised.is_packed(key, weights.tensors):
-        return "packed into fewer than 8 bits: dequantise it first"
+        return _PACKED
     if reason := _unreadable(weights.tensors[key]):
         return reason
+    if quantised.is_scale(leaf):
+        return "the scales of a quantised weight"
     if key in weights.buffers or _UNTRAINED.fullmatch(leaf):
         return "a bias, a mask or another buffer"
     if _REPARAMETRISED.fullmatch(leaf):
@@ -139,6 +142,8 @@ def _real(key: str, weights: Weights) -> Tensor | str:
     if scales is None:
         return matrix if tensor.kind == "real" else "whole numbers without a scale"
     stored = weights.tensors[scales]
+    if zeros is None and tensor.kind == "integer" and not (matrix.rows(0, 64) < 0).any():
+        return _PACKED  # Codes of 8 bits are signed, or come with a zero point.
     if outputs_last and len(stored.shape) == len(shape) == 3:
         stored = stored.view((prod(stored.shape[:-1]), stored.shape[-1]))
     scaled = quantised.dequantised(matrix, stored, weights.tensors.get(zeros or ""), scales)

@@ -53,4 +53,4 @@ def count_traps(matrix: Array, rng: np.random.Generator) -> int:
     """Spikes that survive shuffling the entries, and so come from a few huge ones, or the mean."""
     cells = matrix.astype(np.promote_types(matrix.dtype, np.float32), order="C").ravel()
     rng.shuffle(cells)
-    return fit_bulk(of_array(cells.reshape(matrix.shape)), max(matrix.shape)).spikes
+    return fit_bulk(*of_array(cells.reshape(matrix.shape))).spikes

@@ -1,5 +1,6 @@
 """Weights in 8 bits, with the scales that are stored beside them."""
 
+import re
 from collections.abc import Mapping
 from math import prod
 
@@ -19,13 +20,17 @@ def companions(name: str, tensors: Mapping[str, Tensor]) -> tuple[str | None, st
     """The names of a weight's scales and zero points."""
 
     def first(endings: tuple[str, ...]) -> str | None:
-        layer = name.removesuffix("._data").removesuffix("weight")
+        layer = name.removesuffix("._data").removesuffix("_qdata").removesuffix("weight")
         names = [layer + ending for ending in endings]
         names += [name + ending.removeprefix("weight") for ending in endings[:2]]
         return next((found for found in names if found in tensors), None)
 
     # In a layer of full precision, a bare "scale" is a gain of its own.
     return first(_SCALES + _BARE_SCALES * (tensors[name].size == 1)), first(_ZEROS)
+
+
+def is_scale(leaf: str) -> bool:
+    return bool(re.search(r"(^|_)q?(scales?|zeros|zero_point|biases|absmax)(_|$)", leaf))
 
 
 def is_packed(name: str, tensors: Mapping[str, Tensor]) -> bool:

@@ -12,7 +12,7 @@ from seedwise.core.results import Finding, Paged, Plotted, Record, Table
 from seedwise.core.types import Array
 from seedwise.core.words import listed
 from seedwise.spectra import correlations
-from seedwise.spectra.analysis import MIXED, SCALE, SHAPE, Spectra, analyze
+from seedwise.spectra.analysis import MIXED, SCALE, SHAPE, UNNAMED, NoLayersError, Spectra, analyze
 
 _METRICS = (*SHAPE, *MIXED, *SCALE)
 
@@ -41,13 +41,18 @@ class Checkpoints(Record, Plotted, Paged):
         if self.best is None:
             return ["No checkpoint has tails that differ from noise, so none can be ranked."]
         first = next(iter(self.table))
+        alpha = f"{first['alpha']:.2f} ({first['alpha_low']:.2f} to {first['alpha_high']:.2f})"
+        lead = "Its lead is more than the noise of the fits."
+        if self.tied:
+            lead = (
+                f"Its difference from {listed(self.tied)} is inside the noise: alpha cannot choose."
+            )
         sentences = [
-            f"{self.best} has the lowest mean alpha, {first['alpha']:.2f} "
-            f"({first['alpha_low']:.2f} to {first['alpha_high']:.2f}).",
-            f"Its difference from {listed(self.tied)} is inside the noise, so alpha cannot choose."
-            if self.tied
-            else "Its lead is more than the noise of the fits.",
+            f"Of those that can be ranked, {self.best} has the lowest mean alpha, {alpha}.",
+            lead,
         ]
+        if self.table["ranked"].sum() == 1:
+            sentences = [f"Only {self.best} can be ranked.", f"Its mean alpha is {alpha}."]
         if self.correlations is None:
             return [*sentences, "Whether alpha follows quality here was not checked: no scores."]
         row = next(iter(self.correlations))
@@ -55,12 +60,14 @@ class Checkpoints(Record, Plotted, Paged):
         scope = scope if np.isfinite(row[scope]) else "overall"
         if not np.isfinite(row[scope]):
             return [*sentences, "There are too few different scores to check alpha against."]
-        beyond = "more" if abs(row[scope]) > row[f"{scope}_chance"] else "no more"
+        meaning = f"so a lower alpha goes with a {'higher' if row[scope] < 0 else 'lower'} score"
+        meaning = (
+            meaning if abs(row[scope]) > row[f"{scope}_chance"] else "no more than chance gives"
+        )
         where = "Within families" if scope == "within" else "Overall"
         return [
             *sentences,
-            f"{where}, alpha's rank correlation with the score is {row[scope]:+.2f}, "
-            f"{beyond} than chance gives.",
+            f"{where}, alpha's rank correlation with the score is {row[scope]:+.2f}, {meaning}.",
         ]
 
 
@@ -86,12 +93,18 @@ def rank(
     if scores is not None:
         labels = ["all"] * len(named) if families is None else _aligned(families, named, "family")
         given["family"] = np.array(labels, dtype=str)
-    found = {}
-    for name, source in named.items():
-        done = isinstance(source, Spectra)
-        found[name] = source if done else analyze(source, convention, traps=traps, name=name)
+    found, empty = {}, []
+    for done, (name, source) in enumerate(named.items(), 1):
+        try:
+            ready = isinstance(source, Spectra)
+            found[name] = source if ready else analyze(source, convention, traps=traps, name=name)
+        except NoLayersError as error:
+            empty.append(Finding("not_ranked", error.cause, "It is not in the table."))
+            if len(empty) == len(named):
+                raise
         if progress:
-            progress(len(found), len(named))
+            progress(done, len(named))
+    given = {key: values[[name in found for name in named]] for key, values in given.items()}
     if len({spectra.convention for spectra in found.values()}) > 1:
         raise InputError("The checkpoints were analysed by different conventions.", "Use one.")
     table = _table(found, given)
@@ -107,22 +120,35 @@ def rank(
         correlations=linked,
         by_family=by_family,
         checkpoints={name: found[name] for name in names},
-        findings=(*_findings(found, table), *(correlations.paradoxes(linked) if linked else ())),
+        findings=(
+            *empty,
+            *_findings(found, table),
+            *(correlations.paradoxes(linked) if linked else ()),
+        ),
     )
 
 
 def _named(checkpoints: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
-    if isinstance(checkpoints, str | os.PathLike) or len(checkpoints) < 2:
-        raise InputError("There is nothing to rank.", "Give two checkpoints or more.")
     if isinstance(checkpoints, Mapping):
-        return {str(name): source for name, source in checkpoints.items()}
-    named = {
-        os.fspath(source) if isinstance(source, str | os.PathLike) else f"model_{i}": source
-        for i, source in enumerate(checkpoints)
-    }
-    if len(named) < len(checkpoints):
+        pairs = [(str(name), source) for name, source in checkpoints.items()]
+    else:
+        several = np.iterable(checkpoints) and not isinstance(checkpoints, str)
+        pairs = [
+            (_name(one) or f"model_{i}", one)
+            for i, one in enumerate(checkpoints if several else ())
+        ]
+    if len(pairs) < 2:
+        raise InputError("There is nothing to rank.", "Give two checkpoints or more.")
+    named = dict(pairs)
+    if len(named) < len(pairs):
         raise InputError("A checkpoint is given twice.", "Give each one once.")
     return named
+
+
+def _name(source: Any) -> str | None:
+    if isinstance(source, Spectra):
+        return None if source.name == UNNAMED else source.name
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else None
 
 
 def _aligned(values: Any, names: Mapping[str, Any], what: str) -> list[Any]:
@@ -152,7 +178,7 @@ def _table(found: Mapping[str, Spectra], given: Mapping[str, Array]) -> Table:
     }
     alpha = figures.pop("alpha")
     low, high = np.array([[*s.intervals.get("alpha", (np.nan, np.nan))] for s in results]).T
-    ranked = np.isfinite(alpha) & ~np.array([spectra.mostly_noise for spectra in results])
+    ranked = np.isfinite(alpha) & ~np.array([s.mostly_noise or s.diverged for s in results])
     order = np.lexsort((alpha, ~ranked))
     best = order[0]
     tied = ranked & (alpha - alpha[best] <= np.hypot(alpha - low, high[best] - alpha[best]))
@@ -163,7 +189,9 @@ def _table(found: Mapping[str, Spectra], given: Mapping[str, Array]) -> Table:
 
 def _findings(found: Mapping[str, Spectra], table: Table) -> Iterator[Finding]:
     if unranked := table["name"][~table["ranked"]].tolist():
-        message = f"Most layers of {listed(unranked)} look like noise, or have no tail."
+        message = (
+            f"Most layers of {listed(unranked)} look like noise or have no tail, or some are NaN."
+        )
         yield Finding("noise", message, "Alpha says nothing there, so they are put last.")
     if len({tuple(sorted(spectra.layers["shape"].tolist())) for spectra in found.values()}) > 1:
         yield Finding(

@@ -24,7 +24,7 @@ def refusal(name: str, shape: tuple[int, ...], named: bool) -> str | None:
 def pooled(matrix: Tensor, shape: tuple[int, ...]) -> Array:
     """A convolution's eigenvalues: those of each position of the kernel, halved."""
     slices = matrix.rows().reshape(*shape[:2], -1).transpose(2, 0, 1)
-    return np.sort(np.concatenate([of_array(part) / 2 for part in slices]))[::-1]
+    return np.sort(np.concatenate([of_array(part).values / 2 for part in slices]))[::-1]
 
 
 def fit_tail(values: Array, around: Tail) -> Tail:

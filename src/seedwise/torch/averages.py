@@ -3,14 +3,12 @@
 import copy
 import warnings
 from dataclasses import dataclass, field
-from itertools import chain, islice
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
-from torch.optim.swa_utils import AveragedModel, get_swa_avg_fn, update_bn
+from torch import nn
+from torch.optim.swa_utils import AveragedModel, get_swa_avg_fn
 
 from seedwise.core.errors import InputError
 from seedwise.core.results import UNEXPORTED, Finding, Record
@@ -19,9 +17,9 @@ from seedwise.core.words import counted, number, spoken
 from seedwise.measure.intervals import Estimate
 from seedwise.measure.metrics import ACCURACY
 from seedwise.measure.scores import Scorer
-from seedwise.nets.batches import Batch, batches_of
+from seedwise.nets.batch_norm import recompute_batch_norm
+from seedwise.nets.batches import batches_of
 from seedwise.nets.modes import seeded
-from seedwise.nets.outputs import called
 from seedwise.torch.reading import Quiz
 from seedwise.training.members import global_seed
 
@@ -138,32 +136,16 @@ def finished(mean: AveragedModel, like: nn.Module, data: Any) -> nn.Module:
     """A module with the mean's weights, and BatchNorm measured anew while dropout stays off."""
     module = copy.deepcopy(like)
     module.load_state_dict(mean.module.state_dict())
-    if any(isinstance(part, _BatchNorm) for part in module.modules()):
-        with seeded(0), global_seed(0):
-            batches = ([batch] for batch in batches_of(data, shuffled=True) if batch.size > 1)
-            first = list(islice(batches, 1))
-            if not first:
-                raise InputError(
-                    "The training data has no rows.", "Give a loader that can be read again."
-                )
-            update_bn(chain(first, batches), _Measuring(module))
-    return module.eval()
+    with seeded(0), global_seed(0):
+        recompute_batch_norm(module, batches_of(data, shuffled=True))
+    return module
 
 
-class _Measuring(nn.Module):
-    """Lets ``update_bn`` feed a module any batch, and train nothing but its BatchNorm."""
-
-    def __init__(self, module: nn.Module) -> None:
-        super().__init__()
-        self.module = module
-
-    def forward(self, batch: Batch) -> Tensor:
-        return called(self.module, batch)
-
-    def train(self, mode: bool = True) -> Self:
-        for part in self.modules():
-            part.training = mode and isinstance(part, _BatchNorm)
-        return self
+def check_alike(member: nn.Module, reference: nn.Module, name: str, other_name: str) -> None:
+    own, other = ([(n, t.shape) for n, t in m.state_dict().items()] for m in (member, reference))
+    if own != other:
+        cause = f"{name} has other layers than {other_name}, so their weights have no mean."
+        raise InputError(cause, "Give modules of one architecture.")
 
 
 def _excess(by_row: Array) -> Estimate:

@@ -22,7 +22,7 @@ def in_memory(data: Any, module: nn.Module, most_cells: float = math.inf) -> Bat
     batches, cells = [], 0
     with seeded(0), global_seed(0):
         for batch in batches_of(data):
-            batches.append(_copied(batch))
+            batches.append(copied(batch))
             if (
                 cells := cells + sum(values.numel() for values in batch.inputs.values())
             ) > most_cells:
@@ -47,7 +47,7 @@ class Quiz:
 
     def __init__(self, data: Any, device: Any, kind: str | None = None, seed: int = 0) -> None:
         with seeded(seed), global_seed(seed):
-            self.batches = [_copied(batch) for batch in batches_of(data)]
+            self.batches = [copied(batch) for batch in batches_of(data)]
         self.target = joined(Batch({}, batch.target) for batch in self.batches).target
         self.device, self.kind, self.seed = device, kind, seed
 
@@ -77,7 +77,7 @@ class Quiz:
         return Pool(answers, y, self.kind, classes, names, **options)
 
 
-def _copied(batch: Batch) -> Batch:
+def copied(batch: Batch) -> Batch:
     """A loader may reuse its buffers, or hold a file open for each tensor that it shares."""
     inputs = {name: values.detach().to("cpu", copy=True) for name, values in batch.inputs.items()}
     return Batch(

@@ -15,7 +15,7 @@ from seedwise.measure.scores import Scorer
 from seedwise.nets.batches import batches_of
 from seedwise.nets.modes import placed, seeded
 from seedwise.torch.aligning import aligned
-from seedwise.torch.averages import Average, checked, finished, labelled, running_mean
+from seedwise.torch.averages import Average, check_alike, checked, finished, labelled, running_mean
 from seedwise.torch.members import members_of
 
 _BATCHES_TO_ALIGN = 16
@@ -60,7 +60,7 @@ def soup(
         mean, used, least, moved = _with(None, reference), [best], losses[best], False
         for place in others:
             member = placed(modules[place], device)
-            _check_alike(member, reference, names[place])
+            check_alike(member, reference, names[place], names[best])
             twin = aligned(member, reference, sample) if align else None
             trial = _with(copy.deepcopy(mean) if greedy else mean, member if twin is None else twin)
             if greedy:
@@ -78,10 +78,3 @@ def _with(mean: AveragedModel | None, member: nn.Module) -> AveragedModel:
     mean = running_mean(member) if mean is None else mean
     mean.update_parameters(member)
     return mean
-
-
-def _check_alike(member: nn.Module, reference: nn.Module, name: str) -> None:
-    own, other = ([(n, t.shape) for n, t in m.state_dict().items()] for m in (member, reference))
-    if own != other:
-        cause = f"{name} has other layers than the best member, so their weights have no mean."
-        raise InputError(cause, "Give modules of one architecture, or distil them.")

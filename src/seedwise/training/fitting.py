@@ -28,6 +28,10 @@ from seedwise.training.members import Member, contained
 _CHECK_THE_MODEL = "Check that the model can be fitted to this data, and can predict the hold-out."
 
 
+class DivergedError(InputError):
+    """Training ran as it was asked to, and ended in NaN or infinity."""
+
+
 class Task(NamedTuple):
     """One member, or several that are fitted as one computation."""
 
@@ -62,7 +66,8 @@ class Failure:
     error: BaseException | None = None
 
     def refusal(self, who: str) -> InputError:
-        refusal = InputError(f"Training {who} {self.cause}.", _CHECK_THE_MODEL)
+        kind = DivergedError if self == DIVERGED else InputError
+        refusal = kind(f"Training {who} {self.cause}.", _CHECK_THE_MODEL)
         refusal.__cause__ = self.error
         return refusal
 

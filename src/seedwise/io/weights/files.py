@@ -3,7 +3,6 @@
 import json
 import zipfile
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any
 
 from seedwise.core.errors import InputError, missing_extra
@@ -81,17 +80,11 @@ def _read(path: Path) -> dict[str, Tensor]:
             raise InputError(
                 f"{path} is not in a format that is read.", f"Files end in {listed(FORMATS, 8)}."
             )
-        loaded = load_pytorch(path) if suffix in _PYTORCH else load_numpy(path)
+        loaded = _load_pytorch(path) if suffix in _PYTORCH else load_numpy(path)
     return dict(weights_in(loaded).tensors)
 
 
-def load_pytorch(path: Path) -> Any:
+def _load_pytorch(path: Path) -> Any:
     with missing_extra("torch", f"Reading {path}"):
-        import torch
-    try:
-        return torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-    except UnpicklingError as error:
-        raise InputError(
-            f"{path} holds more than weights, or is damaged, so it was not opened.",
-            "Save module.state_dict(), or open it yourself and pass the module.",
-        ) from error
+        from seedwise.nets.weights import unpickled
+    return unpickled(path, mapped=zipfile.is_zipfile(path))

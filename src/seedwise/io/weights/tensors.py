@@ -80,6 +80,11 @@ def kind_of(dtype: np.dtype[Any]) -> str:
     return "real" if "float" in dtype.name else dtype.name
 
 
+def unread(what: str) -> Tensor:
+    """Stands for something that may hold weights, so that it can be listed."""
+    return Tensor((), what, 0, lambda start, stop: np.empty(0))
+
+
 def from_numpy(array: Array) -> Tensor:
     def cells(start: int, stop: int) -> Array:
         return (array.reshape(-1) if array.flags.c_contiguous else array.flat)[start:stop]
@@ -93,6 +98,8 @@ def from_torch(tensor: Any) -> Tensor:
         values = dense.reshape(-1)[start:stop]
         return np.asarray((values if values.itemsize == 8 else values.float()).numpy(force=True))
 
+    if hasattr(tensor, "materialize"):
+        return unread("a lazy weight that has no shape yet")
     name = "meta" if tensor.is_meta else str(tensor.dtype).removeprefix("torch.")
     real = tensor.is_quantized or ("float" in name and "float4" not in name)
     kind = "real" if real else "integer" if "int" in name else name

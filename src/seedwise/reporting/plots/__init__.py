@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from seedwise.reporting.plots import criteria, ensembles, pools, retrains, spectra
+from seedwise.reporting.plots import criteria, ensembles, landscape, pools, retrains, spectra
 
 # By the record's name, so that drawing one does not import the code behind the others.
 _PICTURES: dict[str, tuple[Callable[[Any, Axes], None], tuple[float, float] | None]] = {
@@ -18,6 +18,8 @@ _PICTURES: dict[str, tuple[Callable[[Any, Axes], None], tuple[float, float] | No
     "Ranking": (criteria.ranking, (9, 4.5)),
     "Spectra": (spectra.depth, (8, 3.8)),
     "Checkpoints": (spectra.ranking, None),
+    "Connectivity": (landscape.profile, None),
+    "PhaseDiagram": (landscape.diagram, (9, 8.5)),
     "Gain": (ensembles.sizes, None),
     "Combination": (ensembles.weights, None),
 }

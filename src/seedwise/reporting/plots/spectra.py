@@ -28,7 +28,7 @@ def depth(result: "Spectra", ax: Axes) -> None:
         if len(at := np.flatnonzero(layers["heavy_tailed"] == heavy)):
             ax.vlines(at + 1, layers["alpha_low"][at], layers["alpha_high"][at], colour, alpha=0.35)
             ax.scatter(at + 1, layers["alpha"][at], 18, colour, label=label)
-    _against_depth(ax, layers["alpha"])
+    _against_depth(ax, np.r_[layers["alpha_low"], layers["alpha_high"]])
 
 
 def depths(result: "Checkpoints", ax: Axes) -> None:
@@ -46,7 +46,7 @@ def _against_depth(ax: Axes, alphas: Array) -> None:
         ticks = [1.5, 2, 3, 4, 6, 10, 20, 50, 100]
         ax.set_yticks(ticks, map(str, ticks))
         ax.yaxis.set_minor_formatter(NullFormatter())
-        ax.set_ylim(min(1.4, np.nanmin(alphas) / 1.2), 1.6 * np.nanmax(alphas))
+        ax.set_ylim(min(1.4, np.nanmin(alphas) / 1.1), 1.15 * np.nanmax(alphas))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Layer", ylabel="Alpha")
     ax.legend(frameon=False, fontsize=8, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
@@ -68,8 +68,12 @@ def ranking(result: "Checkpoints", ax: Axes) -> None:
         for family, label in zip(families, labels(families), strict=True):
             at = table["family"] == family
             ax.scatter(table["alpha"][at], heights[at], 26, label=f" {label}", zorder=2)
-        if 1 < len(families) <= _MOST_LINES:
-            ax.legend(frameon=False, fontsize=8, title="Family")
+        if len(left := np.flatnonzero(~table["ranked"])):
+            ax.scatter(
+                table["alpha"][left], heights[left], 60, INK, marker="x", lw=1, label="not ranked"
+            )
+        if len(left) or 1 < len(families) <= _MOST_LINES:
+            ax.legend(frameon=False, fontsize=8)
         ax.set_ylabel("Score")
     ax.set_xlabel("Mean alpha")
     tidy(ax)

@@ -1,0 +1,57 @@
+"""Products with the Hessian of the mean loss, which is never built."""
+
+from contextlib import nullcontext
+
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from seedwise.core.errors import InputError, first_line
+from seedwise.landscape.surface import Surface
+from seedwise.nets.batches import Batch
+
+
+class Hessian:
+    """In the weights that are trained, or in all if the module is frozen whole."""
+
+    def __init__(self, module: nn.Module, surface: Surface) -> None:
+        if not any(weight.requires_grad for weight in module.parameters()):
+            module.requires_grad_()
+        self.module, self.surface = module, surface
+        self.weights = [weight for weight in module.parameters() if weight.requires_grad]
+        self.size = sum(weight.numel() for weight in self.weights)
+        self.products = 0
+
+    def __call__(self, vectors: Tensor) -> Tensor:
+        """Of each row. A batch's graph is built once for all of them."""
+        result = torch.zeros_like(vectors)
+        try:
+            for batch in self.surface.batches:
+                gradient = self._gradient(batch)
+                for total, vector in zip(result, vectors, strict=True):
+                    total += self._derivative(gradient, vector, False)
+        except (RuntimeError, NotImplementedError) as error:
+            raise InputError(
+                f"The loss cannot be differentiated twice: {first_line(error)}.",
+                "If memory ran out, give smaller batches.",
+            ) from error
+        if not result.isfinite().all():
+            raise InputError("The Hessian is not finite.", "Check the rows for NaN.")
+        self.products += len(vectors)
+        return result
+
+    def _gradient(self, batch: Batch) -> Tensor:
+        """Fused attention and cuDNN's recurrent layers have no second derivative."""
+        recurrent = any(isinstance(part, nn.RNNBase) for part in self.module.modules())
+        plain = torch.backends.cudnn.flags(enabled=False) if recurrent else nullcontext()
+        with sdpa_kernel(SDPBackend.MATH), plain:
+            share = self.surface.loss(self.module, batch) * batch.size / self.surface.size
+        return self._derivative(share, None, True)
+
+    def _derivative(self, of: Tensor, along: Tensor | None, again: bool) -> Tensor:
+        if not of.requires_grad:  # The gradient of a loss that is linear in the weights.
+            return of.new_zeros(self.size)
+        parts = torch.autograd.grad(
+            of, self.weights, along, retain_graph=True, create_graph=again, materialize_grads=True
+        )
+        return torch.cat([part.reshape(-1) for part in parts])

@@ -82,10 +82,8 @@ def variance(whole: Factorisation, new: Any) -> Array:
     found, design = whole.merged[0], whole.merged[0].design
     if design.ridge or found.interpolates:
         ratio = design.ridge
-        explained = (np.square(found.coordinates).T / (found.eigenvalues + ratio)).sum()
-        tau = (explained + np.square(found.beyond).sum() / (ratio or 1)) / (
-            found.rows * found.outputs
-        )
+        unexplained = np.square(found.beyond).sum() / (ratio or 1)
+        tau = (found.squared_norm + unexplained) / (found.rows * found.outputs)
     else:
         gamma, tau = evidence(found, None, None).details.values()
         assert gamma is not None

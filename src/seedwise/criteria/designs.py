@@ -9,9 +9,11 @@ from scipy.sparse import issparse
 
 from seedwise.core.errors import InputError, first_line
 from seedwise.core.labels import gaps
+from seedwise.core.memory import check_memory
 from seedwise.core.types import Array
 
 MOST_CELLS = 2**30  # Eight gigabytes.
+_SAMPLE = "Use a sample of the rows."
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def checked(values: Any, what: str) -> Array:
     """A finite matrix. Single precision is kept, since it says how far the rank can be trusted."""
     check_size(np.prod(getattr(values, "shape", 0), dtype=float), what)
     try:
-        matrix = values.toarray() if issparse(values) else np.asarray(values)
+        matrix = _dense(values)
         matrix = matrix if matrix.dtype == np.float32 else matrix.astype(float)
     except (ValueError, TypeError) as error:
         raise InputError(
@@ -73,23 +75,36 @@ def checked(values: Any, what: str) -> Array:
     return matrix
 
 
-def check_size(cells: float, what: str) -> None:
+def check_size(cells: float, what: str, remedy: str = _SAMPLE) -> None:
     if cells > MOST_CELLS:
         cause = f"The {what} would take {8 * cells / 1e9:,.0f} GB, and the limit is 8.6."
-        raise InputError(cause, "Use a sample of the rows.")
+        raise InputError(cause, remedy)
+    check_memory(8 * cells, f"Holding the {what}", remedy)
+
+
+def check_decomposition(rows: int, columns: int) -> None:
+    """The matrix, and at least three more of its size for the factors and LAPACK's work."""
+    check_memory(4 * 8 * rows * columns, f"Decomposing a {rows:,} x {columns:,} matrix", _SAMPLE)
+
+
+def check_new_rows(new: int, training: int) -> None:
+    step = f"The kernel of {new:,} new rows with {training:,} training rows"
+    check_memory(8 * new * training, step, "Ask about fewer new rows at a time.")
 
 
 def targets(y: Any, classifier: bool = False) -> Array:
     """Rows x outputs. Labels become -1 and 1, as in ``RidgeClassifier``."""
-    if y is None:
-        raise InputError("There is no target.", "Give y.")
-    y = np.asarray(y)
+    y = _dense(y)
+    if not y.ndim or not y.size:
+        raise InputError("There is no target.", "Give y, with one entry a row.")
     y = y[:, 0] if y.shape[1:] == (1,) else y
     if gaps(y).any():
         raise InputError("Some targets are missing or infinite.", "Leave those rows out.")
     y = np.array(y.tolist()) if y.dtype == object else y
     if y.ndim == 1 and (classifier or y.dtype.kind not in "iuf"):
         classes, codes = np.unique(y, return_inverse=True)
+        remedy = "Check that y holds classes, or give it as numbers to a regressor."
+        check_size(len(y) * len(classes), f"targets of {len(classes):,} classes", remedy)
         y = 2.0 * (codes[:, None] == np.arange(len(classes))[len(classes) == 2 :]) - 1
     return checked(y.reshape(len(y), -1), "targets").astype(float)
 
@@ -99,5 +114,12 @@ def products(new: Array, features: Array) -> tuple[Array, Array]:
         raise InputError(
             f"The new rows have {new.shape[1]} features.", f"Give {features.shape[1]}."
         )
+    check_new_rows(len(new), len(features))
     new = new.astype(float)
     return new @ features.T, np.square(new).sum(axis=1)
+
+
+def _dense(values: Any) -> Array:
+    if hasattr(values, "requires_grad"):  # A tensor, such as a network's last hidden layer.
+        values = values.numpy(force=True)
+    return np.asarray(values.toarray() if issparse(values) else values)

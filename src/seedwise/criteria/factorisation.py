@@ -11,7 +11,7 @@ from seedwise.core.errors import InputError
 from seedwise.core.results import Finding
 from seedwise.core.types import Array
 from seedwise.core.words import counted
-from seedwise.criteria.designs import Design
+from seedwise.criteria.designs import Design, check_decomposition
 
 _DOUBLE = float(np.finfo(float).eps)
 _SPARE = 0.01  # A ridge that leaves under this share of the rows unfitted is mere jitter.
@@ -32,7 +32,8 @@ class Factorisation:
 
     @classmethod
     def of(cls, design: Design, targets: Array) -> Self:
-        matrix, eps = design.matrix.astype(float), float(np.finfo(design.matrix.dtype).eps)
+        check_decomposition(*design.matrix.shape)
+        matrix, eps = np.asarray(design.matrix, float), float(np.finfo(design.matrix.dtype).eps)
         if len(matrix) != len(targets) or len(targets) < 2:
             raise InputError(
                 f"There are {len(matrix):,} rows and {len(targets):,} targets.",
@@ -74,6 +75,11 @@ class Factorisation:
     @cached_property
     def coordinates(self) -> Array:
         return np.asarray(self.basis.T @ self._centred)
+
+    @property
+    def squared_norm(self) -> float:
+        """tr(Y' (G + ridge)^-1 Y), over the directions that the weights can fit."""
+        return float((np.square(self.coordinates).T / (self.eigenvalues + self.design.ridge)).sum())
 
     @cached_property
     def beyond(self) -> Array:

@@ -39,7 +39,7 @@ def iic(whole: Factorisation) -> Criterion:
             "Use bic, or on either side of the threshold, loo or evidence.",
         )
     spectrum, size = found.eigenvalues + found.design.ridge, found.rows * found.outputs
-    if not (norm := _squared_norm(found)):
+    if not (norm := found.squared_norm):
         raise InputError("The targets are all alike, so there is nothing to fit.", "Check y.")
     terms = {"regulariser": math.log(norm / 2), "sharpness": float(np.log(spectrum).mean())}
     terms |= {"curvature": 0.0, "size": -math.log(size)}
@@ -56,7 +56,7 @@ def pac_bayes(whole: Factorisation, sigma: float, delta: float) -> Criterion:
         raise InputError(f"delta is {delta}.", "Give a chance above 0, up to 1.")
     criterion, found = iic(whole), whole.merged[0]
     trace = found.outputs * float((1 / (found.eigenvalues + found.design.ridge)).sum())
-    bracket = criterion.value + 1 + math.log(4) + math.log1p(trace / (2 * _squared_norm(found)))
+    bracket = criterion.value + 1 + math.log(4) + math.log1p(trace / (2 * found.squared_norm))
     terms = {"complexity": found.outputs / 2 * bracket, "noise": sigma**2 / 2}
     terms["confidence"] = math.log(1 / delta) / found.rows
     findings = (*criterion.findings, _NO_CERTIFICATE)
@@ -96,9 +96,8 @@ def loo(whole: Factorisation, copies_together: bool = False) -> LeaveOneOut:
     if copies_together and found is whole and len(whole.copies[0]) < count:
         copy = whole.copies[1]
         times = np.bincount(copy)[copy]
-        shared = 1 - times * (
-            1 - outside - design.ridge * precision
-        )  # Copies share their leverage.
+        # Copies share their leverage.
+        shared = 1 - times * (1 - outside - design.ridge * precision)
         lone = shared < _ALONE
         means = merged_targets(np.where(lone[:, None], weights, _residuals(found)), copy)[0][copy]
         residuals = means / np.where(lone, times * precision, shared)[:, None]
@@ -108,7 +107,7 @@ def loo(whole: Factorisation, copies_together: bool = False) -> LeaveOneOut:
         own = squares @ (1 / inverse) * (1 + design.intercept / found.rows) ** 2
         leverage, influence = (
             1 / (precision * own),
-            errors * precision / (_squared_norm(found) or 1),
+            errors * precision / (found.squared_norm or 1),
         )
         findings += conditioning(float(inverse.max() / inverse.min()))
     else:
@@ -138,7 +137,3 @@ def _rank_findings(found: Factorisation) -> tuple[Finding, ...]:
 def _residuals(found: Factorisation) -> Array:
     shrunk = found.design.ridge / (found.eigenvalues + found.design.ridge)
     return np.asarray(found.beyond + found.basis @ (shrunk[:, None] * found.coordinates))
-
-
-def _squared_norm(found: Factorisation) -> float:
-    return float((np.square(found.coordinates).T / (found.eigenvalues + found.design.ridge)).sum())

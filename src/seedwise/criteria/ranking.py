@@ -1,6 +1,6 @@
 """Several models side by side, each by the criterion of its own regime."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +50,8 @@ def rank(candidates: Any, X: Any, y: Any) -> Ranking:
     Args:
         candidates: A mapping by name, or a sequence. A network may come as ``(module, start)``.
     """
+    if hasattr(candidates, "fit") or not isinstance(candidates, Iterable):
+        candidates = [candidates]  # One model. A Pipeline would pass for a list of its steps.
     named = (
         candidates
         if isinstance(candidates, Mapping)

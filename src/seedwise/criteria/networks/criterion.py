@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from seedwise.core.errors import InputError, check_choice
+from seedwise.core.memory import check_memory
 from seedwise.core.results import Finding, Interval
 from seedwise.core.words import percent
 from seedwise.criteria.linear import conditioning
@@ -45,6 +46,10 @@ def iic(
     if curvature == "exact" and count > _MOST_EXACT_IF_ASKED:
         raise InputError(
             f"{count:,} weights are too many for the exact curvature.", "Ask for 'auto'."
+        )
+    if curvature == "exact":  # The identity, its products, their stack and LAPACK's copy.
+        check_memory(
+            4 * 8 * count**2, f"The exact curvature of {count:,} weights", "Ask for 'auto'."
         )
     penalty = regulariser_of(regulariser, start, function)
     if not (excess := penalty.excess(function.weights)) > 0:

@@ -20,6 +20,8 @@ from seedwise.nets.batches import Batch, array_of, batches_of, joined
 from seedwise.nets.modes import seeded
 from seedwise.nets.outputs import Head, called, scores_in
 
+FREEZE = "Freeze some of the weights, or use a smaller network."
+
 
 @dataclass(frozen=True)
 class Function:

@@ -19,9 +19,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from seedwise.core.memory import check_memory
 from seedwise.core.types import Array
 from seedwise.criteria.designs import check_size
-from seedwise.criteria.networks.function import Function
+from seedwise.criteria.networks.function import FREEZE, Function
 
 _CELLS = 2**25  # In any one temporary.
 _ROWS_A_BAND = 512
@@ -38,6 +39,8 @@ class _Layer(NamedTuple):
 
 @torch.enable_grad()
 def lower_kernel(function: Function) -> Tensor:
+    remedy = "Use a sample of the rows. With a lower memory=, iic estimates it instead."
+    check_memory(8 * function.size**2, f"The tangent kernel of {function.size:,} targets", remedy)
     kernel = torch.zeros(
         function.size, function.size, dtype=torch.double, device=function.weights.device
     )
@@ -77,6 +80,12 @@ def _layers(function: Function) -> Iterator[_Layer]:
     if not once:
         return
     ends = [end for _, end in once.values()]
+    needed = free * sum(end.nbytes for end in ends)
+    check_memory(
+        needed,
+        f"Holding each layer's gradients for {rows * free:,} targets",
+        "Use a sample of the rows.",
+    )
     by_output = [_grad(outputs[:, a].sum(), ends) for a in range(free)]
     along = torch.randn(rows, free, generator=torch.Generator().manual_seed(0)).to(outputs)
     for (layer, (inputs, _)), pulls in zip(once.items(), zip(*by_output, strict=True), strict=True):
@@ -137,7 +146,10 @@ def _add_shared(kernel: Tensor, layer: _Layer) -> None:
 
 def _add_general(kernel: Tensor, function: Function, weights: Sequence[Tensor]) -> None:
     free, rows = function.free, function.rows.size
-    step = max(1, _CELLS // (free * sum(weight.numel() for weight in weights)))
+    cells = free * sum(weight.numel() for weight in weights)
+    # Two rows' Jacobians are multiplied in double precision, while one's parts are still held.
+    check_memory(24 * cells, f"The Jacobian of a row's {free:,} outputs", FREEZE)
+    step = max(1, _CELLS // cells)
 
     def jacobian(start: int) -> Tensor:
         found = []

@@ -10,12 +10,14 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from seedwise.core.errors import InputError, check_choice
-from seedwise.criteria.networks.function import Function, gradient
+from seedwise.core.memory import check_memory
+from seedwise.criteria.networks.function import FREEZE, Function, gradient
 from seedwise.nets.batches import Batch
 
 Objective = Callable[[Tensor], Tensor]
 
 _FAR = 1e6
+_HISTORY = 30  # L-BFGS keeps two vectors for each of this many steps.
 
 
 class Regulariser(NamedTuple):
@@ -56,12 +58,14 @@ def regulariser_of(given: Any, start: Any, function: Function) -> Regulariser:
 def minimised(
     objective: Objective, start: Tensor, tolerance: float = 1e-12, steps: int = 2000
 ) -> Tensor:
+    check_memory(2 * 8 * _HISTORY * len(start), f"Minimising over {len(start):,} weights", FREEZE)
+
     def with_gradient(point: Any) -> tuple[float, Any]:
         weights = torch.tensor(point).to(start).requires_grad_()
         value = objective(weights)
         return float(value.detach()), gradient(value, weights).numpy(force=True)
 
-    options = {"maxiter": steps, "maxcor": 30, "ftol": 0, "gtol": tolerance}
+    options = {"maxiter": steps, "maxcor": _HISTORY, "ftol": 0, "gtol": tolerance}
     with threadpool_limits(1, "blas"):  # Its many small products are slower when shared out.
         found = minimize(
             with_gradient, start.numpy(force=True), jac=True, method="L-BFGS-B", options=options

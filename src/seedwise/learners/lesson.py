@@ -6,6 +6,8 @@ from typing import Any
 
 from seedwise.core.types import Array, Estimator
 
+FEWER_ROWS = "Distil on a sample of the rows, or ship the member that select picks."
+
 
 @dataclass(frozen=True)
 class Lesson:

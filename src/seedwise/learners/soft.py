@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import is_classifier
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
+from seedwise.core.memory import check_memory
 from seedwise.core.types import Estimator
 from seedwise.learners.cloning import unfitted
-from seedwise.learners.lesson import Lesson, Teaching
+from seedwise.learners.lesson import FEWER_ROWS, Lesson, Teaching
 
 _NEGLIGIBLE = 1e-3
 
@@ -40,6 +42,8 @@ def fit_softly(lesson: Lesson, changes: Mapping[str, Any] | None = None) -> Esti
         return student.fit(lesson.X, lesson.targets[:, 0])
     wanted = lesson.targets >= np.minimum(_NEGLIGIBLE, lesson.targets.max(axis=0))
     rows, columns = np.nonzero(wanted)
+    step = f"Repeating {len(wanted):,} rows for each of their likely classes"
+    check_memory(len(rows) * _bytes_a_row(lesson.X), step, FEWER_ROWS)
     labels = np.asarray(lesson.start.classes_)[columns]
     weights = lesson.targets[rows, columns]
     return student.fit(_safe_indexing(lesson.X, rows), labels, sample_weight=weights)
@@ -50,6 +54,12 @@ def with_own_settings(student: Estimator, lesson: Lesson) -> Estimator:
     own, now = lesson.start.get_params(deep=True), student.get_params(deep=True)
     names = [name for name in own if name.rpartition("__")[2] in (*_NEUTRAL, "max_leaf_nodes")]
     return student.set_params(**{name: own[name] for name in names if now[name] is not own[name]})
+
+
+def _bytes_a_row(X: Any) -> float:
+    if issparse(X):
+        return float(X.nnz * (X.dtype.itemsize + 4) / X.shape[0])
+    return np.asarray(X[:1]).nbytes
 
 
 def _covers(learner: Estimator, X: Any) -> bool:

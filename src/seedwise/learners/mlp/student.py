@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import issparse
 
+from seedwise.core.memory import check_memory
 from seedwise.core.types import Array, Estimator
 from seedwise.learners.lesson import Lesson
 from seedwise.learners.mlp.stack import Passes, layers_of
@@ -24,6 +25,7 @@ _TINY = 1e-12  # Keeps an idle unit's moments out of the subnormal range, where 
 def teach(lesson: Lesson) -> Estimator:
     rng, start = np.random.default_rng(lesson.seed), lesson.start
     layers = [np.vstack([w, b]) for w, b in zip(start.coefs_, start.intercepts_, strict=True)]
+    _check_room(layers, lesson.size)
     layers = _widened(layers, lesson.size, rng)
     targets = lesson.targets[:, -start.n_outputs_ :]
 
@@ -111,6 +113,13 @@ def _for_inputs(layer: Array, centre: Array, scale: Array) -> Array:
 
 def _for_outputs(layer: Array, shift: float, spread: float) -> Array:
     return np.vstack([layer[:-1] * spread, layer[-1] * spread + shift])
+
+
+def _check_room(layers: list[Array], size: float) -> None:
+    """Each weight is held once in double precision, and in six single-precision buffers."""
+    units = [len(layers[0]), *(size * layer.shape[1] for layer in layers[:-1]), layers[-1].shape[1]]
+    weights = sum(inputs * outputs for inputs, outputs in pairwise(units))
+    check_memory(32 * weights, f"A student of {weights:,.0f} weights", "Give a smaller size.")
 
 
 def _widened(layers: list[Array], size: float, rng: np.random.Generator) -> list[Array]:

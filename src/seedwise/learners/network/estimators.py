@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from seedwise.core.errors import InputError, first_line
+from seedwise.core.labels import gaps
 from seedwise.core.types import Array
 from seedwise.learners.network.loop import Trainee, train_alone
 from seedwise.learners.settings import derived_seed
@@ -67,6 +68,8 @@ class Network(BaseEstimator):  # type: ignore[misc]
             ] * 3
         init, batches, dropout = (derived_seed(seed, i) for i, seed in enumerate(seeds))
         rows, y = as_batch((X,)), np.asarray(y)
+        if gaps(y).any():
+            raise InputError("Some targets are missing or infinite.", "Leave those rows out.")
         self.module_ = self.built(init)
         with seeded(init):  # A lazy module draws its weights here.
             self.head_ = Head.of(self.module_, rows, self._kind(y))
@@ -134,6 +137,9 @@ class Classifier(ClassifierMixin, Network):  # type: ignore[misc]
         """Whole numbers within the module's columns are those columns, as in PyTorch."""
         self.classes_ = np.arange(self.head_.classes)
         if self.head_.kind == "multilabel":
+            if y[0].size != self.head_.classes:
+                cause = f"The module scores {self.head_.classes} labels, but there are {y[0].size}."
+                raise InputError(cause, "Give it one output a label.")
             return y.astype(float)
         found, codes = np.unique(y.ravel(), return_inverse=True)
         if len(found) == self.head_.classes:

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from seedwise.core.memory import check_memory
 from seedwise.core.types import Estimator
-from seedwise.learners.lesson import Lesson, Teaching
+from seedwise.learners.lesson import FEWER_ROWS, Lesson, Teaching
 from seedwise.learners.trees.booster import Booster, Growing
 from seedwise.learners.trees.margins import Goal, link_of
 from seedwise.learners.trees.refitting import centre, refit
@@ -42,6 +43,9 @@ def _taught(booster: Booster, lesson: Lesson) -> Estimator:
     link = link_of(booster, lesson.X[:_TRIAL_ROWS])
     assert link is not None
     goal, rounds = Goal.of(lesson, link), round(booster.rounds * lesson.size)
+    count, rows = rounds * len(goal.margins), len(lesson.targets)
+    step = f"Finding the leaves of {count:,} trees for {rows:,} rows"
+    check_memory(4 * count * rows, step, FEWER_ROWS)  # Most libraries give 32-bit numbers.
     if isinstance(booster, Growing):
         kept = booster.rounds if lesson.anchored else max(1, round(_KEPT * booster.rounds))
         if kept < rounds:

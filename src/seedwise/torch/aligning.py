@@ -14,6 +14,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 
+from seedwise.core.memory import check_memory
 from seedwise.nets.batches import Batch
 from seedwise.nets.modes import evaluating
 from seedwise.nets.outputs import called
@@ -37,6 +38,7 @@ def aligned(module: nn.Module, reference: nn.Module, batches: Sequence[Batch]) -
         links = [chain[start : end + 1] for start, end in pairwise(layers)]
         if not links or len({*chain}) < len(chain):
             return None
+        _check_room([twin.get_submodule(link[0]) for link in links])
         try:
             for link, order in zip(links, _orders(twin, reference, links, batches), strict=True):
                 _permute([*map(twin.get_submodule, link)], order)
@@ -44,6 +46,14 @@ def aligned(module: nn.Module, reference: nn.Module, batches: Sequence[Batch]) -
             return None
         moved = (called(twin, batches[0]) - before).abs().max()
         return twin if moved <= _ROUNDING * before.std(dim=0).max() else None
+
+
+def _check_room(layers: Sequence[Any]) -> None:
+    """Every layer's moments, of both networks' units, and three more the size of the largest."""
+    units = [len(layer.weight) for layer in layers]
+    sizes = [8 * (2 * count) ** 2 for count in units]
+    step = f"Aligning a layer of {max(units):,} units"
+    check_memory(sum(sizes) + 3 * max(sizes), step, "Give align=False.")
 
 
 def _in_order_of_use(module: nn.Module, batch: Batch) -> list[str]:

@@ -20,6 +20,7 @@ from seedwise.measure.scores import Scorer
 from seedwise.nets.batch_norm import recompute_batch_norm
 from seedwise.nets.batches import batches_of
 from seedwise.nets.modes import seeded
+from seedwise.torch.members import same_layers
 from seedwise.torch.reading import Quiz
 from seedwise.training.members import global_seed
 
@@ -142,8 +143,7 @@ def finished(mean: AveragedModel, like: nn.Module, data: Any) -> nn.Module:
 
 
 def check_alike(member: nn.Module, reference: nn.Module, name: str, other_name: str) -> None:
-    own, other = ([(n, t.shape) for n, t in m.state_dict().items()] for m in (member, reference))
-    if own != other:
+    if not same_layers(member, reference):
         cause = f"{name} has other layers than {other_name}, so their weights have no mean."
         raise InputError(cause, "Give modules of one architecture.")
 

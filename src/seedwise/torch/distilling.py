@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from seedwise.core.errors import InputError
+from seedwise.core.memory import check_memory
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.types import Array
@@ -22,7 +23,7 @@ from seedwise.ship.distill import Student
 from seedwise.ship.fidelity import NOT_CLOSER, SCORES_WORSE, fidelity, squared_distance
 from seedwise.ship.select import select
 from seedwise.torch.anchoring import Pull
-from seedwise.torch.members import modules_of, weighted
+from seedwise.torch.members import modules_of, same_layers, weighted
 from seedwise.torch.reading import Quiz, in_memory, padding_of
 from seedwise.torch.teachers import Said, ask, said_by
 from seedwise.torch.transfer import Transfer
@@ -79,6 +80,9 @@ def distill(
         in_memory(part, member, _MOST_CELLS) for part in (data, unlabelled) if part is not None
     ]
     real = joined((Batch(part.inputs) for part in parts), padding_of(member))
+    count = real.size + (rows or 0)  # Held for these: the mean, one member's answers, a product.
+    needed = 3 * 8 * count * pool.predictions[0, 0].size
+    check_memory(needed, f"Holding the pool's answers on {count:,} rows", "Give fewer rows.")
     transfer = Transfer(real, rows, augment, mask_token, seed)
     probe = transfer.probe()
     quiz = None if holdout is None else Quiz(holdout, device, kind, seed)
@@ -106,7 +110,8 @@ def distill(
                 examined, before[2], lambda blend: worse(blend, each)
             )
             targets, wanted = pull.blend(lessons, before[0]), pull.blend(typical, before[1])
-            start = old if _alike(old, member) and not pull.findings else member
+            alike = type(old) is type(member) and same_layers(old, member)
+            start = old if alike and not pull.findings else member
             findings = pull.findings or (_AFRESH,) * (start is member)
         sibling = next(
             (modules[m] for m in np.flatnonzero(weights).tolist() if m != chosen.index), None
@@ -164,8 +169,3 @@ def _checked(anchor: Any, trial: Batch, kind: str, typical: Said) -> nn.Module:
         cause = f"The anchor scores {width} classes, and the pool {typical.mean.shape[1]}."
         raise InputError(cause, "Give a module with the same classes.")
     return anchor
-
-
-def _alike(first: nn.Module, second: nn.Module) -> bool:
-    shapes = ({name: t.shape for name, t in m.state_dict().items()} for m in (first, second))
-    return type(first) is type(second) and next(shapes) == next(shapes)

@@ -6,12 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
-from seedwise.nets.batches import batches_of
+from seedwise.core.words import listed
 from seedwise.nets.modes import seeded
 from seedwise.nets.outputs import Head, scores_in
 from seedwise.ship.combination import Combination
 from seedwise.torch.members import members_of, weighted
+from seedwise.torch.reading import first_batches
 
 
 class Ensemble(nn.Module):
@@ -55,7 +57,9 @@ def ensemble(members: Any, example: Any, *, kind: str | None = None) -> Ensemble
     )
     used = [copy.deepcopy(modules[m]) for m in shares.nonzero().ravel().tolist()]
     with seeded(0):
-        trial = next(batches_of(example))
-    return Ensemble(
-        used, [Head.of(module, trial, kind) for module in used], shares[shares > 0]
-    ).eval()
+        (trial,) = first_batches(example, 1)
+    heads = [Head.of(module, trial, kind) for module in used]
+    if len(widths := {head.classes for head in heads}) > 1:
+        cause = f"The members score {listed(sorted(widths))} classes."
+        raise InputError(cause, "Give modules with the same classes.")
+    return Ensemble(used, heads, shares[shares > 0]).eval()

@@ -33,15 +33,9 @@ def members_of(given: Any, like: nn.Module | None = None) -> tuple[list[str], Se
     members = [*named.values()] if named is not None else list(given)
     if len(members) < 2:
         raise InputError(f"{len(members)} members were found.", "Give two or more.")
-    stored = [isinstance(member, str | PathLike) for member in members]
-    names = [
-        *map(
-            str,
-            named or members
-            if named or all(stored)
-            else (f"member_{i}" for i in range(len(members))),
-        )
-    ]
+    stored = all(isinstance(member, str | PathLike) for member in members)
+    numbered = [f"member_{i}" for i in range(len(members))]
+    names = [*map(str, named or (members if stored else numbered))]
     return names, Shelf([_opener(member, like) for member in members])
 
 
@@ -58,9 +52,17 @@ def weighted(teacher: Pool | Combination) -> tuple[Pool, Array | None]:
     """The pool, and a combination's weights."""
     if isinstance(teacher, Pool):
         return teacher, None
+    if not isinstance(teacher, Combination):
+        cause = f"The pool is a {type(teacher).__name__}."
+        raise InputError(cause, "Make one from the modules with seedwise.torch.pool.")
     if teacher.mix.decider is not None:
         raise InputError("Modules are combined by their mean.", "Use weights other than a vote's.")
     return teacher.pool, checked_weights(teacher.pool, teacher.weights)
+
+
+def same_layers(first: nn.Module, second: nn.Module) -> bool:
+    own, other = ([(n, t.shape) for n, t in m.state_dict().items()] for m in (first, second))
+    return own == other
 
 
 def _opener(member: Any, like: nn.Module | None) -> Callable[[], nn.Module]:

@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from itertools import islice
+from operator import length_hint
 from typing import Any
 
 import numpy as np
 from torch import nn
+from torch.utils.data import DataLoader, Dataset
 
 from seedwise.core.errors import InputError
+from seedwise.core.memory import check_memory
 from seedwise.core.pool import Pool
 from seedwise.core.truth import checked_classes
 from seedwise.core.types import Array, Label
@@ -19,15 +23,32 @@ from seedwise.training.members import global_seed
 
 def in_memory(data: Any, module: nn.Module, most_cells: float = math.inf) -> Batch:
     """All the rows as one batch, or the first that fill ``most_cells``."""
-    batches, cells = [], 0
-    with seeded(0), global_seed(0):
+    return joined(_read(data, 0, most_cells, copies=2), padding_of(module))
+
+
+def _read(data: Any, seed: int, most_cells: float = math.inf, copies: int = 1) -> list[Batch]:
+    """Data that states its length is judged by its first batch, and any other as it comes."""
+    batches: list[Batch] = []
+    cells = held = 0
+    with seeded(seed), global_seed(seed):
         for batch in batches_of(data):
+            cells += sum(values.numel() for values in batch.inputs.values())
+            held += sum(values.nbytes for values in batch.inputs.values())
+            ahead = 1 if batches else min(_batches_in(data, batch), most_cells / max(cells, 1))
+            check_memory(
+                copies * held * ahead, "Reading the rows into memory", "Use a sample of them."
+            )
             batches.append(copied(batch))
-            if (
-                cells := cells + sum(values.numel() for values in batch.inputs.values())
-            ) > most_cells:
+            if cells > most_cells:
                 break
-    return joined(batches, padding_of(module))
+    return batches
+
+
+def _batches_in(data: Any, first: Batch) -> float:
+    """One, where that is not known."""
+    if isinstance(data, DataLoader):
+        return length_hint(data, 1)
+    return length_hint(data) / first.size if isinstance(data, Dataset) else 1
 
 
 def check_columns(y: Array, classes: int) -> None:
@@ -38,6 +59,12 @@ def check_columns(y: Array, classes: int) -> None:
         )
 
 
+def first_batches(data: Any, count: int, *, shuffled: bool = False) -> list[Batch]:
+    if not (batches := [*islice(batches_of(data, shuffled=shuffled), count)]):
+        raise InputError("The data has no rows.", "Give a loader that can be read again.")
+    return batches
+
+
 def padding_of(module: nn.Module) -> int:
     return getattr(getattr(module, "config", None), "pad_token_id", None) or 0
 
@@ -46,8 +73,7 @@ class Quiz:
     """Rows that are read once, so that every module is asked the same ones."""
 
     def __init__(self, data: Any, device: Any, kind: str | None = None, seed: int = 0) -> None:
-        with seeded(seed), global_seed(seed):
-            self.batches = [copied(batch) for batch in batches_of(data)]
+        self.batches = _read(data, seed)
         self.target = joined(Batch({}, batch.target) for batch in self.batches).target
         self.device, self.kind, self.seed = device, kind, seed
 

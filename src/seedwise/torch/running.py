@@ -84,10 +84,13 @@ class SWAD(SWA):
         self._mean = None
         if self._limit is None and len(self._waiting) >= self.patience:
             losses = [stretch.loss for stretch in self._waiting]
-            if losses[0] > min(losses):
+            if losses[0] > min(losses) or losses[0] == math.inf:
                 self._waiting.popleft()
             else:
-                self._limit = self.tolerance * sum(losses) / len(losses)
+                finite = [loss for loss in losses if loss < math.inf]
+                # The limit lies above the mean also for a loss below zero, such as a log density.
+                factor = self.tolerance if sum(finite) >= 0 else 2 - self.tolerance
+                self._limit = factor * sum(finite) / len(finite)
         if self._limit is not None:
             while any(stretch.loss <= self._limit for stretch in self._waiting):
                 self._valley = _merged(self._valley, self._waiting.popleft().mean)

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,11 @@ from torch.optim.swa_utils import AveragedModel
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.measure.scores import Scorer
-from seedwise.nets.batches import batches_of
 from seedwise.nets.modes import placed, seeded
 from seedwise.torch.aligning import aligned
 from seedwise.torch.averages import Average, check_alike, checked, finished, labelled, running_mean
 from seedwise.torch.members import members_of
+from seedwise.torch.reading import first_batches
 
 _BATCHES_TO_ALIGN = 16
 _APART = "Use greedy=True, or distil them. Members that start from one set of weights average well."
@@ -55,7 +54,7 @@ def soup(
     losses = Scorer(quiz.pool(answers, names)).overall.values
     best, *others = np.argsort(losses, kind="stable").tolist()
     with seeded(0):
-        sample = [*islice(batches_of(data, shuffled=True), _BATCHES_TO_ALIGN)]
+        sample = first_batches(data, _BATCHES_TO_ALIGN, shuffled=True)
         reference = placed(modules[best], device)
         mean, used, least, moved = _with(None, reference), [best], losses[best], False
         for place in others:

@@ -4,10 +4,12 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from torch import nn
+import numpy as np
+from torch import Tensor, nn
 
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
+from seedwise.core.types import Array
 from seedwise.learners.network.estimators import Classifier, Network, Regressor
 from seedwise.nets.batches import array_of, records
 from seedwise.nets.modes import seeded
@@ -46,14 +48,22 @@ def train(
         raise InputError("The training data has no targets.", "Give (X, y), or labelled batches.")
     with seeded(0):
         head = Head.of(module, rows, kind)
-    y = array_of(rows.target)
+    y = _targets(rows.target, head)
     if head.kind == "probabilities":
         check_columns(y, head.classes)
     if not is_splitter(holdout):
         aside = in_memory(holdout, module)
-        holdout = records(aside), None if aside.target is None else array_of(aside.target)
+        holdout = records(aside), None if aside.target is None else _targets(aside.target, head)
     model = (Regressor if head.kind == "values" else Classifier)(build, **recipe)
     options.setdefault("vary", "seed")
     pool = train_pool(model, records(rows), y, holdout, n, **options)
     pool.models = modules_of(pool)
     return pool
+
+
+def _targets(target: Tensor, head: Head) -> Array:
+    """One-hot classes become their numbers, which the estimator cannot take for several labels."""
+    y = array_of(target)
+    columns = head.kind == "probabilities" and y.shape[1:] == (head.classes,)
+    one_hot = columns and np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all()
+    return y.argmax(axis=1) if one_hot else y

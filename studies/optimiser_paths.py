@@ -2,7 +2,7 @@
 with a lower Fernique-Talagrand functional, and that and the lower tail exponent bound the
 generalisation gap.
 
-The walks take 300 steps in two dimensions. The networks are MLPs of width 64, trained by SGD for
+There are 60 walks of each kind, of 200 steps. The networks are MLPs of width 64, trained by SGD for
 4,000 steps on 2,000 Fashion-MNIST images, and the last 500 iterates are measured: at the radius of
 their own diameter, and at one radius for all, the median of those.
 """
@@ -11,31 +11,37 @@ from itertools import product
 
 import numpy as np
 import torch
-from scipy.stats import levy_stable, spearmanr
+from scipy.spatial.distance import pdist
+from scipy.stats import levy_stable, sem, spearmanr
 
 import seedwise as sw
 
 from studies import common, networks
 
 RATES, BATCHES, SEEDS = (0.01, 0.03, 0.1, 0.3), (16, 64, 256), (0, 1, 2)
+WALKS = {1.5: "Levy, index 1.5", 2: "Brownian"}
 measures = sw.landscape.path_measures
 
 
 def walks(axes):
-    rng, found = np.random.default_rng(0), []
-    for ax, (name, index) in zip(
-        axes, {"Levy, index 1.5": 1.5, "Brownian": 2}.items(), strict=False
-    ):
-        paths = levy_stable.rvs(index, 0, size=(40, 300, 2), random_state=rng).cumsum(axis=1)
-        found.append([measures(path).gamma for path in paths])
-        ax.plot(*paths[0].T, lw=0.7)
+    rng = np.random.default_rng(0)
+    for dimensions in (10, 2):
+        draws = [levy_stable.rvs(a, 0, size=(60, 200, dimensions), random_state=rng) for a in WALKS]
+        paths = np.cumsum(draws, axis=2)
+        for share in (1, 0.25):
+            found = [[measures(p, share * pdist(p).max()).gamma for p in kind] for kind in paths]
+            means, errors = np.mean(found, axis=1), sem(found, axis=1)
+            common.verdict(
+                f"It is lower for a Levy path, in {dimensions} dimensions at {share} diameters",
+                f"{means[0]:.3f} against {means[1]:.3f} (s.e. of the gap {np.hypot(*errors):.3f})",
+                np.diff(means) > 2 * np.hypot(*errors),
+            )
+    for ax, name, kind, values in zip(axes, WALKS.values(), paths, found, strict=False):
+        ax.plot(*kind[0].T, lw=0.7)
         ax.set(title=name, aspect="equal", adjustable="datalim")
-        axes[2].hist(found[-1], np.linspace(0.3, 1.2, 25), alpha=0.6, label=name)
-    axes[2].set(xlabel="functional")
+        axes[2].hist(values, np.histogram_bin_edges(found, 20), alpha=0.6, label=name)
+    axes[2].set(xlabel="functional, at a quarter of the diameter")
     axes[2].legend(frameon=False, fontsize=8)
-    means, errors = np.mean(found, axis=1), np.std(found, axis=1, ddof=1) / np.sqrt(40)
-    ours = " against ".join(f"{m:.3f} (s.e. {e:.3f})" for m, e in zip(means, errors, strict=True))
-    common.verdict("It is lower for a Levy path", ours, np.diff(means) > 2 * np.hypot(*errors))
 
 
 def run(rate, batch, seed, training, test):

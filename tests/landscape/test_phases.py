@@ -114,7 +114,7 @@ def test_a_diagram_is_resumed_grown_and_the_same_in_parallel(tmp_path, monkeypat
     whole = sweep({"width": np.array([2, 32])}, rates, n_jobs=2)
     assert whole.table["test_error"][0] > whole.table["test_error"][2]
     assert whole.table["phase"][[1, 3]].tolist() == ["", ""]
-    assert "width=2,lr=1e" in whole.findings[0].message
+    assert "width=2,lr=1e+30" in whole.findings[0].message
     pool = sw.torch.train(
         partial(build, 32),
         TRAINING,
@@ -147,7 +147,7 @@ def test_a_diagram_is_resumed_grown_and_the_same_in_parallel(tmp_path, monkeypat
         ({"widht": [2]}, "Did you mean 'width'"),
         ({"rows": [10_000]}, "Give 2 to 600"),
         ({"width": 3}, "not one knob"),
-        ({"epochs": [3]}, "Both knobs"),
+        ({"epochs": [3]}, "names of their own"),
     ],
 )
 def test_bad_knobs(load, message):
@@ -165,3 +165,46 @@ def test_rows_and_label_noise_are_nested():
     few, many = (setting.turned("rows", n).training_rows().inputs["0"] for n in (20, 200))
     assert len(few) == 20
     assert (few[:, None] == many).all(dim=2).any(dim=1).all()
+
+
+def test_a_summed_loss_and_autocast_change_nothing():
+    members = [modules.fitted(build, seed, TRAINING) for seed in range(3)]
+    plain = sw.landscape.phase(members, TRAINING, **QUICK)
+    with torch.autocast("cpu"):
+        summed = sw.landscape.phase(
+            members, TRAINING, nn.CrossEntropyLoss(reduction="sum"), **QUICK
+        )
+    for found in (plain, summed):
+        assert found.barrier > 5
+    assert [s.trace for s in summed.sharpness] == pytest.approx(
+        [s.trace for s in plain.sharpness], 1e-3
+    )
+
+
+def test_the_ends_are_the_members_however_the_rows_come():
+    X, y = modules.IMAGES[:258], modules.LABELS[:258]
+    members = [modules.fitted(modules.cnn, seed, (X, y)).eval() for seed in range(2)]
+    by_class = [(X[y == label], y[y == label]) for label in range(10)]
+    for data in ((X, y), by_class):
+        assert sw.landscape.connectivity(members, data, steps=0).error < 2
+    members[0][1].running_mean += 3
+    frozen = [members[0], copy.deepcopy(members[0])]
+    wrong = 100 * (frozen[0](X).argmax(dim=1) != y).float().mean().item()
+    assert sw.landscape.connectivity(frozen, (X, y), steps=0).error == pytest.approx(wrong)
+
+
+def test_an_error_that_is_not_plain_is_asked_for():
+    members, X = [nn.Conv2d(1, 1, 1) for _ in range(2)], modules.IMAGES[:40]
+    given = members, (X, (X > 0.5).float()), nn.BCEWithLogitsLoss()
+    with pytest.raises(sw.InputError, match="Give error="):
+        sw.landscape.connectivity(*given, steps=0)
+    found = sw.landscape.connectivity(*given, steps=0, error=lambda out, y: (out > 0) != y)
+    wrong = [((member(X) > 0) != (X > 0.5)).float().mean().item() for member in members]
+    assert found.error == pytest.approx(100 * np.mean(wrong))
+
+
+def test_untrained_members_are_told_to_train():
+    members = [modules.fitted(build, seed, TRAINING, 1) for seed in range(2)]
+    found = sw.landscape.phase(members, TRAINING, steps=200, products=8)
+    assert all(sentence.endswith("train longer.") for sentence in found.verdict[2:])
+    assert [f.code for f in found.findings] == ["sharpness_relative", "undertrained"]

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 from torch.func import functional_call
 from torch.nn import functional
+from torch.nn.utils import prune
 from torch.utils.data import DataLoader, Dataset, TensorDataset
 
 import seedwise as sw
@@ -174,3 +175,17 @@ def test_attention_recurrence_and_a_language_models_own_loss():
 def test_bad_input(trained, data, options, message):
     with pytest.raises(sw.InputError, match=message):
         sw.landscape.sharpness(trained[0], data, **options)
+
+
+def test_class_weights_and_ignored_targets_are_averaged_over_all_rows(trained):
+    module, y = copy.deepcopy(trained[0]), Y.where(torch.arange(300) % 7 == 0, -100)
+    module[0].requires_grad_(False)
+    loss = nn.CrossEntropyLoss(torch.arange(1.0, 11).double())
+    found = sw.landscape.sharpness(module, DataLoader(TensorDataset(X, y), 16), loss)
+    assert found.trace == pytest.approx(dense(module, X, y, loss).sum(), 1e-4)
+
+
+def test_a_pruned_module_that_holds_its_last_pass():
+    module = prune.l1_unstructured(nn.Linear(64, 1), "weight", 0.5)
+    expected = 2 * ((X * module.weight_mask).square().sum(dim=1).mean().item() + 1)
+    assert sw.landscape.sharpness(module, (X, X.sum(dim=1))).trace == pytest.approx(expected)

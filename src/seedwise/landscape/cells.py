@@ -11,8 +11,10 @@ import numpy as np
 from seedwise import __version__
 from seedwise.core.pool import Pool
 from seedwise.io.atomic import write_text
+from seedwise.io.opening import inside
 from seedwise.landscape.knobs import Setting
 from seedwise.landscape.members import Members
+from seedwise.landscape.mistakes import chance_error, error_of
 from seedwise.landscape.regime import phase
 from seedwise.landscape.surface import exploring
 from seedwise.measure.ensembles.gain import ensemble_gain
@@ -24,6 +26,7 @@ from seedwise.training.signature import digest
 
 FIGURES = ("train_error", "test_error", "trace", "top", "mc", "barrier", "cka", "der")
 
+_COLLAPSED = 0.95  # Of the error of a constant answer.
 _MEASURED = "landscape.json"
 
 
@@ -53,7 +56,8 @@ class Cell(NamedTuple):
             return self._measured(pool, rows)
         key = digest((pool.predictions, self.holdout.target, dict(self.effort), __version__))
         with suppress(OSError, ValueError, LookupError, TypeError):
-            return dict(json.loads((self.folder / _MEASURED).read_bytes())[key])
+            stored = json.loads(inside(self.folder, _MEASURED).read_bytes())[key]
+            return {name: float(stored[name]) for name in (*FIGURES, "members", "collapsed")}
         figures = self._measured(pool, rows)
         write_text(self.folder / _MEASURED, json.dumps({key: figures}))
         return figures
@@ -62,14 +66,14 @@ class Cell(NamedTuple):
         with threads(1 if self.n_jobs == 1 else None), exploring(self.setting.seed):
             found = phase(pool, rows, self.setting.recipe.get("loss"), **self.effort)
             members = Members.of(pool, None, None, None)
+            surfaces = [members.surface(part, None, None) for part in (rows, self.holdout)]
             errors = [
-                np.mean([surface.error(members[i]) for i in range(len(members))])
-                for surface in (members.surface(part, None, None) for part in (rows, self.holdout))
+                np.mean([error_of(members[i], s) for i in range(len(members))]) for s in surfaces
             ]
         return {
             **dict(zip(FIGURES, errors, strict=False)),
             **{name: getattr(found, name) for name in FIGURES[2:-1]},
-            "der": ensemble_gain(pool).der,
+            "der": np.nan if (der := ensemble_gain(pool).der) is None else der,
             "members": len(members),
-            "findings": [vars(finding) for finding in found.similarity.findings],
+            "collapsed": bool(errors[0] > _COLLAPSED * chance_error(surfaces[0])),
         }

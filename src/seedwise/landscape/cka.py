@@ -15,9 +15,10 @@ from seedwise.core.words import counted
 from seedwise.landscape.members import Members
 from seedwise.landscape.surface import Surface, exploring
 from seedwise.nets.batches import Batch, array_of
+from seedwise.torch.reading import copied
 
 _MIXING = 16.0
-_UNMIXED = Finding(
+UNMIXED = Finding(
     "not_mixed",
     "Tokens and other whole numbers cannot be mixed, so the members were compared on the rows "
     "themselves. On training rows that they all fit, they are bound to look alike.",
@@ -63,7 +64,7 @@ def similarity(
 
 
 def similarity_on(surface: Surface, members: Members, mixup: bool) -> Similarity:
-    batches = _regrouped(surface.batches)
+    batches = surface.batches
     real = all(values.is_floating_point() for values in batches[0].inputs.values())
     batches = [*map(_mixed, batches)] if mixup and real else batches
     outputs = [_outputs(surface, members[i], batches) for i in range(len(members))]
@@ -74,7 +75,7 @@ def similarity_on(surface: Surface, members: Members, mixup: bool) -> Similarity
         cka=float(np.mean(values)),
         pairs=Table({"pair": names, "cka": values}),
         rows=surface.size,
-        findings=surface.findings + (_UNMIXED,) * (mixup and not real),
+        findings=surface.findings + (UNMIXED,) * (mixup and not real),
     )
 
 
@@ -92,15 +93,6 @@ def linear_cka(first: Array, second: Array) -> float:
     return float(across**2 / (own * other)) if own and other else 0.0
 
 
-def _regrouped(batches: list[Batch]) -> list[Batch]:
-    """The inputs, shuffled across batches of one shape: a list of them may be sorted by class."""
-    shapes = {tuple(t.shape[1:] for t in batch.inputs.values()) for batch in batches}
-    if len(shapes) > 1:
-        return [Batch(batch.inputs) for batch in batches]
-    whole = Batch({n: torch.cat([b.inputs[n] for b in batches]) for n in batches[0].inputs})
-    return [*map(whole.rows, torch.randperm(whole.size).split(max(2, batches[0].size)))]
-
-
 def _mixed(batch: Batch) -> Batch:
     shares = torch.distributions.Beta(_MIXING, _MIXING).sample(torch.Size([batch.size]))
 
@@ -113,7 +105,7 @@ def _mixed(batch: Batch) -> Batch:
 @torch.no_grad()
 def _outputs(surface: Surface, module: nn.Module, batches: list[Batch]) -> Array:
     if surface.head is not None:
-        return surface.head.answers(module, batches)
+        return surface.head.answers(module, map(copied, batches))
     parts = [surface.output(module, batch) for batch in batches]
     if not all(isinstance(p, Tensor) and p.shape[1:] == parts[0].shape[1:] for p in parts):
         raise InputError(

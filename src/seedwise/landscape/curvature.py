@@ -105,7 +105,7 @@ def sharpness_on(surface: Surface, module: nn.Module, count: int, products: int)
         eigenvalues=tuple(top.tolist()),
         trace=trace.value,
         method=method,
-        loss=surface.mean(lambda batch: surface.loss(module, batch)),
+        loss=surface.mean_loss(module),
         weights=size,
         rows=surface.size,
         intervals={"trace": Interval(*ends, "random probes")},

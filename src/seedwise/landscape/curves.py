@@ -17,8 +17,9 @@ from seedwise.core.results import Plotted, Record, Table
 from seedwise.core.types import Array
 from seedwise.core.words import counted, number
 from seedwise.landscape.members import Members
+from seedwise.landscape.mistakes import error_of
 from seedwise.landscape.surface import Measure, Surface, exploring
-from seedwise.nets.batch_norm import only_batch_norm_trains, recompute_batch_norm
+from seedwise.nets.batch_norm import batch_norms, recompute_batch_norm
 from seedwise.torch.averages import check_alike
 
 STEPS, PAIRS = 1000, 3
@@ -29,7 +30,7 @@ _RATE = 0.03  # Adam's first step, as a share of how far a typical weight is fro
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Connectivity(Record, Plotted):
-    """Means over pairs of members. Errors are in percent, and BatchNorm is recomputed throughout.
+    """Means over pairs of members. Errors are in percent, after BatchNorm is recomputed.
 
     Attributes:
         mc: The ends' mean error less the error on the curve, at whichever quarter of the way they
@@ -135,8 +136,8 @@ def _profile(
 
     def at(t: float) -> tuple[float, float]:
         curve.go_to(t)
-        recompute_batch_norm(module, surface.batches)
-        return surface.error(module, error), surface.mean(lambda b: surface.loss(module, b))
+        recompute_batch_norm(module, surface.batches, curve.norms)
+        return error_of(module, surface, error), surface.mean_loss(module)
 
     line = [*map(at, _PLACES)]
     curve.train(surface, steps)
@@ -144,13 +145,16 @@ def _profile(
 
 
 class _Curve:
-    """It moves ``module``. Weights that both ends share, such as frozen ones, stay as they are."""
+    """It moves ``module``. What both ends share, such as frozen weights or BatchNorm, stays."""
 
     def __init__(self, module: nn.Module, other: nn.Module) -> None:
         self.module = module
         twins = zip(_real(module), _real(other), strict=True)
         moving = [(own, far.to(own)) for own, far in twins if not torch.equal(own, far.to(own))]
-        module.requires_grad_(False)
+        for weight in module.parameters():
+            weight.requires_grad_(False)
+        moved = {id(own) for own, _ in moving}
+        self.norms = [n for n in batch_norms(module) if not moved.isdisjoint(map(id, n.buffers()))]
         self.weights = [own.requires_grad_(isinstance(own, nn.Parameter)) for own, _ in moving]
         self.ends = [(own.detach().clone(), far.detach()) for own, far in moving]
         self.middle = [(a + b) / 2 for a, b in self.ends]
@@ -162,21 +166,22 @@ class _Curve:
 
     def train(self, surface: Surface, steps: int) -> None:
         trained = [i for i, weight in enumerate(self.weights) if weight.requires_grad]
-        batches = [batch for batch in surface.batches if batch.size > 1] or surface.batches
         if not trained or not steps:
             return
         gaps = torch.cat([torch.sub(*self.ends[i]).flatten() for i in trained])
         rate = _RATE * float(gaps.square().mean().sqrt())
         optimiser = torch.optim.Adam([self.middle[i] for i in trained], rate)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
-        only_batch_norm_trains(self.module)
-        for t, which in torch.rand(steps, 2, dtype=torch.float64).tolist():
+        for norm in self.norms:
+            norm.train()
+        for t in torch.rand(steps).tolist():
             self.go_to(t)
-            self.module.zero_grad()
-            loss = surface.loss(self.module, batches[int(which * len(batches))])
-            (2 * t * (1 - t) * loss).backward()
-            for i in trained:
-                self.middle[i].grad = self.weights[i].grad
+            if surface.counts(batch := surface.draw()):
+                loss = 2 * t * (1 - t) * surface.loss(self.module, batch)
+                weights = [self.weights[i] for i in trained]
+                slopes = torch.autograd.grad(loss, weights, allow_unused=True)
+                for i, slope in zip(trained, slopes, strict=True):
+                    self.middle[i].grad = slope
             optimiser.step()
             schedule.step()
         self.module.eval()

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,12 @@ from seedwise.core.results import Finding, Paged, Plotted, Record, Table
 from seedwise.core.types import Location
 from seedwise.core.words import listed, number
 from seedwise.landscape.cells import FIGURES, Cell
+from seedwise.landscape.cka import UNMIXED
 from seedwise.landscape.curvature import PRODUCTS
 from seedwise.landscape.curves import STEPS
 from seedwise.landscape.knobs import Setting
 from seedwise.landscape.phases import PHASES, Thresholds, classify
+from seedwise.landscape.sample import redrawn
 from seedwise.torch.reading import in_memory
 
 
@@ -45,14 +48,16 @@ class PhaseDiagram(Record, Plotted, Paged):
     def verdict(self) -> list[str]:
         table, borders = self.table, self.thresholds
         counts = Counter(name for name in table["phase"].tolist() if name)
-        tally = ", ".join(f"{counts[name]} in {name}" for name in sorted(counts))
+        tally = (
+            ", ".join(f"{counts[name]} in {name}" for name in sorted(counts)) or "none in a phase"
+        )
         best = list(table)[int(np.nanargmin(table["test_error"]))]
         sharp = "" if borders.trace is None else f"sharp above a trace of {number(borders.trace)}, "
         return [
             f"Of {len(table)} cells there are {tally}.",
             f"The least test error, {best['test_error']:.1f}%, is at {self.load} {best[self.load]} "
-            f"and {self.temperature} {best[self.temperature]}, in phase {best['phase']}."
-            + (f" {PHASES[best['phase']].advice}" if best["phase"] in PHASES else ""),
+            f"and {self.temperature} {best[self.temperature]}, in phase {best['phase'] or 'none'}."
+            + (f" {borders.advice(best['phase'], best['mc'])}" if best["phase"] in PHASES else ""),
             f"A cell is {sharp}poorly connected below an mc of {borders.mc:g}, and its members "
             f"alike above a CKA of {borders.cka:g}.",
         ]
@@ -90,8 +95,11 @@ def phase_diagram(
         progress: Called with the number of cells that are done.
     """
     knobs = [_knob(load, "load"), _knob(temperature, "temperature")]
-    if (names := [name for name, _ in knobs])[0] == names[1]:
-        raise InputError(f"Both knobs are {names[0]!r}.", "Turn two different ones.")
+    names, borders = [name for name, _ in knobs], Thresholds.of(thresholds)
+    if len({*names} - {*FIGURES, "phase"}) < 2:
+        cause = f"The knobs {listed(names)} need names of their own in the table."
+        raise InputError(cause, "Turn two different ones, not named like a measurement.")
+    fixed = {name: recipe.pop(name) for name in ("lr", "label_noise") if name in recipe}
     places = [dict(zip(names, v, strict=True)) for v in product(*(values for _, values in knobs))]
     any_size = nn.Identity()
     base, test = (
@@ -105,8 +113,10 @@ def phase_diagram(
     effort = {"products": products, "steps": steps, "rows": rows, "seed": seed}
     cells = []
     for place in places:
-        setting = base.turned(names[0], place[names[0]]).turned(names[1], place[names[1]])
-        folder = None if checkpoint is None else Path(checkpoint, _folder_name(place)).absolute()
+        setting = reduce(lambda s, knob: s.turned(*knob), (fixed | place).items(), base)
+        folder = (
+            None if checkpoint is None else Path(checkpoint, quote(_label(place), "=,")).absolute()
+        )
         cells.append(Cell(setting, test, n, effort, folder, 1 if apart else n_jobs))
     found = []
     work = Parallel(n_jobs if apart else 1, return_as="generator")
@@ -117,15 +127,19 @@ def phase_diagram(
     if not any(found):
         raise InputError("Training diverged in every cell.", "Lower the rate, or scale the inputs.")
     columns = {name: np.array([cell.get(name) for cell in found], float) for name in FIGURES}
-    borders = (thresholds or Thresholds()).for_sweep(columns["trace"])
-    columns["phase"] = classify(columns["trace"], columns["mc"], columns["cka"], borders)
+    learnt = np.array([not cell.get("collapsed", True) for cell in found])
+    borders = borders.for_sweep(columns["trace"][learnt])
+    trace, mc, cka = (np.where(learnt, columns[name], np.nan) for name in ("trace", "mc", "cka"))
+    phases = classify(trace, mc, cka, borders)
+    columns["phase"] = phases
+    tokens = not all(values.is_floating_point() for values in test.inputs.values())
     return PhaseDiagram(
         load=names[0],
         temperature=names[1],
         n_members=n,
         table=Table({name: [_shown(place[name]) for place in places] for name in names} | columns),
         thresholds=borders,
-        findings=tuple(_findings(places, found, n, borders)),
+        findings=(*_findings(places, found, n, borders), *redrawn(data), *[UNMIXED] * tokens),
     )
 
 
@@ -146,21 +160,34 @@ def _shown(value: Any) -> Any:
     return value if isinstance(value, int | float | str) else getattr(value, "__name__", str(value))
 
 
-def _folder_name(place: Mapping[str, Any]) -> str:
-    return quote(",".join(f"{name}={_shown(value)}" for name, value in place.items()), safe="=,")
+def _label(place: Mapping[str, Any]) -> str:
+    return ",".join(f"{name}={_shown(value)}" for name, value in place.items())
 
 
 def _findings(
     places: list[dict[str, Any]], found: list[dict[str, Any]], n: int, borders: Thresholds
 ) -> Iterator[Finding]:
-    left = {_folder_name(p): cell.get("members", 0) for p, cell in zip(places, found, strict=True)}
-    if failed := [name for name, count in left.items() if count < n]:
-        message = f"Members diverged or failed at {listed(failed)}."
-        yield Finding("member_failed", message, "A cell with under two members is left empty.")
+    cases: list[tuple[str, Callable[[dict[str, Any]], Any], str, str]] = [
+        (
+            "member_failed",
+            lambda c: c.get("members", 0) < n,
+            "Members diverged or failed",
+            "A cell needs two.",
+        ),
+        ("collapsed", lambda c: c.get("collapsed"), "Nothing was learnt", "Those have no phase."),
+        (
+            "undertrained",
+            lambda c: c.get("mc", 0) > -borders.mc,
+            "A curve beats its ends",
+            "Train those longer.",
+        ),
+    ]
+    for code, applies, what, advice in cases:
+        if where := [_label(p) for p, cell in zip(places, found, strict=True) if applies(cell)]:
+            yield Finding(code, f"{what} at {listed(where)}.", advice)
     if borders.trace is None:
         yield Finding(
             "sharpness_relative",
             "The traces are within a factor of two, so this sweep cannot say what is sharp.",
             "Turn the temperature further, or give Thresholds(trace=...).",
         )
-    yield from {Finding(**said): None for cell in found for said in cell.get("findings", ())}

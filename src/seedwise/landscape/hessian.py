@@ -16,7 +16,8 @@ class Hessian:
 
     def __init__(self, module: nn.Module, surface: Surface) -> None:
         if not any(weight.requires_grad for weight in module.parameters()):
-            module.requires_grad_()
+            for weight in module.parameters():
+                weight.requires_grad_(weight.is_floating_point())
         self.module, self.surface = module, surface
         self.weights = [weight for weight in module.parameters() if weight.requires_grad]
         self.size = sum(weight.numel() for weight in self.weights)
@@ -26,8 +27,8 @@ class Hessian:
         """Of each row. A batch's graph is built once for all of them."""
         result = torch.zeros_like(vectors)
         try:
-            for batch in self.surface.batches:
-                gradient = self._gradient(batch)
+            for batch, share in self.surface.shares():
+                gradient = self._gradient(batch, share)
                 for total, vector in zip(result, vectors, strict=True):
                     total += self._derivative(gradient, vector, False)
         except (RuntimeError, NotImplementedError) as error:
@@ -40,13 +41,13 @@ class Hessian:
         self.products += len(vectors)
         return result
 
-    def _gradient(self, batch: Batch) -> Tensor:
+    def _gradient(self, batch: Batch, share: float) -> Tensor:
         """Fused attention and cuDNN's recurrent layers have no second derivative."""
         recurrent = any(isinstance(part, nn.RNNBase) for part in self.module.modules())
         plain = torch.backends.cudnn.flags(enabled=False) if recurrent else nullcontext()
         with sdpa_kernel(SDPBackend.MATH), plain:
-            share = self.surface.loss(self.module, batch) * batch.size / self.surface.size
-        return self._derivative(share, None, True)
+            loss = self.surface.loss(self.module, batch) * share
+        return self._derivative(loss, None, True)
 
     def _derivative(self, of: Tensor, along: Tensor | None, again: bool) -> Tensor:
         if not of.requires_grad:  # The gradient of a loss that is linear in the weights.

@@ -32,7 +32,11 @@ class Setting:
             return replace(self, most=int(value))
         if knob == "label_noise":
             _check(knob, value, 0, 1)
-            if (y := self.rows.target) is None or y.is_floating_point() or y.numel() != len(y):
+            if (
+                (y := self.rows.target) is None
+                or y.numel() != len(y)
+                or (y.is_floating_point() and len(y.unique()) > 2)
+            ):
                 raise InputError("Label noise needs classes.", "Give one class number a row.")
             return replace(self, noise=value)
         if knob == "lr":

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from seedwise.core.errors import InputError
 from seedwise.core.types import Array
 
 _LEAST_RANGE = 2  # A sweep whose traces are closer than this has no sharp and flat side.
@@ -46,6 +47,20 @@ class Thresholds:
     mc: float = -2.0
     cka: float = 0.6
 
+    @classmethod
+    def of(cls, given: "Thresholds | None") -> "Thresholds":
+        if not isinstance(given, Thresholds | None):
+            raise InputError(f"The thresholds are {given!r}.", "Give Thresholds(trace=...).")
+        return given or cls()
+
+    def advice(self, phase: str, mc: float) -> str:
+        undertrained = mc > -self.mc
+        return (
+            "But the members are undertrained: train longer."
+            if undertrained
+            else PHASES[phase].advice
+        )
+
     def for_sweep(self, traces: Array) -> Self:
         """Unless it is set, the trace's is the geometric mean of the sweep's traces."""
         known = traces[traces > 0]
@@ -73,8 +88,11 @@ def classify(trace: Any, mc: Any, cka: Any, thresholds: Thresholds | None = None
     >>> classify([900, 800, 20, 30], [-9, 1, 0, 0], [0.4, 0.5, 0.8, np.nan]).tolist()
     ['I', 'II', 'IV-B', 'IV-A or IV-B']
     """
-    cells = np.broadcast(*(np.asarray(values, float) for values in (trace, mc, cka)))
-    borders = (thresholds or Thresholds()).for_sweep(np.array(trace, float, ndmin=1))
+    try:
+        cells = np.broadcast(*(np.asarray(values, float) for values in (trace, mc, cka)))
+    except ValueError as error:
+        raise InputError("The measurements do not line up.", "Give one of each a cell.") from error
+    borders = Thresholds.of(thresholds).for_sweep(np.array(trace, float, ndmin=1))
     found = (borders.candidates(*cell) for cell in cells)
     names = ["" if len(names) == len(PHASES) else " or ".join(names) for names in found]
     return np.reshape(names, cells.shape)

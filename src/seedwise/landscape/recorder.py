@@ -22,13 +22,19 @@ class Recorder:
     weights get random signs and are summed in 1,021 groups, which keeps distances to about 2%.
     """
 
-    def __init__(self, module: nn.Module | Iterable[Tensor], keep: int = 1000) -> None:
+    def __init__(
+        self, module: nn.Module | torch.optim.Optimizer | Iterable[Tensor], keep: int = 1000
+    ) -> None:
         given = module.parameters() if isinstance(module, nn.Module) else module
-        self._weights = [weight for weight in given if weight.requires_grad]
+        if isinstance(given, torch.optim.Optimizer):
+            given = [weight for group in given.param_groups for weight in group["params"]]
+        self._weights = [
+            w for w in given if getattr(w, "requires_grad", False) and not nn.parameter.is_lazy(w)
+        ]
         if not self._weights or not 2 <= keep <= MOST_POINTS:
             raise InputError(
                 f"Cannot keep {keep} iterates of {len(self._weights)} trained tensors.",
-                f"Give a module that is being trained, and keep 2 to {MOST_POINTS:,}.",
+                f"Give a module or its optimiser, and keep 2 to {MOST_POINTS:,}.",
             )
         self._last = self._flat()
         generator = torch.Generator().manual_seed(0)

@@ -49,9 +49,12 @@ class Phase(Record):
     def verdict(self) -> list[str]:
         borders = self.thresholds
         sharp = "no threshold" if borders.trace is None else f"sharp above {number(borders.trace)}"
-        meanings = [f"Phase {n} is {PHASES[n].state}. {PHASES[n].advice}" for n in self.candidates]
+        meanings = [
+            f"Phase {n} is {PHASES[n].state}. {borders.advice(n, self.mc)}" for n in self.candidates
+        ]
         return [
-            f"The members are in phase {' or '.join(self.candidates)}.",
+            f"The members are in phase {' or '.join(self.candidates)}, at a training error of "
+            f"{self.connectivity.error:.1f}%.",
             f"The Hessian's trace is {number(self.trace)} ({sharp}), mc is {self.mc:+.1f} (poorly "
             f"connected below {borders.mc:g}), and CKA is {self.cka:.2f} (alike above "
             f"{borders.cka:g}).",
@@ -80,7 +83,7 @@ def phase(
     The arguments are those of the three measures. Sharpness is measured on as many members as
     there are ``pairs``, and on two at least.
     """
-    borders = thresholds or Thresholds()
+    borders = Thresholds.of(thresholds)
     with exploring(seed):
         given = Members.of(members, like, device, kind)
         surface = given.surface(loader, loss, rows)
@@ -115,6 +118,6 @@ def _findings(joined: Connectivity, borders: Thresholds) -> Iterator[Finding]:
     elif joined.mc < borders.mc:
         message = "A curve that is trained for longer may lower the barrier."
         yield Finding("barrier_is_a_bound", message, "Check that it stays with more steps.")
-    if joined.barrier < -borders.mc:
+    if joined.barrier < -borders.mc and joined.mc <= -borders.mc:
         message = "Even the straight line between the members has no barrier."
         yield Finding("one_basin", message, "Average their weights, with seedwise.torch.soup.")

@@ -1,79 +1,88 @@
-"""The loss that is explored: fixed rows, and a copy of a module that has nothing random in it."""
+"""The loss that is explored, over fixed rows, with a copy of a module that has nothing random."""
 
 import copy
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
-from seedwise.core.errors import InputError, first_line
-from seedwise.core.results import Finding
-from seedwise.nets.batches import Batch, array_of, batches_of
+from seedwise.core.errors import InputError, check_choice, first_line
+from seedwise.landscape.sample import Sample
+from seedwise.nets.batches import Batch
 from seedwise.nets.modes import checked_device, seeded
-from seedwise.nets.outputs import Head, scores_in
+from seedwise.nets.outputs import KINDS, Head, scores_in
 from seedwise.torch.reading import copied
 from seedwise.training.members import global_seed
 
 Measure: TypeAlias = Callable[[Any, Any], Any]
 """From a module's output and the targets to a number."""
 
-_MOST_CELLS = 2**29
-_REDRAWN = Finding(
-    "augmented",
-    "The loader gives other rows on each pass, so one pass was kept and used throughout.",
-    "To measure the plain training loss, give a loader without augmentation.",
-)
-
 
 @contextmanager
 def exploring(seed: int) -> Iterator[None]:
-    """With gradients on whatever the caller's mode, and the random state given back afterwards."""
-    with torch.inference_mode(False), torch.enable_grad(), seeded(seed), global_seed(seed):
+    """With gradients and full precision whatever the caller's mode, and seeded for the while."""
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    with (
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast("cpu", enabled=False),
+        torch.autocast(accelerator.type, enabled=False) if accelerator else nullcontext(),
+        seeded(seed),
+        global_seed(seed),
+    ):
         yield
 
 
 def working_copy(module: Any, device: Any) -> nn.Module:
-    """In evaluation mode, and in single precision or more."""
+    """In evaluation mode, in single precision or more, and with dense gradients."""
     if not isinstance(module, nn.Module) or next(module.parameters(), None) is None:
         raise InputError(f"This {type(module).__name__} has no weights.", "Give a PyTorch module.")
-    own = copy.deepcopy(module).eval().to(checked_device(device))
+    # What a module keeps of its last pass, as pruning does, belongs to a graph and has no copy.
+    kept = (t for part in module.modules() for t in tree_leaves([*vars(part).values()]))
+    memo = {id(t): t.detach().clone() for t in kept if isinstance(t, Tensor) and not t.is_leaf}
+    own = copy.deepcopy(module, memo).eval().to(checked_device(device))
     if not all(weight.isfinite().all() for weight in own.parameters()):
         raise InputError("A module's weights hold NaN or infinity.", "Its training diverged.")
+    for part in own.modules():
+        if isinstance(part, nn.Embedding | nn.EmbeddingBag):
+            part.sparse = False
     return own.float() if any(weight.itemsize < 4 for weight in own.parameters()) else own
 
 
-class Surface:
-    """The mean loss and error over rows that are read once, in a random order.
+class Surface(Sample):
+    """The mean loss over a sample.
 
     Attributes:
         head: None for outputs other than one score a class, or one value, for each row.
+        ignored: The class number that marks a target as not counting.
     """
 
     def __init__(
-        self,
-        module: nn.Module,
-        data: Any,
-        loss: Measure | None = None,
-        rows: int | None = None,
-        kind: str | None = None,
+        self, module: nn.Module, data: Any, loss: Measure | None, rows: int | None, kind: str | None
     ) -> None:
-        self.findings = (_REDRAWN,) * _is_redrawn(data)
-        self.batches = _first_rows(data, rows)
-        self.size = sum(batch.size for batch in self.batches)
-        self._loss, self._summed = loss, False
+        check_choice("kind", kind or KINDS[0], KINDS)
+        super().__init__(data, rows)
+        self._loss, self._summed, self.ignored = loss, False, getattr(loss, "ignore_index", -100)
+        if isinstance(loss, nn.Module) and next(loss.buffers(), None) is not None:
+            self._loss = copy.deepcopy(loss).to(next(module.parameters()))
         with torch.no_grad(), _refusing("The module cannot take these rows"):
-            first, again = (self.output(module, self.batches[0]) for _ in range(2))
-        if isinstance(first, Tensor) and not torch.allclose(first, again, 1e-3, 1e-5, True):
-            raise InputError(
-                "The module answers at random even in evaluation mode.",
-                "Make its dropout and noise follow self.training.",
-            )
-        self.head, self._unread = None, None
+            twice = [tree_leaves(self.output(module, self.batches[0])) for _ in range(2)]
+        for first, again in zip(*twice, strict=True):
+            if isinstance(first, Tensor) and not torch.allclose(first, again, 1e-3, 1e-5, True):
+                raise InputError(
+                    "The module answers at random even in evaluation mode.",
+                    "Make its dropout and noise follow self.training.",
+                )
+        self.head, self._unread, targets = None, None, self.targets
+        if targets is not None and targets.ndim == 2 and targets.shape[1] > 1 and kind is None:
+            soft = (targets >= 0).all() and (targets.sum(dim=1) - 1).abs().max() < 1e-3
+            kind = "logits" if soft else None
         try:
-            self.head = Head.of(module, Batch(self.batches[0].inputs, self._some_targets()), kind)
+            self.head = Head.of(module, Batch(copied(self.batches[0]).inputs, targets), kind)
         except InputError as error:
             self._unread = error
 
@@ -83,26 +92,51 @@ class Surface:
             raise InputError("The rows have no targets.", "Give (X, y), or labelled batches.")
         if self._loss is None and self._unread and not _has_own_loss(module, self.batches[0]):
             raise InputError(self._unread.cause, "Give the loss that it was trained on, as loss=.")
-        once = self.batches[0].rows(slice(8))
-        twice = once.rows(torch.arange(once.size).repeat(2))
         with torch.no_grad(), _refusing("The loss cannot be worked out"):
-            single, double = self.loss(module, once), self.loss(module, twice)
-        if not single.isfinite():
-            raise InputError("The loss is not finite.", "Check the rows for NaN.")
-        self._summed = bool(single != 0 and torch.isclose(double, 2 * single, 1e-2, 0))
+            for batch in filter(self._weight, self.batches):
+                if not (single := self._given(module, batch)).isfinite():
+                    raise InputError("The loss is not finite.", "Check the rows for NaN.")
+                if single:
+                    double = self._given(module, batch.rows(torch.arange(batch.size).repeat(2)))
+                    self._summed = bool(torch.isclose(double, 2 * single, 1e-2, 0))
+                    return
 
     def output(self, module: nn.Module, batch: Batch) -> Any:
-        """As the module gives it, or its ``logits``."""
-        args, kwargs = batch.like(module).arguments(module)
+        """As the module gives it, or its ``logits``. It may write over its inputs."""
+        args, kwargs = copied(batch).like(module).arguments(module)
         output = module(*args, **kwargs)
         return output.get("logits", output) if isinstance(output, Mapping) else output
 
     def loss(self, module: nn.Module, batch: Batch) -> Tensor:
-        batch = batch.like(module)
+        return self._given(module, batch) / (batch.size if self._summed else 1)
+
+    def shares(self) -> list[tuple[Batch, float]]:
+        """The batches that count, each with its share of the mean over all."""
+        weights = [*map(self._weight, self.batches)]
+        return [(b, w / sum(weights)) for b, w in zip(self.batches, weights, strict=True) if w]
+
+    def mean_loss(self, module: nn.Module) -> float:
+        with torch.no_grad():
+            return sum(float(self.loss(module, batch)) * share for batch, share in self.shares())
+
+    def counts(self, batch: Batch) -> bool:
+        return bool(self._weight(batch))
+
+    def _weight(self, batch: Batch) -> float:
+        """What a batch's mean is over: its rows, or as in cross-entropy, its targets' weights."""
+        if self._summed or batch.target is None or batch.target.is_floating_point():
+            return batch.size
+        counted = batch.target[batch.target != self.ignored]
+        weighted = isinstance(self._loss, nn.CrossEntropyLoss | nn.NLLLoss)
+        by_class = getattr(self._loss, "weight", None) if weighted else None
+        return len(counted) if by_class is None else float(by_class.cpu()[counted].sum())
+
+    def _given(self, module: nn.Module, batch: Batch) -> Tensor:
         if self._loss is None and self.head is None:
+            batch = batch.like(module)
             own: Tensor = module(**batch.inputs, labels=batch.target).loss
             return own
-        output, target = self.output(module, batch), batch.target
+        output, target = self.output(module, batch), batch.like(module).target
         if self._loss is None:
             assert self.head is not None
             assert target is not None
@@ -114,72 +148,7 @@ class Surface:
         if isinstance(output, Tensor) and target is not None and output.numel() == target.numel():
             output, target = output.reshape(target.shape), target.to(output)  # Never broadcast.
         value: Tensor = self._loss(output, target).mean()
-        return value / batch.size if self._summed else value
-
-    def mean(self, of: Callable[[Batch], Any]) -> float:
-        with torch.no_grad():
-            return sum(float(of(batch)) * batch.size for batch in self.batches) / self.size
-
-    def error(self, module: nn.Module, measure: Measure | None = None) -> float:
-        """In percent: of wrong decisions or, for values, of the variance that is unexplained."""
-        kind = self.head.kind if self.head else "values"
-
-        def of(batch: Batch) -> Any:
-            output, target = self.output(module, batch), batch.like(module).target
-            if measure is not None:
-                return measure(output, target)
-            said = self.head.outputs(scores_in(output, batch.size)) if self.head else output
-            if target is None or (kind == "values" and said.numel() != target.numel()):
-                raise InputError(
-                    "What counts as an error is not known for this module's outputs.",
-                    "Give error=, a function from outputs and targets to a share.",
-                )
-            target = target.reshape(batch.size, -1)
-            if kind == "probabilities":
-                truth = target[:, 0] if target.shape[1] == 1 else target.argmax(dim=1)
-                return (said.argmax(dim=1) != truth).float().mean()
-            if kind == "multilabel":
-                return ((said >= 0.5) != (target >= 0.5)).float().mean()
-            return (said.reshape(target.shape) - target).square().mean() / spread
-
-        targets = [batch.target for batch in self.batches if batch.target is not None]
-        plain = measure is None and kind == "values" and len({t.shape[1:] for t in targets}) == 1
-        spread = float(torch.cat(targets).double().var(0, correction=0).mean()) if plain else 1.0
-        return 100 * self.mean(of)
-
-    def _some_targets(self) -> Tensor | None:
-        """More than one batch's, which may hold a single value."""
-        targets = [batch.target for batch in self.batches[:64] if batch.target is not None]
-        alike = [target for target in targets if target.shape[1:] == targets[0].shape[1:]]
-        return torch.cat(alike) if alike else None
-
-
-def _first_rows(data: Any, rows: int | None) -> list[Batch]:
-    if rows is not None and rows < 2:
-        raise InputError(f"Cannot measure on {rows} rows.", "Ask for 2 or more.")
-    batches, count, cells = [], 0, 0
-    for batch in batches_of(data, shuffled=True):
-        batches.append(copied(batch.rows(slice(rows and rows - count))))
-        count, cells = count + batch.size, cells + sum(t.numel() for t in batch.inputs.values())
-        if rows and count >= rows:
-            break
-        if cells > _MOST_CELLS:
-            raise InputError(
-                f"The data holds over {_MOST_CELLS:,} numbers, and is kept in memory.",
-                "Measure on a sample: a few thousand are enough for rows=.",
-            )
-    if not batches:
-        raise InputError("The data has no rows.", "Give a loader that can be read again.")
-    return batches
-
-
-def _is_redrawn(data: Any) -> bool:
-    def start(seed: int) -> list[bytes]:
-        with seeded(seed), global_seed(seed):
-            first = next(batches_of(data), Batch({}))
-        return [array_of(values).tobytes() for values in first.inputs.values()]
-
-    return not isinstance(data, Iterator) and start(0) != start(1)
+        return value
 
 
 def _has_own_loss(module: nn.Module, batch: Batch) -> bool:

@@ -68,6 +68,8 @@ class Batch(NamedTuple):
         named = {name: values for name, values in self.inputs.items() if name in takes}
         if any_name and (named or not takes):
             return (), self.inputs
+        if not named and len(self.inputs) == 1 and isinstance(module, nn.Sequential):
+            return tuple(self.inputs.values()), {}
         return ((), named) if named else ((self.inputs,), {})
 
 

@@ -17,7 +17,7 @@ from seedwise.nets.batches import Batch, array_of
 from seedwise.nets.modes import evaluating
 
 _PROBLEMS = {"multi_label_classification": "multilabel", "regression": "values"}  # Hugging Face's.
-_KINDS = ("probabilities", "logits", "multilabel", "values")
+KINDS = ("probabilities", "logits", "multilabel", "values")
 
 
 def scores_in(output: Any, rows: int | None = None) -> Tensor:
@@ -67,7 +67,7 @@ class Head:
             getattr(getattr(module, "config", None), "problem_type", None),
         )
         kind = kind or _PROBLEMS.get(str(problem)) or _kind(width, last, trial.target)
-        check_choice("kind", kind, _KINDS)
+        check_choice("kind", kind, KINDS)
         if kind == "values" and width > 1:
             raise InputError(
                 f"The module gives {width} values a row.", "Regression has one target."

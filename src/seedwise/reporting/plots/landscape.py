@@ -73,7 +73,13 @@ def _heat(ax: Axes, cells: Array, name: str) -> None:
         return
     for (y, x), value in np.ndenumerate(cells):
         dark = np.isfinite(value) and np.mean(image.to_rgba(np.array(value))[:3]) < 0.55
-        digits = 2 if name in ("cka", "der") else 0 if abs(value) >= 100 else 1
+        digits = (
+            2
+            if name in ("cka", "der") or (name == "trace" and value < 1)
+            else 0
+            if abs(value) >= 100
+            else 1
+        )
         text = "none" if np.isnan(value) else f"{round(value, digits) + 0:.{digits}f}"
         ax.text(x, y, text, fontsize=6.5, ha="center", va="center", color="w" if dark else INK)
 
@@ -81,7 +87,7 @@ def _heat(ax: Axes, cells: Array, name: str) -> None:
 def _phases(ax: Axes, cells: Array, name: str) -> None:
     codes = np.full(cells.shape, np.nan)
     for code, known in enumerate(PHASES):
-        codes[cells == known] = code
+        codes[np.strings.endswith(cells, f" {known}") | (cells == known)] = code
     ax.imshow(codes, _PHASE_COLOURS, vmin=-0.5, vmax=4.5, aspect="auto", origin="lower")
     for (y, x), text in np.ndenumerate(cells):
         ax.text(x, y, text or "none", fontsize=8, ha="center", va="center", color=INK)

@@ -49,3 +49,15 @@ def test_a_strategy_that_does_not_apply_is_named_and_left_out():
     result = sw.audit(SVC(), X, Y, TEST, n=2, repeats=3)
     assert {*result.table["strategy"]} == {"plain", "pinned", "best", "central"}
     assert [finding.code for finding in result.findings] == ["not_audited"] * 2
+
+
+def test_one_strategy_by_name():
+    result = sw.audit(SVC(), X, Y, TEST, repeats=3, strategies="pinned")
+    assert set(result.table["strategy"]) == {"plain", "pinned"}
+
+
+def test_a_metric_that_does_not_apply_is_refused_after_one_fit():
+    done = []
+    with pytest.raises(sw.InputError, match="does not apply"):
+        sw.audit(SVC(), X, Y, TEST, strategies=[], metric="roc_auc", progress=done.append)
+    assert done == [0]

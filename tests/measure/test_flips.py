@@ -84,3 +84,11 @@ def test_the_noises_threshold_is_the_default():
     p, _ = members(4, 200, classes=2)
     noise = sw.Pool(p[2:], threshold=0.2)
     assert sw.flips(p[0], p[1], noise=noise).rate == ((p[0] >= 0.2) != (p[1] >= 0.2))[:, 1].mean()
+
+
+def test_labels_beside_reruns_that_were_cut_at_a_threshold(rng):
+    reruns = sw.Pool(rng.random((4, 200)), kind="probabilities", threshold=0.3)
+    old, new = reruns.decisions()[:2]
+    result = sw.flips(old, new, noise=reruns)
+    assert result.rate == (old != new).mean()
+    assert result.noise.value == sw.stability(reruns).flip_rate

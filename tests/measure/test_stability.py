@@ -91,3 +91,9 @@ def test_identical_members_are_not_called_stable():
     assert (result.variance, result.flip_rate, result.top_k_overlap) == (0, 0, 1)
     assert result.intervals["flip_rate"].high > 0
     assert [finding.code for finding in result.findings] == ["identical_members"]
+
+
+@pytest.mark.parametrize("option", [{"top_k": 2.0}, {"worst": -1}, {"worst": 2.5}])
+def test_counts_of_rows_are_whole(option, rng):
+    with pytest.raises(sw.InputError, match="whole number"):
+        sw.stability(sw.Pool(rng.random((3, 20)), kind="values"), **option)

@@ -177,3 +177,8 @@ def test_it_can_be_the_teacher(trained, method):
 def test_refusals(call, message):
     with pytest.raises(sw.InputError, match=message):
         call()
+
+
+def test_one_class_cannot_be_scored():
+    with pytest.raises(sw.InputError, match="Every label is 'a'"):
+        sw.combine(sw.Pool([["a"] * 5] * 3, ["a"] * 5))

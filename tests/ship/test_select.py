@@ -127,3 +127,7 @@ def test_one_lively_run_does_not_make_rare_event_models_look_collapsed(odd):
     last = 1 / (1 + np.exp(-z - 4.8)) if odd == "rebalanced" else rng.random(3000)
     result = sw.select(sw.Pool([*good, last], kind="probabilities"))
     assert result.collapsed == ("member_6",)
+
+
+def test_a_shortlist_of_one_name():
+    assert sw.select(sw.Pool(P, Y), among="member_3").name == "member_3"

@@ -15,13 +15,19 @@ from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Interval, Paged, Plotted, Record, Table
 from seedwise.core.types import Array, Estimator, Label, Metric
 from seedwise.core.words import number, percent, spoken
-from seedwise.experiments.figures import columns, paired_change, spread_figures, table_of
+from seedwise.experiments.figures import (
+    columns,
+    measure_for,
+    paired_change,
+    spread_figures,
+    table_of,
+)
 from seedwise.experiments.reruns import STRATEGIES, Rerun, timed
 from seedwise.learners.outputs import aligned, kind_of, predict
 from seedwise.learners.settings import derived_seed
 from seedwise.learners.wrappers import weight_parameter
 from seedwise.measure.intervals import margin, standard_error
-from seedwise.measure.metrics import ACCURACY, LOG_LOSS, Measure, resolve
+from seedwise.measure.metrics import LOG_LOSS, Measure
 from seedwise.measure.scores import Scorer
 from seedwise.training.members import plan
 from seedwise.training.pooling import classes_of
@@ -107,6 +113,7 @@ def audit(
         metric: By default accuracy, or for regression the mean squared error.
         progress: Called with the number of repeats finished, up to ``2 * repeats``.
     """
+    strategies = [strategies] if isinstance(strategies, str) else strategies
     for name in strategies:
         check_choice("strategy", name, STRATEGIES)
     if not isinstance(test, tuple) or len(test) != 2 or repeats < 3:
@@ -139,10 +146,9 @@ def audit(
             said, quickest = _predicted(made, X_test, kind)
             said = aligned(said, made.classes_, classes or ()) if kind == "probabilities" else said
             results[varied, name].append((said, seconds, quickest))
-            if (
-                name == "plain" and not done
-            ):  # Refuse bad test rows or options before the long part.
-                Scorer(Pool([said, said], y_test, kind, classes).using(threshold, positive, metric))
+            if name == "plain" and not done:
+                first = Pool([said, said], y_test, kind, classes).using(threshold, positive, metric)
+                Scorer(first).overall  # noqa: B018 (Refuses rows or options before the long part.)
     tell(2 * repeats)
 
     as_pool = partial(Pool, y=np.asarray(y_test), kind=kind, classes=classes, groups=groups[1])
@@ -151,7 +157,7 @@ def audit(
         for place, runs in results.items()
         if place[1] not in missing
     }
-    measure = ACCURACY if metric is None and kind != "values" else resolve(metric, kind)
+    measure = measure_for(metric, kind)
     rows = [
         {"strategy": name, "varied": varied}
         | _figures(pool, pools[varied, "plain"], measure, results[varied, name])

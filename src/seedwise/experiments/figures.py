@@ -7,12 +7,18 @@ import numpy as np
 
 from seedwise.core.pool import Pool
 from seedwise.core.results import Interval, Table
+from seedwise.core.types import Metric
 from seedwise.measure.intervals import Estimate, Figure
-from seedwise.measure.metrics import Measure
+from seedwise.measure.metrics import ACCURACY, Measure, resolve
 from seedwise.measure.scores import Scorer
 from seedwise.measure.spread import spread_of
 
 _UNMEASURED = (np.nan, Interval(np.nan, np.nan, ""))
+
+
+def measure_for(metric: Metric | None, kind: str) -> Measure:
+    """In an experiment, a classifier's default is accuracy and not log loss."""
+    return ACCURACY if metric is None and kind != "values" else resolve(metric, kind)
 
 
 def spread_figures(pool: Pool) -> dict[str, Figure]:

@@ -15,6 +15,7 @@ from seedwise.core.types import Estimator, Label, Metric
 from seedwise.experiments import advice
 from seedwise.experiments.figures import (
     columns,
+    measure_for,
     paired_change,
     spread_figures,
     table_of,
@@ -23,7 +24,7 @@ from seedwise.experiments.figures import (
 from seedwise.experiments.remedies import Remedy, remedies_for
 from seedwise.experiments.trials import Bench, Trial
 from seedwise.learners.streams import STREAMS, streams_of
-from seedwise.measure.metrics import ACCURACY, Measure, resolve
+from seedwise.measure.metrics import Measure
 from seedwise.measure.scores import Scorer
 from seedwise.training.data import Data, split_of
 from seedwise.training.fitting import Task, tasks_of
@@ -117,7 +118,7 @@ def sources(
         bench = Bench(crew, split, deciding, progress or (lambda done, planned: None))
         rerun = _rerun(bench, members[:repeats])
         kind = rerun.pool.kind
-        measure = ACCURACY if metric is None and kind != "values" else resolve(metric, kind)
+        measure = measure_for(metric, kind)
         if split.y is not None:
             Scorer(rerun.pool, measure).overall  # noqa: B018 (Refuses a metric before the long part.)
         chosen = _chosen(remedies, [*remedies_for(members[0].model, kind, n)])

@@ -4,6 +4,7 @@ import numpy as np
 
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array
+from seedwise.measure.labels import agreement, has_many_labels
 
 _SAMPLE_ROWS = 1000
 _SPREAD_RATIO = 10  # How much flatter, or wilder, than its peers a collapsed member is.
@@ -45,6 +46,8 @@ def collapsed(pool: Pool, ranks: Array, distance: Array) -> Array:
 
 def _covariance(pool: Pool, rows: Array) -> Array:
     """Members x members: how their outputs vary together from row to row, summed over columns."""
+    if has_many_labels(pool):
+        return _label_covariance(pool.decisions()[:, rows])
     origin = pool.outputs(rows[:1]).astype(float)
     products, sums = np.zeros((pool.n_members,) * 2), np.zeros(origin[:, 0].shape)
     for _, block in pool.blocks(rows):
@@ -53,3 +56,12 @@ def _covariance(pool: Pool, rows: Array) -> Array:
         products += flat @ flat.T
         sums += np.ones(moved.shape[1]) @ moved
     return np.asarray(products - sums @ sums.T / len(rows)) / len(rows)
+
+
+def _label_covariance(labels: Array) -> Array:
+    """How often two members agree, less how often they would by chance."""
+    from scipy.sparse import csr_array
+
+    count, rows = labels.shape
+    uses = csr_array((np.ones(labels.size), (np.repeat(np.arange(count), rows), labels.ravel())))
+    return np.asarray(agreement(labels) - (uses @ uses.T).toarray() / rows**2)

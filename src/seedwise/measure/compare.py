@@ -1,6 +1,7 @@
 """Is the best score luck?"""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -96,6 +97,12 @@ def comparison_of(pool: Pool, scores: Scores) -> Comparison:
         intervals={"score": score_interval(pool, scores, best)},
         findings=tuple(findings),
     )
+
+
+def score_columns(pool: Pool, scores: Scores) -> dict[str, Any]:
+    """For a table of rival models: each one's name, and its score with an interval."""
+    low, high = np.transpose([[*score_interval(pool, scores, m)] for m in range(len(pool))])
+    return {"model": pool.members, "score": scores.values, "low": low, "high": high}
 
 
 def score_interval(pool: Pool, scores: Scores, member: int) -> Interval:

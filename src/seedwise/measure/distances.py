@@ -8,6 +8,7 @@ from scipy.special import rel_entr
 from seedwise.core.errors import InputError, check_choice
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array
+from seedwise.measure.labels import narrow_blocks
 
 
 def _total(terms: Array) -> Array:
@@ -62,7 +63,7 @@ def distances(pool: Pool, divergence: str = "l2", healthy: Array | None = None) 
     members = np.ones(pool.n_members) if healthy is None else healthy
     weights = members / members.sum()
     result = np.empty((pool.n_members, pool.n_rows), pool.outputs(slice(1)).dtype)
-    for part, p in pool.blocks():
+    for part, p in narrow_blocks(pool):
         if divergence != "l2":
             p = np.clip(p, 0, 1)
         mean = (weights.astype(p.dtype) @ p.reshape(len(p), -1)).reshape(p.shape[1:])

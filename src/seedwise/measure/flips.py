@@ -15,6 +15,8 @@ from seedwise.core.types import Array, Label
 from seedwise.core.words import counted, listed, number, percent
 from seedwise.io.sheet import check_spellings
 from seedwise.measure.intervals import Estimate
+from seedwise.measure.labels import narrow_blocks
+from seedwise.measure.metrics import true_decisions
 from seedwise.measure.noise import Noise
 from seedwise.measure.stability import Stability
 
@@ -99,9 +101,12 @@ def flips(
     >>> flips(["a", "a", "b", "b"], ["a", "b", "b", "a"], y=["a", "a", "b", "a"]).negative_rate
     0.25
     """
-    if isinstance(noise, Pool | Stability) and threshold is None:
-        threshold, positive = noise.threshold, noise.positive if positive is None else positive
+    reruns = noise if isinstance(noise, Pool | Stability) and threshold is None else None
+    if reruns is not None and positive is None:
+        positive = reruns.positive
     pair = Pool([old, new], y, kind, classes, ["old", "new"], ids, positive=positive)
+    if reruns is not None and pair.kind != "labels":  # Labels have been cut already.
+        threshold = reruns.threshold
     return flips_of(
         pair.using(threshold), noise, frames.by_id(by, pair.ids, frames.is_labelled(old))
     )
@@ -114,18 +119,21 @@ def flips_of(
     decisions: Array | None = None,
 ) -> Flips:
     """``decisions`` replaces the pair's own, for models that decide at different thresholds."""
-    outputs, units = pair.outputs(), pair.units()
+    units = pair.units()
     if pair.kind == "labels":
-        _check_labels(pair, np.asarray(outputs.any(axis=1)))
-    moved = np.sqrt(np.square(outputs[1] - outputs[0], dtype=float).mean(axis=1))
+        _check_labels(pair)
+    squares = [
+        np.square(new - old, dtype=float).sum(axis=1) for _, (old, new) in narrow_blocks(pair)
+    ]
+    moved = np.sqrt(np.concatenate(squares) / max(1, len(pair.classes)))
     figures = {"rmse": moved}
     columns: dict[str, Any] = {"id": pair.ids}
     by_class = None
     if pair.decider.decides:
-        decisions = pair.decider(outputs) if decisions is None else decisions
+        decisions = pair.decisions() if decisions is None else decisions
         figures["rate"] = _differ(*decisions)
         columns |= {"old": _named(pair, decisions[0]), "new": _named(pair, decisions[1])}
-        if (truth := _true_decisions(pair)) is not None:
+        if (truth := true_decisions(pair)) is not None:
             was_wrong, is_wrong = (_differ(made, truth) for made in decisions)
             figures |= {
                 "negative_rate": is_wrong & ~was_wrong,
@@ -137,7 +145,8 @@ def flips_of(
         shown = np.flatnonzero(figures["rate"])
         shown = shown[np.argsort(-moved[shown], kind="stable")]
     else:
-        columns |= {"old": outputs[0, :, 0], "new": outputs[1, :, 0]}
+        old, new = pair.outputs()[..., 0]
+        columns |= {"old": old, "new": new}
         shown = np.argsort(-moved, kind="stable")[:_MOVED_ROWS]
     if by is not None:
         columns["group"] = _groups(by, pair.n_rows)
@@ -171,8 +180,11 @@ _BEYOND_NOISE = Finding(
 )
 
 
-def _check_labels(pair: Pool, used: Array) -> None:
+def _check_labels(pair: Pool) -> None:
     """Refuse labels that would flip only because of how they are written."""
+    used = (
+        np.array([np.bincount(made, minlength=len(pair.classes)) for made in pair.decisions()]) > 0
+    )
     if used.sum(axis=1).min() > 1 and not used.all(axis=0).any():
         old, new = (listed(np.array(pair.classes, object)[row].tolist()) for row in used)
         raise InputError(f"The old labels are {old}, and the new {new}.", "Use the same in both.")
@@ -183,18 +195,12 @@ def _differ(first: Array, second: Array) -> Array:
     return np.asarray((first != second).reshape(len(first), -1).any(axis=1))
 
 
-def _true_decisions(pair: Pool) -> Array | None:
-    if pair.target is not None and pair.kind == "values":
-        return pair.decider(pair.target[:, None])
-    return pair.target
-
-
 def _named(pair: Pool, decisions: Array) -> Array:
     if pair.kind == "values":
         return np.where(decisions, "at or above", "below")
     labels = np.array(pair.classes, object)
     if pair.kind == "multilabel":
-        return np.array([", ".join(map(str, labels[row])) for row in decisions])
+        return np.array([", ".join(map(str, labels[row > 0])) for row in decisions])
     return np.asarray(labels[decisions])
 
 
@@ -206,7 +212,7 @@ def _groups(by: Any, rows: int) -> Array:
 
 
 def _interval(rows: Array, units: Array | None) -> Interval:
-    estimate = Estimate(rows.astype(float), np.zeros(0))
+    estimate = Estimate(rows.astype(float))
     return estimate.share_interval(units) if rows.dtype == bool else estimate.size_interval(units)
 
 

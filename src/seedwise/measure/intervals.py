@@ -5,7 +5,7 @@ members' part is a jackknife. Their sum counts the interaction of the two twice,
 wide side. Degrees of freedom are Satterthwaite's.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -50,11 +50,12 @@ class Estimate:
 
     Attributes:
         rows: Each row's part; the figure is their mean.
-        without: The figure with each member left out in turn. Ignored for two members.
+        without: The figure with each member left out in turn. Ignored for two members, and
+            empty where the members are taken as given.
     """
 
     rows: Array
-    without: Array
+    without: Array = field(default_factory=lambda: np.zeros(0))
 
     @property
     def value(self) -> float:

@@ -34,12 +34,24 @@ class Measure:
         return 1 if self.greater_is_better else -1
 
 
+def true_decisions(pool: Pool) -> Array | None:
+    """The right decision on each row, if known. Regression values are cut at the threshold."""
+    if pool.target is not None and pool.kind == "values":
+        return pool.decider(pool.target[:, None])
+    return pool.target
+
+
+def chance_of_truth(kind: str, outputs: Array, truth: Array) -> Array:
+    """Members x rows, and x labels if there are several: the true answer's probability."""
+    if kind == "multilabel":
+        return np.where(truth, outputs, 1 - outputs)
+    return np.asarray(outputs[:, np.arange(len(truth)), truth])
+
+
 def _log_loss(pool: Pool, outputs: Array, truth: Array) -> Array:
     eps = np.finfo(outputs.dtype).eps
-    if pool.kind == "multilabel":
-        given = np.where(truth, outputs, 1 - outputs)
-        return np.asarray(-np.log(np.clip(given, eps, 1 - eps)).mean(axis=2))
-    return np.asarray(-np.log(np.clip(outputs[:, np.arange(len(truth)), truth], eps, 1 - eps)))
+    losses = -np.log(np.clip(chance_of_truth(pool.kind, outputs, truth), eps, 1 - eps))
+    return np.asarray(losses.mean(axis=2) if pool.kind == "multilabel" else losses)
 
 
 def _accuracy(pool: Pool, outputs: Array, truth: Array) -> Array:

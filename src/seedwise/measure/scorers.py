@@ -9,9 +9,12 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 from seedwise.core.errors import InputError, first_line, unknown
+from seedwise.core.memory import check_memory
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Metric
 from seedwise.measure.metrics import Measure, resolve
+
+_FROM_CONFUSION_MATRIX = ("balanced_accuracy", "cohen_kappa", "matthews_corrcoef")
 
 
 def from_scikit_learn(metric: Metric, kind: str) -> Measure:
@@ -24,6 +27,8 @@ def from_scikit_learn(metric: Metric, kind: str) -> Measure:
         return Measure(
             name, name in names, scorer=get_scorer(name if name in names else f"neg_{name}")
         )
+    if not callable(metric):
+        raise InputError(f"The metric is {metric!r}.", "Give a name, a scorer or a function.")
     if hasattr(metric, "_score_func"):
         name = getattr(metric._score_func, "__name__", "score")
         return Measure(name, getattr(metric, "_sign", 1) > 0, scorer=metric, named=False)
@@ -50,14 +55,18 @@ class _Values(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class _Labels(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    def __init__(self, classes: Array, decisions: Array, probabilities: Array) -> None:
-        self.classes_, self.decisions, self.probabilities = classes, decisions, probabilities
+    def __init__(self, classes: Array, decisions: Array) -> None:
+        self.classes_, self.decisions = classes, decisions
 
     def predict(self, rows: Array) -> Array:
         return np.asarray(self.decisions[rows])
 
 
 class _Probabilities(_Labels):
+    def __init__(self, classes: Array, decisions: Array, probabilities: Array) -> None:
+        super().__init__(classes, decisions)
+        self.probabilities = probabilities
+
     def predict_proba(self, rows: Array) -> Array:
         return np.asarray(self.probabilities[rows])
 
@@ -65,6 +74,12 @@ class _Probabilities(_Labels):
 def scores_on(pool: Pool, measure: Measure, member: int, subsets: list[Array]) -> Array:
     """One member's score on each subset of rows."""
     assert measure.scorer is not None
+    if measure.name.removesuffix("_score") in _FROM_CONFUSION_MATRIX:
+        check_memory(
+            8 * len(pool.classes) ** 2,
+            f"The metric {measure.name}, on {len(pool.classes):,} classes,",
+            "Choose one that needs no confusion matrix, such as accuracy or recall_macro.",
+        )
     model, truth = _replay(pool, measure, member)
     try:
         with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
@@ -79,6 +94,10 @@ def scores_on(pool: Pool, measure: Measure, member: int, subsets: list[Array]) -
 
 def _replay(pool: Pool, measure: Measure, member: int) -> tuple[Any, Array]:
     assert pool.target is not None
+    if pool.kind == "labels":
+        _, labels, label_of_column = _shown_classes(pool, measure)
+        decisions = pool.decisions()[member]
+        return _Labels(labels, label_of_column[decisions]), label_of_column[pool.target]
     outputs = pool.outputs(members=slice(member, member + 1))[0]
     if pool.kind == "values":
         return _Values(outputs[:, 0]), pool.target
@@ -87,12 +106,15 @@ def _replay(pool: Pool, measure: Measure, member: int) -> tuple[Any, Array]:
         # A scorer keeps a single column if it sees two classes, so it is shown at least three.
         model = _Probabilities(np.arange(max(3, outputs.shape[1])), decisions.astype(int), outputs)
         return model, pool.target.astype(int)
+    order, labels, label_of_column = _shown_classes(pool, measure)
+    model = _Probabilities(labels, label_of_column[decisions], outputs[:, order])
+    return model, label_of_column[pool.target]
+
+
+def _shown_classes(pool: Pool, measure: Measure) -> tuple[Array, Array, Array]:
+    """The columns in the order that a scorer sees, their labels, and those in the pool's order."""
     order, positive = pool.decider.sorted_columns, pool.decider.positive_column
     if measure.named and len(order) == 2 and positive is not None:
         order = np.array([1 - positive, positive])
     labels = np.arange(len(order)) if measure.named else np.array(pool.classes)[order]
-    label_of_column = labels[order.argsort()]
-    replay = _Labels if pool.kind == "labels" else _Probabilities
-    return replay(labels, label_of_column[decisions], outputs[:, order]), label_of_column[
-        pool.target
-    ]
+    return order, labels, labels[order.argsort()]

@@ -98,6 +98,8 @@ class Scorer:
     @cached_property
     def by_row(self) -> Array:
         """Members x rows of the metric, or of the default one where it is no mean over rows."""
+        if self.pool.kind == "labels":  # Accuracy is their only such metric.
+            return np.asarray(self.pool.decisions() == self.target, float)
         compute = self.measure.by_row or own_measures(self.pool.kind)[0].by_row
         assert compute is not None
         dtype = float if self.pool.kind == "values" else self.pool.outputs(slice(1)).dtype

@@ -1,12 +1,15 @@
 """The streamed sums behind the stability measures, each with its leave-one-member-out twin."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
+from seedwise.core.kinds import row_blocks
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array
 from seedwise.measure.intervals import Estimate
+from seedwise.measure.labels import decided, narrow_blocks
 
 
 @dataclass(frozen=True)
@@ -29,15 +32,15 @@ def spread_of(pool: Pool) -> Spread:
     rows: dict[str, Array] = {}
     without: dict[str, Array] = {}
     pairwise = np.zeros((count, count))
-    for part, block in pool.blocks(in_pairs=True):
+    for part, block in narrow_blocks(pool, in_pairs=True):
         deviation = np.subtract(block, block[0], dtype=float)  # Equal members give an exact zero.
         deviation -= deviation.mean(axis=0)
-        figures = _output_figures(deviation)
+        figures = _output_figures(deviation, max(1, len(pool.classes)))
         if decider.decides:
-            decisions = decider(block)
+            decisions = decided(pool, part, block)
             differ = differences(decisions)
             pairwise += np.count_nonzero(differ, axis=2)
-            figures |= _decision_figures(differ.sum(axis=1, dtype=np.int32))
+            figures |= _decision_figures(np.ascontiguousarray(differ.sum(axis=1, dtype=np.int32)))
             if (positive := decider.positives(decisions)) is not None:
                 figures |= _positive_figures(positive)
         else:
@@ -54,15 +57,20 @@ def spread_of(pool: Pool) -> Spread:
 
 def differences(decisions: Array) -> Array:
     """Members x members x rows: whether two members decide a row differently, on any label."""
+    count, rows = decisions.shape[:2]
     if decisions.ndim == 2:
-        decisions = decisions.astype(np.min_scalar_type(int(decisions.max())))
+        order: Literal["C", "F"] = "F" if count > rows else "C"  # A long inner axis is far faster.
+        decisions = decisions.astype(np.min_scalar_type(int(decisions.max())), order=order)
         return np.asarray(decisions != decisions[:, None])
     packed = np.packbits(decisions, axis=2)
-    return np.asarray((packed != packed[:, None]).any(axis=3))
+    differ = np.empty((count, count, rows), bool)
+    for some in row_blocks(count, count, packed[0].size):
+        differ[some] = (packed != packed[some, None]).any(axis=3)
+    return differ
 
 
-def _output_figures(deviation: Array) -> dict[str, tuple[Array, Array]]:
-    count, _, width = deviation.shape
+def _output_figures(deviation: Array, width: int) -> dict[str, tuple[Array, Array]]:
+    count = len(deviation)
     squares = np.einsum("mic,mic->mi", deviation, deviation) / width
     total = squares.sum(axis=0)
     variance = total / (count - 1)

@@ -93,6 +93,8 @@ def stability(
     >>> stability(Pool([[0, 0, 1, 1], [0, 1, 1, 1]])).flip_rate
     0.25
     """
+    if worst is not None and not (isinstance(worst, int | np.integer) and worst >= 0):
+        raise InputError(f"worst is {worst}.", "Give a whole number of rows, or None for all.")
     pool = pool.using(threshold, positive, metric)
     return stability_of(pool, None if pool.y is None else Scorer(pool).overall, top_k, worst)
 
@@ -148,8 +150,10 @@ def stability_of(
 
 def _ranking(pool: Pool, top_k: int | None) -> Array | None:
     """Members x rows of the one score by which rows can be ranked, where there is one."""
-    if top_k is not None and not 1 <= top_k <= pool.n_rows:
-        raise InputError(f"top_k is {top_k}.", f"Give a number from 1 to {pool.n_rows:,}.")
+    if top_k is not None and not (
+        isinstance(top_k, int | np.integer) and 1 <= top_k <= pool.n_rows
+    ):
+        raise InputError(f"top_k is {top_k}.", f"Give a whole number from 1 to {pool.n_rows:,}.")
     column = 0 if pool.kind == "values" else pool.decider.positive_column
     if column is not None and pool.kind != "labels":
         return np.concatenate([block[..., column].copy() for _, block in pool.blocks()], axis=1)

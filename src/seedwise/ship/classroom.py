@@ -20,6 +20,7 @@ from seedwise.learners.lesson import Lesson, Teaching
 from seedwise.measure.scores import Scorer
 from seedwise.ship.anchor import COSTS_SCORE, EASINGS, Anchor
 from seedwise.ship.combination import Combination
+from seedwise.ship.fidelity import squared_distance
 from seedwise.ship.materials import Materials
 from seedwise.ship.select import Selection
 from seedwise.ship.teacher import Teacher, answers
@@ -49,11 +50,6 @@ class Classroom:
         materials: Materials,
         combination: Combination | None = None,
     ) -> None:
-        if pool.models is None:
-            raise InputError(
-                "The pool holds predictions, but no models to ask about new rows.",
-                "Make it with train(), or give Pool(..., models=).",
-            )
         self.pool, self.materials = pool, materials
         healthy = selection.healthy_models(pool) if combination is None else combination.models
         self.classes: Sequence[Label] = ()
@@ -111,8 +107,7 @@ class Classroom:
 
     def misses(self, model: Estimator) -> Array:
         """A model's squared distance from what is wanted, on each row of the probe."""
-        said = answers(model, self.probe, self.classes)
-        return np.asarray(np.square(said - self.wanted).sum(axis=1))
+        return squared_distance(answers(model, self.probe, self.classes), self.wanted)
 
     def as_pool(self, outputs: Sequence[Array], y: Any = None) -> Pool:
         """Answers for the same rows as a pool, which decides and scores as the teachers' does."""

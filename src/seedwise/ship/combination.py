@@ -21,7 +21,7 @@ from seedwise.learners.fitted import with_threshold
 from seedwise.learners.outputs import is_module, predict
 from seedwise.ship.ensemble import ensemble_of
 from seedwise.ship.mixing import Mix
-from seedwise.ship.teacher import Teacher
+from seedwise.ship.teacher import Teacher, models_of
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -76,14 +76,10 @@ class Combination(Weighting):
     @cached_property
     def models(self) -> dict[str, Estimator]:
         """Those that have any weight, by name."""
-        if self.pool.models is None:
-            raise InputError(
-                "The pool holds predictions, but no models to ask about new rows.",
-                "Make it with train(), or give Pool(..., models=).",
-            )
-        if is_module(self.pool.models[0]):
+        models = models_of(self.pool)
+        if is_module(models[0]):
             raise InputError("The members are PyTorch modules.", "Use seedwise.torch.ensemble.")
-        return {self.members[m]: self.pool.models[m] for m in np.flatnonzero(self.weights).tolist()}
+        return {self.members[m]: models[m] for m in np.flatnonzero(self.weights).tolist()}
 
     @cached_property
     def model(self) -> Estimator:

@@ -8,12 +8,13 @@ import numpy as np
 
 from seedwise.core.decisions import Decider, Threshold
 from seedwise.core.errors import InputError, check_choice
+from seedwise.core.memory import check_memory
 from seedwise.core.pool import Pool
-from seedwise.core.results import Finding, Interval, Table
+from seedwise.core.results import Finding, Table
 from seedwise.core.types import Array, Label, Metric
 from seedwise.core.words import listed, percent
 from seedwise.measure.collapse import collapsed
-from seedwise.measure.compare import score_interval
+from seedwise.measure.compare import score_columns, score_interval
 from seedwise.measure.distances import distances
 from seedwise.measure.ensembles.votes import checked_weights
 from seedwise.measure.metrics import ACCURACY, Measure, resolve
@@ -54,6 +55,7 @@ def combine(
     method = weights if isinstance(weights, str) else "given"
     if isinstance(weights, str):
         _check(pool, method)
+    _check_classes(pool)
     votes = method in _VOTING or pool.kind == "labels"
     decider = pool.decider if votes else None
     evidence = None if pool.y is None else Evidence.of(pool)
@@ -106,6 +108,20 @@ def _check(pool: Pool, method: str) -> None:
         raise InputError("Regression values cannot vote.", "Use 'uniform' or 'stacking'.")
 
 
+def _check_classes(pool: Pool) -> None:
+    if len(pool.classes) == 1 and pool.y is not None:
+        raise InputError(
+            f"Every label is {pool.classes[0]!r}, so there is nothing to score.",
+            "Give rows of two classes or more.",
+        )
+    copies = 2 if pool.y is None else 6  # Each rival is made, and then stacked to be scored.
+    check_memory(
+        8 * copies * pool.n_rows * len(pool.classes),
+        f"Combining {pool.n_rows:,} rows of {len(pool.classes):,} classes",
+        "Use fewer rows, or ensemble_gain, which scores a vote among any number of classes.",
+    )
+
+
 def _kind(pool: Pool) -> str:
     """Of a mix of the pool's members."""
     return pool.kind if pool.kind in ("values", "multilabel") else "probabilities"
@@ -138,14 +154,11 @@ def _scored(pool: Pool, rivals: dict[str, Array], measure: Measure) -> dict[str,
     )
     board = board.using(pool.threshold, pool.positive)
     scores = Scorer(board, measure).overall
-    intervals: list[Interval] = [score_interval(board, scores, m) for m in range(len(board))]
-    columns = {"model": board.members, "score": scores.values}
-    columns |= {end: [getattr(interval, end) for interval in intervals] for end in ("low", "high")}
     return {
         "metric": measure.name,
         "unseen_score": float(scores.values[0]),
-        "table": Table(columns | {"beaten": ~scores.against(0).tied}),
-        "intervals": {"unseen_score": intervals[0]},
+        "table": Table(score_columns(board, scores) | {"beaten": ~scores.against(0).tied}),
+        "intervals": {"unseen_score": score_interval(board, scores, 0)},
     }
 
 

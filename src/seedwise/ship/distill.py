@@ -25,7 +25,7 @@ from seedwise.ship.fidelity import (
 )
 from seedwise.ship.materials import Materials, holdout_pair
 from seedwise.ship.select import select
-from seedwise.ship.teacher import answers
+from seedwise.ship.teacher import answers, models_of
 
 _NEAR_ENOUGH = 0.25  # Of the member's distance: an old model that gets this near needs no rival.
 _SIZE_SLACK = 1.5
@@ -125,7 +125,7 @@ def distill(
 
 
 def check_teachable(pool: Pool) -> None:
-    if pool.models and is_module(pool.models[0]):
+    if is_module(models_of(pool)[0]):
         raise InputError("The members are PyTorch modules.", "Use seedwise.torch.distill.")
     if pool.kind == "multilabel":
         raise InputError("Multi-label models cannot be distilled.", SHIP_CENTRAL)

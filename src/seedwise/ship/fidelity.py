@@ -20,9 +20,9 @@ def fidelity(decider: Decider, said: Array, mean: Array) -> Figure:
     """The share of rows decided as the teacher does, or for regression the R² against it."""
     if decider.kind != "values":
         alike = (decider(said) == decider(mean)).reshape(len(said), -1).all(axis=1)
-        same = Estimate(alike, np.zeros(0))
+        same = Estimate(alike)
         return same.value, same.share_interval(None)
-    explained = Estimate(1 - np.square(said - mean)[:, 0] / (mean.var() or 1), np.zeros(0))
+    explained = Estimate(1 - np.square(said - mean)[:, 0] / (mean.var() or 1))
     low, high = explained.plain_interval(None)
     return explained.value, Interval(low, min(high, 1.0), "rows")
 

@@ -12,6 +12,7 @@ from seedwise.core.pool import Pool
 from seedwise.core.types import Array
 from seedwise.measure.confidence import calibration_error, calibration_gaps, confidence, entropy
 from seedwise.measure.distances import distances
+from seedwise.measure.labels import decided, narrow_blocks
 from seedwise.measure.metrics import ACCURACY, LOG_LOSS
 from seedwise.measure.scores import Scorer, Scores
 from seedwise.measure.spread import differences
@@ -54,8 +55,9 @@ class Evidence:
 
     @cached_property
     def disagreement(self) -> Array:
-        decide, others = self.pool.decider, self.pool.n_members - 1
-        return self._by_row(lambda p: differences(decide(p)).sum(axis=1) / others)
+        pool, blocks = self.pool, narrow_blocks(self.pool, in_pairs=True)
+        opponents = [differences(decided(pool, *block)).sum(axis=1) for block in blocks]
+        return np.ascontiguousarray(np.concatenate(opponents, axis=1) / (pool.n_members - 1))
 
     @cached_property
     def confidence(self) -> tuple[Array, Array]:

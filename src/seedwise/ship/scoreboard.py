@@ -9,9 +9,10 @@ from seedwise.core.pool import Pool
 from seedwise.core.results import Table
 from seedwise.core.types import Estimator, Label, Metric
 from seedwise.learners.outputs import aligned, predict
-from seedwise.measure.compare import score_interval
+from seedwise.measure.compare import score_columns
 from seedwise.measure.metrics import ACCURACY, resolve
 from seedwise.measure.scores import Scorer
+from seedwise.ship.teacher import check_answers
 from seedwise.training.rows import Rows
 
 SAVED = "saved model"
@@ -32,13 +33,13 @@ def scoreboard(
         seen = [model.classes_ for model in models.values()]
         classes = ordered([*seen[0], *distinct(rows.y)[0]])
         if kind == "probabilities":
+            check_answers(2 * len(models), len(rows.y), len(classes))
             predictions = [aligned(p, s, classes) for p, s in zip(predictions, seen, strict=True)]
     pool = Pool(predictions, rows.y, kind, classes, list(models), groups=rows.groups)
     pool = pool.using(threshold, positive, metric)
     scores = Scorer(pool).overall
-    low, high = np.transpose([[*score_interval(pool, scores, m)] for m in range(len(models))])
     paired = scores.against(0)
-    columns = {"model": list(models), "score": scores.values, "low": low, "high": high}
+    columns = score_columns(pool, scores)
     if kind == "values":
         errors = Scorer(pool, resolve(None, kind)).overall.values
         columns["r2"] = 1 - errors / (rows.y.var() or np.nan)

@@ -111,6 +111,7 @@ def select(
     'member_1'
     """
     pool = pool.using(threshold, positive, metric)
+    among = [among] if isinstance(among, str) else among
     scorer = None if pool.y is None else Scorer(pool)
     return selection_of(pool, scorer, rule, divergence, tolerance, among, seed)
 

@@ -17,6 +17,8 @@ from seedwise.training.train import train
 
 STRATEGIES = ("auto", "distill", "central", "ensemble")
 
+_INSTEAD = "A member is shipped instead."
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Shipment(Record):
@@ -81,7 +83,7 @@ def ship(
         if strategy != "auto" or (materials.anchor is not None and room is None):
             raise
         code = "not_distilled" if error.__cause__ is None else "distilling_failed"
-        untaught = Finding(code, error.cause, "A member is shipped instead.")
+        untaught = Finding(code, error.cause, _INSTEAD)
         return _member(selection, room, None, (untaught,)), room
     if student is None or (student.faults and strategy == "auto"):
         return _member(selection, room, student, student.faults if student else ()), room
@@ -113,7 +115,6 @@ def _member(
             models[name],
             "of the shortlist, it best keeps to the old model and the pool",
         )
-    shipped = "A member is shipped instead."
     return Shipment(
         model=model,
         strategy="central",
@@ -122,6 +123,6 @@ def _member(
         student=student,
         findings=(
             *(room.findings if room else ()),
-            *(Finding(finding.code, finding.message, shipped) for finding in findings),
+            *(Finding(finding.code, finding.message, _INSTEAD) for finding in findings),
         ),
     )

@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from seedwise.core.errors import InputError
 from seedwise.core.labels import positions
+from seedwise.core.memory import check_memory
+from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Estimator, Label
 from seedwise.learners import family_of
 from seedwise.learners.fitted import split_head, transformed
@@ -19,10 +22,28 @@ from seedwise.training.containers import row_count, taken
 _ROWS_AT_ONCE, _ANSWERS_AT_ONCE = 32_768, 2**23
 
 
+def models_of(pool: Pool) -> Sequence[Estimator]:
+    if pool.models is None:
+        raise InputError(
+            "The pool holds predictions, but no models to ask about new rows.",
+            "Make it with train(), or give Pool(..., models=).",
+        )
+    return pool.models
+
+
+def check_answers(copies: int, rows: int, classes: int) -> None:
+    check_memory(
+        8 * copies * rows * classes,
+        f"Scoring each of {classes:,} classes on {rows:,} rows",
+        "Use fewer rows at a time, and check that the labels are classes, not ids or amounts.",
+    )
+
+
 def answers(model: Estimator, X: Any, classes: Sequence[Label]) -> Array:
     """Probabilities, votes where the model gives only labels, or values if there are no classes."""
     if not classes:
         return np.asarray(model.predict(X), float).reshape(-1, 1)
+    check_answers(1, row_count(X), len(classes))
     if hasattr(model, "predict_proba"):
         scores = np.asarray(model.predict_proba(X), float)
         return aligned(scores, getattr(model, "classes_", classes), classes)
@@ -50,6 +71,7 @@ class Teacher:
         """
         panel = panel if panel and self.mix is None else len(self.models)
         rows, groups = row_count(X), max(1, len(self.models) // panel)
+        check_answers(1, rows, len(self.classes))
         mean, spread = np.empty((rows, max(1, len(self.classes)))), np.empty(rows)
         step = min(_ROWS_AT_ONCE, max(1, _ANSWERS_AT_ONCE // (len(self.models) * mean.shape[1])))
         for group in range(min(groups, rows)):

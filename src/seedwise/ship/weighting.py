@@ -14,6 +14,8 @@ from seedwise.core.pool import Pool
 from seedwise.core.types import Array
 from seedwise.measure.ensembles.bounds import kl_inverse, pac_bayes_budget
 from seedwise.measure.ensembles.votes import Ballots
+from seedwise.measure.labels import agreement
+from seedwise.measure.metrics import chance_of_truth
 
 _LEAST_CHANCE = 1e-15
 _GREEDY_STEPS = 50
@@ -73,8 +75,7 @@ class Evidence:
         if self.kind == "values":
             products = self.flat @ self.flat.T / self.flat.shape[1]
         elif self.kind == "labels":  # The Brier score of the vote shares.
-            agree = np.array([(self.flat == member).mean(axis=1) for member in self.flat])
-            products = agree - 1 + np.add.outer(*[self.errors.mean(axis=1)] * 2)
+            products = agreement(self.flat) - 1 + np.add.outer(*[self.errors.mean(axis=1)] * 2)
         else:
             return None
         return np.asarray(products / (products.diagonal().min() or products.max() or 1))
@@ -100,11 +101,7 @@ class Evidence:
 def _of_truth(kind: str, outputs: Array, truth: Array) -> Array:
     if kind == "values":
         return np.asarray(outputs[..., 0] - truth, float)
-    if kind == "multilabel":
-        chance = np.where(truth, outputs, 1 - outputs)
-    else:
-        chance = outputs[:, np.arange(len(truth)), truth]
-    return np.maximum(chance, _LEAST_CHANCE, dtype=float)
+    return np.maximum(chance_of_truth(kind, outputs, truth), _LEAST_CHANCE, dtype=float)
 
 
 def best(evidence: Evidence) -> Array:

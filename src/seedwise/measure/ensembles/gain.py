@@ -158,12 +158,12 @@ class _Ensemble:
 
 
 def _figure(rows: Array, units: Array | None, *, share: bool) -> Figure:
-    estimate = Estimate(rows, np.zeros(0))
+    estimate = Estimate(rows)
     return estimate.value, (estimate.share_interval if share else estimate.size_interval)(units)
 
 
 def _per_error(rows: Array, errors: Array) -> Estimate:
-    return Estimate(rows, np.zeros(0)).over(Estimate(errors, np.zeros(0)))
+    return Estimate(rows).over(Estimate(errors))
 
 
 def _findings(pool: Pool, slack: float | None, curve: Table) -> list[Finding]:

@@ -12,6 +12,7 @@ from seedwise.core.errors import InputError, check_choice
 from seedwise.core.kinds import row_blocks
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array
+from seedwise.measure.metrics import true_decisions
 
 _FINEST = 2**40  # Weights in no simple ratio are rounded to this many parts of the largest.
 _SIMPLE = 10_000
@@ -70,9 +71,7 @@ class Ballots:
 
     @classmethod
     def of(cls, pool: Pool) -> Self:
-        votes, truth, units = pool.decisions(), pool.target, pool.units()
-        if pool.kind == "values" and truth is not None:
-            truth = pool.decider(truth[:, None])
+        votes, truth, units = pool.decisions(), true_decisions(pool), pool.units()
         if pool.kind == "multilabel":
             units = np.repeat(np.arange(pool.n_rows) if units is None else units, votes.shape[2])
         return cls(votes.reshape(len(pool), -1), None if truth is None else truth.ravel(), units)

@@ -1,5 +1,6 @@
 """Files that earlier releases wrote still open whole. The samples must never be made again."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -15,7 +16,32 @@ from tests.toys import Toy, fits
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.InconsistentVersionWarning", "default:.* was saved by scikit-learn"
+)
+
+
+def test_a_pool_of_version_1():
+    pool = sw.Pool.load(STORED / "pool_1.npz")
+    assert (pool.classes, pool.threshold, pool.metric) == (("no", "yes"), 0.3, "roc_auc")
+    assert (pool.ids.tolist(), pool.groups.tolist()) == (["007", "7", "a", "b"], [0, 0, 1, 2])
+    said = [model.predict_proba(np.arange(4.0)[:, None]) for model in pool.models]
+    np.testing.assert_allclose(said, pool.predictions)
+
+
+def test_a_run_of_another_scikit_learn_works_or_says_what_to_install(seedwise, monkeypatch):
+    shutil.copytree(STORED / "run_1", "run")
+    manifest = json.loads(Path("run/run.json").read_text()) | {"scikit_learn": "1.0.2"}
+    Path("run/run.json").write_text(json.dumps(manifest))
+    table_for("churn", 80).to_csv("t.csv", index=False)
+    works = seedwise("predict run t.csv --out p.csv")
+    monkeypatch.setattr("sklearn.pipeline.Pipeline.predict", lambda model, X: model.gone_)
+    fails = seedwise("predict run t.csv --out q.csv")
+    assert (works.code, fails.code) == (0, 2)
+    for outcome in (works, fails):
+        assert outcome.err.strip().endswith("pip install scikit-learn==1.0.2")
+
+
 def test_a_run_folder_of_version_1(seedwise):
     table_for("churn", 80).to_csv("t.csv", index=False)
     assert seedwise("predict", STORED / "run_1", "t.csv", "--out", "p.csv").code == 0

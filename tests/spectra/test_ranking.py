@@ -7,6 +7,7 @@ from scipy.stats import spearmanr
 
 import seedwise as sw
 from seedwise.io.scores import read_scores
+from seedwise.io.tables import read_table
 
 
 @pytest.fixture
@@ -76,7 +77,7 @@ def test_scores_are_never_joined_by_the_wrong_column(here):
     names, file = ["r/1", "r/2/model.pt", "r/3"], Path("s.csv")
     file.write_text("depth,run,acc\n3,1,0.7\n2,2,0.8\n1,3,0.9\n")
     with pytest.raises(sw.InputError, match="either 'depth' or 'run'"):
-        read_scores(file, names, "acc", None, None)
-    assert read_scores(file, names, "acc", "depth", None)[0].tolist() == [0.7, 0.8, 0.9]
+        read_scores(read_table(file), names, "acc", None)
+    assert read_scores(read_table(file), names, "acc", "depth")[0].tolist() == [0.7, 0.8, 0.9]
     file.write_text("depth,run,acc\n3,/data/r/1,0.7\n2,/data/r/2,0.8\n1,/data/r/3,0.9\n")
-    assert read_scores(file, names, "acc", None, None)[0].tolist() == [0.7, 0.8, 0.9]
+    assert read_scores(read_table(file), names, "acc", None)[0].tolist() == [0.7, 0.8, 0.9]

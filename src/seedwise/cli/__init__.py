@@ -7,7 +7,7 @@ import typer
 
 from seedwise import __version__
 from seedwise.cli import audit, fit, flips, predict, report, select, sources, spectra
-from seedwise.core.errors import InputError
+from seedwise.core.errors import InputError, first_line
 
 BAD_INPUT = 2
 
@@ -52,4 +52,7 @@ def main(arguments: list[str] | None = None) -> None:
             app(arguments, prog_name="seedwise")
     except (InputError, OSError) as error:
         complain("Error", error)
+        raise SystemExit(BAD_INPUT) from None
+    except MemoryError as error:
+        complain("Error", f"Memory ran out ({first_line(error)}). Give fewer rows or members.")
         raise SystemExit(BAD_INPUT) from None

@@ -1,5 +1,6 @@
 """``seedwise flips``"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +36,7 @@ def flips(
     columns: options.Columns = None,
     target: options.TruthColumn = None,
     decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
     threshold: options.Threshold = None,
     positive: options.Positive = None,
     allow_pickle: options.AllowPickle = False,
@@ -54,7 +56,8 @@ def flips(
 
     if out is not None:
         check_free(out, overwrite)
-    tables = [] if data is None else [read_table(data, decimal)]
+    reader = partial(read_table, decimal=decimal, sheet=sheet)
+    tables = [] if data is None else [reader(data)]
     joined_by, source = False if by_position else id, None
     if truth is not None and Path(truth).is_file():
         source, truth = Path(truth), None
@@ -69,13 +72,13 @@ def flips(
             raise InputError("Two runs need rows to be compared on.", "Give a table as --data.")
         rows = rows_of(tables[0], runs[1], joined_by)
         join = False if source == data else joined_by
-        y = truth_and_groups(rows, tables, source, target, None, join, decimal)[0]
+        y = truth_and_groups(rows, tables, source, target, None, join, reader)[0]
         groups = None if by is None else tables[0].text(tables[0].find(by))
         result = run_flips(runs, tables[0], rows.rows.ids, y, groups, threshold, noise)
     else:
         request = Request(truth, joined_by, columns or ())
-        pair, own = read_pair([old, new], request, decimal, threshold is not None)
-        y, groups = truth_and_groups(pair, [*tables, *own], source, target, by, joined_by, decimal)
+        pair, own = read_pair([old, new], request, reader, threshold is not None)
+        y, groups = truth_and_groups(pair, [*tables, *own], source, target, by, joined_by, reader)
         pool = pool_of(pair, y, kind, options.split(classes), threshold, positive, first_row=1)
         result = flips_of(pool, noise, groups)
 

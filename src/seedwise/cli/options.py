@@ -31,6 +31,10 @@ Decimal = Annotated[
     str | None,
     Option(help="The decimal mark, where a file leaves it open.", rich_help_panel=READING),
 ]
+Sheet = Annotated[
+    str | None,
+    Option(help="The sheet to read, where a workbook has several.", rich_help_panel=READING),
+]
 
 Files = Annotated[
     list[Path],

@@ -10,11 +10,12 @@ from seedwise.cli import options
 
 def predict(
     run: Annotated[Path, Argument(help="A folder written by seedwise fit.")],
-    data: Annotated[Path, Argument(help="The rows to score: CSV or Parquet.")],
+    data: Annotated[Path, Argument(help="The rows to score: CSV, xlsx or Parquet.")],
     out: Annotated[Path, Option(help="The CSV or Parquet file to write.")],
     overwrite: options.Overwrite = False,
     allow_pickle: options.AllowPickle = False,
     decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
     as_json: options.Json = False,
 ) -> None:
     """Score new rows with a run's model, matching columns by name."""
@@ -25,6 +26,6 @@ def predict(
     from seedwise.ship.predict import predict_table
 
     check_free(out, overwrite)
-    scored = predict_table(load_run(run, allow_pickle), read_table(data, decimal))
+    scored = predict_table(load_run(run, allow_pickle), read_table(data, decimal, sheet))
     write_table(scored.frame, out)
     show(scored, as_json, [f"Wrote {out}."])

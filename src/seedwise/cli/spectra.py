@@ -21,6 +21,7 @@ def spectra(
     traps: Annotated[bool, Option("--traps", help="Also count correlation traps.")] = False,
     convention: Annotated[str, Option(help="seedwise or weightwatcher.")] = "seedwise",
     decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
@@ -35,8 +36,9 @@ def spectra(
     known: tuple[Any, Any] = None, None
     if scores is not None:
         from seedwise.io.scores import read_scores
+        from seedwise.io.tables import read_table
 
-        known = read_scores(scores, checkpoints, score, family, decimal)
+        known = read_scores(read_table(scores, decimal, sheet), checkpoints, score, family)
     elif score or family:
         raise InputError("--score and --family name columns of a table.", "Give it as --scores.")
     alone = len(checkpoints) == 1 and scores is None

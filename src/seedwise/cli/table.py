@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +11,7 @@ from typer import Argument, Option
 
 from seedwise.cli import options
 from seedwise.cli.sharing import sharing
-from seedwise.core.errors import InputError
+from seedwise.core.errors import missing_extra
 
 if TYPE_CHECKING:
     from seedwise.io.sheet import Sheet
@@ -45,6 +44,7 @@ class Job:
 
     path: Path
     decimal: str | None
+    sheet: str | None
     parts: Mapping[str, Any]
     model: str | None
     cluster: str | None
@@ -53,7 +53,7 @@ class Job:
     def read(self, path: Path | None = None) -> "Sheet":
         from seedwise.io.tables import read_table
 
-        return read_table(path or self.path, self.decimal)
+        return read_table(path or self.path, self.decimal, self.sheet)
 
     def roles(self, holdout: float) -> "Roles":
         from seedwise.training.dataset import Roles
@@ -83,15 +83,14 @@ class Job:
 
 
 def _connected(address: str) -> Any:
-    if find_spec("distributed") is None:
-        raise InputError("--cluster needs Dask.", "Run: pip install distributed")
-    from seedwise.training.cluster import connected
+    with missing_extra("dask", "--cluster"):
+        from seedwise.training.cluster import connected
 
     return connected(address)
 
 
 def _job(
-    data: Annotated[Path, Argument(help="The table to learn from: CSV or Parquet.")],
+    data: Annotated[Path, Argument(help="The table to learn from: CSV, xlsx or Parquet.")],
     *,
     target: Annotated[str, Option(help="The column to predict.")],
     model: Annotated[str | None, Option(help=_MODELS, show_default="mlp")] = None,
@@ -105,10 +104,12 @@ def _job(
     group: Annotated[str | None, _reading("Rows that share this column stay on one side.")] = None,
     time: Annotated[str | None, _reading("Hold out the latest rows by this column.")] = None,
     drop: Annotated[list[str] | None, _reading("A column not to learn from; repeatable.")] = None,
+    keep: Annotated[list[str] | None, _reading("A column that is no leak; repeatable.")] = None,
     text: Annotated[
         list[str] | None, _reading("A column to read as categories; repeatable.")
     ] = None,
     decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
     threshold: options.Threshold = None,
     positive: options.Positive = None,
     metric: options.Metric = None,
@@ -118,7 +119,8 @@ def _job(
     return Job(
         data,
         decimal,
-        parts | {"drop": drop or (), "text": text or ()},
+        sheet,
+        parts | {"drop": drop or (), "keep": keep or (), "text": text or ()},
         model,
         cluster,
         {"seed": seed, "n_jobs": n_jobs} | deciding,

@@ -12,7 +12,7 @@ import pandas as pd
 from seedwise.core.errors import InputError, unknown
 from seedwise.core.types import Array
 from seedwise.core.words import listed
-from seedwise.io.opening import format_of, load_numpy, open_text, reading
+from seedwise.io.opening import check_size, format_of, load_numpy, open_text, reading
 from seedwise.io.sheet import Sheet, named_like_id
 from seedwise.io.tables import sheet_of
 
@@ -70,6 +70,7 @@ def read_arrays(path: Path) -> Bundle | Sheet:
     """An npy, npz or JSON file. JSON that is laid out as a table comes back as one."""
     if format_of(path) in JSON:
         with reading(path, "JSON"), open_text(path) as stream:
+            check_size(path, in_lines=False)
             if format_of(path) == ".jsonl":
                 return _from_json(path, [json.loads(line) for line in stream if line.strip()])
             return _from_json(path, json.load(stream))

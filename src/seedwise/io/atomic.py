@@ -1,7 +1,8 @@
 """Write outputs whole or not at all."""
 
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from seedwise.core.errors import InputError
 from seedwise.core.types import Location
 
 SCRATCH = ".seedwise-"
+
+_EARLIER = ".earlier"
 
 
 def check_free(path: Path, overwrite: bool) -> None:
@@ -46,6 +49,61 @@ def replacing(path: Location) -> Iterator[Path]:
     with staging(target.parent) as scratch:
         yield scratch / target.name
         (scratch / target.name).replace(target)
+
+
+@contextmanager
+def replacing_all(folder: Path, names: Collection[str]) -> Iterator[Path]:
+    """A scratch folder whose files together take the place of those ``names`` in ``folder``.
+
+    Several renames are not one. So the earlier files are first copied aside, where ``settled``
+    finds them until the last new one is in place, even after a kill.
+    """
+    with staging(folder if folder.exists() else folder.parent) as scratch:
+        new, earlier = scratch / "new", scratch / "earlier"
+        new.mkdir()
+        yield new
+        if not folder.exists():
+            new.rename(folder)
+            return
+        _restore(folder, names, scratch / "stopped")
+        earlier.mkdir()
+        for name in (name for name in names if (folder / name).is_file()):
+            shutil.copy2(folder / name, earlier, follow_symlinks=False)
+        earlier.rename(folder / _EARLIER)
+        try:
+            _mirror(new, folder, names, Path.replace)
+        except BaseException:
+            with suppress(OSError):
+                _restore(folder, names, earlier)
+            raise
+        (folder / _EARLIER).rename(earlier)
+
+
+def settled(folder: Path) -> Path:
+    """Where a folder's files are all from one writing."""
+    earlier = folder / _EARLIER
+    return earlier if earlier.is_dir() and not earlier.is_symlink() else folder
+
+
+def _restore(folder: Path, names: Collection[str], bin: Path) -> None:
+    if (earlier := settled(folder)) != folder:
+        _mirror(earlier, folder, names, _copy)
+        earlier.rename(bin)
+
+
+def _mirror(
+    source: Path, target: Path, names: Collection[str], put: Callable[[Path, Path], object]
+) -> None:
+    for name in names:
+        if (source / name).exists():
+            put(source / name, target / name)
+        else:
+            (target / name).unlink(missing_ok=True)
+
+
+def _copy(source: Path, target: Path) -> None:
+    with replacing(target) as scratch:
+        shutil.copy2(source, scratch, follow_symlinks=False)
 
 
 def write_text(path: Location, text: str) -> None:

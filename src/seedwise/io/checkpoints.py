@@ -11,9 +11,10 @@ from zipfile import BadZipFile
 import numpy as np
 
 from seedwise.core.errors import InputError
+from seedwise.core.kinds import KINDS
 from seedwise.core.types import Array
 from seedwise.io.atomic import SCRATCH, check_could_be_folder, replacing
-from seedwise.io.opening import check_version, reading
+from seedwise.io.opening import check_version, inside, load_archive, reading
 
 VERSION = 1
 
@@ -61,11 +62,26 @@ def save_entry(path: Path, entry: Entry) -> None:
 
 
 def load_entry(path: Path) -> Entry:
-    with reading(path, "a member of a checkpoint"), path.open("rb") as stream:
-        archive = np.lib.npyio.NpzFile(stream, allow_pickle=False)
+    with reading(inside(path.parent, path.name), "a member of a checkpoint"):
+        archive = load_archive(path)
         description = json.loads(archive[_DESCRIPTION].item())
         check_version(path, description["version"], VERSION)
-        return Entry(description, archive["predictions"], archive["model"].tobytes())
+        predictions, kind, classes = (
+            archive["predictions"],
+            description["kind"],
+            description["classes"],
+        )
+        sound = (
+            isinstance(description["run"], dict)
+            and {"model", "converged", "not_stored"} <= description.keys()
+            and kind in KINDS
+            and (classes is None or predictions.shape[1:] == (len(classes),))
+            and predictions.ndim > 0
+            and (kind == "labels" or predictions.dtype.kind in "fiu")
+        )
+        if not sound:
+            raise ValueError("its parts do not fit together")
+        return Entry(description, predictions, archive["model"].tobytes())
 
 
 def whole_entry(path: Path) -> Entry | None:

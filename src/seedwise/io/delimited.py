@@ -4,8 +4,7 @@ import csv
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 
 import duckdb
@@ -14,15 +13,17 @@ import numpy as np
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array
 from seedwise.core.words import counted
-from seedwise.io.cells import GAPS, is_number, restored
-from seedwise.io.opening import open_text
+from seedwise.io.cells import is_number, restored
+from seedwise.io.headings import SAMPLE_LINES, has_header, title_lines
+from seedwise.io.limits import check_columns
+from seedwise.io.opening import check_size, open_text
 
-_SAMPLE_LINES = 200
 _DECIMAL_COMMAS_ONLY = re.compile(r"(?=.*[;\t])(?:[^,]|(?<=\d),(?=\d))*")
 
 
 def read_delimited(path: Path) -> tuple[list[str] | None, Array, str]:
     """The header if there is one, rows x columns of stripped text, and the delimiter."""
+    check_size(path, in_lines=True)
     delimiter = _delimiter(path)
     with open_text(path) as stream:
         reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -31,8 +32,8 @@ def read_delimited(path: Path) -> tuple[list[str] | None, Array, str]:
     if not lines:
         raise InputError(f"{path} is empty.", "Check that it is the right file.")
     lines = _as_one_column(lines, delimiter) or _split_on_spaces(lines) or lines
-    width = Counter(len(row) for _, row in reversed(lines[:_SAMPLE_LINES])).most_common(1)[0][0]
-    lines = lines[_title_lines([row for _, row in lines[:_SAMPLE_LINES]], width) :]
+    width = Counter(len(row) for _, row in reversed(lines[:SAMPLE_LINES])).most_common(1)[0][0]
+    lines = lines[title_lines([row for _, row in lines[:SAMPLE_LINES]], width) :]
     first = lines[0][1]
     if len(first) == width - 1:  # R gives the column of row names no header cell.
         first.insert(0 if any(row[-1] for _, row in lines[1:]) else width, "")
@@ -43,15 +44,16 @@ def read_delimited(path: Path) -> tuple[list[str] | None, Array, str]:
                 f"Complete or remove that line, and quote any text that holds {delimiter!r}.",
             )
     cells = np.array([row[:width] for _, row in lines], dtype=object)
-    return (
-        (list(cells[0]), cells[1:], delimiter) if _has_header(cells) else (None, cells, delimiter)
-    )
+    return (list(cells[0]), cells[1:], delimiter) if has_header(cells) else (None, cells, delimiter)
 
 
 def _delimiter(path: Path) -> str:
     """DuckDB recognises the dialect. It is not left to read the rows: it skips ragged ones."""
     with open_text(path) as stream, tempfile.TemporaryDirectory() as scratch:
-        lines = [line.rstrip("\r\n") for line in islice(stream, _SAMPLE_LINES) if line.strip()]
+        lines = [line.rstrip("\r\n") for line in islice(stream, SAMPLE_LINES) if line.strip()]
+        check_columns(
+            path, max((line.count(mark) for line in lines[-1:] for mark in ",;\t"), default=0)
+        )
         # Decimal commas can outnumber the semicolons or tabs between them, and win.
         if lines and all(_DECIMAL_COMMAS_ONLY.fullmatch(line) for line in lines[len(lines) // 2 :]):
             lines = [line.replace(",", ".") for line in lines]
@@ -88,31 +90,3 @@ def _split_on_spaces(lines: _Lines) -> _Lines | None:
     ):
         return [(line, " ".join(row).removeprefix("#").split()) for line, row in lines]
     return None
-
-
-def _title_lines(rows: Sequence[list[str]], width: int) -> int:
-    """How many lines stand above the header: those that are too short, or nearly empty."""
-    for count, (row, below) in enumerate(pairwise(rows)):
-        filled = sum(map(bool, row))
-        title = len(row) < width - 1 or 2 * filled < width or (width > 1 and not any(row[1:]))
-        heads_data = len(row) == width - 1 and any(map(is_number, below[1:]))
-        if not title or heads_data or all(is_number(cell) for cell in row if cell):
-            return count
-    return 0
-
-
-def _has_header(cells: Array) -> bool:
-    """Files of predictions often have none, and pandas heads unnamed columns 0, 1, 2."""
-    first, body = [cell for cell in cells[0] if cell], cells[1:]
-    if not len(body):
-        return True
-    words = [cell for cell in first if not is_number(cell) and cell.lower() not in GAPS]
-    if words:
-        repeated = (cell in body[:, i] for i, cell in enumerate(cells[0]) if cell in words)
-        return len(first) > 2 or not any(repeated)
-    if len(set(first)) < len(first) or not all(cell.isdigit() for cell in first):
-        return False
-    if not cells[0, 0]:
-        return True
-    plain = np.array([[cell.isdigit() for cell in row] for row in body[:_SAMPLE_LINES]])
-    return not plain.all(axis=1).any() and (len(first) > 1 or first == ["0"])

@@ -13,9 +13,9 @@ from seedwise.core.types import Location
 from seedwise.core.words import listed
 from seedwise.io.arrays import JSON, NUMPY
 from seedwise.io.opening import format_of
-from seedwise.io.tables import DELIMITED, PARQUET
+from seedwise.io.tables import DELIMITED, PARQUET, WORKBOOK
 
-_FORMATS = (*NUMPY, *JSON, *PARQUET, *DELIMITED)
+_FORMATS = (*NUMPY, *JSON, *PARQUET, *WORKBOOK, *DELIMITED)
 
 
 def discover(locations: Iterable[Location], truth: Path | None) -> tuple[list[Path], list[Finding]]:
@@ -43,12 +43,12 @@ def _in_folder(folder: Path, truth: Path | None, findings: list[Finding]) -> lis
         for path in sorted(folder.rglob("*"))
         if format_of(path) in _FORMATS
         and path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
         and not (truth and path.samefile(truth))
     ]
     counts = Counter(map(format_of, files)).most_common()
     if not counts:
-        raise InputError(f"{folder} holds no predictions.", f"Files end in {listed(_FORMATS, 9)}.")
+        raise InputError(f"{folder} holds no predictions.", f"Files end in {listed(_FORMATS, 11)}.")
     if len(counts) > 1 and counts[0][1] == counts[1][1]:
         raise InputError(
             f"{folder} holds as many {counts[0][0]} files as {counts[1][0]} files.",

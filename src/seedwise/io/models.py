@@ -1,11 +1,17 @@
 """Store fitted models so that opening them runs no code from the file."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from seedwise.core.errors import InputError, first_line
 from seedwise.core.words import listed
+from seedwise.io.limits import check_archive
 
 TRUSTED = frozenset(
     {
@@ -37,6 +43,8 @@ TRUSTED = frozenset(
 )
 """What may be rebuilt from a file, beside the estimators and arrays that skops itself trusts."""
 
+_SAVED_BY = re.compile(rb'"_sklearn_version":.{0,200}?"content": "\\"([\w.]+)', re.DOTALL)
+
 
 def to_bytes(model: Any, remedy: str, also: Collection[str] = ()) -> bytes:
     """The model in skops format, refused unless ``from_bytes`` would open it."""
@@ -54,15 +62,40 @@ def from_bytes(data: bytes, path: Path, also: Collection[str] = ()) -> Any:
     """``also`` names more types to trust, which must not come from the file."""
     import skops.io
 
-    if foreign := _foreign(data, also):
-        raise InputError(
-            f"{path} holds {listed(foreign)}, which is not a trusted type, so it was not opened.",
-            "seedwise never writes such a file: find out where it came from.",
-        )
+    check_archive(path, BytesIO(data))
+    with ZipFile(BytesIO(data)) as archive:
+        saved = _SAVED_BY.search(archive.read("schema.json"))
+    with saved_by(saved and saved[1].decode(), path):
+        if foreign := _foreign(data, also):
+            raise InputError(
+                f"{path} was not opened: it holds {listed(foreign)}, which is not a trusted type.",
+                "seedwise never writes such a file: find out where it came from.",
+            )
+        try:
+            return skops.io.loads(data, trusted=[*TRUSTED, *also])
+        except ModuleNotFoundError as error:
+            if "." in str(error.name):
+                raise
+            remedy = f"Run: pip install {error.name}"
+            raise InputError(f"{path} needs {error.name}.", remedy) from error
+
+
+@contextmanager
+def saved_by(release: str | None, what: object) -> Iterator[None]:
+    """Under another scikit-learn than a stored model's, a failure says what to install."""
+    own = version("scikit-learn")
+    if release is None or release == own or not re.fullmatch(r"[\w.]+", release):
+        yield
+        return
+    remedy = f"Run: pip install scikit-learn=={release}"
     try:
-        return skops.io.loads(data, trusted=[*TRUSTED, *also])
-    except ModuleNotFoundError as error:
-        raise InputError(f"{path} needs {error.name}.", f"Run: pip install {error.name}") from error
+        yield
+    except Exception as error:
+        if isinstance(error, InputError) and "pip install" in error.remedy:
+            raise
+        detail = error.cause if isinstance(error, InputError) else f"{first_line(error)}."
+        cause = f"{what} was saved by scikit-learn {release}, and fails under {own}: {detail}"
+        raise InputError(cause, remedy) from error
 
 
 def own_types(model: Any) -> list[str]:
@@ -71,8 +104,6 @@ def own_types(model: Any) -> list[str]:
 
 
 def _dumped(model: Any) -> bytes:
-    from zipfile import ZIP_DEFLATED
-
     import skops.io
 
     return bytes(skops.io.dumps(model, compression=ZIP_DEFLATED, compresslevel=1))

@@ -10,18 +10,19 @@ from seedwise.io.joining import Rows, row_order
 from seedwise.io.members import Members, Request, members_of
 from seedwise.io.predictions import open_source, truth_from
 from seedwise.io.sheet import Sheet
+from seedwise.io.tables import Reader
 
 DECIDED = "prediction"
 
 
 def read_pair(
-    paths: Sequence[Path], request: Request, decimal: str | None, at_threshold: bool
+    paths: Sequence[Path], request: Request, reader: Reader, at_threshold: bool
 ) -> tuple[Members, list[Sheet]]:
     """The two members, and those of their files that are tables.
 
     Files that say what was decided are taken at their word: their models may have had a threshold.
     """
-    sources = [open_source(path, decimal) for path in paths]
+    sources = [open_source(path, reader) for path in paths]
     sheets = [source for source in sources if isinstance(source, Sheet)]
     decided = len(sheets) == len(sources) and all(sheet.match(DECIDED) for sheet in sheets)
     if decided and not (request.columns or at_threshold):
@@ -38,11 +39,11 @@ def truth_and_groups(
     target: str | None,
     by: str | None,
     id: str | bool | None,
-    decimal: str | None,
+    reader: Reader,
 ) -> tuple[Array | None, Array | None]:
     """The truth from its file, and the ``by`` column from the first table that has it."""
     opened = {sheet.path: sheet for sheet in tables}
-    source = None if truth is None else opened.get(truth) or open_source(truth, decimal)
+    source = None if truth is None else opened.get(truth) or open_source(truth, reader)
     y = members.truth if source is None else truth_from(source, members, id, target, by)
     if by is None:
         return y, None

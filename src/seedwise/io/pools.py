@@ -13,8 +13,8 @@ from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.types import Location, Metric
 from seedwise.io import models as stored
-from seedwise.io.atomic import replacing
-from seedwise.io.opening import check_version, reading
+from seedwise.io.atomic import replacing, settled
+from seedwise.io.opening import check_version, inside, load_archive, reading
 
 VERSION = 1
 POOL_FILE = "pool.npz"
@@ -44,8 +44,8 @@ def save_pool(pool: Pool, path: Location, *, models: bool) -> None:
 
 def load_pool(location: Location) -> Pool:
     path = _file(Path(location))
-    with reading(path, "a saved pool"), path.open("rb") as stream:
-        archive = np.load(stream, allow_pickle=False)
+    with reading(path, "a saved pool"):
+        archive: dict[str, Any] = load_archive(path)
         description = json.loads(archive[_DESCRIPTION].item())
         check_version(path, description["version"], VERSION)
         models = archive.get("models")
@@ -66,7 +66,7 @@ def is_pool(location: Path) -> bool:
 
 
 def _file(path: Path) -> Path:
-    return path / POOL_FILE if path.is_dir() else path
+    return inside(settled(path), POOL_FILE) if path.is_dir() else path
 
 
 def _metric_name(metric: Metric | None) -> str | None:

@@ -1,6 +1,7 @@
 """Read predictions that were saved by anything."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from seedwise.io.members import Members, Request, column_values, members_of
 from seedwise.io.opening import format_of
 from seedwise.io.pools import is_pool, load_pool
 from seedwise.io.sheet import Sheet, loose
-from seedwise.io.tables import read_table
+from seedwise.io.tables import Reader, read_table
 
 
 def read(
@@ -35,11 +36,12 @@ def read(
     columns: Sequence[str] = (),
     target: str | None = None,
     decimal: str | None = None,
+    sheet: str | None = None,
     threshold: Threshold | None = None,
     positive: Label | None = None,
     metric: Metric | None = None,
 ) -> Pool:
-    """Make a pool from npy, npz, CSV, Parquet or JSON files.
+    """Make a pool from npy, npz, CSV, xlsx, Parquet or JSON files.
 
     Rows are joined by id and classes by name wherever the files have them.
 
@@ -53,6 +55,7 @@ def read(
             for any text.
         target: The column to take from a truth file that has several.
         decimal: The decimal mark, where a file does not settle it.
+        sheet: The sheet to read, where a workbook has several.
     """
     locations = [files] if isinstance(files, str | PathLike) else list(files)
     named = isinstance(truth, str | PathLike)
@@ -65,13 +68,14 @@ def read(
             )
         return load_pool(locations[0]).using(threshold, positive, metric)
 
+    reader = partial(read_table, decimal=decimal, sheet=sheet)
     paths, findings = discover(locations, truth_file)
     truth_column = str(truth) if named and truth_file is None else None
     request = Request(truth_column, id, [columns] if isinstance(columns, str) else columns)
-    members = members_of([open_source(path, decimal) for path in paths], request)
+    members = members_of([open_source(path, reader) for path in paths], request)
     y: Any
     if truth_file is not None:
-        y = truth_from(open_source(truth_file, decimal), members, id, target)
+        y = truth_from(open_source(truth_file, reader), members, id, target)
     else:
         y = members.truth if named else truth
     members.findings[:0] = findings
@@ -103,8 +107,8 @@ def pool_of(
     )
 
 
-def open_source(path: Path, decimal: str | None) -> Sheet | Bundle:
-    return read_arrays(path) if format_of(path) in NUMPY + JSON else read_table(path, decimal)
+def open_source(path: Path, reader: Reader) -> Sheet | Bundle:
+    return read_arrays(path) if format_of(path) in NUMPY + JSON else reader(path)
 
 
 def truth_from(

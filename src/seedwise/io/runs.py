@@ -3,11 +3,13 @@
 import hashlib
 import json
 import pickle
+import re
+import warnings
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import numpy as np
 
@@ -16,8 +18,8 @@ from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Estimator, Label
 from seedwise.io import models
-from seedwise.io.atomic import check_could_be_folder, staging
-from seedwise.io.opening import check_version, reading
+from seedwise.io.atomic import check_could_be_folder, replacing_all, settled
+from seedwise.io.opening import check_version, inside, load_archive, reading
 from seedwise.io.pools import POOL_FILE, save_pool
 
 VERSION = 1
@@ -63,6 +65,7 @@ class Run:
     Attributes:
         noise: The fields of the ``Noise`` between reruns of its strategy.
         training_keys, holdout_keys: Hashes of the rows on each side of its split.
+        scikit_learn: The version that saved it, once it has been opened again.
     """
 
     model: Estimator
@@ -70,12 +73,13 @@ class Run:
     noise: Mapping[str, Any]
     training_keys: Array
     holdout_keys: Array
+    scikit_learn: str | None = field(default=None, kw_only=True)
 
 
 def check_folder(folder: Path, overwrite: bool) -> None:
     """Refuse, before any training, a folder whose files would be replaced unasked."""
     check_could_be_folder(folder, "run")
-    taken = [name for name in _FILES if (folder / name).exists()]
+    taken = [name for name in _FILES if (settled(folder) / name).exists()]
     if taken and not overwrite:
         held = "an earlier run" if MANIFEST in taken else taken[0]
         raise InputError(f"{folder} holds {held}.", "Choose another --out, or pass --overwrite.")
@@ -105,37 +109,30 @@ def save_run(
         "noise": run.noise,
     }
     texts = {**reports, MANIFEST: json.dumps(manifest, indent=2) + "\n"}
-    with staging(folder if folder.exists() else folder.parent) as scratch:
-        staged = scratch / "run"
-        staged.mkdir()
+    with replacing_all(folder, _FILES) as staged:
         (staged / name).write_bytes(data)
         save_pool(pool, staged / POOL_FILE, models=False)
         np.savez(staged / ROWS, training=run.training_keys, holdout=run.holdout_keys)
         for file, text in texts.items():
             (staged / file).write_text(text, encoding="utf-8")
-        if not folder.exists():
-            staged.rename(folder)
-            return
-        for file in (name, POOL_FILE, ROWS, *texts):
-            (staged / file).replace(folder / file)
-        (folder / (SKOPS if as_pickle else PICKLE)).unlink(missing_ok=True)
 
 
 def load_run(folder: Path, allow_pickle: bool = False) -> Run:
+    folder = settled(folder)
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a run folder.", "Give the --out of seedwise fit.")
-    with reading(folder / MANIFEST, "a run's description"):
+    with reading(inside(folder, MANIFEST), "a run's description"):
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
         check_version(folder, manifest["version"], VERSION)
-        contract = Contract(
-            **{k: v for k, v in manifest.items() if k in Contract.__dataclass_fields__}
-        )
+        contract = _contract(manifest)
         pickled, digest, needs = (manifest[k] for k in ("pickled", "sha256", "scikit_learn"))
         noise = {name: manifest["noise"][name] for name in _NOISE}
-    with reading(folder / ROWS, "a run's row hashes"), (folder / ROWS).open("rb") as stream:
-        rows = np.load(stream, allow_pickle=False)
+        if not re.fullmatch(r"[\w.]+", needs):
+            raise ValueError(f"its scikit_learn is {needs!r}")
+    with reading(inside(folder, ROWS), "a run's row hashes"):
+        rows = load_archive(folder / ROWS)
         keys = rows["training"], rows["holdout"]
-    path = folder / (PICKLE if pickled else SKOPS)
+    path = inside(folder, PICKLE if pickled else SKOPS)
     if pickled and not allow_pickle:
         raise InputError(
             f"{path} is a pickle, and opening one runs code from it.",
@@ -148,5 +145,26 @@ def load_run(folder: Path, allow_pickle: bool = False) -> Run:
                 f"{path} is not the model that {MANIFEST} describes.",
                 "Copy the whole run folder again, or rerun seedwise fit.",
             )
-        model = pickle.loads(data) if pickled else models.from_bytes(data, path)
-    return Run(model, contract, noise, *keys)
+        with models.saved_by(needs, path), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Trying to unpickle")  # It is said once, below.
+            model = pickle.loads(data) if pickled else models.from_bytes(data, path)
+    if needs != (own := version("scikit-learn")):
+        warnings.warn(
+            f"{folder} was saved by scikit-learn {needs}, and this is {own}. To be sure of the "
+            f"same answers, run: pip install scikit-learn=={needs}",
+            stacklevel=2,
+        )
+    return Run(model, contract, noise, *keys, scikit_learn=needs)
+
+
+def _contract(manifest: Mapping[str, Any]) -> Contract:
+    fields = {name: manifest[name] for name in Contract.__dataclass_fields__ if name in manifest}
+    for name, expected in get_type_hints(Contract).items():
+        value = fields.get(name)
+        if expected == list[str]:
+            fits = isinstance(value, list) and all(isinstance(item, str) for item in value)
+        else:
+            fits = isinstance(value, expected) or (name == "threshold" and isinstance(value, int))
+        if not fits:
+            raise ValueError(f"its {name} is {value!r}")
+    return Contract(**fields)

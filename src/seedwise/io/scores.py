@@ -1,7 +1,7 @@
 """The rows of a table that give checkpoints their scores and families."""
 
 from collections.abc import Sequence
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 import numpy as np
 
@@ -9,20 +9,18 @@ from seedwise.core.errors import InputError
 from seedwise.core.types import Array
 from seedwise.core.words import listed
 from seedwise.io.sheet import Sheet, check_spellings, loose
-from seedwise.io.tables import read_table
 
 
 def read_scores(
-    path: Path, names: Sequence[str], score: str | None, family: str | None, decimal: str | None
+    sheet: Sheet, names: Sequence[str], score: str | None, family: str | None
 ) -> tuple[Array, Array | None]:
     """``score`` may be left out where only one column could be meant."""
-    sheet = read_table(path, decimal)
     score, family = score and sheet.find(score), family and sheet.find(family)
     key, rows = _rows_of(names, sheet, [n for n in sheet.names if n not in (score, family)])
     numeric = [n for n in sheet.names if n not in (key, family) and not sheet.is_wordy(n)]
     numeric = [name for name in numeric if not name.startswith("Unnamed: ")]
     if score is None and len(numeric) != 1:
-        cause = f"{path} has the columns {listed(sheet.names, 8)}."
+        cause = f"{sheet.path} has the columns {listed(sheet.names, 8)}."
         raise InputError(cause, "Name the one with the scores, with --score.")
     scores = sheet.numbers(score or numeric[0])[rows]
     scores[np.isinf(scores)] = np.nan
@@ -30,7 +28,7 @@ def read_scores(
         return scores, None
     if (gaps := sheet.gaps(family) & np.isin(np.arange(len(sheet)), rows)).any():
         raise sheet.bad_cell(family, gaps, "names no family", "Give each checkpoint one.")
-    check_spellings(sheet.text(family)[rows], f"{path}, column {family!r},")
+    check_spellings(sheet.text(family)[rows], f"{sheet.path}, column {family!r},")
     return scores, sheet.labels(family)[rows]
 
 

@@ -1,47 +1,68 @@
-"""Read and write CSV and Parquet tables."""
+"""Read and write tables."""
 
 import glob
+import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import duckdb
 import numpy as np
 import pandas as pd
 
-from seedwise.core.errors import InputError, check_choice
+from seedwise.core.errors import InputError, check_choice, first_line
 from seedwise.core.types import Array, Location
 from seedwise.io.atomic import replacing
 from seedwise.io.cells import inert, is_number
 from seedwise.io.delimited import read_delimited
+from seedwise.io.limits import check_cells, check_columns
 from seedwise.io.opening import format_of, reading
 from seedwise.io.sheet import Sheet
 
 PARQUET = (".parquet", ".pq")
+WORKBOOK = (".xlsx", ".xlsm")
 DELIMITED = (".csv", ".tsv", ".txt")
 
 
-def read_table(location: Location, decimal: str | None = None) -> Sheet:
-    """A CSV or Parquet file. ``decimal`` settles numbers such as 1,234 where the file does not."""
+Reader: TypeAlias = Callable[[Path], Sheet]
+"""``read_table``, with the user's options."""
+
+
+def read_table(location: Location, decimal: str | None = None, sheet: str | None = None) -> Sheet:
+    """A CSV, xlsx or Parquet file.
+
+    Args:
+        decimal: Settles numbers such as 1,234 where the file does not.
+        sheet: Which to read of a workbook that has several.
+    """
     path = Path(location)
     check_choice("decimal mark", decimal or ".", (".", ","))
-    if format_of(path) in (".xlsx", ".xls", ".ods"):
-        raise InputError(f"{path} is a spreadsheet.", "Save the sheet as 'CSV UTF-8'.")
+    if format_of(path) in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise InputError(f"{path} is a spreadsheet.", "Save it as xlsx, or as 'CSV UTF-8'.")
     if format_of(path) in PARQUET:
         with reading(path, "Parquet"), duckdb.connect() as connection:
             table = connection.read_parquet(glob.escape(str(path.resolve())))
+            check_cells(path, math.prod(table.shape), bytes_each=24)
             return sheet_of(path, table.df())
-    with reading(path, "CSV"):
-        header, cells, delimiter = read_delimited(path)
-    names = header or [f"column {i + 1}" for i in range(cells.shape[1])]
-    used = [i for i, name in enumerate(names) if (header and name) or any(cells[:, i])]
-    columns = _named(path, [names[i] or f"Unnamed: {i}" for i in used], [cells[:, i] for i in used])
+    if format_of(path) in WORKBOOK:
+        from seedwise.io.workbooks import read_workbook
+
+        with reading(path, "an xlsx workbook"):
+            (header, cells), delimiter = read_workbook(path, sheet), "\t"
+    else:
+        with reading(path, "CSV"):
+            header, rows, delimiter = read_delimited(path)
+        cells = [*rows.T]
+    names = header or [f"column {i + 1}" for i in range(len(cells))]
+    used = [i for i, name in enumerate(names) if (header and name) or any(cells[i] != "")]
+    columns = _named(path, [names[i] or f"Unnamed: {i}" for i in used], [cells[i] for i in used])
     open_mark = delimiter == ";" or (delimiter != "," and _has_number_commas(columns.values()))
     return Sheet(path, columns, header is not None, decimal or (None if open_mark else "."))
 
 
 def _has_number_commas(columns: Iterable[Array]) -> bool:
-    return any("," in cell and is_number(cell) for column in columns for cell in column)
+    return any("," in cell and is_number(cell) for c in columns if c.dtype == object for cell in c)
 
 
 def sheet_of(path: Path, frame: pd.DataFrame) -> Sheet:
@@ -69,6 +90,7 @@ def _column(series: pd.Series) -> Array:
 
 
 def _named(path: Path, names: Sequence[str], columns: Sequence[Array]) -> dict[str, Array]:
+    check_columns(path, len(names))
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(
             f"{path} has two columns named {repeated[0]!r}.",
@@ -81,10 +103,17 @@ def write_table(frame: pd.DataFrame, location: Location) -> None:
     """Parquet if the name says so, and otherwise CSV that is safe to open in a spreadsheet."""
     with replacing(location) as scratch:
         if format_of(scratch) in PARQUET:
-            with duckdb.connect() as connection:
-                connection.from_df(frame).write_parquet(str(scratch))
+            try:
+                with duckdb.connect() as connection:
+                    connection.from_df(frame).write_parquet(str(scratch))
+            except duckdb.IOException as error:  # Such as a full disk.
+                raise OSError(first_line(error)) from error
+        elif format_of(scratch) in WORKBOOK:
+            raise InputError(f"{location} would be a workbook.", "Write a .csv or .parquet file.")
         else:
             safe = frame.rename(columns=inert)
             for name in safe.select_dtypes(exclude=["number", "bool"]):
-                safe[name] = safe[name].map(inert)
+                safe[name] = safe[name].map(
+                    lambda cell: inert(cell) if isinstance(cell, str) else cell
+                )
             safe.to_csv(scratch, index=False, sep="\t" if format_of(scratch) == ".tsv" else ",")

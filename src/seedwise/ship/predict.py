@@ -11,6 +11,7 @@ from seedwise.core.errors import InputError, first_line
 from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.types import Estimator, Label
 from seedwise.core.words import counted, listed
+from seedwise.io.models import saved_by
 from seedwise.io.runs import Run
 from seedwise.io.sheet import Sheet
 from seedwise.training.features import MOST_LEVELS, feature_frame, known_levels, lowered
@@ -41,7 +42,7 @@ def predict_table(run: Run, sheet: Sheet) -> Scored:
     if id_name and "Unnamed: " not in id_name:
         taken = id_name in ("prediction", *(f"p_{c}" for c in getattr(model, "classes_", ())))
         columns[f"id_{id_name}" if taken else id_name] = sheet.text(id_name)
-    with scoring(sheet):
+    with saved_by(run.scikit_learn, "The run"), scoring(sheet):
         columns["prediction"] = np.ravel(model.predict(X))
         if hasattr(model, "predict_proba"):
             names = [f"p_{label}" for label in model.classes_]

@@ -22,6 +22,7 @@ from seedwise.io.checkpoints import (
     save_entry,
     whole_entry,
 )
+from seedwise.io.opening import reading
 from seedwise.learners import family_of
 from seedwise.learners.outputs import predict
 from seedwise.training.containers import taken
@@ -167,7 +168,8 @@ def _opened(path: Path, run: Mapping[str, Any], recipe: Estimator) -> Estimator:
             f"{path} was deleted or replaced, and the pool kept a model there.",
             "Call train again. To free a pool from its checkpoint, save it first.",
         )
-    return _from_bytes(entry.model, path, recipe)
+    with reading(path, "a stored model"):
+        return _from_bytes(entry.model, path, recipe)
 
 
 def _to_bytes(model: Estimator, recipe: Estimator) -> bytes:

@@ -13,7 +13,8 @@ from seedwise.core.words import counted
 from seedwise.io.runs import Run
 from seedwise.io.sheet import Sheet
 from seedwise.io.times import time_ranks
-from seedwise.training.features import Columns, content_keys, sort_columns
+from seedwise.training.features import Columns, content_keys, feature_frame, sort_columns
+from seedwise.training.leaks import without_leaks
 from seedwise.training.lineage import seen_by
 from seedwise.training.rows import Rows, rows_of
 from seedwise.training.splitting import (
@@ -38,6 +39,7 @@ class Roles:
     text: Sequence[str] = ()
     holdout: float = 0.2
     time: str | None = None
+    keep: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,11 @@ def dataset_of(sheet: Sheet, roles: Roles, anchor: Run | None = None) -> Dataset
     known, findings = with_target(sheet, target)
     y = targets(sheet, known, target, roles.task == "regression")
     regression = is_regression(y, target, roles.task, findings)
+    keep = {*map(sheet.find, roles.keep)}
+    if anchor is not None:  # It cannot answer without the columns that it learnt from.
+        keep |= {sheet.match(n) or n for n in (*anchor.contract.numeric, *anchor.contract.text)}
+    X = feature_frame(sheet, columns.numeric, columns.text)[known]
+    columns, leaks = without_leaks(columns, X, y, regression, keep)
     rows = rows_of(sheet, known, y.astype(float) if regression else y, columns, id_name, key)
     unseen = np.zeros((2, len(sheet)), bool)
     trained, held = (side[known] for side in (seen_by(anchor, sheet) if anchor else unseen))
@@ -132,7 +139,7 @@ def dataset_of(sheet: Sheet, roles: Roles, anchor: Run | None = None) -> Dataset
         rows, aside = with_learnable_classes(rows, aside, target, findings)
     check_split(sheet, rows, aside, target, key, time)
     task = "regression" if regression else "binary" if len(set(rows.y)) == 2 else "multiclass"
-    findings += columns.findings
+    findings += leaks + columns.findings
     return Dataset(
         target, task, columns, id_name, key, time, rows.take(~aside), rows.take(aside), findings
     )

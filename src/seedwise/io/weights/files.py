@@ -7,7 +7,7 @@ from typing import Any
 
 from seedwise.core.errors import InputError, missing_extra
 from seedwise.core.words import listed
-from seedwise.io.opening import load_numpy, reading
+from seedwise.io.opening import check_size, inside, load_numpy, reading
 from seedwise.io.weights.objects import weights_in
 from seedwise.io.weights.safetensors import read_safetensors
 from seedwise.io.weights.tensors import Tensor, Weights
@@ -32,7 +32,7 @@ def read_weights(path: Path) -> Weights:
     files = _files_of(path) if path.is_dir() or path.name.endswith(".index.json") else [path]
     tensors: dict[str, Tensor] = {}
     for file in files:
-        tensors |= _read(file)
+        tensors |= _read(file if file == path else inside(file.parent, file.name))
     config: dict[str, Any] = {}
     for file in (files[0].parent / name for name in CONFIGS):
         config |= _mapping_in(file) if file.is_file() else {}
@@ -67,7 +67,8 @@ def _shards(index: Path) -> list[Path]:
 
 
 def _mapping_in(path: Path) -> dict[str, Any]:
-    with reading(path, "a JSON mapping"):
+    with reading(inside(path.parent, path.name), "a JSON mapping"):
+        check_size(path, in_lines=False)
         return dict(json.loads(path.read_bytes()))
 
 

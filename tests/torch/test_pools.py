@@ -90,6 +90,13 @@ def test_checkpoints_are_opened_one_at_a_time(here):
     assert max(most) == 2  # The student's start, and a teacher.
 
 
+def test_outputs_that_still_have_a_graph_make_a_pool():
+    X, y = halves()[1]
+    said = [mlp()(X) for _ in range(2)]
+    for given in (said, torch.stack(said)):
+        assert sw.Pool(given, y).predictions.tolist() == [logits.tolist() for logits in said]
+
+
 def test_a_pickled_module_is_not_opened(here):
     torch.save(MODULES[0], "whole.pt")
     with pytest.raises(sw.InputError, match="holds more than weights"):

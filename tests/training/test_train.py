@@ -68,6 +68,11 @@ def test_workers_share_the_budget_with_a_models_own_threads():
     assert [Crew(Data(X, Y, X), jobs).size(members) for jobs in (2, 8, 13)] == [1, 2, 3]
 
 
+def test_one_process_uses_an_accelerator_unless_more_are_asked_for():
+    members = plan(make_pipeline(StandardScaler(), XGBClassifier(device="cuda")), 4, 0)
+    assert [Crew(Data(X, Y, X), jobs, 1000).size(members) for jobs in (None, 3)] == [1, 3]
+
+
 def test_the_seed_fixes_the_pool_and_a_larger_pool_extends_it():
     small, large = (sw.train(FOREST, X, Y, X, n=n, seed=4).predictions for n in (2, 3))
     np.testing.assert_array_equal(small, large[:2])

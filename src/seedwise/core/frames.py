@@ -23,6 +23,13 @@ def is_labelled(values: Any) -> bool:
     return hasattr(values, "iloc")
 
 
+def on_cpu(values: Any) -> Any:
+    """PyTorch tensors, also in a pair, where NumPy can read them. Anything else stays as it is."""
+    if type(values) is tuple:
+        return (*map(on_cpu, values),)
+    return values.detach().cpu() if hasattr(values, "untyped_storage") else values
+
+
 def unpacked(predictions: Any) -> Unpacked:
     """A frame has one column a member. Frames in a list are joined by index and by column."""
     if hasattr(predictions, "columns"):

@@ -73,7 +73,7 @@ class Pool:
         self.ids = np.arange(rows) if ids is None else _one_each(ids, rows, "ids")
         self.groups = None if groups is None else _one_each(groups, rows, "groups")
         y = y if ids is None else frames.by_id(y, self.ids, ids is found.ids)
-        self.y = None if y is None else truth.checked_truth(y, self.ids)
+        self.y = None if y is None else truth.checked_truth(frames.on_cpu(y), self.ids)
         self.models = models if models is None or isinstance(models, Shelf) else tuple(models)
         if self.models is not None and len(self.models) != len(self.members):
             raise InputError("The models and members differ in number.", "Give one model a member.")
@@ -247,7 +247,7 @@ def _member_names(members: Sequence[str] | None, count: int) -> tuple[str, ...]:
 def _stacked(predictions: Any, members: Sequence[str]) -> Array:
     if not hasattr(predictions, "shape"):
         try:
-            parts = [np.asarray(part) for part in predictions]
+            parts = [np.asarray(frames.on_cpu(part)) for part in predictions]
         except ValueError as error:
             raise InputError(
                 "A member's rows differ in length.", "Give each all classes."
@@ -260,7 +260,7 @@ def _stacked(predictions: Any, members: Sequence[str]) -> Array:
                     "Every member must predict the same rows and classes.",
                 )
         predictions = np.stack(parts)
-    array: Array = np.asanyarray(predictions)
+    array: Array = np.asanyarray(frames.on_cpu(predictions))
     array = array[..., 0] if array.ndim == 3 and array.shape[2] == 1 else array
     if array.ndim not in (2, 3) or array.shape[1] < 2 or array.size == 0:
         raise InputError(

@@ -10,6 +10,7 @@ import numpy as np
 
 from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError, check_choice, first_line
+from seedwise.core.frames import on_cpu
 from seedwise.core.labels import distinct
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Interval, Paged, Plotted, Record, Table
@@ -121,7 +122,8 @@ def audit(
             "An audit needs labelled test rows, and three repeats or more.",
             "Give test=(X_test, y_test), and repeats=3 at least.",
         )
-    y, (X_test, y_test), tell = np.asarray(y), test, progress or (lambda done: None)
+    X, y, (X_test, y_test) = on_cpu((X, y, test))
+    y, tell = np.asarray(y), progress or (lambda done: None)
     deciding = {"threshold": threshold, "positive": positive, "metric": metric}
     together = None if groups[0] is None else distinct(np.asarray(groups[0]))[1]
     whole = Rerun(model, X, y, n, seed, seed, n_jobs, together, None, fit_params or {}, deciding)

@@ -9,6 +9,7 @@ import numpy as np
 from seedwise.core.causes import SOURCES
 from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError, check_choice
+from seedwise.core.frames import on_cpu
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Paged, Plotted, Record, Table
 from seedwise.core.types import Estimator, Label, Metric
@@ -105,7 +106,7 @@ def sources(
         metric: By default accuracy, or for regression the mean squared error.
         progress: Called with the number of runs finished, and the number planned so far.
     """
-    members = checked_plan(model, n, seed)
+    members, (X, y, holdout) = checked_plan(model, n, seed), on_cpu((X, y, holdout))
     if not repeats >= 2:
         raise InputError(f"There are {repeats} repeats.", "Give two or more.")
     params = with_weights(fit_params, sample_weight, members[0].model, y)

@@ -20,6 +20,7 @@ from seedwise.landscape.members import Members
 from seedwise.landscape.mistakes import error_of
 from seedwise.landscape.surface import Measure, Surface, exploring
 from seedwise.nets.batch_norm import batch_norms, recompute_batch_norm
+from seedwise.nets.modes import differentiable
 from seedwise.torch.averages import check_alike
 
 STEPS, PAIRS = 1000, 3
@@ -177,7 +178,8 @@ class _Curve:
         for t in torch.rand(steps).tolist():
             self.go_to(t)
             if surface.counts(batch := surface.draw()):
-                loss = 2 * t * (1 - t) * surface.loss(self.module, batch)
+                with differentiable(self.module):
+                    loss = 2 * t * (1 - t) * surface.loss(self.module, batch)
                 weights = [self.weights[i] for i in trained]
                 slopes = torch.autograd.grad(loss, weights, allow_unused=True)
                 for i, slope in zip(trained, slopes, strict=True):

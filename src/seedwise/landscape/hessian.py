@@ -1,14 +1,12 @@
 """Products with the Hessian of the mean loss, which is never built."""
 
-from contextlib import nullcontext
-
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from seedwise.core.errors import InputError, first_line
 from seedwise.landscape.surface import Surface
 from seedwise.nets.batches import Batch
+from seedwise.nets.modes import differentiable
 
 
 class Hessian:
@@ -42,10 +40,7 @@ class Hessian:
         return result
 
     def _gradient(self, batch: Batch, share: float) -> Tensor:
-        """Fused attention and cuDNN's recurrent layers have no second derivative."""
-        recurrent = any(isinstance(part, nn.RNNBase) for part in self.module.modules())
-        plain = torch.backends.cudnn.flags(enabled=False) if recurrent else nullcontext()
-        with sdpa_kernel(SDPBackend.MATH), plain:
+        with differentiable(self.module):
             loss = self.surface.loss(self.module, batch) * share
         return self._derivative(loss, None, True)
 

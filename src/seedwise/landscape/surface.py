@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 from seedwise.core.errors import InputError, check_choice, first_line
 from seedwise.landscape.sample import Sample
 from seedwise.nets.batches import Batch
-from seedwise.nets.modes import checked_device, seeded
+from seedwise.nets.modes import checked_device, repeatable, seeded
 from seedwise.nets.outputs import KINDS, Head, scores_in
 from seedwise.torch.reading import copied
 from seedwise.training.members import global_seed
@@ -24,13 +24,14 @@ Measure: TypeAlias = Callable[[Any, Any], Any]
 
 @contextmanager
 def exploring(seed: int) -> Iterator[None]:
-    """With gradients and full precision whatever the caller's mode, and seeded for the while."""
+    """With gradients and without autocast whatever the caller's mode, and seeded for the while."""
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     with (
         torch.inference_mode(False),
         torch.enable_grad(),
         torch.autocast("cpu", enabled=False),
         torch.autocast(accelerator.type, enabled=False) if accelerator else nullcontext(),
+        repeatable(),
         seeded(seed),
         global_seed(seed),
     ):

@@ -102,6 +102,7 @@ FAMILY = Family(
     extra="catboost",
     seed="random_seed",
     threads=("thread_count",),
+    devices=("task_type",),
     defaults={
         ("verbose", "verbose_eval", "silent", "logging_level"): False,
         ("allow_writing_files", "train_dir"): False,

@@ -49,6 +49,7 @@ class Family:
         extra: The optional dependency that provides it.
         seed: The parameter to seed, where ``get_params`` omits the ones that are unset.
         threads: The names of the thread count, where leaving it unset takes every core.
+        devices: The names of the setting that says where it trains.
         defaults: Settings to give members where the user set none of their names, so that they
             print nothing, write no files and can be repeated.
         ignores_seed: True only where the seed certainly changes nothing, given the parameters and
@@ -69,6 +70,7 @@ class Family:
     extra: str | None = None
     seed: str | None = None
     threads: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ("device",)
     defaults: Mapping[tuple[str, ...], Any] = field(default_factory=dict)
     ignores_seed: Callable[[Mapping[str, Any], int], bool] = lambda params, rows: False
     with_labels: Callable[[Estimator], Estimator] = lambda model: model

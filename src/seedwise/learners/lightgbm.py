@@ -168,6 +168,7 @@ FAMILY = Family(
     build=_build,
     extra="lightgbm",
     threads=("n_jobs", "num_threads", "num_thread", "nthread", "nthreads"),
+    devices=("device", "device_type"),
     defaults={
         ("verbose", "verbosity"): -1,
         # Unset, the histogram layout is chosen by a timing test, so it can differ between runs.

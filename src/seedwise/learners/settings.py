@@ -79,6 +79,11 @@ def settle(model: Estimator) -> int:
     return threads
 
 
+def on_accelerator(model: Estimator) -> bool:
+    places = (params_of(s).get(name) for _, s in steps_of(model) for name in family_of(s).devices)
+    return any(place is not None and str(place).lower() != "cpu" for place in places)
+
+
 def set_threads(model: Estimator, count: int) -> None:
     """Replace every thread count in a model that ``settle`` has been through."""
     for _, step in list(steps_of(model)):

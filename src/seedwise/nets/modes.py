@@ -2,11 +2,12 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from seedwise.core.errors import InputError, first_line
 from seedwise.nets.batches import Batch
@@ -56,6 +57,32 @@ def threads(count: int | None) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def repeatable() -> AbstractContextManager[None]:
+    """By default, cuDNN may add up a convolution's gradient in another order each time."""
+    return _cudnn(deterministic=True, benchmark=False)
+
+
+@contextmanager
+def differentiable(module: nn.Module) -> Iterator[None]:
+    """Twice over, and in evaluation mode, which fused attention and cuDNN's RNNs are not."""
+    recurrent = any(isinstance(part, nn.RNNBase) for part in module.modules())
+    with sdpa_kernel(SDPBackend.MATH), _cudnn(enabled=False) if recurrent else nullcontext():
+        yield
+
+
+@contextmanager
+def _cudnn(**flags: bool) -> Iterator[None]:
+    """PyTorch's own ``cudnn.flags`` would also reset those that are not named."""
+    before = {name: getattr(torch.backends.cudnn, name) for name in flags}
+    try:
+        for name, value in flags.items():
+            setattr(torch.backends.cudnn, name, value)
+        yield
+    finally:
+        for name, value in before.items():
+            setattr(torch.backends.cudnn, name, value)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from seedwise import learners
 from seedwise.core.errors import InputError
+from seedwise.core.frames import on_cpu
 from seedwise.core.types import Array, Estimator, Label, Location, Metric
 from seedwise.learners.cloning import unfitted
 from seedwise.learners.fitted import with_threshold
@@ -89,6 +90,7 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             fit_params: For each member's ``fit``. ``sample_weight`` finds its way into a Pipeline.
         """
         check_strategy(self.strategy, self.anchor is not None)
+        X, y, unlabelled, holdout = on_cpu((X, y, unlabelled, holdout))
         X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
         X = X.tocsr() if issparse(X) else X
         X, y = validate_data(self, X, y, skip_check_array=True)

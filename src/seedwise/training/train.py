@@ -10,6 +10,7 @@ import numpy as np
 from seedwise.core.causes import CAUSES
 from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError, check_choice
+from seedwise.core.frames import on_cpu
 from seedwise.core.pool import MOST_MEMBERS, Pool
 from seedwise.core.results import Finding
 from seedwise.core.types import Estimator, Label, Location, Metric
@@ -81,7 +82,7 @@ def train(
         progress: Called with the number of members finished so far.
     """
     check_choice("vary", vary, ("auto", *CAUSES))
-    members = checked_plan(model, n, seed)
+    members, (X, y, holdout) = checked_plan(model, n, seed), on_cpu((X, y, holdout))
     params = with_weights(fit_params, sample_weight, members[0].model, y)
     split = split_of(Data(X, y, holdout, params), seed, ids, groups)
     check_threshold(members[0].model, split, threshold, positive)

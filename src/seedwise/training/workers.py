@@ -14,6 +14,7 @@ from joblib.parallel import BACKENDS, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 from seedwise.core.errors import InputError
+from seedwise.learners.settings import on_accelerator
 from seedwise.training.data import Data
 from seedwise.training.fitting import Failure, Fitted, Task, perform
 from seedwise.training.members import Member
@@ -49,7 +50,8 @@ class Crew(ExitStack):
         self.on_dask = hasattr(self.backend, "wait_for_workers_timeout") and n_jobs != 1
         cells = math.prod(getattr(data.X, "shape", ()) or (len(data.y),))
         worth_it = pools * cells >= _CELLS_WORTH_A_PROCESS or not self.local
-        self.n_jobs = n_jobs or configured or (-1 if worth_it else 1)
+        self.asked = n_jobs or configured
+        self.n_jobs = self.asked or (-1 if worth_it else 1)
 
     def size(self, members: Sequence[Member]) -> int:
         """The budget of threads, divided by the threads that each member takes."""
@@ -57,6 +59,8 @@ class Crew(ExitStack):
             return 1
         if self.on_dask:
             return max(1, len(self.backend.client.nthreads()))
+        if self.local and not self.asked and on_accelerator(members[0].model):
+            return 1  # Each process would take its own share of the one device's memory.
         budget = self.n_jobs
         if budget < 0:
             budget += 1 + (cpu_count() if self.local else effective_n_jobs(-1))

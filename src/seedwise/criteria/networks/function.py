@@ -10,14 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from seedwise.core.errors import InputError, first_line
 from seedwise.core.results import Finding
 from seedwise.criteria.designs import targets
 from seedwise.criteria.factorisation import first_copies, merged_targets
 from seedwise.nets.batches import Batch, array_of, batches_of, joined
-from seedwise.nets.modes import seeded
+from seedwise.nets.modes import differentiable, seeded
 from seedwise.nets.outputs import Head, called, scores_in
 
 FREEZE = "Freeze some of the weights, or use a smaller network."
@@ -47,7 +46,8 @@ class Function:
             ) from error
         if not any(weight.requires_grad for weight in own.parameters()):
             raise InputError("No weight of the module is trainable.", "Unfreeze some of them.")
-        own.to(torch.promote_types(next(own.parameters()).dtype, torch.float32))
+        first = next(own.parameters())  # In single precision, a GPU may keep only three digits.
+        own.to(torch.double if first.is_cuda else torch.promote_types(first.dtype, torch.float32))
         with seeded(0):
             rows = Batch(joined(batches_of(X)).inputs).like(own)
         if not all(values.isfinite().all() for values in rows.inputs.values()):
@@ -107,9 +107,7 @@ class Function:
         rows = self.rows if rows is None else rows
         args, kwargs = _fresh(rows).arguments(self.module)
         named = {} if weights is None else self.named(weights)
-        with sdpa_kernel(
-            SDPBackend.MATH
-        ):  # The fused kinds of attention have no second derivative.
+        with differentiable(self.module):
             output = functional_call(self.module, named, args, kwargs)
         return scores_in(output, rows.size)[:, : self.free]
 

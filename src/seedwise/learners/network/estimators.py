@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from seedwise.core.errors import InputError, first_line
+from seedwise.core.frames import on_cpu
 from seedwise.core.labels import gaps
 from seedwise.core.types import Array
 from seedwise.learners.network.loop import Trainee, train_alone
@@ -67,7 +68,7 @@ class Network(BaseEstimator):  # type: ignore[misc]
                 seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
             ] * 3
         init, batches, dropout = (derived_seed(seed, i) for i, seed in enumerate(seeds))
-        rows, y = as_batch((X,)), np.asarray(y)
+        rows, y = as_batch((X,)), np.asarray(on_cpu(y))
         if gaps(y).any():
             raise InputError("Some targets are missing or infinite.", "Leave those rows out.")
         self.module_ = self.built(init)

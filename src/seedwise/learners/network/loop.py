@@ -12,7 +12,7 @@ from torch import Tensor
 
 from seedwise.core.types import Estimator
 from seedwise.nets.batches import Batch
-from seedwise.nets.modes import channels_last, seeded
+from seedwise.nets.modes import channels_last, repeatable, seeded
 from seedwise.nets.outputs import called
 
 
@@ -72,7 +72,7 @@ class Trainee:
     def descend(self, parameters: Iterable[Tensor], losses: Iterable[Tensor]) -> None:
         optimiser, steps = self.optimiser(parameters), self.model.epochs * self.steps_an_epoch
         schedule: Any = self.model.scheduler and self.model.scheduler(optimiser, steps)
-        with torch.enable_grad():
+        with torch.enable_grad(), repeatable():
             for loss in losses:
                 loss.backward()
                 optimiser.step()

@@ -20,7 +20,7 @@ from seedwise.core.types import Estimator
 from seedwise.learners.lesson import Lesson
 from seedwise.learners.network.plans import plan_for
 from seedwise.nets.batches import Batch, as_batch
-from seedwise.nets.modes import channels_last, evaluating, seeded, threads
+from seedwise.nets.modes import channels_last, evaluating, repeatable, seeded, threads
 from seedwise.nets.outputs import Head, called
 
 _RATE, _ANCHORED_RATE = 0.03, 0.01  # Of the distance between two runs' weights.
@@ -57,6 +57,7 @@ def taught(
         _recurrent(student),
         channels_last(student, lessons(0)),
         torch.enable_grad(),
+        repeatable(),
     ):
         optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), eps=1e-10, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(

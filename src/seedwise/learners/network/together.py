@@ -152,7 +152,7 @@ class _Stack:
 class _Masks:
     """Takes over a module's ``nn.Dropout`` layers, so that each member keeps its own stream.
 
-    On a CPU the masks are those that the layers would draw from that member's seed.
+    The masks are those that the layers would draw from that member's seed.
     """
 
     def __init__(self, template: nn.Module, seeds: Sequence[int]) -> None:
@@ -172,16 +172,18 @@ class _Masks:
             self.waiting, self.noted = None, self.needs.setdefault(example.size, [])
             with torch.no_grad():
                 called(self.template, example)
-        return [
-            torch.stack(
-                [torch.empty_like(x).bernoulli_(keep, generator=g) for g in self.generators]
-            )
-            / keep
-            for x, keep in self.needs.get(example.size, ())
-        ]
+        return [_masks(x, keep, self.generators) for x, keep in self.needs.get(example.size, ())]
 
     def _applied(self, layer: Any, inputs: Any, output: Tensor) -> Tensor:
         if self.waiting is not None:
             return output * next(self.waiting)
         self.noted.append((output, 1 - layer.p))
         return output
+
+
+def _masks(like: Tensor, keep: float, generators: Sequence[torch.Generator]) -> Tensor:
+    if like.is_cuda:  # There, dropout has a kernel of its own, which draws in another order.
+        kept = [torch._fused_dropout(like, keep, generator)[1] for generator in generators]
+    else:
+        kept = [torch.empty_like(like).bernoulli_(keep, generator=g) for g in generators]
+    return torch.stack(kept).to(like.dtype) / keep

@@ -105,6 +105,16 @@ def test_the_test_score_uses_only_rows_that_chose_nothing(seedwise):
     assert "30 test rows" in fit["findings"][0]["message"]
 
 
+def test_predict_knows_a_level_in_another_unicode_form(seedwise):
+    table = table_for("churn")
+    table.assign(plan=table.plan + " à la carte").to_csv("t.csv", index=False)
+    table.assign(plan=table.plan + " a\u0300\u00a0la  carte").to_csv("new.csv", index=False)
+    seedwise(FIT)
+    for name in ("t", "new"):
+        assert "never saw" not in seedwise(f"predict run {name}.csv --out p_{name}.csv").out
+    pd.testing.assert_frame_equal(pd.read_csv("p_new.csv"), pd.read_csv("p_t.csv"))
+
+
 def test_predict_matches_columns_by_name_and_keeps_every_row(seedwise):
     seedwise(f"{FIT} --threshold 0.8 --positive no")
     seedwise("predict run t.csv --out clean.csv")

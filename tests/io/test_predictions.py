@@ -190,3 +190,10 @@ def test_pickled_arrays_are_not_opened():
     np.save("a.npy", np.array([{}, {}]))
     with pytest.raises(sw.InputError, match=r"a\.npy cannot be read as NumPy arrays"):
         sw.read("a.npy")
+
+
+def test_labels_in_two_spellings_are_two_classes_only_if_said_so():
+    Path("runs.csv").write_text("a,b\nyes,yes\nno,no\nYes,yes\nno,yes\n")
+    with pytest.raises(sw.InputError, match="both 'Yes' and 'yes'"):
+        sw.read("runs.csv")
+    assert sw.stability(sw.read("runs.csv", classes=["Yes", "no", "yes"])).flip_rate == 0.5

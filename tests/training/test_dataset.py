@@ -130,3 +130,10 @@ def test_test_rows_that_repeat_by_chance_are_scored(split, tmp_path):
     coarse(1).to_csv(tmp_path / "test.csv", index=False)
     rows, findings = split(coarse(0)).fresh_rows(read_table(tmp_path / "test.csv"))
     assert (len(rows.y), findings) == (600, [])
+
+
+def test_a_row_of_totals_is_not_learnt_from(split):
+    table = pd.DataFrame({"x": np.arange(50) ** 2, "cost": np.arange(50) / 3})
+    assert split(table, "cost").task == "regression"
+    with pytest.raises(sw.InputError, match=r"data row 51.* is the total"):
+        split(pd.concat([table, table.sum().round(2).to_frame().T]), "cost")

@@ -22,7 +22,7 @@ from seedwise.io.joining import Rows, by_class, row_order
 from seedwise.io.members import Members, Request, column_values, members_of
 from seedwise.io.opening import format_of
 from seedwise.io.pools import is_pool, load_pool
-from seedwise.io.sheet import Sheet, loose
+from seedwise.io.sheet import Sheet, check_spellings, loose
 from seedwise.io.tables import Reader, read_table
 
 
@@ -79,7 +79,10 @@ def read(
     else:
         y = members.truth if named else truth
     members.findings[:0] = findings
-    return pool_of(members, y, kind, classes, threshold, positive).using(metric=metric)
+    pool = pool_of(members, y, kind, classes, threshold, positive).using(metric=metric)
+    if pool.kind == "labels" and not classes:
+        check_spellings(pool.classes, "The predictions or the truth", "list all with --classes")
+    return pool
 
 
 def pool_of(

@@ -169,14 +169,14 @@ def loose(name: str) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
-def check_spellings(labels: Iterable[object], holder: str) -> None:
+def check_spellings(labels: Iterable[object], holder: str, if_two: str = "less alike") -> None:
     """Refuse labels that differ only in case or spacing. Single letters may."""
     spellings: dict[str, str] = {}
     for label in map(str, labels):
         if len(label) > 1 and (other := spellings.setdefault(loose(label), label)) != label:
             raise InputError(
                 f"{holder} holds both {other!r} and {label!r}.",
-                "Spell them alike if they are one class, or less alike if they are two.",
+                f"Spell them alike if they are one class, or {if_two} if they are two.",
             )
 
 

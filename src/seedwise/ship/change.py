@@ -19,7 +19,7 @@ from seedwise.measure.flips import Flips, flips_of
 from seedwise.measure.noise import Noise
 from seedwise.ship.predict import scoring
 from seedwise.ship.teacher import answers
-from seedwise.training.features import feature_frame
+from seedwise.training.features import frame_for
 from seedwise.training.lineage import seen_by
 
 
@@ -45,7 +45,7 @@ def run_flips(
     classes = _classes(runs, y)
     if classes and threshold is not None:
         raise InputError("Each run decides at its own threshold.", "Leave --threshold out.")
-    frames = [feature_frame(sheet, run.contract.numeric, run.contract.text) for run in runs]
+    frames = [frame_for(run, sheet) for run in runs]
     with scoring(sheet):
         said, decided = _answers(runs, frames, classes)
     findings = []

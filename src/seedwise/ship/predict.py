@@ -14,7 +14,7 @@ from seedwise.core.words import counted, listed
 from seedwise.io.models import saved_by
 from seedwise.io.runs import Run
 from seedwise.io.sheet import Sheet
-from seedwise.training.features import MOST_LEVELS, feature_frame, known_levels, lowered
+from seedwise.training.features import MOST_LEVELS, frame_for, known_levels, lowered
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -36,7 +36,7 @@ class Scored(Record):
 def predict_table(run: Run, sheet: Sheet) -> Scored:
     """The row's id if the table has it, ``prediction``, and ``p_<class>`` for each class."""
     model, contract = run.model, run.contract
-    X = feature_frame(sheet, contract.numeric, contract.text)
+    X = frame_for(run, sheet)
     id_name = contract.id and sheet.match(contract.id)
     columns = {}
     if id_name and "Unnamed: " not in id_name:

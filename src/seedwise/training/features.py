@@ -16,6 +16,7 @@ from seedwise.core.results import Finding
 from seedwise.core.types import Array
 from seedwise.core.words import listed
 from seedwise.io.cells import GAPS
+from seedwise.io.runs import Run
 from seedwise.io.sheet import Sheet, loose, named_like_id
 from seedwise.learners.fitted import Opened
 from seedwise.training.hashing import row_hashes
@@ -108,6 +109,16 @@ def feature_frame(sheet: Sheet, numeric: Sequence[str], text: Sequence[str]) -> 
     frame = {name: _finite(sheet, found[name]) for name in numeric}
     frame |= {name: _levels(sheet.text(found[name])) for name in text}
     return pd.DataFrame(frame)
+
+
+def frame_for(run: Run, sheet: Sheet) -> pd.DataFrame:
+    """A saved model's columns, with its own spelling of levels that differ in spacing or form."""
+    X = feature_frame(sheet, run.contract.numeric, run.contract.text)
+    for name, levels in known_levels(run.model).items():
+        known = {loose(level): level for level in levels}
+        new = (cell for cell in X[name].dropna().unique() if cell.lower() not in levels)
+        X[name] = X[name].replace({c: known[loose(c)] for c in new if loose(c) in known})
+    return X
 
 
 def _finite(sheet: Sheet, name: str) -> Array:

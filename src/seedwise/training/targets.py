@@ -13,6 +13,9 @@ _MOST_CLASS_CODES = 20
 
 def with_target(sheet: Sheet, target: str) -> tuple[Array, list[Finding]]:
     sheet.refuse_stray_text(target, "Correct or empty it.")
+    if sheet.is_numeric(target) and _ends_in_a_total(sheet.numbers(target)):
+        last = np.arange(len(sheet)) == len(sheet) - 1
+        raise sheet.bad_cell(target, last, "is the total of the rows above", "Remove that row.")
     gaps = sheet.gaps(target)
     if gaps.all():
         raise InputError(f"{target!r} is empty in {sheet.path}.", "Choose another --target.")
@@ -23,6 +26,12 @@ def with_target(sheet: Sheet, target: str) -> tuple[Array, list[Finding]]:
         f"({listed(sorted(set(sheet.text(target)[gaps])))}) stayed out."
     )
     return ~gaps, [Finding("missing_target", message, "If that is a class, give it another name.")]
+
+
+def _ends_in_a_total(values: Array) -> bool:
+    above = np.nan_to_num(values[:-1], posinf=0, neginf=0)
+    largest = np.count_nonzero(above) > 5 and abs(values[-1]) > np.abs(above).max()
+    return bool(largest and np.isclose(values[-1], above.sum(), 1e-4, 0))
 
 
 def targets(sheet: Sheet, known: Array, target: str, regression: bool) -> Array:

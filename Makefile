@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint wheel docs
 
 demo: .venv/.runtime
 	$(BIN)/seedwise fit examples/credit.csv --target target --out run/ --overwrite
@@ -13,6 +13,19 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The wheel, with no extras and away from the checkout, does the main job.
+wheel:
+	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; cd "$$scratch"; \
+	$(PYTHON) -m venv env; \
+	env/bin/pip wheel --quiet --no-deps "$(CURDIR)"; \
+	env/bin/pip install --quiet --no-compile seedwise-*.whl; \
+	env/bin/seedwise fit "$(CURDIR)/examples/credit.csv" --target target -n 3 --out run; \
+	env/bin/seedwise predict run "$(CURDIR)/examples/credit.csv" --out p.csv; \
+	grep -q "Stability report" run/report.html
+
+docs: .venv/.dev
+	$(BIN)/python docs/api.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

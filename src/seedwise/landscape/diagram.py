@@ -30,7 +30,8 @@ from seedwise.torch.reading import in_memory
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class PhaseDiagram(Record, Plotted, Paged):
-    """
+    """The errors, measurements and phase of each cell of a sweep.
+
     Attributes:
         load, temperature: The names of the two knobs.
         table: A row for each cell: the knobs, ``train_error`` and ``test_error`` in percent, the

@@ -36,7 +36,8 @@ PHASES = {
 
 @dataclass(frozen=True)
 class Thresholds:
-    """
+    """The borders between phases.
+
     Attributes:
         trace: Above it is sharp. It has no default, since it depends on the data and the loss.
         mc: Below it, in points of error, is poorly connected.

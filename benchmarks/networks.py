@@ -28,7 +28,7 @@ def loop(build, data, holdout, n, epochs, batch_size, optimizer, device):
         module = build().to(device)
         optimiser = optimizer(module.parameters())
         for _ in range(epochs):
-            for rows in torch.randperm(len(y)).split(batch_size):
+            for rows in torch.randperm(len(y), device=device).split(batch_size):
                 optimiser.zero_grad()
                 nn.functional.cross_entropy(module(X[rows]), y[rows]).backward()
                 optimiser.step()

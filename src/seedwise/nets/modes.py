@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import nn
@@ -11,6 +11,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from seedwise.core.errors import InputError, first_line
 from seedwise.nets.batches import Batch
+
+Module = TypeVar("Module", bound=nn.Module)
 
 
 def checked_device(device: Any) -> torch.device | None:
@@ -21,12 +23,17 @@ def checked_device(device: Any) -> torch.device | None:
         raise InputError(cause, "Give one that this machine has, such as 'cpu'.") from error
 
 
+def copied(module: Module, device: Any = None) -> Module:
+    """A deep copy leaves an RNN's weights scattered. Moving it, even nowhere, packs them again."""
+    return copy.deepcopy(module).to(checked_device(device))
+
+
 def placed(module: nn.Module, device: Any) -> nn.Module:
     """The module itself if it is on that device or none is named, and otherwise a copy that is."""
     wanted = checked_device(device)
     if wanted is None or all(weight.device == wanted for weight in module.parameters()):
         return module
-    return copy.deepcopy(module).to(wanted)
+    return copied(module, wanted)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Stored weights, opened without running code from the file."""
 
-import copy
 from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,7 +14,7 @@ from torch import Tensor, nn
 from seedwise.core.errors import InputError, first_line
 from seedwise.core.states import unnested
 from seedwise.core.words import listed
-from seedwise.nets.modes import seeded
+from seedwise.nets.modes import copied, seeded
 
 _NUMBERS = [type(np.dtype(code)) for code in ("f4", "f8", "i4", "i8")]
 _PLAIN: list[Any] = [Namespace, np.dtype, np.float64().__reduce__()[0], *_NUMBERS]
@@ -27,7 +26,7 @@ def opened(source: Path | Mapping[str, Any], like: nn.Module) -> nn.Module:
     try:
         if isinstance(source, Path) and source.is_dir() and hasattr(like, "from_pretrained"):
             return _pretrained(source, like)
-        module = copy.deepcopy(like)
+        module = copied(like)
         state = _unwrapped(_read(source) if isinstance(source, Path) else source, like)
         own = module.state_dict()  # A file may hold tied weights under one of their names.
         stored = {own[name].data_ptr(): values for name, values in state.items() if name in own}

@@ -4,7 +4,6 @@ Two runs from different starts learn similar units in different places, so their
 near chance. Units are paired by the correlation of their activations (Li et al. 2016).
 """
 
-import copy
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import pairwise
@@ -16,7 +15,7 @@ from torch import Tensor, nn
 
 from seedwise.core.memory import check_memory
 from seedwise.nets.batches import Batch
-from seedwise.nets.modes import evaluating
+from seedwise.nets.modes import copied, evaluating
 from seedwise.nets.outputs import called
 
 _ROUNDING = 0.005  # Of how much the outputs vary from row to row.
@@ -29,7 +28,7 @@ def aligned(module: nn.Module, reference: nn.Module, batches: Sequence[Batch]) -
     Rather than read its code, this treats it as a chain and then checks that it answers as before.
     """
     precision = torch.promote_types(next(module.parameters()).dtype, torch.float32)
-    twin = copy.deepcopy(module).to(precision)
+    twin = copied(module).to(precision)
     with evaluating(twin), evaluating(reference), torch.no_grad():
         before, chain = called(twin, batches[0]), _in_order_of_use(twin, batches[0])
         layers = [

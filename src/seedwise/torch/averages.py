@@ -1,6 +1,5 @@
 """Finish an average of weights: recompute its BatchNorm, and check it against its members."""
 
-import copy
 import warnings
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,7 +18,7 @@ from seedwise.measure.metrics import ACCURACY
 from seedwise.measure.scores import Scorer
 from seedwise.nets.batch_norm import recompute_batch_norm
 from seedwise.nets.batches import batches_of
-from seedwise.nets.modes import seeded
+from seedwise.nets.modes import copied, seeded
 from seedwise.torch.members import same_layers
 from seedwise.torch.reading import Quiz
 from seedwise.training.members import global_seed
@@ -135,7 +134,7 @@ def running_mean(module: nn.Module) -> AveragedModel:
 
 def finished(mean: AveragedModel, like: nn.Module, data: Any) -> nn.Module:
     """A module with the mean's weights, and BatchNorm measured anew while dropout stays off."""
-    module = copy.deepcopy(like)
+    module = copied(like)
     module.load_state_dict(mean.module.state_dict())
     with seeded(0), global_seed(0):
         recompute_batch_norm(module, batches_of(data, shuffled=True))

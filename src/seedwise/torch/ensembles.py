@@ -1,6 +1,5 @@
 """Several modules as one that averages them."""
 
-import copy
 from typing import Any
 
 import torch
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.words import listed
-from seedwise.nets.modes import seeded
+from seedwise.nets.modes import copied, seeded
 from seedwise.nets.outputs import Head, scores_in
 from seedwise.ship.combination import Combination
 from seedwise.torch.members import members_of, weighted
@@ -55,7 +54,7 @@ def ensemble(members: Any, example: Any, *, kind: str | None = None) -> Ensemble
     shares = (
         torch.full((len(modules),), 1 / len(modules)) if weights is None else torch.tensor(weights)
     )
-    used = [copy.deepcopy(modules[m]) for m in shares.nonzero().ravel().tolist()]
+    used = [copied(modules[m]) for m in shares.nonzero().ravel().tolist()]
     with seeded(0):
         (trial,) = first_batches(example, 1)
     heads = [Head.of(module, trial, kind) for module in used]

@@ -1,6 +1,5 @@
 """Average the weights of finished runs (Wortsman et al. 2022)."""
 
-import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +10,7 @@ from torch.optim.swa_utils import AveragedModel
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.measure.scores import Scorer
-from seedwise.nets.modes import placed, seeded
+from seedwise.nets.modes import copied, placed, seeded
 from seedwise.torch.aligning import aligned
 from seedwise.torch.averages import Average, check_alike, checked, finished, labelled, running_mean
 from seedwise.torch.members import members_of
@@ -61,14 +60,14 @@ def soup(
             member = placed(modules[place], device)
             check_alike(member, reference, names[place], names[best])
             twin = aligned(member, reference, sample) if align else None
-            trial = _with(copy.deepcopy(mean) if greedy else mean, member if twin is None else twin)
+            trial = _with(copied(mean) if greedy else mean, member if twin is None else twin)
             if greedy:
                 said = quiz.answers(finished(trial, reference, data))
                 if (loss := Scorer(quiz.pool([said, said])).overall.values[0]) > least:
                     continue
                 least = loss
             mean, used, moved = trial, [*used, place], moved or twin is not None
-    model = finished(mean, reference, data) if len(used) > 1 else copy.deepcopy(reference)
+    model = finished(mean, reference, data) if len(used) > 1 else copied(reference)
     advice = _APART if moved or not align else f"Only plain MLPs and CNNs can be aligned. {_APART}"
     return checked(model, {names[m]: answers[m] for m in used}, quiz, len(used), moved, advice)
 

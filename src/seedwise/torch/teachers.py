@@ -1,6 +1,5 @@
 """What a pool's modules say together, gathered with one of them in memory at a time."""
 
-import copy
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from torch import nn
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array
 from seedwise.nets.batches import Batch
-from seedwise.nets.modes import channels_last, placed
+from seedwise.nets.modes import channels_last, copied, placed
 from seedwise.nets.outputs import Head
 
 
@@ -56,6 +55,6 @@ def ask(
 def said_by(module: nn.Module, batches: Iterable[Batch], kind: str) -> Array:
     first = next(rest := iter(batches))
     if any(isinstance(part, nn.Conv2d) for part in module.modules()):
-        module = copy.deepcopy(module)  # Its layout is about to change.
+        module = copied(module)  # Its layout is about to change.
     with channels_last(module, first.rows(slice(2))):
         return Head.of(module, first, kind).answers(module, chain([first], rest))

@@ -1,6 +1,5 @@
 """A network on fixed rows, as a function from one flat vector of weights to its free outputs."""
 
-import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +15,7 @@ from seedwise.core.results import Finding
 from seedwise.criteria.designs import targets
 from seedwise.criteria.factorisation import first_copies, merged_targets
 from seedwise.nets.batches import Batch, array_of, batches_of, joined
-from seedwise.nets.modes import differentiable, seeded
+from seedwise.nets.modes import copied, differentiable, seeded
 from seedwise.nets.outputs import Head, called, scores_in
 
 FREEZE = "Freeze some of the weights, or use a smaller network."
@@ -38,7 +37,7 @@ class Function:
     @classmethod
     def of(cls, module: nn.Module, X: Any) -> Self:
         try:
-            own = copy.deepcopy(module).eval()
+            own = copied(module).eval()
         except (RuntimeError, AttributeError) as error:
             cause = f"The model is not a module that can be copied: {first_line(error)}."
             raise InputError(
@@ -82,7 +81,7 @@ class Function:
 
     @cached_property
     def precise(self) -> "Function":
-        module = copy.deepcopy(self.module).double()
+        module = copied(self.module).double()
         return replace(self, module=module, rows=self.rows.like(module))
 
     def flat(self, state: Mapping[str, Tensor] | nn.Module) -> Tensor:

@@ -4,7 +4,6 @@ Each round minimises R - multipliers . (F - y) + penalty |F - y|^2 / 2 over the 
 minimum is the dual function, in one variable a target, and the multipliers step up it.
 """
 
-import copy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -18,6 +17,7 @@ from seedwise.core.words import number
 from seedwise.criteria.networks.cholesky import check_overparameterised
 from seedwise.criteria.networks.function import Function
 from seedwise.criteria.networks.regularisers import minimised, regulariser_of
+from seedwise.nets.modes import copied
 
 _ROUNDS = 30
 _FIRST_PENALTY, _MOST_PENALTY = 10.0, 1e8  # Times the regulariser over the targets' squared size.
@@ -85,7 +85,7 @@ def interpolate(
         if residual > before / 4:
             penalty = min(10 * penalty, _MOST_PENALTY * unit)
 
-    model = copy.deepcopy(function.module)
+    model = copied(function.module)
     for name, values in function.named(weights).items():
         model.get_parameter(name).data.copy_(values)
     if not (converged := residual <= tolerance):

@@ -1,6 +1,5 @@
 """A function that builds a module, with a way to train it, as a scikit-learn estimator."""
 
-import copy
 import warnings
 from collections.abc import Callable, Iterable
 from numbers import Integral
@@ -21,7 +20,7 @@ from seedwise.core.types import Array
 from seedwise.learners.network.loop import Trainee, train_alone
 from seedwise.learners.settings import derived_seed
 from seedwise.nets.batches import as_batch, batches_of
-from seedwise.nets.modes import checked_device, evaluating, seeded, threads
+from seedwise.nets.modes import copied, evaluating, seeded, threads
 from seedwise.nets.outputs import Head
 from seedwise.nets.weights import to_bytes
 
@@ -88,7 +87,7 @@ class Network(BaseEstimator):  # type: ignore[misc]
                 "Give one without arguments, such as lambda: Net(), or the class itself.",
             )
         # A copy, since it may be built around parts that are the caller's, such as a backbone.
-        return copy.deepcopy(module).to(checked_device(self.device))
+        return copied(module, self.device)
 
     def _outputs(self, X: Any) -> Array:
         check_is_fitted(self)

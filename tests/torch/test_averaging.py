@@ -102,6 +102,7 @@ def test_swa_is_the_mean_with_batchnorm_measured_anew():
     module, seen = fitted(cnn, 0, (X, y)), []
     swa = sw.torch.SWA(module)
     fitted(lambda: module, 1, (X, y), 20, lambda m: (swa.update(), seen.append(flat(m))))
+    nn.init.zeros_(module[-1].weight)  # The latest weights are now plainly worse than the mean.
     average = swa.result((X[:256], y[:256]), holdout)
     torch.testing.assert_close(flat(average.model), sum(seen) / 20)
     torch.testing.assert_close(

@@ -200,12 +200,13 @@ def test_one_network_that_diverges_does_not_take_its_stack_along():
     assert "diverged" in pool.findings[0].message
 
 
-def test_a_worker_that_dies_is_named_and_loses_nothing():
+def test_a_worker_that_dies_is_named_and_loses_nothing(here):
+    model = Toy(str(here))  # Workers are reused, and stay in the folder where they started.
     order(".", 4, "die once")
     with pytest.raises(sw.InputError, match="worker process died"):
-        train(n_jobs=2)
+        train(model, n_jobs=2)
     assert len(list(Path("kept").iterdir())) >= 2
-    assert_same(train(), train(checkpoint=None))
+    assert_same(train(model), train(model, checkpoint=None))
 
 
 def test_models_stay_on_disk_until_they_are_used():

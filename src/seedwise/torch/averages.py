@@ -91,13 +91,14 @@ def checked(
     # One failed member must not lower the bar, so it is set by the better half.
     own = losses.by_row[1:].mean(axis=1)
     bar = np.append(True, own <= np.median(own))
-    worse = _excess(losses.by_row[bar]).plain_interval(None).low > 0 or (
-        right is not None and _excess(right[bar]).plain_interval(None).high < 0
-    )
+    in_loss = _excess(losses.by_row[bar]).plain_interval(None).low > 0
+    worse = in_loss or (right is not None and _excess(right[bar]).plain_interval(None).high < 0)
     findings = []
     if worse:
         message = "The average is measurably worse than its members"
-        if barrier.value <= 0:
+        if not in_loss:
+            message += " in accuracy"
+        elif barrier.value <= 0:
             message = "The average is measurably worse than its better members: others drag it down"
         else:
             message += (

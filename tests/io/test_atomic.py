@@ -75,3 +75,9 @@ def test_a_write_that_runs_out_of_room(name, here, rng):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert held(here) == {name: "earlier"}
+
+
+def test_a_private_file_stays_private(here):
+    Path("p.csv").touch(0o600)
+    write_table(pd.DataFrame({"p": [1]}), "p.csv")
+    assert Path("p.csv").stat().st_mode & 0o777 == 0o600

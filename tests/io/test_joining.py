@@ -77,3 +77,52 @@ def test_an_unsettled_comma_between_tabs_is_not_guessed():
     Path("t.tsv").write_text("w\tk\n1,234\t3\n2,125\t4\n")
     with pytest.raises(sw.InputError, match="two readings"):
         read_table("t.tsv").numbers("w")
+
+
+CUSTOMERS = np.random.default_rng(3).permutation(40)
+
+
+def save_numbered(columns, orders=ORDERS, index=False):
+    for m, order in enumerate(orders):
+        frame = pd.DataFrame({"customer": CUSTOMERS, "p_bad": P[m, :, 0], "p_good": P[m, :, 1]})
+        frame.iloc[order].reset_index()[columns].to_csv(f"m{m}.csv", index=index)
+
+
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("orders", [ORDERS, [ORDERS[0]] * 3], ids=["shuffled", "alike"])
+@pytest.mark.parametrize("columns", [["y", "customer"], ["row", "customer", "y"]])
+def test_a_numbered_key_beats_an_index_in_the_predictions_and_the_truth(columns, orders, index):
+    save_numbered(["customer", "p_bad", "p_good"], orders, index)
+    truth = pd.DataFrame({"y": Y[::-1], "customer": CUSTOMERS[::-1], "row": np.arange(40)})
+    truth[columns].to_csv("y.csv", index=index)
+    pool = sw.read("m*.csv", "y.csv", target="y")
+    np.testing.assert_allclose(pool.predictions, P)
+    assert pool.y.tolist() == Y.tolist()
+
+
+def test_the_truths_ids_are_known_by_their_values_and_their_lack_is_said():
+    save_numbered(["customer", "p_bad", "p_good"], [ORDERS[0]] * 3)
+    pd.DataFrame({"y": Y, "cust": CUSTOMERS})[::-1].to_csv("y.csv", index=False)
+    pool = sw.read("m*.csv", "y.csv", id="customer")
+    assert (pool.y.tolist(), pool.findings) == (Y.tolist(), ())
+    pd.DataFrame({"y": Y}).to_csv("y.csv", index=False)
+    assert [finding.code for finding in sw.read("m*.csv", "y.csv").findings] == ["by_position"]
+
+
+def test_a_later_column_in_other_orders_may_be_ids_or_ranks():
+    save_numbered(["p_bad", "p_good", "customer"])
+    with pytest.raises(sw.InputError, match="same values of 'customer', but in another order"):
+        sw.read("m*.csv")
+    np.testing.assert_allclose(sw.read("m*.csv", id="customer").predictions, P)
+    np.testing.assert_allclose(sw.read("m*.csv", id=False).predictions[1], P[1, ORDERS[1]])
+
+
+def test_a_copied_column_is_set_aside_in_any_letter_case():
+    for m, names in enumerate([("Pred", "Label"), ("pred", "label"), ("pred", "label")]):
+        pd.DataFrame(dict(zip(names, (P[m, :, 1], CODES), strict=True))).to_csv(f"m{m}.csv")
+    np.testing.assert_allclose(sw.read("m*.csv", CODES).predictions, P[..., 1])
+
+
+def test_percentages_are_not_taken_for_logits():
+    with pytest.raises(sw.InputError, match="never negative"):
+        sw.Pool(100 * P[..., 1], Y)

@@ -37,8 +37,10 @@ def test_a_run_of_another_scikit_learn_works_or_says_what_to_install(seedwise, m
     works = seedwise("predict run t.csv --out p.csv")
     monkeypatch.setattr("sklearn.pipeline.Pipeline.predict", lambda model, X: model.gone_)
     fails = seedwise("predict run t.csv --out q.csv")
-    assert (works.code, fails.code) == (0, 2)
-    for outcome in (works, fails):
+    anchored = seedwise("fit t.csv --target churn --anchor run --out new")
+    compared = seedwise("flips run run --data t.csv")
+    assert (works.code, fails.code, anchored.code, compared.code) == (0, 2, 2, 2)
+    for outcome in (works, fails, anchored, compared):
         assert outcome.err.strip().endswith("pip install scikit-learn==1.0.2")
 
 

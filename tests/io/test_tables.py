@@ -32,6 +32,10 @@ def read(tmp_path):
         CLEAN.replace(",", ", "),
         "Sizes for March\n\n" + CLEAN + "\n,,\n",
         "Sizes,,\n" + CLEAN,
+        "Exported:,2024-01-05,\n" + CLEAN,
+        "Sizes, March\n" + CLEAN,
+        CLEAN.replace("\n", ",,,,,\n"),
+        CLEAN.replace("\n", ",\n").replace("kind,", "kind"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace(",,", ",NA,"),
@@ -66,9 +70,17 @@ def test_gzip_and_parquet(read, tmp_path):
         ("0\n1\n1\n", False, (3, 1)),
         ("cat\ndog\ncat\n", False, (3, 1)),
         ("label\ndog\ncat\n", True, (2, 1)),
+        ("id,spam\n1,ham\n2,spam\n", True, (2, 2)),
+        ("a,b,,,,\n1,x,,,,\n2,y,,see,this,\n3,x,,,,\n", True, (3, 4)),
+        ("label,\nx,\ny,odd\nx,\ny,odd\nx,\n", True, (5, 2)),
+        (",Unnamed: 0,a\n0,0,x\n1,1,y\n", True, (2, 3)),
+        ("a;b;name\n1,5;2,5;Roth, E\n2,5;3,5;Meier, H\n", True, (2, 3)),
+        ('p\n""\n0.5\n \n\n""\n0.25\n', True, (4, 1)),
+        ("a,b\n1," + "x" * 3_000_000 + "\n2,y\n", True, (2, 2)),
         ("p\n0,5\n0,25\n", True, (2, 1)),
         ('"p"\n"1",0.5\n"2",0.25\n', True, (2, 2)),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_a_header_is_told_from_data(read, text, named, shape):
     sheet = read(text)
@@ -85,6 +97,32 @@ def test_an_ambiguous_number_is_settled_by_the_file_or_the_user(read):
     assert read("a;b\n1.234;x\n", decimal=".").numbers("a") == 1.234
     with pytest.raises(sw.InputError, match=r"'1.234' has two readings. Give --decimal"):
         read("a;b\n1.234;x\n").numbers("a")
+    assert read("a;b\n1.234;0.5\n", decimal=",").numbers("a") == 1234
+    with pytest.raises(sw.InputError, match="two readings"):
+        read("a;month\n1.234;10.2024\n").numbers("a")
+
+
+def test_a_bare_column_of_decimal_commas_is_not_taken_for_two(read):
+    text = "0,512\n0,25\n1\n"
+    assert read(text, decimal=",").numbers("column 1").tolist() == [0.512, 0.25, 1]
+    with pytest.raises(sw.InputError, match="'0,512' may be one number or two"):
+        read(text)
+    assert len(read("0,512\n1,25\n").names) == 2
+
+
+def test_a_label_has_one_spelling_among_text(read):
+    assert read("y\n1\n1.0\nother\n01\n").labels("y").tolist() == ["1", "1", "other", "01"]
+
+
+def test_long_ids_beside_a_gap_keep_their_digits(tmp_path):
+    write_table(pd.DataFrame({"id": pd.array([2**53 + 1, None])}), tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet").text("id").tolist() == [str(2**53 + 1), ""]
+
+
+@pytest.mark.parametrize("name", ["p.xls", "p.json", "p.npy", "p.zst"])
+def test_csv_is_not_written_under_another_formats_name(name, tmp_path):
+    with pytest.raises(sw.InputError, match="does not write"):
+        write_table(pd.DataFrame({"p": [1]}), tmp_path / name)
 
 
 @pytest.mark.parametrize(
@@ -95,6 +133,7 @@ def test_an_ambiguous_number_is_settled_by_the_file_or_the_user(read):
         (CLEAN + "010,1\n", "line 5, has 2 cells"),
         (CLEAN + "010,1,x,y\n", "line 5, has 4 cells"),
         (CLEAN + '010,1,"x\n011,2,y\n', "cannot be read"),
+        ("a,b\n2,-2,\n-2,2,\n1,0,checked\n", "line 4, has 3 cells"),
         ("a,a\n1,2\n", "two columns named 'a'"),
         ("é,b\n1,2\n".encode("latin-1"), "not UTF-8"),
     ],

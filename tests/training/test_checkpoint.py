@@ -209,6 +209,14 @@ def test_a_worker_that_dies_is_named_and_loses_nothing(here):
     assert_same(train(model), train(model, checkpoint=None))
 
 
+def test_a_member_with_a_damaged_array_is_trained_again():
+    whole, path = train(), next(Path("kept").glob("member_2.*"))
+    path.write_bytes(path.read_bytes().replace(b"NUMPY", bytes(5)))
+    fits(".")
+    assert_same(train(), whole)
+    assert len(fits(".")) == 1
+
+
 def test_models_stay_on_disk_until_they_are_used():
     pool = train(RandomForestRegressor(3))
     chosen = sw.select(pool)

@@ -29,7 +29,7 @@ Metric = Annotated[
 ]
 Decimal = Annotated[
     str | None,
-    Option(help="The decimal mark, where a file leaves it open.", rich_help_panel=READING),
+    Option(help="The decimal mark of numbers such as 1,234.", rich_help_panel=READING),
 ]
 Sheet = Annotated[
     str | None,

@@ -17,6 +17,7 @@ _BLOCK_CELLS = 2**20
 _SLACK = 1e-6
 _ROUNDING_PER_CLASS = 0.005  # Probabilities saved with two decimals miss 1 by up to this, a class.
 _FEW_LABELS = 20
+_NEVER_NEGATIVE = "run above 1 and are never negative"
 
 
 def row_blocks(members: int, rows: int, width: int) -> Iterator[slice]:
@@ -116,7 +117,7 @@ def _infer_wide(survey: Survey, y: Array | None) -> str:
         return "multilabel"
     if survey.low < 0:
         return "logits"
-    raise _ambiguous("run above 1 and are never negative", "'logits', or scale rows to sum to 1")
+    raise _ambiguous(_NEVER_NEGATIVE, "'logits', or scale rows to sum to 1")
 
 
 def _infer_flat(survey: Survey, y: Array | None, has_classes: bool) -> str:
@@ -134,7 +135,9 @@ def _infer_flat(survey: Survey, y: Array | None, has_classes: bool) -> str:
             return "labels"
         raise _ambiguous("are whole numbers with many values", "'labels' or 'values'")
     if has_classes or (truth is not None and (truth <= 2 or not numeric_truth)):
-        return "probabilities" if survey.bounded else "logits"
+        if survey.bounded or survey.low < 0:
+            return "probabilities" if survey.bounded else "logits"
+        raise _ambiguous(_NEVER_NEGATIVE, "'logits', or scale them to run from 0 to 1")
     if y is None and survey.bounded:
         raise _ambiguous("are one number from 0 to 1 for each row", "'probabilities' or 'values'")
     return "values"

@@ -21,7 +21,7 @@ def key(label: object) -> str:
     """
     if isinstance(label, float | np.floating) and float(label).is_integer():
         return str(int(label))
-    text = label.decode() if isinstance(label, bytes) else str(label)
+    text = label.decode(errors="backslashreplace") if isinstance(label, bytes) else str(label)
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else _BOOLEANS.get(text.lower(), text)
 
@@ -34,6 +34,17 @@ def distinct(values: Array) -> tuple[list[Any], Array]:
     seen: dict[object, int] = {}
     codes = np.fromiter((seen.setdefault(v, len(seen)) for v in values.flat), np.intp, values.size)
     return [plain(value) for value in seen], codes.reshape(values.shape)
+
+
+def spelled_alike(cells: Array) -> Array:
+    """Text in which each label has one spelling, the shortest that it had.
+
+    >>> spelled_alike(np.array(["1.0", "1", "2.0", "01"], object)).tolist()
+    ['1', '1', '2.0', '01']
+    """
+    found, codes = distinct(cells)
+    shortest = {key(cell): cell for cell in sorted(found, key=lambda c: (len(c), c), reverse=True)}
+    return np.asarray(np.array([shortest[key(cell)] for cell in found], object)[codes])
 
 
 def plain(value: Any) -> Any:

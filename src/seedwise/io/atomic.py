@@ -48,7 +48,7 @@ def replacing(path: Location) -> Iterator[Path]:
     target = Path(path)
     with staging(target.parent) as scratch:
         yield scratch / target.name
-        (scratch / target.name).replace(target)
+        _move(scratch / target.name, target)
 
 
 @contextmanager
@@ -71,7 +71,7 @@ def replacing_all(folder: Path, names: Collection[str]) -> Iterator[Path]:
             shutil.copy2(folder / name, earlier, follow_symlinks=False)
         earlier.rename(folder / _EARLIER)
         try:
-            _mirror(new, folder, names, Path.replace)
+            _mirror(new, folder, names, _move)
         except BaseException:
             with suppress(OSError):
                 _restore(folder, names, earlier)
@@ -99,6 +99,13 @@ def _mirror(
             put(source / name, target / name)
         else:
             (target / name).unlink(missing_ok=True)
+
+
+def _move(source: Path, target: Path) -> None:
+    """A file that was private stays so."""
+    with suppress(OSError):
+        shutil.copymode(target, source)
+    source.replace(target)
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -89,6 +89,16 @@ def whole_entry(path: Path) -> Entry | None:
     try:
         return load_entry(path) if path.exists() else None
     except InputError as error:
-        if isinstance(error.__cause__, BadZipFile):
+        if error.__cause__ is not None and _damaged(path):
             return None
         raise
+
+
+def _damaged(path: Path) -> bool:
+    try:
+        with ZipFile(path) as archive:
+            return archive.testzip() is not None
+    except BadZipFile:
+        return True
+    except Exception:  # Unreadable for another reason, which the first error names.
+        return False

@@ -15,28 +15,33 @@ from seedwise.core.types import Array
 from seedwise.core.words import counted
 from seedwise.io.cells import is_number, restored
 from seedwise.io.headings import SAMPLE_LINES, has_header, title_lines
-from seedwise.io.limits import check_columns
+from seedwise.io.limits import MOST_LINE, check_columns
 from seedwise.io.opening import check_size, open_text
 
 _DECIMAL_COMMAS_ONLY = re.compile(r"(?=.*[;\t])(?:[^,]|(?<=\d),(?=\d))*")
+_IN_HALVES = re.compile(r"-?[\d.]*\d(,\d+)?")
 
 
-def read_delimited(path: Path) -> tuple[list[str] | None, Array, str]:
+def read_delimited(path: Path, decimal: str | None) -> tuple[list[str] | None, Array, str]:
     """The header if there is one, rows x columns of stripped text, and the delimiter."""
     check_size(path, in_lines=True)
     delimiter = _delimiter(path)
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE))
     with open_text(path) as stream:
-        reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
-        stripped = ([restored(cell.strip()) for cell in row] for row in reader)
-        lines = [(reader.line_num, row) for row in stripped if any(row)]
+        text = (line if line.strip() else "\n" for line in stream)
+        reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
+        read = [(reader.line_num, [restored(cell.strip()) for cell in row]) for row in reader]
+    lines = [(line, row) for line, row in read if any(row)]
     if not lines:
         raise InputError(f"{path} is empty.", "Check that it is the right file.")
-    lines = _as_one_column(lines, delimiter) or _split_on_spaces(lines) or lines
+    lines = _as_one_column(path, lines, delimiter, decimal) or _split_on_spaces(lines) or lines
     width = Counter(len(row) for _, row in reversed(lines[:SAMPLE_LINES])).most_common(1)[0][0]
     lines = lines[title_lines([row for _, row in lines[:SAMPLE_LINES]], width) :]
-    first = lines[0][1]
-    if len(first) == width - 1:  # R gives the column of row names no header cell.
-        first.insert(0 if any(row[-1] for _, row in lines[1:]) else width, "")
+    if len(lines[0][1]) == width - 1:
+        if _has_row_names([row for _, row in lines[1:]]):
+            lines[0][1].insert(0, "")
+        else:  # Each line but the header ends in a delimiter.
+            width -= 1
     for line, row in lines:
         if len(row) < width or any(row[width:]):
             raise InputError(
@@ -44,7 +49,12 @@ def read_delimited(path: Path) -> tuple[list[str] | None, Array, str]:
                 f"Complete or remove that line, and quote any text that holds {delimiter!r}.",
             )
     cells = np.array([row[:width] for _, row in lines], dtype=object)
-    return (list(cells[0]), cells[1:], delimiter) if has_header(cells) else (None, cells, delimiter)
+    header = list(cells[0]) if has_header(cells) else None
+    if width == 1:  # There, "" is a gap and no blank line: without it, later rows would move up.
+        gaps = [(line, row) for line, row in read if row == [""]]
+        begins = lines[0][0] if header else 0
+        cells = np.array([row[:1] for line, row in sorted(lines + gaps) if line >= begins], object)
+    return header, cells[header is not None :], delimiter
 
 
 def _delimiter(path: Path) -> str:
@@ -54,27 +64,50 @@ def _delimiter(path: Path) -> str:
         check_columns(
             path, max((line.count(mark) for line in lines[-1:] for mark in ",;\t"), default=0)
         )
-        # Decimal commas can outnumber the semicolons or tabs between them, and win.
-        if lines and all(_DECIMAL_COMMAS_ONLY.fullmatch(line) for line in lines[len(lines) // 2 :]):
+        if _commas_are_in_cells(lines):  # They can outnumber the delimiters, and would win.
             lines = [line.replace(",", ".") for line in lines]
         sample = Path(scratch, "sample.csv")
         sample.write_text("\n".join(lines), encoding="utf-8")
         query = """SELECT Delimiter FROM sniff_csv(?, quote='"', escape='"', comment='',
-            header=false, all_varchar=true, null_padding=true, strict_mode=false, parallel=false)"""
+            header=false, all_varchar=true, null_padding=true, strict_mode=false, parallel=false,
+            max_line_size=?)"""
         with duckdb.connect() as connection:
-            found = str(connection.execute(query, [str(sample)]).fetchall()[0][0])
+            found = str(connection.execute(query, [str(sample), MOST_LINE]).fetchall()[0][0])
     return found if any(found in line for line in lines) else ","
+
+
+def _commas_are_in_cells(lines: list[str]) -> bool:
+    """Between semicolons or tabs: all are decimal commas, or the header has none."""
+    body = lines[len(lines) // 2 :]
+    return all(map(_DECIMAL_COMMAS_ONLY.fullmatch, body)) or any(
+        all(mark in line for line in body) and any(mark in top and "," not in top for top in lines)
+        for mark in ";\t"
+    )
+
+
+def _has_row_names(body: list[list[str]]) -> bool:
+    """R gives the column of row names no header cell."""
+    named = len({row[0] for row in body}) == len(body)
+    return named and 2 * sum(bool(row[-1]) for row in body) > len(body)
 
 
 _Lines = list[tuple[int, list[str]]]
 
 
-def _as_one_column(lines: _Lines, delimiter: str) -> _Lines | None:
+def _as_one_column(path: Path, lines: _Lines, delimiter: str, decimal: str | None) -> _Lines | None:
     """A single column needs no quotes, so its decimal commas look like delimiters."""
-    body = [row for _, row in lines[1:]]
-    halves = all(len(row) <= 2 and row[-1].lstrip("-").isdigit() for row in body)
-    if delimiter == "," and len(lines[0][1]) == 1 and halves:
+    rows = [row for _, row in lines]
+    body = rows[len(rows[0]) == 1 :]
+    if delimiter != "," or not all(_IN_HALVES.fullmatch(",".join(row)) for row in body):
+        return None
+    if len(rows[0]) == 1 or decimal == ",":
         return [(line, [",".join(row)]) for line, row in lines]
+    numbered = len({row[0] for row in rows}) == len(rows)
+    if decimal is None and not numbered and any(len(row[-1]) > 1 for row in rows):
+        raise InputError(
+            f"{path} has no header, and {','.join(rows[0])!r} may be one number or two.",
+            "Give --decimal , for one, or --decimal . for two.",
+        )
     return None
 
 

@@ -11,18 +11,24 @@ from seedwise.core.errors import InputError
 from seedwise.core.labels import key
 from seedwise.core.types import Array
 from seedwise.core.words import counted, listed
-from seedwise.io.sheet import loose
+from seedwise.io import layout
+from seedwise.io.sheet import Sheet, is_unnamed, loose
 
 _BY_POSITION = "To join by position, set id=False (--by-position)."
 
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows of one file: how many, and their ids if it has any."""
+    """The rows of one file: how many, and if it has ids, those and the column that holds them."""
 
     path: Path
     count: int
     ids: Array | None
+    column: str | None = None
+
+    @classmethod
+    def of(cls, sheet: Sheet, column: str | None) -> "Rows":
+        return cls(sheet.path, len(sheet), sheet.text(column) if column else None, column)
 
     def __post_init__(self) -> None:
         if self.ids is not None and self.ids.shape != (self.count,):
@@ -30,6 +36,14 @@ class Rows:
                 f"{self.path} has {self.ids.size:,} ids for {counted(self.count, 'row')}.",
                 "Save one id a row.",
             )
+
+    @property
+    def named(self) -> bool:
+        """By more than a data frame's index, which may only count the file's own lines."""
+        return self.ids is not None and not is_unnamed(self.column or "")
+
+    def among(self, other: "Rows") -> bool:
+        return bool(self.index().isin(other.index()).all())
 
     def index(self) -> pd.Index:
         assert self.ids is not None
@@ -55,6 +69,51 @@ def row_orders(files: Sequence[Rows]) -> list[Array | None]:
                 f"Save the ids in every file. {_BY_POSITION}",
             )
     return [row_order(other, first) for other in files]
+
+
+def shuffled_column(
+    sheets: Sequence[Sheet], files: Sequence[Rows], skip: Sequence[str]
+) -> str | None:
+    """For files without named ids: a column of ids that shows their lines to be in other orders."""
+    first, orders = sheets[0], row_orders(files)
+    for name in layout.possible_ids(first, skip):
+        found = [sheet.match(name) for sheet in sheets]
+        if not all(own and sheet.is_unique(own) for sheet, own in zip(sheets, found, strict=True)):
+            continue
+        ids = [Rows.of(sheet, own).index() for sheet, own in zip(sheets, found, strict=True)]
+        joined = (own if o is None else own[o] for own, o in zip(ids, orders, strict=True))
+        if all(own.isin(ids[0]).all() for own in ids) and not all(map(ids[0].equals, joined)):
+            if name == layout.other_columns(first, skip)[0]:
+                return name
+            raise InputError(
+                f"Every file has the same values of {name!r}, but in another order.",
+                f"If it names the rows, give it as id (--id). {_BY_POSITION}",
+            )
+    return None
+
+
+def paired(
+    sheet: Sheet, wanted: Sequence[Rows], id: str | bool | None, skip: Sequence[str]
+) -> tuple[Rows, Rows]:
+    """A table's rows, and the one of the ``wanted`` ways to name rows that they are joined to.
+
+    Columns of one name come first, then the table's own ids, then a column that holds the first
+    way's ids, and last an index or the position.
+    """
+    first = wanted[0]
+    if first.column and sheet.path == first.path:
+        return first, first
+    if id is False or (isinstance(id, str) and sheet.match(id)):
+        return Rows.of(sheet, layout.id_column(sheet, id, skip, alone=False)), first
+    possible = [name for name in layout.possible_ids(sheet, []) if name not in skip]
+    for rows in wanted:
+        if (name := rows.column and sheet.match(rows.column)) in possible:
+            return Rows.of(sheet, name), rows
+    name = layout.id_column(sheet, None, [], alone=False)
+    own = Rows.of(sheet, None if name in skip else name)
+    if own.named or not first.named:
+        return own, first
+    return next(filter(first.among, (Rows.of(sheet, name) for name in possible)), own), first
 
 
 def row_order(source: Rows, wanted: Rows, *, may_have_more: bool = False) -> Array | None:

@@ -9,7 +9,7 @@ import numpy as np
 from seedwise.core.errors import InputError
 from seedwise.core.results import Finding
 from seedwise.core.words import listed
-from seedwise.io.sheet import Sheet, named_like_id
+from seedwise.io.sheet import Sheet, is_unnamed, loose, named_like_id
 
 _CLASS_COLUMN = re.compile(
     r"(?i:p|probs?|proba|probability|probabilities|logits?|scores?|class|pred|predictions?)"
@@ -33,7 +33,7 @@ def id_column(
         return None
     like = [n for n in names if named_like_id(n) and not _CLASS_COLUMN.fullmatch(n)]
     first = names[0]
-    if real := [name for name in like if not name.startswith("Unnamed: ")]:
+    if real := [name for name in like if not is_unnamed(name)]:
         return min(real, key=lambda name: not sheet.is_unique(name))
     if not like:
         sheet.refuse_stray_text(first, "Correct it, or if it is an id, name it with id (--id).")
@@ -47,10 +47,16 @@ def id_column(
     return first if sheet.is_unique(first) and not (alone and sheet.is_numeric(first)) else None
 
 
+def possible_ids(sheet: Sheet, skip: Sequence[str | None]) -> list[str]:
+    """The named columns without repeats, if there is another for them to name the rows of."""
+    names = other_columns(sheet, skip)
+    return [name for name in names if sheet.is_unique(name)] if len(names) > 1 else []
+
+
 def other_columns(sheet: Sheet, skip: Sequence[str | None]) -> list[str]:
     """The columns that may hold predictions."""
     names = [name for name in sheet.names if name not in skip]
-    return [name for name in names if not name.startswith("Unnamed: ")] or names
+    return [name for name in names if not is_unnamed(name)] or names
 
 
 def matching(sheet: Sheet, patterns: Sequence[str]) -> list[str]:
@@ -90,7 +96,8 @@ def prediction_columns(
     # What is the same in every file was copied in, like the truth or a feature.
     first = sheets[0]
     copied = [name for name in candidates[0] if all(_same(first, s, name) for s in sheets[1:])]
-    left = [[name for name in names if name not in copied] for names in candidates]
+    aside = {*map(loose, copied)}
+    left = [[name for name in names if loose(name) not in aside] for names in candidates]
     chosen = [_plain_choice(s, names) for s, names in zip(sheets, left, strict=True)]
     if copied and all(chosen):
         message = f"{listed(copied)} was left out, being the same in every file."
@@ -119,4 +126,5 @@ def _plain_choice(sheet: Sheet, names: list[str]) -> list[str]:
 
 
 def _same(first: Sheet, other: Sheet, name: str) -> bool:
-    return name in other.columns and np.array_equal(first.text(name), other.text(name))
+    found = other.match(name)
+    return found is not None and np.array_equal(first.text(name), other.text(found))

@@ -1,7 +1,7 @@
 """Take the members' predictions out of opened files, with their rows and classes lined up."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from seedwise.core.words import listed
 from seedwise.io import layout
 from seedwise.io.arrays import Bundle
 from seedwise.io.discover import member_names
-from seedwise.io.joining import Rows, by_class, row_orders
-from seedwise.io.sheet import Sheet, loose
+from seedwise.io.joining import Rows, by_class, row_orders, shuffled_column
+from seedwise.io.sheet import Sheet, is_unnamed, loose
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Members:
 
     Attributes:
         in_one_order: Whether all files list their rows alike, so that a position means one row.
+        spare_ids: Where ``rows`` has no named ids, the columns that another file may be joined by.
         truth: The column that the request named, if it named one.
         scored: What single columns of scores are named for, as ``bad`` in ``p_bad``.
     """
@@ -44,6 +45,7 @@ class Members:
     truth: Array | None = None
     scored: Sequence[str] = ()
     findings: list[Finding] = field(default_factory=list)
+    spare_ids: Sequence[Rows] = ()
 
 
 def members_of(sources: Sequence[Sheet | Bundle], request: Request) -> Members:
@@ -79,8 +81,8 @@ def _one_a_column(sheet: Sheet, request: Request) -> Members:
             f"In {sheet.path}, {listed(text)} holds text and other columns hold numbers.",
             "Name the members' columns with columns (--column).",
         )
-    rows = Rows(sheet.path, len(sheet), sheet.text(id_name) if id_name else None)
-    members = Members(names, values, rows)
+    members = Members(names, values, Rows.of(sheet, id_name))
+    members.spare_ids = _spare_ids(sheet, members.rows, names)
     members.truth = column_values(sheet, [truth]) if truth else None
     if not request.columns:
         message = f"Each column of {sheet.path.name} was read as a member: {listed(names, 12)}."
@@ -120,13 +122,19 @@ def _one_a_file(sources: Sequence[Sheet | Bundle], request: Request) -> Members:
         truth = source.match(request.truth) if request.truth else None
         id_name = layout.id_column(source, request.id, [truth] if truth else [], alone=False)
         skipped[i] = [id_name, truth]
-        files.append(Rows(source.path, len(source), source.text(id_name) if id_name else None))
+        files.append(Rows.of(source, id_name))
+    sheets = {i: s for i, s in enumerate(sources) if isinstance(s, Sheet)}
+    if request.id is None and len(sheets) == len(sources) and not files[0].named:
+        taken = [*layout.matching(sheets[0], request.columns), *filter(None, skipped[0][1:])]
+        if name := shuffled_column([*sheets.values()], files, taken):
+            return _one_a_file(sources, replace(request, id=name))
     orders = row_orders(files)
     members = Members(member_names([source.path for source in sources]), [], files[0])
     members.in_one_order = all(order is None for order in orders)
 
-    sheets = {i: s for i, s in enumerate(sources) if isinstance(s, Sheet)}
     chosen = dict(zip(sheets, _columns(sheets, orders, skipped, request, members), strict=True))
+    if 0 in sheets:
+        members.spare_ids = _spare_ids(sheets[0], files[0], chosen[0])
     parts, headers, truths = [], [], []
     for i, (source, order) in enumerate(zip(sources, orders, strict=True)):
         if isinstance(source, Sheet):
@@ -143,6 +151,11 @@ def _one_a_file(sources: Sequence[Sheet | Bundle], request: Request) -> Members:
     members.truth = _agreed_truth(truths, sources[0], request)
     members.predictions = _line_classes_up(parts, headers, sources, members)
     return members
+
+
+def _spare_ids(sheet: Sheet, rows: Rows, predictions: Sequence[str]) -> list[Rows]:
+    left = [] if rows.named else [n for n in sheet.names if n not in predictions]
+    return [Rows.of(sheet, name) for name in left if not is_unnamed(name) and sheet.is_unique(name)]
 
 
 def _columns(

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array
-from seedwise.io import layout
-from seedwise.io.joining import Rows, row_order
+from seedwise.io.joining import paired, row_order
 from seedwise.io.members import Members, Request, members_of
 from seedwise.io.predictions import open_source, truth_from
 from seedwise.io.sheet import Sheet
@@ -53,8 +52,8 @@ def truth_and_groups(
         if tables:
             tables[0].find(by)
         raise InputError(f"No table has the column {by!r}.", "Give one that has it as --data.")
-    name, given = sheet.find(by), id if not isinstance(id, str) or sheet.match(id) else None
-    id_name = layout.id_column(sheet, given, [name], alone=False)
-    rows = Rows(sheet.path, len(sheet), sheet.text(id_name) if id_name else None)
-    order = row_order(rows, members.rows, may_have_more=True)
+    name = sheet.find(by)
+    order = row_order(
+        *paired(sheet, [members.rows, *members.spare_ids], id, [name]), may_have_more=True
+    )
     return y, sheet.text(name) if order is None else sheet.text(name)[order]

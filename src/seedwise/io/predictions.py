@@ -12,13 +12,14 @@ from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError
 from seedwise.core.labels import distinct, key, ordered
 from seedwise.core.pool import Pool
+from seedwise.core.results import Finding
 from seedwise.core.truth import opposite
 from seedwise.core.types import Array, Label, Location, Metric
 from seedwise.core.words import listed
 from seedwise.io import layout
 from seedwise.io.arrays import JSON, NUMPY, Bundle, read_arrays
 from seedwise.io.discover import discover
-from seedwise.io.joining import Rows, by_class, row_order
+from seedwise.io.joining import Rows, by_class, paired, row_order
 from seedwise.io.members import Members, Request, column_values, members_of
 from seedwise.io.opening import format_of
 from seedwise.io.pools import is_pool, load_pool
@@ -54,7 +55,7 @@ def read(
         columns: The columns or arrays that hold predictions, where that is unclear. ``*`` stands
             for any text.
         target: The column to take from a truth file that has several.
-        decimal: The decimal mark, where a file does not settle it.
+        decimal: The decimal mark of numbers that have two readings, such as 1,234.
         sheet: The sheet to read, where a workbook has several.
     """
     locations = [files] if isinstance(files, str | PathLike) else list(files)
@@ -121,6 +122,7 @@ def truth_from(
     target: str | None,
     skip: str | None = None,
 ) -> Array:
+    wanted = members.rows
     if isinstance(source, Bundle):
         arrays = source.main(id) if target is None else source.named([target])
         if len(arrays) > 1:
@@ -133,18 +135,18 @@ def truth_from(
         )
     else:
         names = [] if target is None else [source.find(target)]
-        given = id if not isinstance(id, str) or source.match(id) else None
-        id_name = layout.id_column(source, given, [], alone=False)
-        id_name = None if id_name in names else id_name
-        names = names or layout.other_columns(source, [id_name, skip and source.match(skip)])
+        rows, wanted = paired(source, [wanted, *members.spare_ids], id, names)
+        names = names or layout.other_columns(source, [rows.column, skip and source.match(skip)])
         answers = _answers(source, names, members)
-        rows = Rows(source.path, len(source), source.text(id_name) if id_name else None)
     if rows.ids is None and not members.in_one_order:
         raise InputError(
             f"{source.path} has no ids, and the predictions list their rows in different orders.",
             "Add the ids to the truth file.",
         )
-    order = row_order(rows, members.rows, may_have_more=True)
+    if rows.ids is None and wanted.named and id is not False:
+        message = f"{source.path.name} has no ids, so its rows were joined by position."
+        members.findings.append(Finding("by_position", message, "Add the ids, to be sure."))
+    order = row_order(rows, wanted, may_have_more=True)
     return answers if order is None else answers[order]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array
 from seedwise.core.words import listed
-from seedwise.io.sheet import Sheet, check_spellings, loose
+from seedwise.io.sheet import Sheet, check_spellings, is_unnamed, loose
 
 
 def read_scores(
@@ -18,7 +18,7 @@ def read_scores(
     score, family = score and sheet.find(score), family and sheet.find(family)
     key, rows = _rows_of(names, sheet, [n for n in sheet.names if n not in (score, family)])
     numeric = [n for n in sheet.names if n not in (key, family) and not sheet.is_wordy(n)]
-    numeric = [name for name in numeric if not name.startswith("Unnamed: ")]
+    numeric = [name for name in numeric if not is_unnamed(name)]
     if score is None and len(numeric) != 1:
         cause = f"{sheet.path} has the columns {listed(sheet.names, 8)}."
         raise InputError(cause, "Name the one with the scores, with --score.")

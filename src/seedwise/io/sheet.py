@@ -11,14 +11,16 @@ import numpy as np
 import pandas as pd
 
 from seedwise.core.errors import InputError, unknown
-from seedwise.core.labels import key
+from seedwise.core.labels import key, spelled_alike
 from seedwise.core.types import Array
 from seedwise.io import cells
 
 _ROWS_FOR_A_LONE_STRAY = 50
 _ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|idx|index|uid|uuid|guid)|id[ _.-].*|row|rowid|unnamed: \d+)|.*[a-z](ID|Id)"
+    r"(?i:(.*[ _.-])?(id|idx|index|uid|uuid|guid)|id[ _.-].*|row|unnamed: [\d.]+"
+    r"|(row|account|client|customer|item|order|patient|product|sample|user)id)|.*[a-z](ID|Id)"
 )
+_MONTH = re.compile(r"(\d\d?\.(19|20)\d\d)?")
 
 
 @dataclass(eq=False)
@@ -27,13 +29,15 @@ class Sheet:
 
     Attributes:
         named: Whether the file had a header. If not, the names are made up.
-        decimal: The decimal mark to assume where no cell of the file settles it, if any.
+        decimal: The decimal mark of numbers that have two readings, if the user gave one.
+        usual_decimal: The mark to assume if not, where no other column settles it.
     """
 
     path: Path
     columns: Mapping[str, Array]
     named: bool = True
-    decimal: str | None = "."
+    decimal: str | None = None
+    usual_decimal: str | None = "."
 
     def __post_init__(self) -> None:
         if not self.columns or not len(self):
@@ -125,7 +129,7 @@ class Sheet:
             return np.array([cell.lower() == "true" for cell in column])
         padded = any(re.fullmatch(r"0\d+|\d{16,}", cell) for cell in spelled)
         if padded or not self.is_numeric(name) or np.isnan(self.numbers(name)).all():
-            return column.astype(str) if column.dtype == object else column
+            return spelled_alike(column).astype(str) if column.dtype == object else column
         values = self.numbers(name)
         whole = (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
         return values.astype(np.int64) if whole else values
@@ -141,7 +145,7 @@ class Sheet:
 
     def take(self, rows: Array) -> "Sheet":
         columns = {name: column[rows] for name, column in self.columns.items()}
-        return Sheet(self.path, columns, self.named, self._decimal_mark)
+        return Sheet(self.path, columns, self.named, self._decimal_mark, None)
 
     def bad_cell(self, name: str, wrong: Array, problem: str, remedy: str) -> InputError:
         row = int(np.argmax(wrong))
@@ -160,9 +164,16 @@ class Sheet:
 
     @cached_property
     def _decimal_mark(self) -> str | None:
-        """The mark that the file's other numbers use, where they agree."""
-        marks = {next(iter(found)) for found in map(self._read, self.columns) if len(found) == 1}
-        return marks.pop() if len(marks) == 1 else self.decimal
+        """The one given, or else the one that the file's other numbers use, where they agree."""
+        if self.decimal:
+            return self.decimal
+        telling = (name for name in self.columns if len(self._read(name)) == 1)
+        marks = {
+            next(iter(self._read(name)))
+            for name in telling
+            if not all(map(_MONTH.fullmatch, self.text(name)))
+        }
+        return marks.pop() if len(marks) == 1 else self.usual_decimal
 
 
 def loose(name: str) -> str:
@@ -178,6 +189,11 @@ def check_spellings(labels: Iterable[object], holder: str, if_two: str = "less a
                 f"{holder} holds both {other!r} and {label!r}.",
                 f"Spell them alike if they are one class, or {if_two} if they are two.",
             )
+
+
+def is_unnamed(name: str) -> bool:
+    """Whether a column had no header cell, as a data frame's index has none."""
+    return name.startswith("Unnamed: ")
 
 
 def named_like_id(name: str) -> bool:

@@ -4,6 +4,7 @@ import glob
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import count
 from pathlib import Path
 from typing import TypeAlias
 
@@ -24,6 +25,9 @@ PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm")
 DELIMITED = (".csv", ".tsv", ".txt")
 
+_OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
+_NOT_WRITTEN = (*WORKBOOK, *_OTHER_SPREADSHEETS, ".json", ".jsonl", ".npy", ".npz", ".zst")
+
 
 Reader: TypeAlias = Callable[[Path], Sheet]
 """``read_table``, with the user's options."""
@@ -33,12 +37,12 @@ def read_table(location: Location, decimal: str | None = None, sheet: str | None
     """A CSV, xlsx or Parquet file.
 
     Args:
-        decimal: Settles numbers such as 1,234 where the file does not.
+        decimal: Settles numbers that have two readings, such as 1,234.
         sheet: Which to read of a workbook that has several.
     """
     path = Path(location)
     check_choice("decimal mark", decimal or ".", (".", ","))
-    if format_of(path) in (".xls", ".xlsb", ".ods", ".numbers"):
+    if format_of(path) in _OTHER_SPREADSHEETS:
         raise InputError(f"{path} is a spreadsheet.", "Save it as xlsx, or as 'CSV UTF-8'.")
     if format_of(path) in PARQUET:
         with reading(path, "Parquet"), duckdb.connect() as connection:
@@ -52,13 +56,19 @@ def read_table(location: Location, decimal: str | None = None, sheet: str | None
             (header, cells), delimiter = read_workbook(path, sheet), "\t"
     else:
         with reading(path, "CSV"):
-            header, rows, delimiter = read_delimited(path)
+            header, rows, delimiter = read_delimited(path, decimal)
         cells = [*rows.T]
     names = header or [f"column {i + 1}" for i in range(len(cells))]
     used = [i for i, name in enumerate(names) if (header and name) or any(cells[i] != "")]
-    columns = _named(path, [names[i] or f"Unnamed: {i}" for i in used], [cells[i] for i in used])
+    columns = _named(path, [names[i] or _unnamed(i, names) for i in used], [cells[i] for i in used])
     open_mark = delimiter == ";" or (delimiter != "," and _has_number_commas(columns.values()))
-    return Sheet(path, columns, header is not None, decimal or (None if open_mark else "."))
+    return Sheet(path, columns, header is not None, decimal, None if open_mark else ".")
+
+
+def _unnamed(place: int, taken: Sequence[str]) -> str:
+    """As pandas would name the column."""
+    names = (f"Unnamed: {place}" + (f".{copy}" if copy else "") for copy in count())
+    return next(name for name in names if name not in taken)
 
 
 def _has_number_commas(columns: Iterable[Array]) -> bool:
@@ -81,9 +91,11 @@ def sheet_of(path: Path, frame: pd.DataFrame) -> Sheet:
 
 
 def _column(series: pd.Series) -> Array:
-    if pd.api.types.is_integer_dtype(series) and not series.hasnans:
+    whole = pd.api.types.is_integer_dtype(series)
+    if whole and not series.hasnans:
         return np.asarray(series.to_numpy(np.int64))
-    if pd.api.types.is_numeric_dtype(series) and not pd.api.types.is_bool_dtype(series):
+    numeric = pd.api.types.is_numeric_dtype(series) and not pd.api.types.is_bool_dtype(series)
+    if numeric and not (whole and (series.abs() >= 2**53).any()):  # Floats would round long ids.
         return np.asarray(series.to_numpy(float, na_value=np.nan))
     pairs = zip(series.tolist(), series.isna(), strict=True)
     return np.array(["" if gap else str(value).strip() for value, gap in pairs], dtype=object)
@@ -108,8 +120,9 @@ def write_table(frame: pd.DataFrame, location: Location) -> None:
                     connection.from_df(frame).write_parquet(str(scratch))
             except duckdb.IOException as error:  # Such as a full disk.
                 raise OSError(first_line(error)) from error
-        elif format_of(scratch) in WORKBOOK:
-            raise InputError(f"{location} would be a workbook.", "Write a .csv or .parquet file.")
+        elif format_of(scratch) in _NOT_WRITTEN:
+            cause = f"seedwise does not write {format_of(scratch)} files."
+            raise InputError(cause, "Write a .csv or .parquet file.")
         else:
             safe = frame.rename(columns=inert)
             for name in safe.select_dtypes(exclude=["number", "bool"]):

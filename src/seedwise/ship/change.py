@@ -17,7 +17,7 @@ from seedwise.io.runs import Run
 from seedwise.io.sheet import Sheet
 from seedwise.measure.flips import Flips, flips_of
 from seedwise.measure.noise import Noise
-from seedwise.ship.predict import scoring
+from seedwise.ship.predict import check_works, scoring
 from seedwise.ship.teacher import answers
 from seedwise.training.features import frame_for
 from seedwise.training.lineage import seen_by
@@ -28,8 +28,7 @@ def rows_of(sheet: Sheet, run: Run, id: str | bool | None) -> Members:
     name = (
         sheet.find(id) if isinstance(id, str) else run.contract.id and sheet.match(run.contract.id)
     )
-    ids = sheet.text(name) if name and id is not False else None
-    return Members(None, [], Rows(sheet.path, len(sheet), ids))
+    return Members(None, [], Rows.of(sheet, None if id is False else name))
 
 
 def run_flips(
@@ -45,6 +44,8 @@ def run_flips(
     classes = _classes(runs, y)
     if classes and threshold is not None:
         raise InputError("Each run decides at its own threshold.", "Leave --threshold out.")
+    for run in runs:
+        check_works(run, sheet)
     frames = [frame_for(run, sheet) for run in runs]
     with scoring(sheet):
         said, decided = _answers(runs, frames, classes)

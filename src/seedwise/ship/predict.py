@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from seedwise.core.types import Estimator, Label
 from seedwise.core.words import counted, listed
 from seedwise.io.models import saved_by
 from seedwise.io.runs import Run
-from seedwise.io.sheet import Sheet
+from seedwise.io.sheet import Sheet, is_unnamed
 from seedwise.training.features import MOST_LEVELS, frame_for, known_levels, lowered
 
 
@@ -39,7 +40,7 @@ def predict_table(run: Run, sheet: Sheet) -> Scored:
     X = frame_for(run, sheet)
     id_name = contract.id and sheet.match(contract.id)
     columns = {}
-    if id_name and "Unnamed: " not in id_name:
+    if id_name and not is_unnamed(id_name):
         taken = id_name in ("prediction", *(f"p_{c}" for c in getattr(model, "classes_", ())))
         columns[f"id_{id_name}" if taken else id_name] = sheet.text(id_name)
     with saved_by(run.scikit_learn, "The run"), scoring(sheet):
@@ -57,6 +58,13 @@ def predict_table(run: Run, sheet: Sheet) -> Scored:
     )
 
 
+def check_works(run: Run, sheet: Sheet) -> None:
+    """Try a model from another scikit-learn on one row, so that a failure says what to install."""
+    needed = [*run.contract.numeric, *run.contract.text]
+    if run.scikit_learn not in (None, version("scikit-learn")) and all(map(sheet.match, needed)):
+        predict_table(run, sheet.take(np.arange(1)))
+
+
 @contextmanager
 def scoring(sheet: Sheet) -> Iterator[None]:
     try:
@@ -72,7 +80,8 @@ def _new_levels(model: Estimator, X: pd.DataFrame) -> list[Finding]:
     findings = []
     for name, levels in known_levels(model).items():
         new = X[name][X[name].notna() & ~lowered(X[name]).isin(levels)]
-        if len(new) and len(levels) < MOST_LEVELS:
+        # Past its commonest levels, a model cannot tell a new one from one that was rare.
+        if len(new) and (len(levels) < MOST_LEVELS or len(new) == X[name].count() > MOST_LEVELS):
             message = (
                 f"In {counted(len(new), 'row')}, {name!r} is {listed(new.unique().tolist())}, "
                 "which the model never saw and treats as a gap."

@@ -18,6 +18,7 @@ from seedwise.ship.change import anchored_change
 from seedwise.ship.ensemble import check_averageable
 from seedwise.ship.materials import Materials
 from seedwise.ship.outcome import Fit
+from seedwise.ship.predict import check_works
 from seedwise.ship.reruns import rerun_noise
 from seedwise.ship.scoreboard import SAVED, scoreboard
 from seedwise.ship.select import select
@@ -26,7 +27,7 @@ from seedwise.ship.strategy import Shipment, check_strategy, ship
 from seedwise.training.checkpoint import Checkpoint
 from seedwise.training.data import Data
 from seedwise.training.dataset import Dataset, Roles, dataset_of
-from seedwise.training.features import feature_frame, preparation
+from seedwise.training.features import feature_frame, known_levels, preparation, respelled
 from seedwise.training.fitting import fit_alone
 from seedwise.training.members import plan
 from seedwise.training.order import ORDER_KEPT, in_canonical_order
@@ -51,8 +52,13 @@ def fit_table(
     sees an unfitted member, and the threshold and metric are first tried on the baselines.
     """
     check_strategy(settings.strategy, anchor is not None)
-    roles = roles if anchor is None else inherited_roles(roles, anchor.contract, sheet)
+    if anchor is not None:
+        check_works(anchor, sheet)
+        sheet = respelled(sheet, known_levels(anchor.model))
+        roles = inherited_roles(roles, anchor.contract, sheet)
     data = dataset_of(sheet, roles, anchor)
+    levels = {name: data.training.X[name].dropna().unique() for name in data.columns.text}
+    test, unlabelled = (other and respelled(other, levels) for other in (test, unlabelled))
     if anchor is not None:
         settings = inherited_settings(settings, anchor.contract, data.task)
     classifier = data.task != "regression"

@@ -11,7 +11,7 @@ from seedwise.core.results import Finding
 from seedwise.core.types import Array
 from seedwise.core.words import counted
 from seedwise.io.runs import Run
-from seedwise.io.sheet import Sheet
+from seedwise.io.sheet import Sheet, is_unnamed
 from seedwise.io.times import time_ranks
 from seedwise.training.features import Columns, content_keys, feature_frame, sort_columns
 from seedwise.training.leaks import without_leaks
@@ -116,7 +116,7 @@ def dataset_of(sheet: Sheet, roles: Roles, anchor: Run | None = None) -> Dataset
     )
     skip = {target, id_name, group, time, *map(sheet.find, roles.drop)}
     columns = sort_columns(sheet, skip, [sheet.find(name) for name in roles.text])
-    key, id_name = group or id_name, id_name or next(iter(columns.ids), None)
+    key, id_name = group or id_name, id_name or min(columns.ids, key=is_unnamed, default=None)
 
     known, findings = with_target(sheet, target)
     y = targets(sheet, known, target, roles.task == "regression")

@@ -1,8 +1,9 @@
 """From a user's table to what a model can learn from, in plain scikit-learn steps."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,13 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from seedwise.core.errors import InputError
+from seedwise.core.labels import key, spelled_alike
 from seedwise.core.results import Finding
 from seedwise.core.types import Array
 from seedwise.core.words import listed
 from seedwise.io.cells import GAPS
 from seedwise.io.runs import Run
-from seedwise.io.sheet import Sheet, loose, named_like_id
+from seedwise.io.sheet import Sheet, is_unnamed, loose, named_like_id
 from seedwise.learners.fitted import Opened
 from seedwise.training.hashing import row_hashes
 
@@ -25,7 +27,11 @@ MOST_LEVELS = 50
 
 _NEARLY_ALL = 0.8
 _LARGEST = float(np.finfo(np.float32).max)
-_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?)($|[ T])")
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?"
+    rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?)($|[ T])"
+)
 
 # pandas reads "None" as a gap, and the saved model must answer the same from a frame it has read.
 _NO_LEVEL = GAPS | {"none"}
@@ -90,8 +96,8 @@ def sort_columns(sheet: Sheet, skip: Collection[str | None], as_text: Collection
 
 def _is_id(sheet: Sheet, name: str) -> bool:
     """Whole numbers or text that are named as an id, or that number nearly every row."""
-    if name.startswith("Unnamed: "):
-        return name == sheet.names[0]
+    if is_unnamed(name):
+        return name in takewhile(is_unnamed, sheet.names)
     values = pd.unique(sheet.numbers(name) if sheet.is_numeric(name) else sheet.text(name))
     numbers = values[~np.isnan(values)] if sheet.is_numeric(name) else np.zeros(0)
     if (numbers != np.rint(numbers)).any():
@@ -112,13 +118,28 @@ def feature_frame(sheet: Sheet, numeric: Sequence[str], text: Sequence[str]) -> 
 
 
 def frame_for(run: Run, sheet: Sheet) -> pd.DataFrame:
-    """A saved model's columns, with its own spelling of levels that differ in spacing or form."""
+    """A saved model's columns, with its own spelling of their levels."""
     X = feature_frame(sheet, run.contract.numeric, run.contract.text)
-    for name, levels in known_levels(run.model).items():
-        known = {loose(level): level for level in levels}
-        new = (cell for cell in X[name].dropna().unique() if cell.lower() not in levels)
-        X[name] = X[name].replace({c: known[loose(c)] for c in new if loose(c) in known})
-    return X
+    levels = known_levels(run.model)
+    return X.assign(**{n: _spelled_as(X[n], levels[n]) for n in X if n in levels})
+
+
+def respelled(sheet: Sheet, levels: Mapping[str, Iterable[str]]) -> Sheet:
+    """A table whose cells are spelled like these columns' levels, where they mean the same."""
+    columns = dict(sheet.columns)
+    for name in levels:
+        if found := sheet.match(name, levels):
+            columns[found] = _spelled_as(sheet.text(found), levels[name])
+    return replace(sheet, columns=columns)
+
+
+def _spelled_as(cells: Array | pd.Series, levels: Iterable[str]) -> Array:
+    """Spacing and Unicode form make no new level, and ``1.0`` is ``1``."""
+    exact = {level.lower() for level in levels}
+    known = {key(loose(level)): level for level in sorted(exact)}
+    codes, found = pd.factorize(cells)
+    spelled = [c if c.lower() in exact else known.get(key(loose(c)), c) for c in found]
+    return np.asarray(np.array([*spelled, np.nan], object)[codes])
 
 
 def _finite(sheet: Sheet, name: str) -> Array:
@@ -130,7 +151,7 @@ def _finite(sheet: Sheet, name: str) -> Array:
 
 def _levels(cells: Array) -> Array:
     codes, found = pd.factorize(cells)
-    levels = [np.nan if cell.lower() in _NO_LEVEL else cell for cell in found]
+    levels = [np.nan if cell.lower() in _NO_LEVEL else cell for cell in spelled_alike(found)]
     return np.asarray(np.array(levels, dtype=object)[codes])
 
 

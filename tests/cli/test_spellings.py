@@ -48,3 +48,9 @@ def test_indexes_ids_and_dates_are_not_learnt_from(seedwise, table, rng):
     assert seedwise(f"{FIT} twice.csv --out run").code == 0
     saved = json.loads(Path("run/run.json").read_text())
     assert (saved["numeric"], saved["text"], saved["id"]) == (["a", "zone"], [], "CUSTOMERID")
+
+
+def test_a_text_column_may_have_any_name(seedwise, table):
+    table.rename(columns={"zone": "self"}).to_csv("t.csv", index=False)
+    assert seedwise(f"{FIT} t.csv --text self --out run").code == 0
+    assert seedwise("predict run t.csv --json --out p.csv").json["rows"] == 600

@@ -108,6 +108,11 @@ def test_a_bare_column_of_decimal_commas_is_not_taken_for_two(read):
     with pytest.raises(sw.InputError, match="'0,512' may be one number or two"):
         read(text)
     assert len(read("0,512\n1,25\n").names) == 2
+    assert len(read("1,0\n2,1\n3,1\n", decimal=",").names) == 2
+
+
+def test_blank_lines_inside_a_cell_are_kept(read):
+    assert read('id,note\n1,"a\r\n \r\nb"\n').text("note").tolist() == ["a\r\n \r\nb"]
 
 
 def test_a_label_has_one_spelling_among_text(read):

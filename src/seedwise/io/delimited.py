@@ -28,8 +28,7 @@ def read_delimited(path: Path, decimal: str | None) -> tuple[list[str] | None, A
     delimiter = _delimiter(path)
     csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE))
     with open_text(path) as stream:
-        text = (line if line.strip() else "\n" for line in stream)
-        reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
+        reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
         read = [(reader.line_num, [restored(cell.strip()) for cell in row]) for row in reader]
     lines = [(line, row) for line, row in read if any(row)]
     if not lines:
@@ -50,8 +49,8 @@ def read_delimited(path: Path, decimal: str | None) -> tuple[list[str] | None, A
             )
     cells = np.array([row[:width] for _, row in lines], dtype=object)
     header = list(cells[0]) if has_header(cells) else None
-    if width == 1:  # There, "" is a gap and no blank line: without it, later rows would move up.
-        gaps = [(line, row) for line, row in read if row == [""]]
+    if width == 1:
+        gaps = _quoted_gaps(path, read)
         begins = lines[0][0] if header else 0
         cells = np.array([row[:1] for line, row in sorted(lines + gaps) if line >= begins], object)
     return header, cells[header is not None :], delimiter
@@ -94,15 +93,22 @@ def _has_row_names(body: list[list[str]]) -> bool:
 _Lines = list[tuple[int, list[str]]]
 
 
+def _quoted_gaps(path: Path, lines: _Lines) -> _Lines:
+    """In a single column, ``""`` is a gap and no blank line: without it, later rows would move."""
+    with open_text(path) as stream:
+        quoted = {line for line, text in enumerate(stream, 1) if text.strip() == '""'}
+    return [(line, row) for line, row in lines if line in quoted and not any(row)]
+
+
 def _as_one_column(path: Path, lines: _Lines, delimiter: str, decimal: str | None) -> _Lines | None:
     """A single column needs no quotes, so its decimal commas look like delimiters."""
     rows = [row for _, row in lines]
     body = rows[len(rows[0]) == 1 :]
     if delimiter != "," or not all(_IN_HALVES.fullmatch(",".join(row)) for row in body):
         return None
-    if len(rows[0]) == 1 or decimal == ",":
-        return [(line, [",".join(row)]) for line, row in lines]
     numbered = len({row[0] for row in rows}) == len(rows)
+    if len(rows[0]) == 1 or (decimal == "," and not numbered):
+        return [(line, [",".join(row)]) for line, row in lines]
     if decimal is None and not numbered and any(len(row[-1]) > 1 for row in rows):
         raise InputError(
             f"{path} has no header, and {','.join(rows[0])!r} may be one number or two.",

@@ -120,8 +120,10 @@ def feature_frame(sheet: Sheet, numeric: Sequence[str], text: Sequence[str]) -> 
 def frame_for(run: Run, sheet: Sheet) -> pd.DataFrame:
     """A saved model's columns, with its own spelling of their levels."""
     X = feature_frame(sheet, run.contract.numeric, run.contract.text)
-    levels = known_levels(run.model)
-    return X.assign(**{n: _spelled_as(X[n], levels[n]) for n in X if n in levels})
+    for name, levels in known_levels(run.model).items():
+        if name in X:
+            X[name] = _spelled_as(X[name], levels)
+    return X
 
 
 def respelled(sheet: Sheet, levels: Mapping[str, Iterable[str]]) -> Sheet:

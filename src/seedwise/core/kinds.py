@@ -135,8 +135,10 @@ def _infer_flat(survey: Survey, y: Array | None, has_classes: bool) -> str:
             return "labels"
         raise _ambiguous("are whole numbers with many values", "'labels' or 'values'")
     if has_classes or (truth is not None and (truth <= 2 or not numeric_truth)):
-        if survey.bounded or survey.low < 0:
-            return "probabilities" if survey.bounded else "logits"
+        if survey.bounded:
+            return "probabilities"
+        if survey.low < 0:
+            return "logits"
         raise _ambiguous(_NEVER_NEGATIVE, "'logits', or scale them to run from 0 to 1")
     if y is None and survey.bounded:
         raise _ambiguous("are one number from 0 to 1 for each row", "'probabilities' or 'values'")

@@ -86,8 +86,11 @@ def _commas_are_in_cells(lines: list[str]) -> bool:
 
 def _has_row_names(body: list[list[str]]) -> bool:
     """R gives the column of row names no header cell."""
-    named = len({row[0] for row in body}) == len(body)
-    return named and 2 * sum(bool(row[-1]) for row in body) > len(body)
+    return _first_cells_differ(body) and 2 * sum(bool(row[-1]) for row in body) > len(body)
+
+
+def _first_cells_differ(rows: list[list[str]]) -> bool:
+    return len({row[0] for row in rows}) == len(rows)
 
 
 _Lines = list[tuple[int, list[str]]]
@@ -106,7 +109,7 @@ def _as_one_column(path: Path, lines: _Lines, delimiter: str, decimal: str | Non
     body = rows[len(rows[0]) == 1 :]
     if delimiter != "," or not all(_IN_HALVES.fullmatch(",".join(row)) for row in body):
         return None
-    numbered = len({row[0] for row in rows}) == len(rows)
+    numbered = _first_cells_differ(rows)
     if len(rows[0]) == 1 or (decimal == "," and not numbered):
         return [(line, [",".join(row)]) for line, row in lines]
     if decimal is None and not numbered and any(len(row[-1]) > 1 for row in rows):

@@ -72,10 +72,10 @@ def row_orders(files: Sequence[Rows]) -> list[Array | None]:
 
 
 def shuffled_column(
-    sheets: Sequence[Sheet], files: Sequence[Rows], skip: Sequence[str]
+    sheets: Sequence[Sheet], orders: Sequence[Array | None], skip: Sequence[str]
 ) -> str | None:
     """For files without named ids: a column of ids that shows their lines to be in other orders."""
-    first, orders = sheets[0], row_orders(files)
+    first = sheets[0]
     for name in layout.possible_ids(first, skip):
         found = [sheet.match(name) for sheet in sheets]
         if not all(own and sheet.is_unique(own) for sheet, own in zip(sheets, found, strict=True)):

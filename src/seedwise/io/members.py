@@ -123,12 +123,12 @@ def _one_a_file(sources: Sequence[Sheet | Bundle], request: Request) -> Members:
         id_name = layout.id_column(source, request.id, [truth] if truth else [], alone=False)
         skipped[i] = [id_name, truth]
         files.append(Rows.of(source, id_name))
+    orders = row_orders(files)
     sheets = {i: s for i, s in enumerate(sources) if isinstance(s, Sheet)}
     if request.id is None and len(sheets) == len(sources) and not files[0].named:
         taken = [*layout.matching(sheets[0], request.columns), *filter(None, skipped[0][1:])]
-        if name := shuffled_column([*sheets.values()], files, taken):
+        if name := shuffled_column([*sheets.values()], orders, taken):
             return _one_a_file(sources, replace(request, id=name))
-    orders = row_orders(files)
     members = Members(member_names([source.path for source in sources]), [], files[0])
     members.in_one_order = all(order is None for order in orders)
 

@@ -57,6 +57,10 @@ class Contract:
     dropped: list[str]
     time: str | None = None
 
+    @property
+    def features(self) -> list[str]:
+        return [*self.numeric, *self.text]
+
 
 @dataclass(frozen=True)
 class Run:

@@ -60,8 +60,8 @@ def predict_table(run: Run, sheet: Sheet) -> Scored:
 
 def check_works(run: Run, sheet: Sheet) -> None:
     """Try a model from another scikit-learn on one row, so that a failure says what to install."""
-    needed = [*run.contract.numeric, *run.contract.text]
-    if run.scikit_learn not in (None, version("scikit-learn")) and all(map(sheet.match, needed)):
+    foreign = run.scikit_learn not in (None, version("scikit-learn"))
+    if foreign and all(map(sheet.match, run.contract.features)):
         predict_table(run, sheet.take(np.arange(1)))
 
 

@@ -123,7 +123,7 @@ def dataset_of(sheet: Sheet, roles: Roles, anchor: Run | None = None) -> Dataset
     regression = is_regression(y, target, roles.task, findings)
     keep = {*map(sheet.find, roles.keep)}
     if anchor is not None:  # It cannot answer without the columns that it learnt from.
-        keep |= {sheet.match(n) or n for n in (*anchor.contract.numeric, *anchor.contract.text)}
+        keep |= {sheet.match(n) or n for n in anchor.contract.features}
     X = feature_frame(sheet, columns.numeric, columns.text)[known]
     columns, leaks = without_leaks(columns, X, y, regression, keep)
     rows = rows_of(sheet, known, y.astype(float) if regression else y, columns, id_name, key)

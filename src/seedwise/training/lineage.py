@@ -16,7 +16,7 @@ def seen_by(run: Run, sheet: Sheet) -> tuple[Array, Array]:
     columns, so they are still known when the table has gained others.
     """
     contract = run.contract
-    needed = [contract.key] if contract.key else [*contract.numeric, *contract.text]
+    needed = [contract.key] if contract.key else contract.features
     if not all(map(sheet.match, needed)):
         return np.zeros(len(sheet), bool), np.zeros(len(sheet), bool)
     if contract.key:

@@ -1,4 +1,4 @@
-"""The one error that users are meant to read."""
+"""The errors that users are meant to read. Any other exception is a fault in seedwise."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -19,6 +19,29 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return f"{self.cause} {self.remedy}"
+
+
+class ModelError(InputError):
+    """The user's model raised an exception, which is this error's ``__cause__``."""
+
+
+class NotDistillableError(InputError):
+    """No student can stand in for this model."""
+
+
+@contextmanager
+def model_errors(action: str, remedy: str) -> Iterator[None]:
+    """Around a call into the user's model, and nothing else: name the exception that it raises.
+
+    ``action`` starts a sentence, as in "Predicting the hold-out".
+    """
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = f"{action} failed with {type(error).__name__}: {first_line(error)}."
+        raise ModelError(cause, remedy) from error
 
 
 def unknown(cause: str, name: object, choices: Collection[object]) -> InputError:

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import seedwise as sw
+from seedwise.io.runs import load_run
 
 from tests.samples import table_for
 from tests.toys import Toy, fits
@@ -52,6 +53,18 @@ def test_a_run_folder_of_version_1(seedwise):
     line = "fit t.csv --target churn -n 2 --strategy central --out new --anchor"
     assert seedwise(line, STORED / "run_1").code == 0
     assert sorted(sw.Pool.load("new").ids) == sorted(pool.ids)
+
+
+def test_a_run_keeps_every_field_of_its_noise(here):
+    shutil.copytree(STORED / "run_1", "run")
+    manifest = json.loads(Path("run/run.json").read_text())
+    manifest["noise"]["rows"] = 15
+    Path("run/run.json").write_text(json.dumps(manifest))
+    assert load_run(Path("run")).noise == manifest["noise"]
+    del manifest["noise"]["low"]
+    Path("run/run.json").write_text(json.dumps(manifest))
+    with pytest.raises(sw.InputError, match="its noise has no low"):
+        load_run(Path("run"))
 
 
 def test_a_checkpoint_of_version_1(here):

@@ -130,7 +130,9 @@ def load_run(folder: Path, allow_pickle: bool = False) -> Run:
         check_version(folder, manifest["version"], VERSION)
         contract = _contract(manifest)
         pickled, digest, needs = (manifest[k] for k in ("pickled", "sha256", "scikit_learn"))
-        noise = {name: manifest["noise"][name] for name in _NOISE}
+        noise = dict(manifest["noise"])
+        if missing := [name for name in _NOISE if name not in noise]:
+            raise ValueError(f"its noise has no {missing[0]}")
         if not re.fullmatch(r"[\w.]+", needs):
             raise ValueError(f"its scikit_learn is {needs!r}")
     with reading(inside(folder, ROWS), "a run's row hashes"):

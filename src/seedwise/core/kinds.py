@@ -9,6 +9,7 @@ import numpy as np
 from seedwise.core.errors import InputError, check_choice
 from seedwise.core.labels import distinct, gaps
 from seedwise.core.results import Finding
+from seedwise.core.truth import has_padding, pads_two_classes
 from seedwise.core.types import Array
 
 KINDS = ("probabilities", "logits", "labels", "multilabel", "values")
@@ -89,7 +90,8 @@ def resolve_kind(
 _ASSUMED = {
     "logits": (
         "The predictions were read as logits, because some are negative.",
-        "If each column is a label of its own, apply the sigmoid first.",
+        "If each column is a label of its own, apply the sigmoid first. If they are the values of "
+        "several regression targets, make a pool of each column.",
     ),
     "multilabel": (
         "The predictions were read as multi-label scores, because rows do not sum to 1.",
@@ -124,6 +126,9 @@ def _infer_flat(survey: Survey, y: Array | None, has_classes: bool) -> str:
     if not survey.numeric:
         return "labels"
     truth = None if y is None else len(distinct(y)[0])
+    padded = y is not None and (has_padding(y) if survey.bounded else pads_two_classes(y))
+    if truth == 3 and padded:  # Two classes and padding must not pass for regression.
+        truth = 2
     numeric_truth = y is not None and y.dtype.kind in "iuf"
     if y is not None and numeric_truth and not _whole(y):
         return "values"

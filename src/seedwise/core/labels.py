@@ -84,6 +84,11 @@ def gaps(values: Array) -> Array:
     return np.zeros(values.shape, dtype=bool)
 
 
+def is_masked(values: object) -> bool:
+    """Whether a NumPy mask hides any entry. Converting to a plain array would uncover it."""
+    return isinstance(values, np.ma.MaskedArray) and bool(np.ma.getmask(values).any())
+
+
 def natural(name: str) -> list[str | int]:
     """A sort key that puts ``model_10`` after ``model_2``."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]

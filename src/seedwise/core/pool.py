@@ -13,7 +13,7 @@ from seedwise.core import frames, truth
 from seedwise.core.decisions import Decider, Threshold
 from seedwise.core.errors import InputError, check_choice
 from seedwise.core.kinds import Survey, resolve_kind, row_blocks
-from seedwise.core.labels import distinct
+from seedwise.core.labels import distinct, is_masked
 from seedwise.core.results import Finding
 from seedwise.core.shelf import Shelf
 from seedwise.core.types import Array, Estimator, Label, Location, Metric
@@ -29,7 +29,8 @@ class Pool:
         predictions: Members x rows x classes, or members x rows. An array is not copied, so it
             can be memory-mapped. Two-class scores may be given for the second class alone. A data
             frame has one column a member; several pandas objects are joined by their labels.
-        y: The true answer for each row.
+        y: The true answer for each row. A class label of -100 is refused as padding, unless
+            ``classes`` names it.
         kind: ``"probabilities"``, ``"logits"``, ``"labels"``, ``"multilabel"`` or ``"values"``.
             Inferred where there is one reading only.
         classes: The label of each column.
@@ -81,6 +82,10 @@ class Pool:
         survey = Survey(self.predictions, self.members, self.ids)
         has_classes = classes is not None or positive is not None
         self.kind, assumed = resolve_kind(survey, kind, self.y, has_classes)
+        if self.kind != "values":
+            truth.check_padding(
+                self.y, self.predictions if self.kind == "labels" else None, classes
+            )
         self.classes: tuple[Label, ...]
         if self.kind == "values":
             self.classes = ()
@@ -245,6 +250,8 @@ def _member_names(members: Sequence[str] | None, count: int) -> tuple[str, ...]:
 
 
 def _stacked(predictions: Any, members: Sequence[str]) -> Array:
+    if any(map(is_masked, [predictions] if hasattr(predictions, "shape") else predictions)):
+        raise InputError("Some predictions are masked.", "Drop those rows from every member.")
     if not hasattr(predictions, "shape"):
         try:
             parts = [np.asarray(frames.on_cpu(part)) for part in predictions]

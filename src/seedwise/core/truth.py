@@ -6,10 +6,51 @@ from typing import Any
 import numpy as np
 
 from seedwise.core.errors import InputError
-from seedwise.core.labels import distinct, gaps, key, ordered, plain, positions
+from seedwise.core.labels import distinct, gaps, is_masked, key, ordered, plain, positions
 from seedwise.core.results import Finding
 from seedwise.core.types import Array, Label
 from seedwise.core.words import counted, listed
+
+PADDING = -100
+"""The target that PyTorch's losses ignore by default, and that Hugging Face pads labels with."""
+
+_NAME_IT = (
+    "Leave those rows out. If it is a real class, name it in classes (--classes); if it is a "
+    "regression value, set the kind to 'values'."
+)
+
+
+def padding_cause(subject: str) -> str:
+    return f"{subject} {PADDING}, which marks padding (PyTorch's ignore_index) and is not a class."
+
+
+def has_padding(labels: Array) -> bool:
+    if labels.dtype.kind in "biuf":
+        return labels.dtype.kind in "if" and bool((labels == PADDING).any())
+    return key(PADDING) in map(key, distinct(labels)[0])
+
+
+def check_no_padding(labels: Array, subject: str, remedy: str = "Leave those rows out.") -> None:
+    """Refuse class labels that include padding. ``subject`` starts the sentence."""
+    if has_padding(labels):
+        raise InputError(padding_cause(subject), remedy)
+
+
+def pads_two_classes(y: Array) -> bool:
+    """Whether numbers are the usual codes of two classes and padding, not regression values."""
+    if y.dtype.kind not in "if" or not has_padding(y):
+        return False
+    others = {*np.unique(y).tolist()} - {PADDING}
+    return any(others <= codes for codes in ({0, 1}, {-1, 1}, {1, 2}))
+
+
+def check_padding(y: Array | None, predicted: Array | None, classes: Any) -> None:
+    """Refuse padding in a classifier's truth or predicted labels, unless it is a named class."""
+    if classes is not None and key(PADDING) in map(key, classes):
+        return
+    for labels, subject in ((y, "The truth holds"), (predicted, "The predictions hold")):
+        if labels is not None:
+            check_no_padding(labels, subject, _NAME_IT)
 
 
 def checked_truth(y: Any, ids: Array) -> Array:
@@ -21,13 +62,17 @@ def checked_truth(y: Any, ids: Array) -> Array:
             f"The truth has shape {truth.shape}, but the members predict {len(ids):,} rows.",
             "Give one true answer for each predicted row.",
         )
-    if (missing := gaps(truth)).any():
+    masked = y.mask.reshape(truth.shape) if is_masked(y) else False
+    if (missing := gaps(truth) | masked).any():
         raise InputError(
             f"The truth is missing for row {ids[np.argwhere(missing)[0][0]]}.",
             "Drop rows without a true answer, or leave the truth out.",
         )
     truth = np.array(truth.tolist()) if truth.dtype == object else truth
     if truth.ndim == 2 and not np.isin(truth, (0, 1)).all():
+        if truth.dtype.kind == "i" or pads_two_classes(truth):
+            remedy = "Give each token or label a row of its own, and leave the padded ones out."
+            check_no_padding(truth, "The truth has several columns and holds", remedy)
         raise InputError(
             "The truth has several columns, and they hold more than 0 and 1.",
             "Give one column of labels or values, or one column of 0 and 1 for each class.",

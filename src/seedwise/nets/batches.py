@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from torch.utils.data import (
     SubsetRandomSampler,
 )
 
-from seedwise.core.errors import InputError
+from seedwise.core.errors import InputError, model_errors
 
 _BATCH = 256
 _TARGETS = ("labels", "label", "targets", "target")
@@ -71,6 +72,26 @@ class Batch(NamedTuple):
         if not named and len(self.inputs) == 1 and isinstance(module, nn.Sequential):
             return tuple(self.inputs.values()), {}
         return ((), named) if named else ((self.inputs,), {})
+
+
+def forward(module: nn.Module, batch: Batch) -> Any:
+    """The module's output for the batch, as the module gives it."""
+    args, kwargs = batch.like(module).arguments(module)
+    with forward_errors():
+        return module(*args, **kwargs)
+
+
+def forward_errors() -> AbstractContextManager[None]:
+    return model_errors(
+        "Running the module",
+        "If it cannot take these rows, give batches like its training ones, or a tuple (X, y).",
+    )
+
+
+def backward_errors() -> AbstractContextManager[None]:
+    return model_errors(
+        "The backward pass", "Check the module's hooks, and that its output can be differentiated."
+    )
 
 
 def batches_of(data: Any, *, shuffled: bool = False) -> Iterator[Batch]:

@@ -1,18 +1,17 @@
 """Borrow a module, the random state or the threads, and give each back as it was found."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from seedwise.core.errors import InputError, first_line
-from seedwise.nets.batches import Batch
-
-Module = TypeVar("Module", bound=nn.Module)
+from seedwise.core.errors import InputError, ModelError, first_line
+from seedwise.nets.batches import Batch, forward
+from seedwise.nets.copies import Module, deep_copy
+from seedwise.nets.hooks import remove_gradient_hooks
 
 
 def checked_device(device: Any) -> torch.device | None:
@@ -23,9 +22,19 @@ def checked_device(device: Any) -> torch.device | None:
         raise InputError(cause, "Give one that this machine has, such as 'cpu'.") from error
 
 
+def trainable_copy(module: Module, device: Any = None) -> Module:
+    """A copy with all of the module's hooks.
+
+    A deep copy leaves an RNN's weights scattered. Moving it, even nowhere, packs them again.
+    """
+    return deep_copy(module).to(checked_device(device))
+
+
 def copied(module: Module, device: Any = None) -> Module:
-    """A deep copy leaves an RNN's weights scattered. Moving it, even nowhere, packs them again."""
-    return copy.deepcopy(module).to(checked_device(device))
+    """A copy to measure. It has no gradient hooks, so its derivatives are the true ones."""
+    duplicate = trainable_copy(module, device)
+    remove_gradient_hooks(duplicate)
+    return duplicate
 
 
 def placed(module: nn.Module, device: Any) -> nn.Module:
@@ -33,7 +42,7 @@ def placed(module: nn.Module, device: Any) -> nn.Module:
     wanted = checked_device(device)
     if wanted is None or all(weight.device == wanted for weight in module.parameters()):
         return module
-    return copied(module, wanted)
+    return trainable_copy(module, wanted)
 
 
 @contextmanager
@@ -95,23 +104,31 @@ def _cudnn(**flags: bool) -> Iterator[None]:
 @contextmanager
 def channels_last(module: nn.Module, trial: Batch) -> Iterator[None]:
     """Lay out a module's convolutions in the order that runs fastest, if its code allows that."""
-    layers = [part for part in module.modules() if isinstance(part, nn.Conv2d)]
-
-    def lay_out(order: torch.memory_format) -> None:
-        for layer in layers:
-            layer.weight.data = torch.empty_like(layer.weight, memory_format=order).copy_(
-                layer.weight.data
-            )
-
-    try:
-        if layers:
-            lay_out(torch.channels_last)
-            args, kwargs = trial.like(module).arguments(module)
-            with evaluating(module), torch.no_grad():
-                module(*args, **kwargs)
-    except RuntimeError:  # Such as a view of the activations.
-        lay_out(torch.contiguous_format)
+    if _convolution_weights(module) and _runs_channels_last(copied(module), trial):
+        _lay_out(module, torch.channels_last)
     try:
         yield
     finally:
-        lay_out(torch.contiguous_format)
+        _lay_out(module, torch.contiguous_format)
+
+
+def _runs_channels_last(probe: nn.Module, trial: Batch) -> bool:
+    _lay_out(probe, torch.channels_last)
+    try:
+        with torch.no_grad():
+            forward(probe.eval(), trial)
+    except ModelError:  # Such as a view of the activations.
+        return False
+    return True
+
+
+def _lay_out(module: nn.Module, order: torch.memory_format) -> None:
+    for weight in _convolution_weights(module):
+        weight.data = torch.empty_like(weight, memory_format=order).copy_(weight.data)
+
+
+def _convolution_weights(module: nn.Module) -> list[nn.Parameter]:
+    """Without those that are computed: reading a spectrally normalised weight changes its layer."""
+    layers = (part for part in module.modules() if isinstance(part, nn.Conv2d))
+    own = (named for layer in layers for named in layer.named_parameters(recurse=False))
+    return [weight for name, weight in own if name == "weight"]

@@ -1,8 +1,11 @@
 """Small PyTorch modules and their data."""
 
+import numpy as np
 import torch
 from sklearn.datasets import load_digits
 from torch import nn
+
+from seedwise.learners.settings import derived_seed
 
 _X, _Y = load_digits(return_X_y=True)
 TABLE, LABELS = torch.tensor(_X / 16, dtype=torch.float32), torch.tensor(_Y)
@@ -54,6 +57,26 @@ def fitted(build, seed, data, steps=60, each_step=lambda module: None):
             optimiser.step()
             each_step(module)
     return module
+
+
+def momentum(parameters):
+    return torch.optim.SGD(parameters, 0.1, momentum=0.9)
+
+
+def by_hand(build, X, y, seed, epochs, batch, optimizer=momentum):
+    """A plain loop on the three streams of a member's seed."""
+    init, batches, dropout = (derived_seed(seed, stream) for stream in range(3))
+    with torch.random.fork_rng():
+        torch.manual_seed(init)
+        module, rng = build(), np.random.default_rng(batches)
+        optimiser = optimizer([p for p in module.parameters() if p.requires_grad])
+        torch.manual_seed(dropout)
+        for _ in range(epochs):
+            for rows in torch.tensor(rng.permutation(len(y))).split(batch):
+                optimiser.zero_grad()
+                nn.functional.cross_entropy(module(X[rows]), y[rows]).backward()
+                optimiser.step()
+    return module.eval()
 
 
 def bert():

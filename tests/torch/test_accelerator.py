@@ -170,7 +170,7 @@ def test_averages_match(trained):
         assert soup.aligned == expected.aligned
         assert soup.loss == pytest.approx(expected.loss, rel=0.01)
     (X,) = there(holdout[:1])
-    mean = sw.torch.ensemble(there(modules), X)(X).softmax(dim=1).numpy(force=True)
+    mean = sw.torch.ensemble(there(modules), holdout)(X).softmax(dim=1).numpy(force=True)
     np.testing.assert_allclose(
         mean, sw.torch.pool(modules, holdout).predictions.mean(0), atol=ROUNDING
     )

@@ -8,7 +8,19 @@ from seedwise.learners.family import Job
 from seedwise.learners.network.together import stack_size
 from seedwise.learners.settings import derived_seed
 
-from tests.modules import IMAGES, LABELS, TABLE, bert, cnn, halves, mlp, quick, sentences
+from tests.modules import (
+    IMAGES,
+    LABELS,
+    TABLE,
+    bert,
+    by_hand,
+    cnn,
+    halves,
+    mlp,
+    momentum,
+    quick,
+    sentences,
+)
 
 TRAINING, HOLDOUT = halves()
 
@@ -47,22 +59,6 @@ def decaying_matrices(parameters):
     return torch.optim.AdamW([{"params": groups[0]}, {"params": groups[1], "weight_decay": 0}])
 
 
-def by_hand(build, X, y, seed, epochs, batch):
-    """A plain loop on the three streams of a member's seed."""
-    init, batches, dropout = (derived_seed(seed, stream) for stream in range(3))
-    with torch.random.fork_rng():
-        torch.manual_seed(init)
-        module, rng = build(), np.random.default_rng(batches)
-        optimiser = torch.optim.SGD(module.parameters(), 0.1, momentum=0.9)
-        torch.manual_seed(dropout)
-        for _ in range(epochs):
-            for rows in torch.tensor(rng.permutation(len(y))).split(batch):
-                optimiser.zero_grad()
-                nn.functional.cross_entropy(module(X[rows]), y[rows]).backward()
-                optimiser.step()
-    return module.eval()
-
-
 @pytest.mark.parametrize(
     ("build", "X"), [(mlp, TABLE), (cnn, IMAGES)], ids=["dropout", "BatchNorm"]
 )
@@ -72,7 +68,7 @@ def test_vectorised_members_match_a_plain_loop(build, X):
 
     training, holdout = halves(X.double())
     recipe = {"epochs": 2, "batch_size": 64, "vectorise": True}
-    recipe["optimizer"] = lambda parameters: torch.optim.SGD(parameters, 0.1, momentum=0.9)
+    recipe["optimizer"] = momentum
     assert stack_size(Job(sw.torch.Classifier(double, **recipe), *training)) > 3
     pool = sw.torch.train(double, training, holdout, 3, **recipe)
     for place, module in enumerate(pool.models):

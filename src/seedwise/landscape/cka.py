@@ -15,6 +15,7 @@ from seedwise.core.words import counted
 from seedwise.landscape.members import Members
 from seedwise.landscape.surface import Surface, exploring
 from seedwise.nets.batches import Batch, array_of
+from seedwise.nets.outputs import Head
 from seedwise.torch.reading import copied
 
 _MIXING = 16.0
@@ -23,6 +24,11 @@ UNMIXED = Finding(
     "Tokens and other whole numbers cannot be mixed, so the members were compared on the rows "
     "themselves. On training rows that they all fit, they are bound to look alike.",
     "Measure their similarity on held-out rows.",
+)
+_READ_AS_LOGITS = Finding(
+    "kind_inferred",
+    "The rows have no targets, so the outputs were read as logits and put through a softmax.",
+    "If they are regression values, set kind to 'values'.",
 )
 
 
@@ -71,11 +77,16 @@ def similarity_on(surface: Surface, members: Members, mixup: bool) -> Similarity
     pairs = list(combinations(range(len(members)), 2))
     values = [linear_cka(outputs[a], outputs[b]) for a, b in pairs]
     names = [f"{members.names[a]} and {members.names[b]}" for a, b in pairs]
+    findings = [*surface.findings]
+    if mixup and not real:
+        findings.append(UNMIXED)
+    if surface.ambiguous:
+        findings.append(_READ_AS_LOGITS)
     return Similarity(
         cka=float(np.mean(values)),
         pairs=Table({"pair": names, "cka": values}),
         rows=surface.size,
-        findings=surface.findings + (UNMIXED,) * (mixup and not real),
+        findings=tuple(findings),
     )
 
 
@@ -104,8 +115,9 @@ def _mixed(batch: Batch) -> Batch:
 
 @torch.no_grad()
 def _outputs(surface: Surface, module: nn.Module, batches: list[Batch]) -> Array:
-    if surface.head is not None:
-        return surface.head.answers(module, map(copied, batches))
+    head = Head.of(module, copied(batches[0]), "logits") if surface.ambiguous else surface.head
+    if head is not None:
+        return head.answers(module, map(copied, batches))
     parts = [surface.output(module, batch) for batch in batches]
     if not all(isinstance(p, Tensor) and p.shape[1:] == parts[0].shape[1:] for p in parts):
         raise InputError(

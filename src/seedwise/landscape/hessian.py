@@ -3,19 +3,26 @@
 import torch
 from torch import Tensor, nn
 
-from seedwise.core.errors import InputError, first_line
+from seedwise.core.errors import InputError, model_errors
 from seedwise.landscape.surface import Surface
 from seedwise.nets.batches import Batch
+from seedwise.nets.hooks import remove_gradient_hooks
 from seedwise.nets.modes import differentiable
+
+_REMEDY = "Every layer needs a second derivative. If memory ran out, give smaller batches."
 
 
 class Hessian:
-    """In the weights that are trained, or in all if the module is frozen whole."""
+    """In the weights that are trained, or in all if the module is frozen whole.
+
+    The module loses its gradient hooks, which would change the derivatives but not the loss.
+    """
 
     def __init__(self, module: nn.Module, surface: Surface) -> None:
         if not any(weight.requires_grad for weight in module.parameters()):
             for weight in module.parameters():
                 weight.requires_grad_(weight.is_floating_point())
+        remove_gradient_hooks(module)
         self.module, self.surface = module, surface
         self.weights = [weight for weight in module.parameters() if weight.requires_grad]
         self.size = sum(weight.numel() for weight in self.weights)
@@ -24,16 +31,10 @@ class Hessian:
     def __call__(self, vectors: Tensor) -> Tensor:
         """Of each row. A batch's graph is built once for all of them."""
         result = torch.zeros_like(vectors)
-        try:
-            for batch, share in self.surface.shares():
-                gradient = self._gradient(batch, share)
-                for total, vector in zip(result, vectors, strict=True):
-                    total += self._derivative(gradient, vector, False)
-        except (RuntimeError, NotImplementedError) as error:
-            raise InputError(
-                f"The loss cannot be differentiated twice: {first_line(error)}.",
-                "If memory ran out, give smaller batches.",
-            ) from error
+        for batch, share in self.surface.shares():
+            gradient = self._gradient(batch, share)
+            for total, vector in zip(result, vectors, strict=True):
+                total += self._derivative(gradient, vector, False)
         if not result.isfinite().all():
             raise InputError("The Hessian is not finite.", "Check the rows for NaN.")
         self.products += len(vectors)
@@ -47,7 +48,7 @@ class Hessian:
     def _derivative(self, of: Tensor, along: Tensor | None, again: bool) -> Tensor:
         if not of.requires_grad:  # The gradient of a loss that is linear in the weights.
             return of.new_zeros(self.size)
-        parts = torch.autograd.grad(
-            of, self.weights, along, retain_graph=True, create_graph=again, materialize_grads=True
-        )
+        options = {"retain_graph": True, "create_graph": again, "materialize_grads": True}
+        with model_errors("Differentiating the loss twice", _REMEDY):
+            parts = torch.autograd.grad(of, self.weights, along, **options)
         return torch.cat([part.reshape(-1) for part in parts])

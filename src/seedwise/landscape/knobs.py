@@ -10,7 +10,8 @@ import torch
 from torch import nn
 
 from seedwise.core.errors import InputError, unknown
-from seedwise.nets.batches import Batch
+from seedwise.core.truth import check_no_padding
+from seedwise.nets.batches import Batch, array_of
 
 _OURS = ("rows", "label_noise", "lr", "batch_size", "epochs")
 
@@ -38,6 +39,7 @@ class Setting:
                 or (y.is_floating_point() and len(y.unique()) > 2)
             ):
                 raise InputError("Label noise needs classes.", "Give one class number a row.")
+            check_no_padding(array_of(y), "The targets hold")
             return replace(self, noise=value)
         if knob == "lr":
             optimizer = partial(self.recipe.get("optimizer") or torch.optim.Adam, lr=value)

@@ -6,9 +6,8 @@ from typing import Any, Self
 
 from torch import nn
 
-from seedwise.core.pool import Pool
 from seedwise.landscape.surface import Measure, Surface, working_copy
-from seedwise.torch.members import members_of
+from seedwise.torch.members import known_kind, members_of
 
 
 @dataclass(frozen=True)
@@ -22,8 +21,7 @@ class Members:
 
     @classmethod
     def of(cls, given: Any, like: nn.Module | None, device: Any, kind: str | None) -> Self:
-        own = given.kind if isinstance(given, Pool) else None
-        return cls(*members_of(given, like), device, kind or own)
+        return cls(*members_of(given, like), device, kind or known_kind(given))
 
     def __len__(self) -> int:
         return len(self.names)

@@ -3,22 +3,20 @@
 import torch
 from torch import Tensor, nn
 
-from seedwise.core.errors import InputError
+from seedwise.core.errors import InputError, model_errors
+from seedwise.core.truth import pads_two_classes
 from seedwise.landscape.surface import Measure, Surface
-from seedwise.nets.batches import Batch
+from seedwise.nets.batches import Batch, array_of
 from seedwise.nets.outputs import scores_in
 
 
 @torch.no_grad()
 def error_of(module: nn.Module, surface: Surface, measure: Measure | None = None) -> float:
     if measure is not None:
-        shares = (
-            measure(surface.output(module, b), b.like(module).target) for b in surface.batches
-        )
-        means = torch.tensor([float(torch.as_tensor(share).float().mean()) for share in shares])
+        means = torch.tensor([_measured(module, surface, b, measure) for b in surface.batches])
         return 100 * float(means @ torch.tensor([b.size / surface.size for b in surface.batches]))
     targets, kind = surface.targets, surface.head.kind if surface.head else None
-    if targets is None:
+    if targets is None or (kind is None and _padded_labels(targets)):
         raise _unknown()
     if (
         kind is None
@@ -40,7 +38,15 @@ def chance_error(surface: Surface) -> float:
         return 100
     if kind == "multilabel":
         return 100 * float((0.5 - (targets.float().mean(dim=0) - 0.5).abs()).mean())
-    return 100 * float(1 - _classes(targets).unique(return_counts=True)[1].max() / len(targets))
+    classes = _classes(targets)
+    counts = classes[classes.long() != surface.ignored].unique(return_counts=True)[1]
+    return 100 * float(1 - counts.max() / counts.sum())
+
+
+def _measured(module: nn.Module, surface: Surface, batch: Batch, measure: Measure) -> float:
+    output, target = surface.output(module, batch), batch.like(module).target
+    with model_errors("Calling error=", "Give a function from outputs and targets to a share."):
+        return float(torch.as_tensor(measure(output, target)).float().mean())
 
 
 def _mistakes(module: nn.Module, surface: Surface, batch: Batch, kind: str | None) -> Tensor:
@@ -59,6 +65,10 @@ def _mistakes(module: nn.Module, surface: Surface, batch: Batch, kind: str | Non
     if kind == "values" or not fits or (truth[counted] < 0).any():
         raise _unknown()
     return (said.argmax(dim=1) != truth)[counted]
+
+
+def _padded_labels(targets: Tensor) -> bool:
+    return targets.is_floating_point() and pads_two_classes(array_of(targets))
 
 
 def _classes(targets: Tensor) -> Tensor:

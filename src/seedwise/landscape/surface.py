@@ -10,16 +10,25 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
-from seedwise.core.errors import InputError, check_choice, first_line
+from seedwise.core.errors import InputError, check_choice, model_errors
+from seedwise.core.truth import PADDING, padding_cause
 from seedwise.landscape.sample import Sample
-from seedwise.nets.batches import Batch
-from seedwise.nets.modes import checked_device, repeatable, seeded
-from seedwise.nets.outputs import KINDS, Head, scores_in
+from seedwise.nets.batches import Batch, forward
+from seedwise.nets.modes import repeatable, seeded, trainable_copy
+from seedwise.nets.outputs import (
+    KINDS,
+    AmbiguousOutputError,
+    Head,
+    UnreadableOutputError,
+    scores_in,
+)
 from seedwise.torch.reading import copied
 from seedwise.training.members import global_seed
 
 Measure: TypeAlias = Callable[[Any, Any], Any]
 """From a module's output and the targets to a number."""
+
+_LOSS_REMEDY = "The loss cannot be worked out: give a loss of (outputs, targets) that fits them."
 
 
 @contextmanager
@@ -42,10 +51,7 @@ def working_copy(module: Any, device: Any) -> nn.Module:
     """In evaluation mode, in single precision or more, and with dense gradients."""
     if not isinstance(module, nn.Module) or next(module.parameters(), None) is None:
         raise InputError(f"This {type(module).__name__} has no weights.", "Give a PyTorch module.")
-    # What a module keeps of its last pass, as pruning does, belongs to a graph and has no copy.
-    kept = (t for part in module.modules() for t in tree_leaves([*vars(part).values()]))
-    memo = {id(t): t.detach().clone() for t in kept if isinstance(t, Tensor) and not t.is_leaf}
-    own = copy.deepcopy(module, memo).eval().to(checked_device(device))
+    own = trainable_copy(module, device).eval()
     if not all(weight.isfinite().all() for weight in own.parameters()):
         raise InputError("A module's weights hold NaN or infinity.", "Its training diverged.")
     for part in own.modules():
@@ -59,6 +65,7 @@ class Surface(Sample):
 
     Attributes:
         head: None for outputs other than one score a class, or one value, for each row.
+        ambiguous: Whether that is only because there are no targets to show what they are.
         ignored: The class number that marks a target as not counting.
     """
 
@@ -67,10 +74,10 @@ class Surface(Sample):
     ) -> None:
         check_choice("kind", kind or KINDS[0], KINDS)
         super().__init__(data, rows)
-        self._loss, self._summed, self.ignored = loss, False, getattr(loss, "ignore_index", -100)
+        self._loss, self._summed, self.ignored = loss, False, getattr(loss, "ignore_index", PADDING)
         if isinstance(loss, nn.Module) and next(loss.buffers(), None) is not None:
             self._loss = copy.deepcopy(loss).to(next(module.parameters()))
-        with torch.no_grad(), _refusing("The module cannot take these rows"):
+        with torch.no_grad():
             twice = [tree_leaves(self.output(module, self.batches[0])) for _ in range(2)]
         for first, again in zip(*twice, strict=True):
             if isinstance(first, Tensor) and not torch.allclose(first, again, 1e-3, 1e-5, True):
@@ -84,8 +91,9 @@ class Surface(Sample):
             kind = "logits" if soft else None
         try:
             self.head = Head.of(module, Batch(copied(self.batches[0]).inputs, targets), kind)
-        except InputError as error:
+        except UnreadableOutputError as error:
             self._unread = error
+        self.ambiguous = isinstance(self._unread, AmbiguousOutputError)
 
     def check_loss(self, module: nn.Module) -> None:
         """Also finds whether the user's loss adds up its rows, where a mean is wanted."""
@@ -93,7 +101,8 @@ class Surface(Sample):
             raise InputError("The rows have no targets.", "Give (X, y), or labelled batches.")
         if self._loss is None and self._unread and not _has_own_loss(module, self.batches[0]):
             raise InputError(self._unread.cause, "Give the loss that it was trained on, as loss=.")
-        with torch.no_grad(), _refusing("The loss cannot be worked out"):
+        self._check_targets()
+        with torch.no_grad():
             for batch in filter(self._weight, self.batches):
                 if not (single := self._given(module, batch)).isfinite():
                     raise InputError("The loss is not finite.", "Check the rows for NaN.")
@@ -102,10 +111,33 @@ class Surface(Sample):
                     self._summed = bool(torch.isclose(double, 2 * single, 1e-2, 0))
                     return
 
+    def _check_targets(self) -> None:
+        """Refuse targets that the default loss, or a loss's class weights, cannot take."""
+        head = self.head if self._loss is None else None
+        weights = self._class_weights()
+        for target in (batch.target for batch in self.batches if batch.target is not None):
+            if weights is not None and not target.is_floating_point():
+                self._check_classes(target, len(weights))
+            elif head and head.kind == "probabilities" and target[0].numel() == 1:
+                self._check_classes(target, head.classes)
+            elif head and target[0].numel() != head.classes:
+                cause = f"A row has {target[0].numel()} targets for {head.classes} outputs."
+                raise InputError(cause, _LOSS_REMEDY)
+            elif head and head.kind != "values" and (target == PADDING).any():
+                raise InputError(padding_cause("The targets hold"), "Leave those rows out.")
+        if not any(map(self._weight, self.batches)):
+            raise InputError("Every target is padding.", "Give rows that have targets.")
+
+    def _check_classes(self, target: Tensor, classes: int) -> None:
+        if not torch.isin(target[target.long() != self.ignored], torch.arange(classes)).all():
+            raise InputError(
+                f"The loss cannot be worked out: the targets do not fit {classes} classes.",
+                f"Give targets from 0 to {classes - 1}, as the module's columns are numbered.",
+            )
+
     def output(self, module: nn.Module, batch: Batch) -> Any:
         """As the module gives it, or its ``logits``. It may write over its inputs."""
-        args, kwargs = copied(batch).like(module).arguments(module)
-        output = module(*args, **kwargs)
+        output = forward(module, copied(batch))
         return output.get("logits", output) if isinstance(output, Mapping) else output
 
     def loss(self, module: nn.Module, batch: Batch) -> Tensor:
@@ -125,17 +157,27 @@ class Surface(Sample):
 
     def _weight(self, batch: Batch) -> float:
         """What a batch's mean is over: its rows, or as in cross-entropy, its targets' weights."""
-        if self._summed or batch.target is None or batch.target.is_floating_point():
+        target = batch.target
+        if self._summed or target is None or not self._holds_classes(target):
             return batch.size
-        counted = batch.target[batch.target != self.ignored]
+        counted, by_class = target[target.long() != self.ignored], self._class_weights()
+        return len(counted) if by_class is None else float(by_class.cpu()[counted.long()].sum())
+
+    def _holds_classes(self, target: Tensor) -> bool:
+        """Whether an ignored target may be among these. In regression, -100 is a value."""
+        if self.head is None or (self._loss is not None and self.head.kind != "values"):
+            return not target.is_floating_point()
+        return self.head.kind == "probabilities" and target[0].numel() == 1
+
+    def _class_weights(self) -> Tensor | None:
         weighted = isinstance(self._loss, nn.CrossEntropyLoss | nn.NLLLoss)
-        by_class = getattr(self._loss, "weight", None) if weighted else None
-        return len(counted) if by_class is None else float(by_class.cpu()[counted].sum())
+        return getattr(self._loss, "weight", None) if weighted else None
 
     def _given(self, module: nn.Module, batch: Batch) -> Tensor:
         if self._loss is None and self.head is None:
             batch = batch.like(module)
-            own: Tensor = module(**batch.inputs, labels=batch.target).loss
+            with model_errors("The module's own loss", _LOSS_REMEDY):
+                own: Tensor = module(**batch.inputs, labels=batch.target).loss
             return own
         output, target = self.output(module, batch), batch.like(module).target
         if self._loss is None:
@@ -148,21 +190,11 @@ class Surface(Sample):
             )
         if isinstance(output, Tensor) and target is not None and output.numel() == target.numel():
             output, target = output.reshape(target.shape), target.to(output)  # Never broadcast.
-        value: Tensor = self._loss(output, target).mean()
+        with model_errors("Calling the loss", _LOSS_REMEDY):
+            value: Tensor = self._loss(output, target).mean()
         return value
 
 
 def _has_own_loss(module: nn.Module, batch: Batch) -> bool:
     """As Hugging Face's language models have."""
     return "0" not in batch.inputs and "labels" in inspect.signature(module.forward).parameters
-
-
-@contextmanager
-def _refusing(cause: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (RuntimeError, TypeError, IndexError, ValueError, AttributeError) as error:
-        remedy = "Give batches like its training ones, and a loss of (outputs, targets)."
-        raise InputError(f"{cause}: {first_line(error)}.", remedy) from error

@@ -1,7 +1,6 @@
 """What a module's outputs mean, and the loss that goes with them."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,13 +10,22 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from seedwise.core.errors import InputError, check_choice, first_line
+from seedwise.core.errors import InputError, check_choice
+from seedwise.core.truth import padding_cause, pads_two_classes
 from seedwise.core.types import Array
-from seedwise.nets.batches import Batch, array_of
+from seedwise.nets.batches import Batch, array_of, forward
 from seedwise.nets.modes import evaluating
 
 _PROBLEMS = {"multi_label_classification": "multilabel", "regression": "values"}  # Hugging Face's.
 KINDS = ("probabilities", "logits", "multilabel", "values")
+
+
+class UnreadableOutputError(InputError):
+    """The module's output is not one score a class, or one value, for each row."""
+
+
+class AmbiguousOutputError(UnreadableOutputError):
+    """There are no targets to show whether several outputs a row are logits or values."""
 
 
 def scores_in(output: Any, rows: int | None = None) -> Tensor:
@@ -28,19 +36,18 @@ def scores_in(output: Any, rows: int | None = None) -> Tensor:
     output = output[0] if isinstance(output, tuple | list) else output
     remedy = "It must give one score a class, or one value, for each row."
     if not isinstance(output, Tensor):
-        raise InputError("The module's output has no logits.", remedy)
+        raise UnreadableOutputError("The module's output has no logits.", remedy)
     rows = len(output) if rows is None else rows
     one_each = rows == 1 or output.shape[:1] == (rows,)  # A squeeze takes away a single row.
     if not one_each or sum(size > 1 for size in output.shape[1:]) > 1:
-        raise InputError(
+        raise UnreadableOutputError(
             f"For {rows} rows, the module's output has shape {tuple(output.shape)}.", remedy
         )
     return output.reshape(rows, -1)
 
 
 def called(module: nn.Module, batch: Batch) -> Tensor:
-    args, kwargs = batch.trimmed().like(module).arguments(module)
-    return scores_in(module(*args, **kwargs), batch.size)
+    return scores_in(forward(module, batch.trimmed()), batch.size)
 
 
 @dataclass(frozen=True)
@@ -59,19 +66,23 @@ class Head:
     @classmethod
     def of(cls, module: nn.Module, trial: Batch, kind: str | None = None) -> Self:
         """Without a ``kind``, the scores' shape and the targets must settle it."""
-        with evaluating(module), torch.no_grad(), _refusing(), _Squashes() as seen:
-            scores = called(module, Batch(trial.inputs).rows(slice(2)))
+        rows = Batch(trial.inputs).rows(slice(2)).trimmed()
+        with evaluating(module), torch.no_grad(), _Squashes() as seen:
+            output = forward(module, rows)
+        scores = scores_in(output, rows.size)
         last, width = seen.behind(scores), scores.shape[1]
-        squashed, problem = (
-            last is not None,
-            getattr(getattr(module, "config", None), "problem_type", None),
-        )
-        kind = kind or _PROBLEMS.get(str(problem)) or _kind(width, last, trial.target)
+        problem = getattr(getattr(module, "config", None), "problem_type", None)
+        kind = kind or _PROBLEMS.get(str(problem))
+        if kind is None and trial.target is None:
+            kind = _kind_from_output(output, scores, last)
+        elif kind is None:
+            kind = _kind_from_targets(width, trial.target)
         check_choice("kind", kind, KINDS)
         if kind == "values" and width > 1:
-            raise InputError(
+            raise UnreadableOutputError(
                 f"The module gives {width} values a row.", "Regression has one target."
             )
+        squashed = last is not None
         return cls(
             "probabilities" if kind == "logits" else kind, width, squashed and kind != "values"
         )
@@ -108,39 +119,53 @@ class Head:
         return measure(logits, target.reshape(logits.shape).to(logits.dtype))
 
     def answers(self, module: nn.Module, batches: Iterable[Batch]) -> Array:
-        with evaluating(module), torch.no_grad(), _refusing():
+        with evaluating(module), torch.no_grad():
             return np.concatenate([array_of(self.outputs(called(module, b))) for b in batches])
 
 
-@contextmanager
-def _refusing() -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, TypeError, IndexError) as error:
-        cause = f"The module cannot take these rows: {first_line(error)}."
-        raise InputError(
-            cause, "Give batches like its training ones, or a tuple (X, y)."
-        ) from error
-
-
-def _kind(width: int, last: str | None, target: Tensor | None) -> str:
-    binary = target is not None and bool(((target == 0) | (target == 1)).all())
-    if (
-        width == 1
-        and not binary
-        and (last is None if target is None else len(target.unique()) == 2)
-    ):
-        raise InputError(
-            "The module gives one number a row, which has more than one reading.",
-            "Give two classes as targets of 0 and 1, or set kind to 'logits' or 'values'.",
-        )
-    if target is None:
+def _kind_from_output(output: Any, scores: Tensor, last: str | None) -> str:
+    """Without targets, only a module that shows itself to be a classifier is read as one."""
+    width = scores.shape[1]
+    if last is not None:
         return "multilabel" if width > 1 and last == "sigmoid" else "probabilities"
     if width == 1:
-        return "probabilities" if binary else "values"
-    if target[0].numel() == 1 or bool((target.sum(dim=1) == 1).all() and binary):
+        raise _one_number()
+    named_logits = isinstance(output, Mapping) or hasattr(output, "logits")
+    log_probabilities = scores.float().logsumexp(dim=1).abs().max() < 1e-5
+    if named_logits or log_probabilities:
         return "probabilities"
-    return "multilabel" if binary else "values"
+    raise AmbiguousOutputError(
+        f"The module gives {width} numbers a row, and without targets they could be the logits of "
+        "classes, the logits of separate labels, or regression values.",
+        "Give the targets, or set kind to 'logits' or 'multilabel'. Regression has one target.",
+    )
+
+
+def _kind_from_targets(width: int, target: Any) -> str:
+    binary = bool(((target == 0) | (target == 1)).all())
+    class_numbers = width > 1 and target[0].numel() == 1
+    if not class_numbers and pads_two_classes(array_of(target)):
+        raise UnreadableOutputError(
+            padding_cause("The targets hold"),
+            "Leave those rows out. If it is a regression value, set kind to 'values'.",
+        )
+    if width == 1:
+        if not binary and len(target.unique()) == 2:
+            raise _one_number()
+        return "probabilities" if binary else "values"
+    if class_numbers:
+        fractions = target.is_floating_point() and bool((target != target.round()).any())
+        return "values" if fractions else "probabilities"
+    if binary:
+        return "probabilities" if (target.sum(dim=1) == 1).all() else "multilabel"
+    return "values"
+
+
+def _one_number() -> InputError:
+    return UnreadableOutputError(
+        "The module gives one number a row, which has more than one reading.",
+        "Give two classes as targets of 0 and 1, or set kind to 'logits' or 'values'.",
+    )
 
 
 class _Squashes(TorchDispatchMode):

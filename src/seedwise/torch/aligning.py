@@ -22,6 +22,10 @@ _ROUNDING = 0.005  # Of how much the outputs vary from row to row.
 _LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
 
 
+class _NotAChainError(Exception):
+    """The layers' sizes do not follow on from one another."""
+
+
 def aligned(module: nn.Module, reference: nn.Module, batches: Sequence[Batch]) -> nn.Module | None:
     """A copy of ``module``, or None unless it is a plain chain of layers.
 
@@ -41,7 +45,7 @@ def aligned(module: nn.Module, reference: nn.Module, batches: Sequence[Batch]) -
         try:
             for link, order in zip(links, _orders(twin, reference, links, batches), strict=True):
                 _permute([*map(twin.get_submodule, link)], order)
-        except (RuntimeError, IndexError):  # The layers' sizes do not form a chain.
+        except _NotAChainError:
             return None
         moved = (called(twin, batches[0]) - before).abs().max()
         return twin if moved <= _ROUNDING * before.std(dim=0).max() else None
@@ -77,6 +81,8 @@ def _orders(
             _activations(reference, links, batch), _activations(module, links, batch), strict=True
         )
         for i, (theirs, own) in enumerate(both):
+            if theirs.shape != own.shape:
+                raise _NotAChainError
             units = torch.cat([theirs, own, torch.ones_like(own[:1])]).float()
             moments[i] += (units @ units.T).cpu().double()
     for moment in moments:
@@ -92,28 +98,32 @@ def _orders(
 
 def _activations(module: nn.Module, links: list[list[str]], batch: Batch) -> list[Tensor]:
     """For each link, units x cases of what its last layer takes in."""
-    found: list[Tensor] = []
-
-    def note(first: Any, inputs: Tensor) -> None:
-        units = len(first.weight)
-        if isinstance(first, nn.Linear):
-            found.append(inputs.reshape(-1, units).T)
-        else:
-            found.append(inputs.reshape(len(inputs), units, -1).transpose(0, 1).reshape(units, -1))
-
+    calls: list[tuple[Any, ...]] = []
     with ExitStack() as hooks:
         for link in links:
-            first, last = module.get_submodule(link[0]), module.get_submodule(link[-1])
-            hooks.enter_context(
-                last.register_forward_pre_hook(lambda _, args, first=first: note(first, args[0]))
-            )
+            last = module.get_submodule(link[-1])
+            hooks.enter_context(last.register_forward_pre_hook(lambda _, args: calls.append(args)))
         called(module, batch)
-    return found
+    if len(calls) != len(links) or not all(calls):
+        raise _NotAChainError
+    firsts = (module.get_submodule(link[0]) for link in links)
+    return [_by_unit(first, args[0]) for first, args in zip(firsts, calls, strict=True)]
+
+
+def _by_unit(first: Any, inputs: Tensor) -> Tensor:
+    units, linear = len(first.weight), isinstance(first, nn.Linear)
+    if (inputs if linear else inputs[0]).numel() % units:
+        raise _NotAChainError
+    if linear:
+        return inputs.reshape(-1, units).T
+    return inputs.reshape(len(inputs), units, -1).transpose(0, 1).reshape(units, -1)
 
 
 def _permute(link: Sequence[Any], order: Tensor) -> None:
     """Reorder one layer's outputs, whatever normalises them, and the next layer's inputs."""
     *makers, user = link
+    if user.weight[0].numel() % len(order):
+        raise _NotAChainError
     for part in makers:
         for values in (*part.parameters(), *part.buffers()):
             if values.shape[:1] == order.shape:

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.words import listed
-from seedwise.nets.modes import copied, seeded
+from seedwise.nets.modes import seeded, trainable_copy
 from seedwise.nets.outputs import Head, scores_in
 from seedwise.ship.combination import Combination
-from seedwise.torch.members import members_of, weighted
+from seedwise.torch.members import known_kind, members_of, weighted
 from seedwise.torch.reading import first_batches
 
 
@@ -45,20 +45,21 @@ def ensemble(members: Any, example: Any, *, kind: str | None = None) -> Ensemble
         members: A pool, ``combine``'s weighting of one, or modules. Results of ``SWA`` or ``SWAD``
             make an ensemble of averages.
         example: A few rows, which show whether each member gives logits or probabilities.
+        kind: As for ``pool``. It is needed if the example has no targets and the outputs are raw.
     """
     weights = None
     if isinstance(members, Pool | Combination):
         members, weights = weighted(members)
-        kind = members.kind
     _, modules = members_of(members)
+    kind = known_kind(members) or kind
     shares = (
         torch.full((len(modules),), 1 / len(modules)) if weights is None else torch.tensor(weights)
     )
-    used = [copied(modules[m]) for m in shares.nonzero().ravel().tolist()]
+    used = [trainable_copy(modules[m]) for m in shares.nonzero().ravel().tolist()]
     with seeded(0):
         (trial,) = first_batches(example, 1)
-    heads = [Head.of(module, trial, kind) for module in used]
-    if len(widths := {head.classes for head in heads}) > 1:
+    if len(widths := {Head.of(module, trial, "logits").classes for module in used}) > 1:
         cause = f"The members score {listed(sorted(widths))} classes."
         raise InputError(cause, "Give modules with the same classes.")
+    heads = [Head.of(module, trial, kind) for module in used]
     return Ensemble(used, heads, shares[shares > 0]).eval()

@@ -14,6 +14,7 @@ from seedwise.core.labels import natural
 from seedwise.core.pool import Pool
 from seedwise.core.shelf import Shelf
 from seedwise.core.types import Array
+from seedwise.learners.network.estimators import Network
 from seedwise.measure.ensembles.votes import checked_weights
 from seedwise.nets.weights import opened
 from seedwise.ship.combination import Combination
@@ -37,6 +38,15 @@ def members_of(given: Any, like: nn.Module | None = None) -> tuple[list[str], Se
     numbered = [f"member_{i}" for i in range(len(members))]
     names = [*map(str, named or (members if stored else numbered))]
     return names, Shelf([_opener(member, like) for member in members])
+
+
+def known_kind(given: Any) -> str | None:
+    """What the members' outputs are, if they are a pool or a list of fitted estimators."""
+    if isinstance(given, Pool):
+        return given.kind
+    members = given if isinstance(given, list | tuple) else ()
+    kinds = {member.head_.kind if isinstance(member, Network) else None for member in members}
+    return kinds.pop() if len(kinds) == 1 else None
 
 
 def modules_of(pool: Pool) -> Shelf:

@@ -14,7 +14,7 @@ from seedwise.core.types import Label, Metric
 from seedwise.learners.settings import derived_seed
 from seedwise.nets.batches import array_of
 from seedwise.nets.modes import seeded
-from seedwise.torch.members import members_of
+from seedwise.torch.members import known_kind, members_of
 from seedwise.torch.reading import Quiz
 from seedwise.training.fitting import DIVERGED, Failure, Fitted, failure_of
 from seedwise.training.members import global_seed
@@ -49,10 +49,11 @@ def pool(
             tuple that ends in its targets, or a dict that may hold ``labels``.
         like: A module of the checkpoints' architecture.
         device: Where to run. By default, where each module is.
-        kind: ``"logits"``, ``"multilabel"`` or ``"values"``, where the targets do not show it.
+        kind: ``"logits"``, ``"multilabel"`` or ``"values"``, where neither the targets nor
+            a final softmax or sigmoid show it.
         classes: A name for each column. The targets are column numbers.
     """
-    quiz = Quiz(loader, device, kind, seed)
+    quiz = Quiz(loader, device, kind or known_kind(modules), seed)
     options: dict[str, Any] = {"ids": ids, "groups": groups}
     options |= {"threshold": threshold, "positive": positive, "metric": metric}
     models: Sequence[nn.Module]
@@ -75,12 +76,12 @@ def _trained(
     outcomes: dict[str, Fitted | Failure] = {}
     for place in range(n):
         name, own = f"member_{place}", derived_seed(seed, place)
-        try:
-            with seeded(own), global_seed(own):
+        with seeded(own), global_seed(own):
+            try:
                 module = fit(own)
-        except Exception as error:
-            outcomes[name] = failure_of(error)
-            continue
+            except Exception as error:
+                outcomes[name] = failure_of(error)
+                continue
         if not isinstance(module, nn.Module) or any(
             module is getattr(o, "model", None) for o in outcomes.values()
         ):

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, Dataset
 from seedwise.core.errors import InputError
 from seedwise.core.memory import check_memory
 from seedwise.core.pool import Pool
-from seedwise.core.truth import checked_classes
+from seedwise.core.truth import check_no_padding, checked_classes
 from seedwise.core.types import Array, Label
 from seedwise.nets.batches import Batch, array_of, batches_of, joined
 from seedwise.nets.modes import placed, seeded
@@ -52,6 +52,7 @@ def _batches_in(data: Any, first: Batch) -> float:
 
 
 def check_columns(y: Array, classes: int) -> None:
+    check_no_padding(y, "The targets hold")
     if not np.isin(y, np.arange(classes)).all():
         cause = f"The targets do not fit the module's {classes} classes."
         raise InputError(
@@ -74,6 +75,11 @@ class Quiz:
 
     def __init__(self, data: Any, device: Any, kind: str | None = None, seed: int = 0) -> None:
         self.batches = _read(data, seed)
+        if len({tuple(t.ndim for t in batch.inputs.values()) for batch in self.batches}) > 1:
+            raise InputError(
+                "A module cannot take these rows: the batches differ in their number of axes.",
+                "A list is read as a list of batches. Give inputs and targets as a tuple (X, y).",
+            )
         self.target = joined(Batch({}, batch.target) for batch in self.batches).target
         self.device, self.kind, self.seed = device, kind, seed
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
+from seedwise.core.truth import check_no_padding
 from seedwise.core.types import Array
 from seedwise.learners.network.estimators import Classifier, Network, Regressor
 from seedwise.nets.batches import array_of, records
@@ -64,6 +65,8 @@ def train(
 def _targets(target: Tensor, head: Head) -> Array:
     """One-hot classes become their numbers, which the estimator cannot take for several labels."""
     y = array_of(target)
+    if head.kind != "values":
+        check_no_padding(y, "The targets hold")
     columns = head.kind == "probabilities" and y.shape[1:] == (head.classes,)
     one_hot = columns and np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all()
     return y.argmax(axis=1) if one_hot else y

@@ -1,7 +1,10 @@
 """A function that builds a module, with a way to train it, as a scikit-learn estimator."""
 
+import copy
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import chain
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,16 +16,20 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from seedwise.core.errors import InputError, first_line
+from seedwise.core.errors import InputError, model_errors
 from seedwise.core.frames import on_cpu
 from seedwise.core.labels import gaps
+from seedwise.core.truth import check_no_padding
 from seedwise.core.types import Array
-from seedwise.learners.network.loop import Trainee, train_alone
+from seedwise.learners.network.loop import LOSS_REMEDY, Trainee, train_alone
 from seedwise.learners.settings import derived_seed
 from seedwise.nets.batches import as_batch, batches_of
-from seedwise.nets.modes import copied, evaluating, seeded, threads
+from seedwise.nets.modes import copied, seeded, threads, trainable_copy
 from seedwise.nets.outputs import Head
+from seedwise.nets.pickling import picklable
 from seedwise.nets.weights import to_bytes
+
+_BUILD_REMEDY = "Give one without arguments, such as lambda: Net(), or the class itself."
 
 
 class Network(BaseEstimator):  # type: ignore[misc]
@@ -51,6 +58,23 @@ class Network(BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        return state | {name: picklable(state[name]) for name in {"build", "module_"} & {*state}}
+
+    def __copy__(self) -> Self:
+        """A shallow copy must not go through the state that is prepared for pickling."""
+        duplicate = object.__new__(type(self))
+        duplicate.__dict__ = dict(vars(self))
+        return duplicate
+
+    def __sklearn_clone__(self) -> Self:
+        """Clones share ``build``, since a deep copy would drop the hooks of a module it holds."""
+        without_build = copy.copy(self).set_params(build=None)
+        unfitted: Self = BaseEstimator.__sklearn_clone__(without_build)
+        unfitted.build = self.build
+        return unfitted
+
     def fit(self, X: Any, y: Any) -> Self:
         with threads(self.n_jobs):
             train_alone(self.begin(X, y))
@@ -71,23 +95,23 @@ class Network(BaseEstimator):  # type: ignore[misc]
         if gaps(y).any():
             raise InputError("Some targets are missing or infinite.", "Leave those rows out.")
         self.module_ = self.built(init)
-        with seeded(init):  # A lazy module draws its weights here.
-            self.head_ = Head.of(self.module_, rows, self._kind(y))
+        # A trial pass would advance counters and set off any initialisation from the first batch,
+        # so it is made on a copy. A lazy module needs that pass, and draws its weights in it.
+        probe = self.module_ if _is_lazy(self.module_) else copied(self.module_)
+        with seeded(init):
+            self.head_ = Head.of(probe, rows, self._kind(y))
         trainee = Trainee(self, as_batch((rows.inputs, self._encoded(y))), batches, dropout)
         if self.loss is not None:
             _check_loss(trainee)
         return trainee
 
     def built(self, seed: int) -> nn.Module:
-        with seeded(seed):
+        with seeded(seed), model_errors("The function that builds the module", _BUILD_REMEDY):
             module = None if isinstance(self.build, nn.Module) else self.build()
         if not isinstance(module, nn.Module):
-            raise InputError(
-                "The model is not a function that builds a module.",
-                "Give one without arguments, such as lambda: Net(), or the class itself.",
-            )
+            raise InputError("The model is not a function that builds a module.", _BUILD_REMEDY)
         # A copy, since it may be built around parts that are the caller's, such as a backbone.
-        return copied(module, self.device)
+        return trainable_copy(module, self.device)
 
     def _outputs(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -98,6 +122,8 @@ class Network(BaseEstimator):  # type: ignore[misc]
         return "values"
 
     def _encoded(self, y: Array) -> Array:
+        if y.size != len(y):
+            raise InputError(f"The targets have shape {y.shape}.", "Regression has one target.")
         return y.astype(float).ravel()
 
 
@@ -135,11 +161,17 @@ class Classifier(ClassifierMixin, Network):  # type: ignore[misc]
 
     def _encoded(self, y: Array) -> Array:
         """Whole numbers within the module's columns are those columns, as in PyTorch."""
+        check_no_padding(y, "The targets hold")
         self.classes_ = np.arange(self.head_.classes)
         if self.head_.kind == "multilabel":
             if y[0].size != self.head_.classes:
                 cause = f"The module scores {self.head_.classes} labels, but there are {y[0].size}."
                 raise InputError(cause, "Give it one output a label.")
+            if y.dtype.kind not in "biuf" or y.min() < 0 or y.max() > 1:
+                raise InputError(
+                    "The targets have several columns, and not all lie between 0 and 1.",
+                    "Give one class a row, or one column of 0 and 1 for each label.",
+                )
             return y.astype(float)
         found, codes = np.unique(y.ravel(), return_inverse=True)
         if len(found) == self.head_.classes:
@@ -160,18 +192,19 @@ class Regressor(RegressorMixin, Network):  # type: ignore[misc]
         return self._outputs(X)[:, 0]
 
 
+def _is_lazy(module: nn.Module) -> bool:
+    return any(map(nn.parameter.is_lazy, chain(module.parameters(), module.buffers())))
+
+
 def _check_loss(trainee: Trainee) -> None:
     """PyTorch only warns when a loss broadcasts, and then learns nothing."""
-    try:
-        with evaluating(trainee.model.module_), torch.no_grad(), warnings.catch_warnings():
-            warnings.filterwarnings("error", "Using a target size")
-            trainee.loss_on(torch.arange(2)).item()
-    except Exception as error:
-        raise InputError(
-            f"The loss cannot be used: {first_line(error)}.",
-            "It gets rows x columns of scores, or a vector of them if there is one a row, and the "
-            "targets. It must return one number.",
-        ) from error
+    probe = copy.copy(trainee.model)
+    probe.module_, probe.loss = copied(probe.module_).eval(), clone(probe.loss, safe=False)
+    with torch.no_grad(), warnings.catch_warnings():
+        warnings.filterwarnings("error", "Using a target size")
+        loss = replace(trainee, model=probe).loss_on(torch.arange(min(2, trainee.rows.size)))
+    if not isinstance(loss, Tensor) or loss.numel() != 1:
+        raise InputError("The loss did not return a tensor of one number.", LOSS_REMEDY)
 
 
 def reads_by_position(model: Network) -> bool:

@@ -4,16 +4,23 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from seedwise.core.errors import model_errors
 from seedwise.core.types import Estimator
-from seedwise.nets.batches import Batch
+from seedwise.nets.batches import Batch, backward_errors
 from seedwise.nets.modes import channels_last, repeatable, seeded
 from seedwise.nets.outputs import called
+
+LOSS_REMEDY = (
+    "The loss cannot be used as it is. It gets rows x columns of scores, or a vector of them if "
+    "there is one a row, and the targets. It must return one number."
+)
+_OPTIMISER_REMEDY = "Check the optimizer, which gets a list of parameters, and the scheduler."
 
 
 @dataclass(frozen=True)
@@ -28,12 +35,11 @@ class Trainee:
     def loss(self, scores: Tensor, target: Tensor) -> Tensor:
         """A single score a row reaches the user's loss as a vector, as do its targets."""
         if self.model.loss is None:
-            loss: Tensor = self.model.head_.loss(scores, target)
-        elif scores.shape[1] == 1:
-            loss = self.model.loss(scores[:, 0], target.to(scores.dtype))
-        else:
-            loss = self.model.loss(scores, target)
-        return loss
+            return cast(Tensor, self.model.head_.loss(scores, target))
+        if scores.shape[1] == 1:
+            scores, target = scores[:, 0], target.to(scores.dtype)
+        with model_errors("Calling the loss", LOSS_REMEDY):
+            return cast(Tensor, self.model.loss(scores, target))
 
     @contextmanager
     def alone(self) -> Iterator[Iterator[Tensor]]:
@@ -64,21 +70,24 @@ class Trainee:
         return max(1, math.ceil((self.rows.size - (size > 1)) / size))
 
     def optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
-        made: torch.optim.Optimizer = (self.model.optimizer or _adam)(
-            [p for p in parameters if p.requires_grad]
-        )
+        trainable = [p for p in parameters if p.requires_grad]
+        with model_errors("Building the optimiser", _OPTIMISER_REMEDY):
+            made: torch.optim.Optimizer = (self.model.optimizer or _adam)(trainable)
         return made
 
     def descend(self, parameters: Iterable[Tensor], losses: Iterable[Tensor]) -> None:
         optimiser, steps = self.optimiser(parameters), self.model.epochs * self.steps_an_epoch
-        schedule: Any = self.model.scheduler and self.model.scheduler(optimiser, steps)
+        with model_errors("Building the scheduler", _OPTIMISER_REMEDY):
+            schedule: Any = self.model.scheduler and self.model.scheduler(optimiser, steps)
         with torch.enable_grad(), repeatable():
             for loss in losses:
-                loss.backward()
-                optimiser.step()
-                optimiser.zero_grad()
-                if schedule:
-                    schedule.step()
+                with backward_errors():
+                    loss.backward()
+                with model_errors("A step of the optimiser", _OPTIMISER_REMEDY):
+                    optimiser.step()
+                    optimiser.zero_grad()
+                    if schedule:
+                        schedule.step()
 
 
 def train_alone(trainee: Trainee) -> None:

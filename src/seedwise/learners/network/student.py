@@ -19,8 +19,15 @@ from seedwise.core.errors import InputError
 from seedwise.core.types import Estimator
 from seedwise.learners.lesson import Lesson
 from seedwise.learners.network.plans import plan_for
-from seedwise.nets.batches import Batch, as_batch
-from seedwise.nets.modes import channels_last, copied, evaluating, repeatable, seeded, threads
+from seedwise.nets.batches import Batch, as_batch, backward_errors
+from seedwise.nets.modes import (
+    channels_last,
+    evaluating,
+    repeatable,
+    seeded,
+    threads,
+    trainable_copy,
+)
 from seedwise.nets.outputs import Head, called
 
 _RATE, _ANCHORED_RATE = 0.03, 0.01  # Of the distance between two runs' weights.
@@ -39,7 +46,7 @@ def taught(
 
     ``sibling`` is another run. Where it has no matching tensor, the start's own size stands in.
     """
-    student, precision = copied(start), next(start.parameters()).dtype
+    student, precision = trainable_copy(start), next(start.parameters()).dtype
     student.to(torch.promote_types(precision, torch.float32))
     others, rate = (
         dict(sibling.named_parameters() if sibling is not None else ()),
@@ -67,7 +74,9 @@ def taught(
             batch = lessons(number).like(student)
             assert batch.target is not None
             optimiser.zero_grad()
-            head.loss(called(student, batch), batch.target).backward()
+            loss = head.loss(called(student, batch), batch.target)
+            with backward_errors():
+                loss.backward()
             optimiser.step()
             schedule.step()
     student.zero_grad()

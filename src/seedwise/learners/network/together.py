@@ -2,11 +2,15 @@
 
 Small networks spend their time in Python, which ``vmap`` shares among the members. On a CPU the
 arithmetic itself gets no faster, and for convolutions slower, so larger modules keep to the loop.
+So does a module that a stack would train differently. Most such modules are found by a trial step,
+and a stack that shows a difference only later is discarded.
 """
 
 import copy
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -14,12 +18,16 @@ import torch
 from sklearn.base import clone
 from torch import Tensor, nn, optim
 from torch.func import functional_call, stack_module_state, vmap
+from torch.overrides import TorchFunctionMode
 from torch.utils.flop_counter import FlopCounterMode
 
+from seedwise.core.errors import ModelError
 from seedwise.learners.family import Job
-from seedwise.learners.network.loop import Trainee
-from seedwise.nets.batches import Batch
-from seedwise.nets.modes import evaluating, threads
+from seedwise.learners.network.loop import Trainee, train_alone
+from seedwise.learners.network.state import global_generators, python_state
+from seedwise.nets.batches import Batch, backward_errors, forward_errors
+from seedwise.nets.hooks import has_hooks
+from seedwise.nets.modes import copied, threads
 from seedwise.nets.outputs import called, scores_in
 
 _ROUNDING = 1e-3
@@ -39,12 +47,18 @@ _ELEMENTWISE = (
 )
 
 
+class _NotVectorisableError(Exception):
+    """The stack would not give its members the results of their own loops."""
+
+
 def stack_size(job: Job) -> int:
     """Zero for a module that is too large to gain, or that would train differently when mapped."""
+    generators = global_generators()
     first = clone(job.model).set_params(random_state=0).begin(job.X, job.y)
     module = first.model.module_
-    with evaluating(module), FlopCounterMode(display=False) as counter:
-        called(module, first.rows.rows(next(first.batches())))
+    probe = copied(module).eval()
+    with FlopCounterMode(display=False) as counter:
+        called(probe, first.rows.rows(next(first.batches())))
     flops, weights = counter.get_total_flops(), sum(p.numel() for p in module.parameters())
     size = int(min(_MOST_MEMBERS, _MOST_WEIGHTS // max(1, weights), _MOST_FLOPS // max(1, flops)))
     on_cpu = torch.device(job.model.device or "cpu").type == "cpu"
@@ -55,36 +69,55 @@ def stack_size(job: Job) -> int:
     if padded or "attention_mask" in first.rows.inputs:
         return 0
     second = clone(job.model).set_params(random_state=1).begin(job.X, job.y)
-    try:
+    # Under vmap, the module fails if it branches on its data or draws random numbers itself.
+    with suppress(ModelError, _NotVectorisableError):
         with warnings.catch_warnings(action="error"):  # Such as that vmap falls back to a loop.
-            return size if _matches_its_loop(_Stack([first, second]), second) else 0
-    except Exception:  # Such as a branch on the data, or randomness other than nn.Dropout.
-        return 0
+            matches = _matches_its_loop(_Stack([first, second]), second)
+        return size if matches and global_generators() == generators else 0
+    return 0
 
 
 def _matches_its_loop(stack: "_Stack", last: Trainee) -> bool:
     """Whether the stack's last member gets the optimiser and first gradient that it would alone."""
-    module = last.model.module_
-    alone = dict(module.named_parameters())
+    alone = dict(last.model.module_.named_parameters())
     if _groups(last, stack.parameters) != _groups(last, alone):
         return False
-    next(stack.losses()).backward()
-    with last.alone() as losses:
-        next(losses).backward()
+    loss = next(stack.losses())
+    with backward_errors():
+        loss.backward()
+    stack.check_python_state()
+    with last.alone() as losses, _RefuseHooks():
+        loss = next(losses)
+        with backward_errors():
+            loss.backward()
     own = {name: p.grad for name, p in alone.items() if p.grad is not None}
-    apart = max((stack.parameters[name].grad[-1] - grad).abs().max() for name, grad in own.items())
+    mapped = {name: p.grad[-1] for name, p in stack.parameters.items() if p.grad is not None}
+    if not own or own.keys() != mapped.keys() or any(grad.is_sparse for grad in own.values()):
+        return False
+    apart = max((mapped[name] - grad).abs().max() for name, grad in own.items())
     return bool(apart <= _ROUNDING * max(grad.abs().max() for grad in own.values()))
 
 
-def _groups(trainee: Trainee, parameters: Mapping[str, Tensor]) -> list[list[str]]:
-    """The names in each of the optimiser's groups, which may go by a tensor's shape."""
-    optimiser, names = (
-        trainee.optimiser(parameters.values()),
-        {id(p): n for n, p in parameters.items()},
-    )
-    if type(optimiser) not in _ELEMENTWISE:
-        raise NotImplementedError
-    return [[names[id(p)] for p in group["params"]] for group in optimiser.param_groups]
+class _RefuseHooks(TorchFunctionMode):
+    """Finds a forward pass that puts hooks on its activations, which vmap would not run."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (Tensor.register_hook, Tensor.register_post_accumulate_grad_hook):
+            raise _NotVectorisableError
+        return func(*args, **kwargs or {})
+
+
+def _groups(trainee: Trainee, parameters: Mapping[str, Tensor]) -> list[dict[str, Any]]:
+    """The names and settings of the optimiser's groups, which may go by a tensor's shape."""
+    optimiser = trainee.optimiser(parameters.values())
+    hooks = optimiser._optimizer_step_pre_hooks or optimiser._optimizer_step_post_hooks
+    if type(optimiser) not in _ELEMENTWISE or hooks:
+        raise _NotVectorisableError
+    names = {id(p): name for name, p in parameters.items()}
+    return [
+        group | {"params": [names.get(id(p), object()) for p in group["params"]]}
+        for group in optimiser.param_groups
+    ]
 
 
 def fit_together(jobs: Sequence[Job]) -> None:
@@ -98,18 +131,52 @@ def fit_together(jobs: Sequence[Job]) -> None:
                 trainee
             )
         for trainees in alike.values():
-            stack = _Stack(trainees)
-            trainees[0].descend(stack.parameters.values(), stack.losses())
-            stack.unstack()
+            if not _train_stacked(trainees):
+                for trainee in trainees:
+                    train_alone(trainee)
+
+
+def _train_stacked(trainees: Sequence[Trainee]) -> bool:
+    """False, with the members still untrained, if a later step does what the trial step did not."""
+    generators = global_generators()
+    try:
+        stack = _Stack(trainees)
+        stack.first.descend(stack.parameters.values(), stack.losses())
+        stack.check_python_state()
+    except (ModelError, _NotVectorisableError):
+        return False
+    if global_generators() != generators:
+        return False
+    stack.unstack()
+    return True
 
 
 class _Stack:
+    """The members' parameters and buffers, and a copy of the first member that runs them all."""
+
     def __init__(self, trainees: Sequence[Trainee]) -> None:
         self.trainees = trainees
         modules = [trainee.model.module_.train() for trainee in trainees]
-        self.parameters, self.buffers = stack_module_state(modules)
-        self.template = copy.deepcopy(modules[0])
+        states = [python_state(t.model.module_, t.model.loss) for t in trainees]
+        layouts = [*map(_layout, modules)]
+        if any(map(has_hooks, modules)) or not (_all_equal(states) and _all_equal(layouts)):
+            raise _NotVectorisableError
+        self.parameters, buffers = stack_module_state(modules)
+        self.tensors = self.parameters | buffers
+        self.template = copied(modules[0])
+        model = copy.copy(trainees[0].model)
+        model.module_, model.loss = self.template, clone(model.loss, safe=False)
+        self.first = replace(trainees[0], model=model)
         self.masks = _Masks(self.template, [trainee.dropout_seed for trainee in trainees])
+        self.state = self._python_state()
+
+    def check_python_state(self) -> None:
+        if self._python_state() != self.state:
+            raise _NotVectorisableError
+
+    def _python_state(self) -> object:
+        names = [name for name, _ in _tensors(self.template)]  # A buffer may start as None.
+        return names, python_state(self.template, self.first.model.loss)
 
     def losses(self) -> Iterator[Tensor]:
         """For each step, the sum of the members' losses."""
@@ -118,22 +185,22 @@ class _Stack:
         for numbers in zip(*(trainee.batches() for trainee in self.trainees), strict=True):
             batch = rows.rows(torch.stack(numbers) + starts).like(self.template)
             masks = self.masks.drawn(batch.rows(0))
-            yield mapped(self.parameters, self.buffers, batch.inputs, batch.target, masks).sum()
+            yield mapped(self.tensors, batch.inputs, batch.target, masks).sum()
 
     def unstack(self) -> None:
-        stacked = self.parameters | self.buffers
         for k, trainee in enumerate(self.trainees):
-            module = trainee.model.module_.eval()
-            for name, values in chain(module.named_parameters(), module.named_buffers()):
-                values.data.copy_(stacked[name][k].detach())
+            for name, values in _tensors(trainee.model.module_.eval()):
+                values.data.copy_(self.tensors[name][k].detach())
 
-    def _loss(
-        self, parameters: Any, buffers: Any, inputs: Any, target: Tensor, masks: list[Tensor]
-    ) -> Tensor:
+    def _loss(self, tensors: Any, inputs: Any, target: Tensor, masks: list[Tensor]) -> Tensor:
         self.masks.waiting = iter(masks)
         args, kwargs = Batch(inputs).arguments(self.template)
-        output = functional_call(self.template, (parameters, buffers), args, kwargs)
-        return self.trainees[0].loss(scores_in(output, len(target)), target)
+        after = dict(tensors)  # functional_call writes here what the module assigns.
+        with forward_errors():
+            output = functional_call(self.template, after, args, kwargs)
+        if any(after[name] is not values for name, values in tensors.items()):
+            raise _NotVectorisableError
+        return self.first.loss(scores_in(output, len(target)), target)
 
     def _rows(self) -> tuple[Batch, Tensor]:
         """All members' rows, and where each one's begin. Equal rows are held once."""
@@ -147,6 +214,18 @@ class _Stack:
         *inputs, target = map(torch.cat, zip(*map(columns, parts), strict=True))
         starts = first.size * torch.arange(len(parts))[:, None]
         return Batch(dict(zip(first.inputs, inputs, strict=True)), target), starts
+
+
+def _tensors(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
+    return chain(module.named_parameters(), module.named_buffers())
+
+
+def _layout(module: nn.Module) -> object:
+    return type(module), [(name, t.shape, t.dtype, t.requires_grad) for name, t in _tensors(module)]
+
+
+def _all_equal(values: Sequence[object]) -> bool:
+    return all(value == values[0] for value in values[1:])
 
 
 class _Masks:

@@ -20,6 +20,7 @@ from seedwise.landscape.members import Members
 from seedwise.landscape.mistakes import error_of
 from seedwise.landscape.surface import Measure, Surface, exploring
 from seedwise.nets.batch_norm import batch_norms, recompute_batch_norm
+from seedwise.nets.batches import backward_errors
 from seedwise.nets.modes import differentiable
 from seedwise.torch.averages import check_alike
 
@@ -31,7 +32,9 @@ _RATE = 0.03  # Adam's first step, as a share of how far a typical weight is fro
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Connectivity(Record, Plotted):
-    """Means over pairs of members. Errors are in percent, after BatchNorm is recomputed.
+    """Means over pairs of members. Errors are in percent.
+
+    On each path, BatchNorm's statistics are recomputed or interpolated, whichever has less loss.
 
     Attributes:
         mc: The ends' mean error less the error on the curve, at whichever quarter of the way they
@@ -98,13 +101,12 @@ def connectivity_on(
     names = [f"{members.names[a]} and {members.names[b]}" for a, b in chosen]
     found = np.array([_profile(surface, members, pair, error, steps) for pair in chosen])
     (line_error, line_loss), (curve_error, curve_loss) = found.transpose(1, 3, 0, 2)
-    ends = line_error[:, [0, -1]].mean(axis=1)
-    gaps = ends[:, None] - curve_error[:, ::2]
+    gaps = curve_error[:, [0, -1]].mean(axis=1, keepdims=True) - curve_error[:, ::2]
     each = {
         "mc": gaps[np.arange(len(gaps)), np.abs(gaps).argmax(axis=1)],
         "barrier": _rise(line_error),
         "loss_barrier": _rise(line_loss),
-        "error": ends,
+        "error": line_error[:, [0, -1]].mean(axis=1),
     }
     profile = {"pair": np.repeat(names, len(_PLACES)), "t": np.tile(_PLACES, len(names))}
     profile |= {"line_error": line_error.ravel(), "curve_error": curve_error.ravel()}
@@ -128,35 +130,50 @@ def _rise(values: Array) -> Array:
 
 def _profile(
     surface: Surface, members: Members, pair: tuple[int, int], error: Measure | None, steps: int
-) -> list[list[tuple[float, float]]]:
+) -> list[Array]:
     """The error and the loss at each place, on the line and then on the curve."""
     module, other = (members[place] for place in pair)
     check_alike(other, module, *(members.names[place] for place in pair[::-1]))
     surface.check_loss(module)
     curve = _Curve(module, other)
 
-    def at(t: float) -> tuple[float, float]:
+    def at(t: float) -> list[tuple[float, float]]:
+        """With BatchNorm's statistics interpolated, and then with them recomputed."""
         curve.go_to(t)
-        recompute_batch_norm(module, surface.batches, curve.norms)
-        return error_of(module, surface, error), surface.mean_loss(module)
+        figures = [(error_of(module, surface, error), surface.mean_loss(module))]
+        if curve.norms:
+            recompute_batch_norm(module, surface.batches, curve.norms)
+            figures.append((error_of(module, surface, error), surface.mean_loss(module)))
+        return figures
 
     line = [*map(at, _PLACES)]
     curve.train(surface, steps)
-    return [line, [line[0], *map(at, _PLACES[1:-1]), line[-1]]]
+    bent = [line[0], *map(at, _PLACES[1:-1]), line[-1]]
+    return [_better_statistics(np.array(path)) for path in (line, bent)]
+
+
+def _better_statistics(path: Array) -> Array:
+    """One choice holds for a whole path, since a switch along it would look like a barrier."""
+    losses = np.nan_to_num(path[..., 1].mean(axis=0), nan=np.inf)
+    return np.asarray(path[:, losses.argmin()])
 
 
 class _Curve:
-    """It moves ``module``. What both ends share, such as frozen weights or BatchNorm, stays."""
+    """It moves ``module``. What both ends share, such as frozen weights or BatchNorm, stays.
+
+    Only the weights that the module trains bend the curve, or all if it is frozen whole.
+    """
 
     def __init__(self, module: nn.Module, other: nn.Module) -> None:
         self.module = module
         twins = zip(_real(module), _real(other), strict=True)
         moving = [(own, far.to(own)) for own, far in twins if not torch.equal(own, far.to(own))]
-        for weight in module.parameters():
-            weight.requires_grad_(False)
+        trained = {id(w) for w in module.parameters() if w.requires_grad}
+        trained = trained or {*map(id, module.parameters())}
+        module.requires_grad_(False)
         moved = {id(own) for own, _ in moving}
         self.norms = [n for n in batch_norms(module) if not moved.isdisjoint(map(id, n.buffers()))]
-        self.weights = [own.requires_grad_(isinstance(own, nn.Parameter)) for own, _ in moving]
+        self.weights = [own.requires_grad_(id(own) in trained) for own, _ in moving]
         self.ends = [(own.detach().clone(), far.detach()) for own, far in moving]
         self.middle = [(a + b) / 2 for a, b in self.ends]
 
@@ -179,11 +196,12 @@ class _Curve:
             self.go_to(t)
             if surface.counts(batch := surface.draw()):
                 with differentiable(self.module):
-                    loss = 2 * t * (1 - t) * surface.loss(self.module, batch)
-                weights = [self.weights[i] for i in trained]
-                slopes = torch.autograd.grad(loss, weights, allow_unused=True)
-                for i, slope in zip(trained, slopes, strict=True):
-                    self.middle[i].grad = slope
+                    loss = surface.loss(self.module, batch)
+                with backward_errors():  # It runs the module's gradient hooks, as training does.
+                    loss.backward()
+                for i in trained:
+                    slope, self.weights[i].grad = self.weights[i].grad, None
+                    self.middle[i].grad = None if slope is None else 2 * t * (1 - t) * slope
             optimiser.step()
             schedule.step()
         self.module.eval()

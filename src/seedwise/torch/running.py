@@ -2,14 +2,14 @@
 
 import math
 from collections import deque
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import torch
 from torch import nn
-from torch.optim.swa_utils import AveragedModel
 
 from seedwise.core.errors import InputError
-from seedwise.torch.averages import Average, checked, finished, labelled, running_mean
+from seedwise.torch.averages import Average, checked, finished, labelled
+from seedwise.torch.means import RunningMean
 
 _TOO_FAR = "Start averaging later, or lower the learning rate."
 
@@ -22,30 +22,35 @@ class SWA:
 
     def __init__(self, module: nn.Module) -> None:
         self.module = module
-        self._mean: AveragedModel | None = None
+        self._mean: RunningMean | None = None
 
     def update(self) -> None:
         if self._mean is None:
-            self._mean = running_mean(self.module)
-        self._mean.update_parameters(self.module)
+            self._mean = RunningMean(self.module)
+        else:
+            self._mean.add(self.module)
 
     def result(self, data: Any, holdout: Any = None, *, kind: str | None = None) -> Average:
-        """With BatchNorm recomputed on ``data``, and checked against the latest weights."""
+        """The average, checked against the latest weights on ``holdout``, or else on ``data``.
+
+        Its BatchNorm statistics are averaged or recomputed on ``data``, whichever is better there.
+        """
         if (mean := self._chosen()) is None:
             raise InputError("No weights were averaged.", "Call update() while training.")
+        data = [*data] if isinstance(data, Iterator) else data  # It may be read several times.
         quiz = labelled(data if holdout is None else holdout, None, kind)
-        model = finished(mean, self.module, data)
+        candidate = finished(mean, self.module, data, quiz)
         latest = {"the latest weights": quiz.answers(self.module)}
-        return checked(model, latest, quiz, int(mean.n_averaged), False, _TOO_FAR)
+        return checked(candidate, latest, self.module, data, quiz, advice=_TOO_FAR)
 
-    def _chosen(self) -> AveragedModel | None:
+    def _chosen(self) -> RunningMean | None:
         return self._mean
 
 
 class _Stretch(NamedTuple):
     """The mean weights between two validations, and the loss at its end."""
 
-    mean: AveragedModel
+    mean: RunningMean
     loss: float
 
 
@@ -69,7 +74,7 @@ class SWAD(SWA):
         self.patience, self.overfit_patience, self.tolerance = patience, overfit_patience, tolerance
         self.finished = False
         self._limit: float | None = None
-        self._valley: AveragedModel | None = None
+        self._valley: RunningMean | None = None
         self._waiting: deque[_Stretch] = deque()
 
     def update(self) -> None:
@@ -97,18 +102,15 @@ class SWAD(SWA):
             self.finished = len(self._waiting) >= self.overfit_patience
         return self.finished
 
-    def _chosen(self) -> AveragedModel | None:
+    def _chosen(self) -> RunningMean | None:
         """If the loss was still falling, the stretch that ended lowest."""
         if self._valley is None and self._waiting:
             return min(self._waiting, key=lambda stretch: stretch.loss).mean
         return self._mean if self._valley is None else self._valley
 
 
-def _merged(total: AveragedModel | None, part: AveragedModel) -> AveragedModel:
+def _merged(total: RunningMean | None, part: RunningMean) -> RunningMean:
     if total is None:
         return part
-    total.n_averaged += part.n_averaged
-    with torch.no_grad():
-        for own, other in zip(total.parameters(), part.parameters(), strict=True):
-            own.lerp_(other, float(part.n_averaged / total.n_averaged))
+    total.merge(part)
     return total

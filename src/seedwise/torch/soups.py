@@ -5,15 +5,22 @@ from typing import Any
 
 import numpy as np
 from torch import nn
-from torch.optim.swa_utils import AveragedModel
 
 from seedwise.core.errors import InputError
-from seedwise.core.pool import Pool
 from seedwise.measure.scores import Scorer
-from seedwise.nets.modes import copied, placed, seeded
+from seedwise.nets.modes import placed, seeded, trainable_copy
 from seedwise.torch.aligning import aligned
-from seedwise.torch.averages import Average, check_alike, checked, finished, labelled, running_mean
-from seedwise.torch.members import members_of
+from seedwise.torch.averages import (
+    Average,
+    Candidate,
+    check_alike,
+    checked,
+    finished,
+    labelled,
+    loss_of,
+)
+from seedwise.torch.means import RunningMean
+from seedwise.torch.members import known_kind, members_of
 from seedwise.torch.reading import first_batches
 
 _BATCHES_TO_ALIGN = 16
@@ -35,7 +42,8 @@ def soup(
 
     Args:
         members: A pool, modules or checkpoints. They are opened one at a time.
-        data: Training rows, on which units are paired and BatchNorm is recomputed.
+        data: Training rows, on which units are paired and BatchNorm is recomputed. The members'
+            averaged statistics are kept instead if their loss on the hold-out is lower.
         holdout: Labelled rows for the check, and for a greedy soup's choices. By default ``data``.
         greedy: Start from the member with the least loss, and add each of the others only if the
             loss does not rise.
@@ -44,35 +52,28 @@ def soup(
     if isinstance(data, Iterator):
         raise InputError("The training rows are read several times.", "Give a loader or a list.")
     names, modules = members_of(members, like)
-    quiz = labelled(
-        data if holdout is None else holdout,
-        device,
-        members.kind if isinstance(members, Pool) else kind,
-    )
+    quiz = labelled(data if holdout is None else holdout, device, known_kind(members) or kind)
     answers = [quiz.answers(modules[i]) for i in range(len(names))]
     losses = Scorer(quiz.pool(answers, names)).overall.values
     best, *others = np.argsort(losses, kind="stable").tolist()
     with seeded(0):
         sample = first_batches(data, _BATCHES_TO_ALIGN, shuffled=True)
         reference = placed(modules[best], device)
-        mean, used, least, moved = _with(None, reference), [best], losses[best], False
+        mean, used, least, moved = RunningMean(reference), [best], losses[best], False
         for place in others:
             member = placed(modules[place], device)
             check_alike(member, reference, names[place], names[best])
             twin = aligned(member, reference, sample) if align else None
-            trial = _with(copied(mean) if greedy else mean, member if twin is None else twin)
+            trial = mean.including(member if twin is None else twin)
             if greedy:
-                said = quiz.answers(finished(trial, reference, data))
-                if (loss := Scorer(quiz.pool([said, said])).overall.values[0]) > least:
+                if (loss := loss_of(quiz, finished(trial, reference, data, quiz).model)) > least:
                     continue
                 least = loss
             mean, used, moved = trial, [*used, place], moved or twin is not None
-    model = finished(mean, reference, data) if len(used) > 1 else copied(reference)
+    if len(used) > 1:
+        candidate = finished(mean, reference, data, quiz)
+    else:
+        candidate = Candidate(trainable_copy(reference).eval(), 1, None)
     advice = _APART if moved or not align else f"Only plain MLPs and CNNs can be aligned. {_APART}"
-    return checked(model, {names[m]: answers[m] for m in used}, quiz, len(used), moved, advice)
-
-
-def _with(mean: AveragedModel | None, member: nn.Module) -> AveragedModel:
-    mean = running_mean(member) if mean is None else mean
-    mean.update_parameters(member)
-    return mean
+    ingredients = {names[m]: answers[m] for m in used}
+    return checked(candidate, ingredients, reference, data, quiz, aligned=moved, advice=advice)

@@ -44,6 +44,12 @@ def test_padding_is_refused_by_name(call):
         call()
 
 
+def test_another_ignore_index_is_not_a_class():
+    model = sw.torch.Classifier(lambda: mlp(3), loss=nn.CrossEntropyLoss(ignore_index=-1))
+    with pytest.raises(sw.InputError, match="-1, which is the loss's ignore_index"):
+        model.fit(X, PADDED.clamp(min=-1))
+
+
 def test_in_regression_it_is_a_value():
     y, (module, other) = Y.where(PADDED >= 0, -100), pair(1)
     assert sw.torch.pool([module, other], (X, y)).target.tolist() == y.tolist()

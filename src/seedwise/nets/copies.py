@@ -20,6 +20,7 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 def deep_copy(module: Module) -> Module:
+    """A deep copy whose tensors keep their hooks, and whose closures refer to the copy."""
     functions = {id(value) for value in reachable(module) if isinstance(value, FunctionType)}
     tensors = [value for value in reachable(module, functions) if isinstance(value, Tensor)]
     memo: dict[int, Any] = {id(t): t.detach().clone() for t in tensors if not t.is_leaf}

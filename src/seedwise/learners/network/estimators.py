@@ -174,6 +174,10 @@ class Classifier(ClassifierMixin, Network):  # type: ignore[misc]
                 )
             return y.astype(float)
         found, codes = np.unique(y.ravel(), return_inverse=True)
+        ignored = getattr(self.loss, "ignore_index", None)
+        if ignored in found.tolist() and ignored not in range(self.head_.classes):
+            cause = f"The targets hold {ignored}, which is the loss's ignore_index and not a class."
+            raise InputError(cause, "Leave those rows out.")
         if len(found) == self.head_.classes:
             self.classes_ = found
             return codes

@@ -149,7 +149,7 @@ def test_a_run_folder_with_an_untrusted_type_is_not_opened(seedwise):
     Path("run/model.skops").write_bytes(data)
     assert "not the model that run.json describes" in seedwise("predict run t.csv --out p.csv").err
     manifest = json.loads(Path("run/run.json").read_text())
-    for change, message in [({}, "not a trusted type"), ({"version": 2}, "format version 2")]:
+    for change, message in [({}, "not a trusted type"), ({"version": 3}, "format version 3")]:
         change["sha256"] = hashlib.sha256(data).hexdigest()
         Path("run/run.json").write_text(json.dumps(manifest | change))
         assert message in seedwise("predict run t.csv --out p.csv").err
@@ -177,7 +177,8 @@ def test_a_full_disk_leaves_nothing_half_written(seedwise, monkeypatch, earlier)
 
     monkeypatch.setattr(np, "savez", full)
     result = seedwise(f"{FIT} --seed 1 --overwrite")
-    assert (result.code, "No space left" in result.err) == (2, True)
+    assert result.code == 2
+    assert "member_0.subsample.npz: No space left on device. Free some space" in result.err
     assert (set(Path().rglob("*")), files()) == before
 
 

@@ -1,8 +1,12 @@
 import json
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.naive_bayes import GaussianNB
+from sklearn.preprocessing import FunctionTransformer
 
 import seedwise as sw
 
@@ -36,6 +40,22 @@ def test_models_go_with_the_pool(tmp_path):
     pool.save(tmp_path / "p.npz")
     model = sw.read(tmp_path / "p.npz").models[1]
     np.testing.assert_array_equal(model.predict_proba(P[1]), pool.predictions[1])
+
+
+def test_a_booster_with_a_categorical_column_is_stored(tmp_path):
+    X = pd.DataFrame({"x": P[0, :, 0], "shop": pd.Categorical(np.resize([*"abc"], 80))})
+    model = HistGradientBoostingClassifier(max_iter=3, min_samples_leaf=5)
+    pool = sw.train(model, X, Y, X, n=2, checkpoint=tmp_path / "kept")
+    assert "model_not_stored" not in [finding.code for finding in pool.findings]
+    pool.save(tmp_path / "p.npz")
+    opened = sw.Pool.load(tmp_path / "p.npz").models[1]
+    np.testing.assert_array_equal(opened.predict_proba(X), pool.predictions[1])
+
+
+def test_a_partial_does_not_make_its_function_trusted(tmp_path):
+    models = [FunctionTransformer(partial(print, "hello"))] * 6
+    with pytest.raises(sw.InputError, match=r"builtins\.print"):
+        sw.Pool(P, models=models).save(tmp_path / "p.npz")
 
 
 def test_what_cannot_be_stored_safely_is_refused_and_the_old_file_kept(tmp_path):

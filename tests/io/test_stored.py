@@ -45,14 +45,25 @@ def test_a_run_of_another_scikit_learn_works_or_says_what_to_install(seedwise, m
         assert outcome.err.strip().endswith("pip install scikit-learn==1.0.2")
 
 
-def test_a_run_folder_of_version_1(seedwise):
+@pytest.mark.parametrize(("run", "member"), [("run_1", 1), ("run_2", 0)])
+def test_a_stored_run_predicts_and_serves_as_an_anchor(seedwise, run, member):
     table_for("churn", 80).to_csv("t.csv", index=False)
-    assert seedwise("predict", STORED / "run_1", "t.csv", "--out", "p.csv").code == 0
-    pool, said = sw.Pool.load(STORED / "run_1"), pd.read_csv("p.csv")
-    np.testing.assert_allclose(said["p_yes"][pool.ids - 1], pool.predictions[1, :, 1], rtol=1e-5)
-    line = "fit t.csv --target churn -n 2 --strategy central --out new --anchor"
-    assert seedwise(line, STORED / "run_1").code == 0
+    Path("served").mkdir()
+    for name in ("run.json", "model.skops"):
+        shutil.copy(STORED / run / name, "served")
+    assert seedwise("predict served t.csv --out p.csv").code == 0
+    pool, said = sw.Pool.load(STORED / run), pd.read_csv("p.csv")
+    expected = pool.predictions[member, :, 1]
+    np.testing.assert_allclose(said["p_yes"][pool.ids - 1], expected, rtol=1e-5)
+
+    line = "fit t.csv --target churn -n 2 --strategy central --holdout 0.05 --out new --anchor"
+    assert "its folder has no rows.npz" in seedwise(line, "served").err
+    assert seedwise(line, STORED / run).code == 0
     assert sorted(sw.Pool.load("new").ids) == sorted(pool.ids)
+    with np.load("new/rows.npz") as new, np.load(STORED / "run_2/rows.npz") as stored:
+        for side in ("training", "holdout"):
+            np.testing.assert_array_equal(new[side], stored[side])
+            assert not (new[side] % 2**53).any()
 
 
 def test_a_run_keeps_every_field_of_its_noise(here):

@@ -6,6 +6,7 @@ import seedwise as sw
 from seedwise.io.runs import load_run
 from seedwise.io.tables import read_table
 from seedwise.training.dataset import Roles, dataset_of
+from seedwise.training.lineage import matches
 
 from tests.samples import table_for
 
@@ -85,4 +86,5 @@ def test_an_anchored_run_trains_on_the_old_hold_out_and_holds_out_later_rows(see
     assert seedwise(f"fit old.csv {shared} --model linear --time when --out old").code == 0
     assert seedwise(f"fit new.csv {shared} --anchor old --out new").code == 0
     assert sorted(DAYS[sw.Pool.load("new").ids - 1]) == sorted(DAYS[DAYS >= 80])
-    assert np.isin(load_run(here / "old").holdout_keys, load_run(here / "new").training_keys).all()
+    trained, _ = matches(load_run(here / "new"), read_table("old.csv"))
+    assert trained.found.all()

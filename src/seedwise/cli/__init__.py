@@ -50,8 +50,12 @@ def main(arguments: list[str] | None = None) -> None:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: complain("Warning", message)
             app(arguments, prog_name="seedwise")
-    except (InputError, OSError) as error:
+    except InputError as error:
         complain("Error", error)
+        raise SystemExit(BAD_INPUT) from None
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        complain("Error", " ".join([cause, *getattr(error, "__notes__", ())]))
         raise SystemExit(BAD_INPUT) from None
     except MemoryError as error:
         complain("Error", f"Memory ran out ({first_line(error)}). Give fewer rows or members.")

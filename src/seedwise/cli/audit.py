@@ -19,26 +19,25 @@ def audit(
 ) -> None:
     """Repeat each way to get a model on your table, and measure which is steadiest."""
     from seedwise.experiments.audit import audit
-    from seedwise.io.atomic import check_free
+    from seedwise.io.atomic import reserve_file
     from seedwise.reporting.retrains import audit_grids
     from seedwise.reporting.terminal import progress_bar, show
 
-    if out is not None:
-        check_free(out, overwrite)
-    split, model = job.prepared(holdout)
-    with progress_bar(2 * repeats, "Repeats") as progress, job.running():
-        result = audit(
-            model,
-            split.training.X,
-            split.training.y,
-            (split.holdout.X, split.holdout.y),
-            n=n,
-            repeats=repeats,
-            groups=(split.training.groups, split.holdout.groups),
-            progress=progress,
-            **job.shared,
-        )
-    result = replace(result, findings=(*split.findings, *result.findings))
-    if out is not None:
-        result.save(out)
+    with reserve_file(out, overwrite):
+        split, model = job.prepared(holdout)
+        with progress_bar(2 * repeats, "Repeats") as progress, job.running():
+            result = audit(
+                model,
+                split.training.X,
+                split.training.y,
+                (split.holdout.X, split.holdout.y),
+                n=n,
+                repeats=repeats,
+                groups=(split.training.groups, split.holdout.groups),
+                progress=progress,
+                **job.shared,
+            )
+        result = replace(result, findings=(*split.findings, *result.findings))
+        if out is not None:
+            result.save(out)
     show(result, as_json, [f"Wrote {out}."] if out else [], audit_grids(result, intervals=False))

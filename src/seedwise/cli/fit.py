@@ -35,33 +35,45 @@ def fit(
     If it is stopped, the same command goes on from the members that were finished.
     """
     from seedwise.io import runs
+    from seedwise.io.atomic import check_writable
+    from seedwise.io.checkpoints import entry_paths
+    from seedwise.io.pools import POOL_FILE
     from seedwise.reporting.report import report_of
-    from seedwise.reporting.terminal import progress_bar, show
+    from seedwise.reporting.terminal import progress_bar, say, show
     from seedwise.ship.settings import Settings
     from seedwise.ship.table import fit_table
     from seedwise.training.checkpoint import Checkpoint
 
-    runs.check_folder(out, overwrite)
     check = None if pickle else runs.check_storable
     remedy = "Run that command again to finish it, or pass --overwrite to start afresh."
     temporary = Checkpoint(out / runs.CHECKPOINT, overwrite, check, remedy)
     kept = None if checkpoint is None else Checkpoint(checkpoint, check=check)
-    with progress_bar(n, then="Finishing the model") as progress, job.running():
-        result = fit_table(
-            job.read(),
-            job.roles(holdout),
-            Settings(job.model, n, vary, strategy=strategy, size=size, **job.shared),
-            test=None if test is None else job.read(test),
-            unlabelled=None if unlabelled is None else job.read(unlabelled),
-            anchor=None if anchor is None else runs.load_run(anchor, allow_pickle),
-            checkpoint=kept or temporary,
-            progress=progress,
-        )
-    report = report_of(result.pool, result)
-    pages = {runs.REPORT_HTML: report.to_html(), runs.REPORT_JSON: report.to_json()}
-    runs.check_folder(out, overwrite)  # Another run may have finished there in the meantime.
-    runs.save_run(out, result.run, result.pool, pages, pickle)
-    if kept is None:
-        temporary.remove()
+    if checkpoint is not None and not entry_paths(checkpoint):
+        check_writable(checkpoint)
+    with runs.reserve_folder(out, overwrite):
+        with progress_bar(n, then="Finishing the model") as progress, job.running():
+            result = fit_table(
+                job.read(),
+                job.roles(holdout),
+                Settings(job.model, n, vary, strategy=strategy, size=size, **job.shared),
+                test=None if test is None else job.read(test),
+                unlabelled=None if unlabelled is None else job.read(unlabelled),
+                anchor=None if anchor is None else runs.load_run(anchor, allow_pickle),
+                checkpoint=kept or temporary,
+                progress=progress,
+            )
+        report = report_of(result.pool, result)
+        pages = {runs.REPORT_HTML: report.to_html(), runs.REPORT_JSON: report.to_json()}
+        runs.check_folder(out, overwrite)  # Locks may not reach a run on another machine.
+        runs.save_run(out, result.run, result.pool, pages, pickle)
+        if kept is None:
+            temporary.remove()
     written = f"Wrote the model and the pool to {out}, and the report to {out / runs.REPORT_HTML}."
-    show(report, as_json, [f"Trained {report.subject}.", written])
+    private = (
+        f"{POOL_FILE}, {runs.REPORT_HTML} and {runs.REPORT_JSON} hold the ids and labels of "
+        f"hold-out rows, and {runs.ROWS} holds row fingerprints: keep them as private as the "
+        f"table. Serving needs only {runs.MANIFEST} and {runs.PICKLE if pickle else runs.SKOPS}."
+    )
+    show(report, as_json, [f"Trained {report.subject}.", written, private])
+    if as_json:
+        say(private, stderr=True)

@@ -19,13 +19,14 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Score new rows with a run's model, matching columns by name."""
-    from seedwise.io.atomic import check_free
+    from seedwise.io.atomic import reserve_file
     from seedwise.io.runs import load_run
     from seedwise.io.tables import read_table, write_table
     from seedwise.reporting.terminal import show
     from seedwise.ship.predict import predict_table
 
-    check_free(out, overwrite)
-    scored = predict_table(load_run(run, allow_pickle), read_table(data, decimal, sheet))
-    write_table(scored.frame, out)
+    with reserve_file(out, overwrite):
+        saved = load_run(run, allow_pickle, with_rows=False)
+        scored = predict_table(saved, read_table(data, decimal, sheet))
+        write_table(scored.frame, out)
     show(scored, as_json, [f"Wrote {out}."])

@@ -24,31 +24,30 @@ def sources(
 ) -> None:
     """Find what makes a model change between runs, and measure what takes that away."""
     from seedwise.experiments.sources import sources
-    from seedwise.io.atomic import check_free
+    from seedwise.io.atomic import reserve_file
     from seedwise.reporting.causes import sources_grids
     from seedwise.reporting.terminal import progress_bar, show
 
-    if out is not None:
-        check_free(out, overwrite)
-    split, model = job.prepared(holdout)
-    training, compared, findings = split.training, split.holdout, split.findings
-    if test is not None:
-        compared, more = split.fresh_rows(job.read(test))
-        training, findings = training.followed_by(split.holdout), findings + more
-    with progress_bar(repeats, "Runs") as progress, job.running():
-        result = sources(
-            model,
-            training.X,
-            training.y,
-            (compared.X, compared.y),
-            n=n,
-            remedies=remedies,
-            repeats=repeats,
-            groups=compared.groups,
-            progress=progress,
-            **job.shared,
-        )
-    result = replace(result, findings=(*findings, *result.findings))
-    if out is not None:
-        result.save(out)
+    with reserve_file(out, overwrite):
+        split, model = job.prepared(holdout)
+        training, compared, findings = split.training, split.holdout, split.findings
+        if test is not None:
+            compared, more = split.fresh_rows(job.read(test))
+            training, findings = training.followed_by(split.holdout), findings + more
+        with progress_bar(repeats, "Runs") as progress, job.running():
+            result = sources(
+                model,
+                training.X,
+                training.y,
+                (compared.X, compared.y),
+                n=n,
+                remedies=remedies,
+                repeats=repeats,
+                groups=compared.groups,
+                progress=progress,
+                **job.shared,
+            )
+        result = replace(result, findings=(*findings, *result.findings))
+        if out is not None:
+            result.save(out)
     show(result, as_json, [f"Wrote {out}."] if out else [], sources_grids(result, intervals=False))

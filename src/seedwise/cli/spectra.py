@@ -26,28 +26,31 @@ def spectra(
     as_json: options.Json = False,
 ) -> None:
     """Judge checkpoints from their weights alone."""
-    from seedwise.io.atomic import check_free
+    from seedwise.io.atomic import reserve_file
     from seedwise.reporting.spectra import spectra_grids
     from seedwise.reporting.terminal import progress_bar, show
     from seedwise.spectra import analyze, rank
 
-    if out is not None:
-        check_free(out, overwrite)
-    known: tuple[Any, Any] = None, None
-    if scores is not None:
-        from seedwise.io.scores import read_scores
-        from seedwise.io.tables import read_table
+    with reserve_file(out, overwrite):
+        known: tuple[Any, Any] = None, None
+        if scores is not None:
+            from seedwise.io.scores import read_scores
+            from seedwise.io.tables import read_table
 
-        known = read_scores(read_table(scores, decimal, sheet), checkpoints, score, family)
-    elif score or family:
-        raise InputError("--score and --family name columns of a table.", "Give it as --scores.")
-    alone = len(checkpoints) == 1 and scores is None
-    with progress_bar(len(checkpoints), "Layers" if alone else "Checkpoints") as progress:
-        result = (
-            analyze(checkpoints[0], convention, traps=traps, progress=progress)
-            if alone
-            else rank(checkpoints, *known, convention=convention, traps=traps, progress=progress)
-        )
-    if out is not None:
-        result.save(out)
+            known = read_scores(read_table(scores, decimal, sheet), checkpoints, score, family)
+        elif score or family:
+            raise InputError(
+                "--score and --family name columns of a table.", "Give it as --scores."
+            )
+        alone = len(checkpoints) == 1 and scores is None
+        with progress_bar(len(checkpoints), "Layers" if alone else "Checkpoints") as progress:
+            result = (
+                analyze(checkpoints[0], convention, traps=traps, progress=progress)
+                if alone
+                else rank(
+                    checkpoints, *known, convention=convention, traps=traps, progress=progress
+                )
+            )
+        if out is not None:
+            result.save(out)
     show(result, as_json, [f"Wrote {out}."] if out else [], spectra_grids(result, full=False))

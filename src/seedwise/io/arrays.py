@@ -12,7 +12,8 @@ import pandas as pd
 from seedwise.core.errors import InputError, unknown
 from seedwise.core.types import Array
 from seedwise.core.words import listed
-from seedwise.io.opening import check_size, format_of, load_numpy, open_text, reading
+from seedwise.io.failures import parsing
+from seedwise.io.opening import TEXT_ERRORS, check_size, format_of, load_numpy, open_text, reading
 from seedwise.io.sheet import Sheet, named_like_id
 from seedwise.io.tables import sheet_of
 
@@ -69,38 +70,43 @@ def _names_ids(name: str) -> bool:
 def read_arrays(path: Path) -> Bundle | Sheet:
     """An npy, npz or JSON file. JSON that is laid out as a table comes back as one."""
     if format_of(path) in JSON:
-        with reading(path, "JSON"), open_text(path) as stream:
+        with reading(path, "JSON", *TEXT_ERRORS):
             check_size(path, in_lines=False)
-            if format_of(path) == ".jsonl":
-                return _from_json(path, [json.loads(line) for line in stream if line.strip()])
-            return _from_json(path, json.load(stream))
+        by_line = format_of(path) == ".jsonl"
+        with parsing(path, "JSON"), open_text(path) as stream:
+            data = [*map(json.loads, filter(str.strip, stream))] if by_line else json.load(stream)
+        return _from_json(path, data)
     loaded = load_numpy(path)
     return Bundle(path, loaded if isinstance(loaded, dict) else {"predictions": loaded})
 
 
 def _from_json(path: Path, data: Any) -> Bundle | Sheet:
     if isinstance(data, list) and data and isinstance(data[0], dict):
-        return sheet_of(path, pd.json_normalize(data))
+        with parsing(path, "JSON"):
+            frame = pd.json_normalize(data)
+        return sheet_of(path, frame)
     if isinstance(data, list):
-        return Bundle(path, {"predictions": _array(data)})
+        return Bundle(path, {"predictions": _array(path, data)})
     if not isinstance(data, dict) or not data:
         raise InputError(f"{path} holds no list or mapping.", "Save one prediction for each row.")
     if any(isinstance(data.get(name), list) for name in _PREDICTIONS):
-        return Bundle(path, {k: _array(v) for k, v in data.items() if isinstance(v, list)})
+        return Bundle(path, {k: _array(path, v) for k, v in data.items() if isinstance(v, list)})
     entry = next(iter(data.values()))
     # Tables are longer than they are wide, which tells keys that are ids from keys that are names.
     by_id = not isinstance(entry, list | dict) or len(entry) < len(data)
-    if isinstance(entry, dict):
+    if by_id and not isinstance(entry, dict):
+        predictions = _array(path, [*data.values()])
+        return Bundle(path, {"ids": np.array(list(data)), "predictions": predictions})
+    with parsing(path, "JSON"):
         frame = pd.DataFrame.from_dict(data, orient="index" if by_id else "columns")
-        return sheet_of(path, frame.reset_index(names="Unnamed: 0"))
-    if by_id:
-        return Bundle(path, {"ids": np.array(list(data)), "predictions": _array([*data.values()])})
-    return sheet_of(path, pd.DataFrame(data))
+        frame = frame.reset_index(names="Unnamed: 0") if isinstance(entry, dict) else frame
+    return sheet_of(path, frame)
 
 
-def _array(values: list[Any]) -> Array:
+def _array(path: Path, values: list[Any]) -> Array:
     """A null among numbers becomes NaN, which the pool then reports with its row."""
-    array = np.array(values)
-    if array.dtype == object and not any(isinstance(value, str) for value in array.flat):
-        return array.astype(float)
+    with parsing(path, "JSON", TypeError, ValueError, OverflowError):
+        array = np.array(values)
+        if array.dtype == object and not any(isinstance(value, str) for value in array.flat):
+            return array.astype(float)
     return array

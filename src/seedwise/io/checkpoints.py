@@ -6,19 +6,29 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 
-from seedwise.core.errors import InputError
 from seedwise.core.kinds import KINDS
-from seedwise.core.types import Array
+from seedwise.core.types import Array, Label
 from seedwise.io.atomic import SCRATCH, check_could_be_folder, replacing
-from seedwise.io.opening import check_version, inside, load_archive, reading
+from seedwise.io.descriptions import archived_description, check_fields
+from seedwise.io.failures import DamagedFileError, damaged, parsing
+from seedwise.io.opening import inside, load_archive
 
 VERSION = 1
 
 _DESCRIPTION = "seedwise_member"
+_FIELDS = {
+    "run": dict,
+    "model": str,
+    "kind": str,
+    "classes": list[Label] | None,
+    "converged": bool,
+    "not_stored": str | None,
+}
+_WHAT = "a member of a checkpoint"
 
 
 class Entry(NamedTuple):
@@ -62,43 +72,35 @@ def save_entry(path: Path, entry: Entry) -> None:
 
 
 def load_entry(path: Path) -> Entry:
-    with reading(inside(path.parent, path.name), "a member of a checkpoint"):
-        archive = load_archive(path)
-        description = json.loads(archive[_DESCRIPTION].item())
-        check_version(path, description["version"], VERSION)
-        predictions, kind, classes = (
-            archive["predictions"],
-            description["kind"],
-            description["classes"],
-        )
-        sound = (
-            isinstance(description["run"], dict)
-            and {"model", "converged", "not_stored"} <= description.keys()
-            and kind in KINDS
-            and (classes is None or predictions.shape[1:] == (len(classes),))
-            and predictions.ndim > 0
-            and (kind == "labels" or predictions.dtype.kind in "fiu")
-        )
-        if not sound:
-            raise ValueError("its parts do not fit together")
-        return Entry(description, predictions, archive["model"].tobytes())
+    archive = load_archive(inside(path.parent, path.name), _WHAT)
+    description = archived_description(archive, _DESCRIPTION, path, _WHAT, VERSION)
+    check_fields(description, _FIELDS, path, _WHAT)
+    check_fields(archive, dict.fromkeys(["predictions", "model"], np.ndarray), path, _WHAT)
+    predictions, kind, classes = archive["predictions"], description["kind"], description["classes"]
+    consistent = (
+        kind in KINDS
+        and (classes is None or predictions.shape[1:] == (len(classes),))
+        and predictions.ndim > 0
+        and (kind == "labels" or predictions.dtype.kind in "fiu")
+    )
+    if not consistent:
+        raise damaged(path, _WHAT, "its parts do not fit together")
+    return Entry(description, predictions, archive["model"].tobytes())
 
 
 def whole_entry(path: Path) -> Entry | None:
     """None for a file that is missing, or that a power cut or a bad copy left damaged."""
     try:
         return load_entry(path) if path.exists() else None
-    except InputError as error:
-        if error.__cause__ is not None and _damaged(path):
-            return None
-        raise
+    except DamagedFileError:
+        if _passes_checksums(path):  # Then it is whole, but is no checkpoint of ours to replace.
+            raise
+        return None
 
 
-def _damaged(path: Path) -> bool:
+def _passes_checksums(path: Path) -> bool:
     try:
-        with ZipFile(path) as archive:
-            return archive.testzip() is not None
-    except BadZipFile:
-        return True
-    except Exception:  # Unreadable for another reason, which the first error names.
+        with parsing(path, _WHAT), ZipFile(path) as archive:
+            return archive.testzip() is None
+    except DamagedFileError:
         return False

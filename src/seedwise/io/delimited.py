@@ -14,6 +14,7 @@ from seedwise.core.errors import InputError
 from seedwise.core.types import Array
 from seedwise.core.words import counted
 from seedwise.io.cells import is_number, restored
+from seedwise.io.failures import writing
 from seedwise.io.headings import SAMPLE_LINES, has_header, title_lines
 from seedwise.io.limits import MOST_LINE, check_columns
 from seedwise.io.opening import check_size, open_text
@@ -66,7 +67,8 @@ def _delimiter(path: Path) -> str:
         if _commas_are_in_cells(lines):  # They can outnumber the delimiters, and would win.
             lines = [line.replace(",", ".") for line in lines]
         sample = Path(scratch, "sample.csv")
-        sample.write_text("\n".join(lines), encoding="utf-8")
+        with writing(sample):
+            sample.write_text("\n".join(lines), encoding="utf-8")
         query = """SELECT Delimiter FROM sniff_csv(?, quote='"', escape='"', comment='',
             header=false, all_varchar=true, null_padding=true, strict_mode=false, parallel=false,
             max_line_size=?)"""

@@ -9,6 +9,7 @@ import numpy as np
 
 from seedwise.core.errors import InputError
 from seedwise.core.memory import check_memory
+from seedwise.io.failures import DamagedFileError, parsing
 
 MOST_TEXT = 4 * 10**9
 MOST_LINE = 16 * 2**20
@@ -47,30 +48,34 @@ def check_columns(path: Path, count: int) -> None:
         raise InputError(cause, "Check that each row is on a line of its own.")
 
 
-def check_archive(path: Path, stream: BinaryIO | None = None) -> None:
+def check_archive(path: Path, what: str, stream: BinaryIO) -> None:
     """Of an npz, xlsx or skops file. Python's zipfile never gives more than an entry claims."""
-    with zipfile.ZipFile(stream or path) as archive:
+    with parsing(path, what):
+        archive = zipfile.ZipFile(stream)
+    with archive:
         entries = archive.infolist()
         size = sum(entry.file_size for entry in entries)
-        check_memory(size, f"Unpacking {path}", "Check that it is the right file.")
+        check_memory(size, f"Unpacking {path}", "Open it on a machine with more memory.")
         for entry in entries:
             if entry.filename.endswith(".npy"):
-                with archive.open(entry) as array:
-                    check_array(path, array, entry.file_size)
+                with parsing(path, what):
+                    array = archive.open(entry)
+                with array:
+                    check_array(path, what, array, entry.file_size)
             else:
                 _check_compression(path, entry.file_size, entry.compress_size)
 
 
-def check_array(path: Path, stream: IO[bytes], size: int) -> None:
+def check_array(path: Path, what: str, stream: IO[bytes], size: int) -> None:
     """NumPy sets aside whatever memory an npy header asks for."""
     formats = np.lib.format
-    first = formats.read_magic(stream) == (1, 0)
-    shape, _, dtype = (formats.read_array_header_1_0 if first else formats.read_array_header_2_0)(
-        stream
-    )
+    with parsing(path, what):
+        first = formats.read_magic(stream) == (1, 0)
+        read_header = formats.read_array_header_1_0 if first else formats.read_array_header_2_0
+        shape, _, dtype = read_header(stream)
     claimed = math.prod(max(1, abs(side)) for side in shape) * max(1, dtype.itemsize)
     if not dtype.hasobject and claimed > (size if all(shape) else 2**16 * size):
-        raise InputError(
+        raise DamagedFileError(
             f"{path} claims an array of shape {shape}, but holds only {size:,} bytes.",
             "It is damaged or cut short: save it again.",
         )

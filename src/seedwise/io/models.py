@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from seedwise.core.errors import InputError, first_line
+from seedwise.core.errors import InputError, ModelError, first_line
 from seedwise.core.words import listed
+from seedwise.io.failures import DamagedFileError, parsing
 from seedwise.io.limits import check_archive
 
 TRUSTED = frozenset(
@@ -18,6 +19,7 @@ TRUSTED = frozenset(
         "catboost.core.CatBoostClassifier",
         "catboost.core.CatBoostRegressor",
         "collections.OrderedDict",
+        "functools.partial",
         "lightgbm.basic.Booster",
         "lightgbm.sklearn.LGBMClassifier",
         "lightgbm.sklearn.LGBMRegressor",
@@ -36,6 +38,7 @@ TRUSTED = frozenset(
         "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
         "sklearn.tree._tree.Tree",
         "sklearn.utils._bunch.Bunch",
+        "sklearn.utils.validation.check_array",
         "xgboost.core.Booster",
         "xgboost.sklearn.XGBClassifier",
         "xgboost.sklearn.XGBRegressor",
@@ -44,17 +47,23 @@ TRUSTED = frozenset(
 """What may be rebuilt from a file, beside the estimators and arrays that skops itself trusts."""
 
 _SAVED_BY = re.compile(rb'"_sklearn_version":.{0,200}?"content": "\\"([\w.]+)', re.DOTALL)
+_WHAT = "a stored model"
+
+
+class NotStorableError(InputError):
+    """A model cannot be written in skops format, or would not open again as it was."""
+
+
+class UntrustedTypeError(InputError):
+    """A file asks for a type that is not trusted."""
 
 
 def to_bytes(model: Any, remedy: str, also: Collection[str] = ()) -> bytes:
     """The model in skops format, refused unless ``from_bytes`` would open it."""
-    try:
-        data = _dumped(model)
-    except Exception as error:
-        raise InputError(f"The model cannot be stored: {first_line(error)}.", remedy) from error
-    if foreign := _foreign(data, also):
+    data, types = _dump(model, remedy)
+    if foreign := _foreign(types, also):
         cause = f"The model holds {listed(foreign)}, which cannot be opened without running code."
-        raise InputError(cause, remedy)
+        raise NotStorableError(cause, remedy)
     return data
 
 
@@ -62,54 +71,66 @@ def from_bytes(data: bytes, path: Path, also: Collection[str] = ()) -> Any:
     """``also`` names more types to trust, which must not come from the file."""
     import skops.io
 
-    check_archive(path, BytesIO(data))
-    with ZipFile(BytesIO(data)) as archive:
-        saved = _SAVED_BY.search(archive.read("schema.json"))
+    check_archive(path, _WHAT, BytesIO(data))
+    with parsing(path, _WHAT), ZipFile(BytesIO(data)) as archive:
+        schema = archive.read("schema.json")
+    saved = _SAVED_BY.search(schema)
     with saved_by(saved and saved[1].decode(), path):
-        if foreign := _foreign(data, also):
-            raise InputError(
+        with parsing(path, _WHAT):
+            types = skops.io.get_untrusted_types(data=data)
+        if foreign := _foreign(types, also):
+            raise UntrustedTypeError(
                 f"{path} was not opened: it holds {listed(foreign)}, which is not a trusted type.",
                 "seedwise never writes such a file: find out where it came from.",
             )
-        try:
-            return skops.io.loads(data, trusted=[*TRUSTED, *also])
-        except ModuleNotFoundError as error:
-            if "." in str(error.name):
-                raise
-            remedy = f"Run: pip install {error.name}"
-            raise InputError(f"{path} needs {error.name}.", remedy) from error
+        with parsing(path, _WHAT):
+            try:
+                return skops.io.loads(data, trusted=[*TRUSTED, *also])
+            except ModuleNotFoundError as error:
+                if "." in str(error.name):
+                    raise
+                remedy = f"Run: pip install {error.name}"
+                raise InputError(f"{path} needs {error.name}.", remedy) from error
 
 
 @contextmanager
 def saved_by(release: str | None, what: object) -> Iterator[None]:
-    """Under another scikit-learn than a stored model's, a failure says what to install."""
-    own = version("scikit-learn")
-    if release is None or release == own or not re.fullmatch(r"[\w.]+", release):
-        yield
-        return
-    remedy = f"Run: pip install scikit-learn=={release}"
+    """Say what to install when a model from another scikit-learn fails to open or to predict."""
     try:
         yield
-    except Exception as error:
-        if isinstance(error, InputError) and "pip install" in error.remedy:
+    except (DamagedFileError, UntrustedTypeError, ModelError) as error:
+        own = version("scikit-learn")
+        if release in (None, own):
             raise
-        detail = error.cause if isinstance(error, InputError) else f"{first_line(error)}."
-        cause = f"{what} was saved by scikit-learn {release}, and fails under {own}: {detail}"
-        raise InputError(cause, remedy) from error
+        cause = f"{what} was saved by scikit-learn {release}, and fails under {own}: {error.cause}"
+        raise InputError(cause, f"Run: pip install scikit-learn=={release}") from error
+
+
+@contextmanager
+def storing(remedy: str) -> Iterator[None]:
+    """Around a call that serialises a model or tries its restored copy, and nothing else."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        cause = f"The model cannot be stored: {first_line(error)}."
+        raise NotStorableError(cause, remedy) from error
 
 
 def own_types(model: Any) -> list[str]:
     """The classes and functions in a model that are not trusted in a stranger's file."""
-    return _foreign(_dumped(model), ())
+    return _foreign(_dump(model, "")[1], ())
 
 
-def _dumped(model: Any) -> bytes:
+def _dump(model: Any, remedy: str) -> tuple[bytes, list[str]]:
+    """The model's bytes, and the types in them that skops itself does not trust."""
     import skops.io
 
-    return bytes(skops.io.dumps(model, compression=ZIP_DEFLATED, compresslevel=1))
+    with storing(remedy):
+        data = bytes(skops.io.dumps(model, compression=ZIP_DEFLATED, compresslevel=1))
+        return data, skops.io.get_untrusted_types(data=data)
 
 
-def _foreign(data: bytes, also: Collection[str]) -> list[str]:
-    import skops.io
-
-    return sorted(set(skops.io.get_untrusted_types(data=data)) - TRUSTED - set(also))
+def _foreign(types: Collection[str], also: Collection[str]) -> list[str]:
+    return sorted(set(types) - TRUSTED - set(also))

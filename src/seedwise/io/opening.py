@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,9 +11,15 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from seedwise.core.errors import InputError, first_line
+from seedwise.core.errors import InputError
 from seedwise.core.types import Array
+from seedwise.io.failures import parsing
 from seedwise.io.limits import check_archive, check_array, check_text
+
+TEXT_ERRORS = (EOFError, zlib.error)
+"""How gzip rejects a damaged file, apart from OSError."""
+
+_NUMPY = "NumPy arrays without pickled objects"
 
 
 def format_of(path: Path) -> str:
@@ -51,43 +58,29 @@ def inside(folder: Path, name: str) -> Path:
 
 
 @contextmanager
-def reading(path: Path, what: str) -> Iterator[None]:
-    """Damaged files fail inside parsers in too many ways to list, so every failure is caught."""
+def reading(path: Path, what: str, *errors: type[Exception]) -> Iterator[None]:
+    """``parsing``, for a file that may not exist."""
     if not path.is_file():
         problem = "is a folder, not a file" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {problem}.", "Check the path.")
-    try:
+    with parsing(path, what, *errors):
         yield
-    except InputError:
-        raise
-    except UnicodeDecodeError as error:
-        remedy = "Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8')."
-        raise InputError(f"{path} is not UTF-8 text.", remedy) from error
-    except Exception as error:
-        cause = f"{path} cannot be read as {what}: {first_line(error)}."
-        raise InputError(cause, "Check that the file is whole, and of that format.") from error
 
 
 def load_numpy(path: Path) -> Array | dict[str, Array]:
     """An npy file, mapped and not yet read, or the arrays of an npz file."""
-    with reading(path, "NumPy arrays without pickled objects"), path.open("rb") as stream:
+    with reading(path, _NUMPY, OSError), path.open("rb") as stream:
         if stream.read(2) == b"PK":
-            return load_archive(path)
+            return load_archive(path, _NUMPY)
         stream.seek(0)
-        check_array(path, stream, path.stat().st_size)
+        check_array(path, _NUMPY, stream, path.stat().st_size)
+    with parsing(path, _NUMPY):
         return np.lib.format.open_memmap(path, "r")
 
 
-def load_archive(path: Path) -> dict[str, Array]:
-    """An npz file's arrays. Its failures are for ``reading`` to name."""
-    check_archive(path)
-    with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
-        return {name: np.asarray(archive[name]) for name in archive}
-
-
-def check_version(path: Path, version: int, newest: int) -> None:
-    if version > newest:
-        raise InputError(
-            f"{path} has format version {version}, and this seedwise reads up to {newest}.",
-            "Upgrade seedwise.",
-        )
+def load_archive(path: Path, what: str) -> dict[str, Array]:
+    """An npz file's arrays."""
+    with reading(path, what, OSError), path.open("rb") as stream:
+        check_archive(path, what, stream)
+        with parsing(path, what), np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+            return {name: np.asarray(archive[name]) for name in archive}

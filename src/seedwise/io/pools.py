@@ -4,24 +4,35 @@ import json
 import zipfile
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import numpy as np
 
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
-from seedwise.core.types import Location, Metric
+from seedwise.core.types import Label, Location, Metric
 from seedwise.io import models as stored
 from seedwise.io.atomic import replacing, settled
-from seedwise.io.opening import check_version, inside, load_archive, reading
+from seedwise.io.descriptions import archived_description, check_fields
+from seedwise.io.failures import damaged
+from seedwise.io.opening import inside, load_archive, reading
 
 VERSION = 1
 POOL_FILE = "pool.npz"
 
 _DESCRIPTION = "seedwise_pool"
 _ARRAYS = ("predictions", "y", "ids", "groups")
-_FIELDS = ("kind", "classes", "members", "threshold", "positive", "varied")
+_FIELDS = {
+    "kind": str,
+    "classes": list[Label],
+    "members": list[str],
+    "threshold": float | list[float] | None,
+    "positive": Label | None,
+    "varied": str | None,
+}
+_ENCODED_FIELDS = {"metric": str | None, "findings": list[dict[str, str]]}
+_WHAT = "a saved pool"
 
 
 def save_pool(pool: Pool, path: Location, *, models: bool) -> None:
@@ -44,17 +55,23 @@ def save_pool(pool: Pool, path: Location, *, models: bool) -> None:
 
 def load_pool(location: Location) -> Pool:
     path = _file(Path(location))
-    with reading(path, "a saved pool"):
-        archive: dict[str, Any] = load_archive(path)
-        description = json.loads(archive[_DESCRIPTION].item())
-        check_version(path, description["version"], VERSION)
-        models = archive.get("models")
-        return Pool(
-            **{name: archive.get(name) for name in _ARRAYS},
-            **{name: description[name] for name in (*_FIELDS, "metric")},
-            models=None if models is None else stored.from_bytes(models.tobytes(), path),
-            findings=[Finding(**finding) for finding in description["findings"]],
-        )
+    archive: dict[str, Any] = load_archive(path, _WHAT)
+    description = archived_description(archive, _DESCRIPTION, path, _WHAT, VERSION)
+    check_fields(description, _FIELDS | _ENCODED_FIELDS, path, _WHAT)
+    finding_fields = get_type_hints(Finding)
+    for finding in description["findings"]:
+        check_fields(finding, finding_fields, path, _WHAT, "a finding")
+    if np.ndim(archive.get("predictions", 0)) < 2:
+        raise damaged(path, _WHAT, "it has no predictions")
+    models = archive.get("models")
+    return Pool(
+        **{name: archive.get(name) for name in _ARRAYS},
+        **{name: description[name] for name in (*_FIELDS, "metric")},
+        models=None if models is None else stored.from_bytes(models.tobytes(), path),
+        findings=[
+            Finding(*map(finding.get, finding_fields)) for finding in description["findings"]
+        ],
+    )
 
 
 def is_pool(location: Path) -> bool:

@@ -1,11 +1,13 @@
 """A run folder: the model to ship, what it needs from a table, its pool and its report."""
 
+import copy
 import hashlib
 import json
 import pickle
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -18,17 +20,31 @@ from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Estimator, Label
 from seedwise.io import models
-from seedwise.io.atomic import check_could_be_folder, replacing_all, settled
-from seedwise.io.opening import check_version, inside, load_archive, reading
+from seedwise.io.atomic import (
+    SCRATCH,
+    check_could_be_folder,
+    check_writable,
+    exclusive,
+    replacing_all,
+    settled,
+)
+from seedwise.io.descriptions import check_fields, parse_description
+from seedwise.io.failures import damaged, parsing
+from seedwise.io.fingerprints import fingerprints
+from seedwise.io.opening import inside, load_archive, reading
 from seedwise.io.pools import POOL_FILE, save_pool
+from seedwise.io.redaction import drop_row_arrays
 
-VERSION = 1
+VERSION = 2
 MANIFEST, SKOPS, PICKLE = "run.json", "model.skops", "model.pkl"
 ROWS, CHECKPOINT = "rows.npz", "checkpoint"
 REPORT_HTML, REPORT_JSON = "report.html", "report.json"
 
 _FILES = (MANIFEST, SKOPS, PICKLE, POOL_FILE, ROWS, REPORT_HTML, REPORT_JSON)
-_NOISE = ("measure", "value", "low", "high", "source")
+_FIELDS = {"pickled": bool, "sha256": str, "scikit_learn": str, "noise": dict}
+_NOISE = {"measure": str, "value": float, "low": float, "high": float, "source": str}
+_LOCK = f"{SCRATCH}lock"
+_DESCRIPTION = "a run's description"
 _USE_PICKLE = "Pass --pickle to save it as a pickle, which runs code when it is opened."
 
 
@@ -68,21 +84,33 @@ class Run:
 
     Attributes:
         noise: The fields of the ``Noise`` between reruns of its strategy.
-        training_keys, holdout_keys: Hashes of the rows on each side of its split.
+        training_keys, holdout_keys: The hashes of the distinct rows on each side of its split.
+            Only their fingerprints are saved. None if the run was opened without them.
         scikit_learn: The version that saved it, once it has been opened again.
+        version: The format of the folder that it came from.
     """
 
     model: Estimator
     contract: Contract
     noise: Mapping[str, Any]
-    training_keys: Array
-    holdout_keys: Array
+    training_keys: Array | None
+    holdout_keys: Array | None
     scikit_learn: str | None = field(default=None, kw_only=True)
+    version: int = field(default=VERSION, kw_only=True)
+
+
+@contextmanager
+def reserve_folder(folder: Path, overwrite: bool) -> Iterator[None]:
+    """Check a run's folder before any training, and keep other commands from writing to it."""
+    check_could_be_folder(folder, "run")
+    check_writable(folder)
+    with exclusive(folder, folder / _LOCK):
+        check_folder(folder, overwrite)
+        yield
 
 
 def check_folder(folder: Path, overwrite: bool) -> None:
-    """Refuse, before any training, a folder whose files would be replaced unasked."""
-    check_could_be_folder(folder, "run")
+    """Refuse a folder whose files would be replaced unasked."""
     taken = [name for name in _FILES if (settled(folder) / name).exists()]
     if taken and not overwrite:
         held = "an earlier run" if MANIFEST in taken else taken[0]
@@ -101,6 +129,12 @@ def save_run(
     as_pickle: bool,
 ) -> None:
     """Write every file aside, then move them in. Other files in the folder are left alone."""
+    assert run.training_keys is not None
+    assert run.holdout_keys is not None
+    training, holdout = fingerprints(run.training_keys), fingerprints(run.holdout_keys)
+    pool = copy.copy(pool)
+    pool.groups = pool.units()  # Groups are named by the exact hashes of their rows.
+    drop_row_arrays(run.model)
     name = PICKLE if as_pickle else SKOPS
     data = pickle.dumps(run.model) if as_pickle else models.to_bytes(run.model, _USE_PICKLE)
     manifest = {
@@ -116,61 +150,72 @@ def save_run(
     with replacing_all(folder, _FILES) as staged:
         (staged / name).write_bytes(data)
         save_pool(pool, staged / POOL_FILE, models=False)
-        np.savez(staged / ROWS, training=run.training_keys, holdout=run.holdout_keys)
+        np.savez(staged / ROWS, training=training, holdout=holdout)
         for file, text in texts.items():
             (staged / file).write_text(text, encoding="utf-8")
 
 
-def load_run(folder: Path, allow_pickle: bool = False) -> Run:
+def load_run(folder: Path, allow_pickle: bool = False, *, with_rows: bool = True) -> Run:
+    """Open a run. Its fingerprints are read if they are there, unless ``with_rows`` is false."""
     folder = settled(folder)
-    if not (folder / MANIFEST).is_file():
-        raise InputError(f"{folder} is not a run folder.", "Give the --out of seedwise fit.")
-    with reading(inside(folder, MANIFEST), "a run's description"):
-        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-        check_version(folder, manifest["version"], VERSION)
-        contract = _contract(manifest)
-        pickled, digest, needs = (manifest[k] for k in ("pickled", "sha256", "scikit_learn"))
-        noise = dict(manifest["noise"])
-        if missing := [name for name in _NOISE if name not in noise]:
-            raise ValueError(f"its noise has no {missing[0]}")
-        if not re.fullmatch(r"[\w.]+", needs):
-            raise ValueError(f"its scikit_learn is {needs!r}")
-    with reading(inside(folder, ROWS), "a run's row hashes"):
-        rows = load_archive(folder / ROWS)
-        keys = rows["training"], rows["holdout"]
-    path = inside(folder, PICKLE if pickled else SKOPS)
-    if pickled and not allow_pickle:
-        raise InputError(
-            f"{path} is a pickle, and opening one runs code from it.",
-            "If you trust where it came from, pass --allow-pickle.",
-        )
-    with reading(path, f"a model saved by scikit-learn {needs}"):
-        data = path.read_bytes()
-        if hashlib.sha256(data).hexdigest() != digest:
-            raise InputError(
-                f"{path} is not the model that {MANIFEST} describes.",
-                "Copy the whole run folder again, or rerun seedwise fit.",
-            )
-        with models.saved_by(needs, path), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Trying to unpickle")  # It is said once, below.
-            model = pickle.loads(data) if pickled else models.from_bytes(data, path)
+    manifest = _load_manifest(folder)
+    contract = Contract(**{name: manifest[name] for name in Contract.__dataclass_fields__})
+    has_rows = with_rows and (folder / ROWS).exists()
+    keys = _load_fingerprints(inside(folder, ROWS)) if has_rows else (None, None)
+    model, needs = _load_model(folder, manifest, allow_pickle), manifest["scikit_learn"]
     if needs != (own := version("scikit-learn")):
         warnings.warn(
             f"{folder} was saved by scikit-learn {needs}, and this is {own}. To be sure of the "
             f"same answers, run: pip install scikit-learn=={needs}",
             stacklevel=2,
         )
-    return Run(model, contract, noise, *keys, scikit_learn=needs)
+    noise = manifest["noise"]
+    return Run(model, contract, noise, *keys, scikit_learn=needs, version=manifest["version"])
 
 
-def _contract(manifest: Mapping[str, Any]) -> Contract:
-    fields = {name: manifest[name] for name in Contract.__dataclass_fields__ if name in manifest}
-    for name, expected in get_type_hints(Contract).items():
-        value = fields.get(name)
-        if expected == list[str]:
-            fits = isinstance(value, list) and all(isinstance(item, str) for item in value)
-        else:
-            fits = isinstance(value, expected) or (name == "threshold" and isinstance(value, int))
-        if not fits:
-            raise ValueError(f"its {name} is {value!r}")
-    return Contract(**fields)
+def _load_manifest(folder: Path) -> dict[str, Any]:
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} is not a run folder.", "Give the --out of seedwise fit.")
+    path = inside(folder, MANIFEST)
+    with reading(path, _DESCRIPTION):
+        text = path.read_bytes()
+    manifest = parse_description(text, path, _DESCRIPTION, VERSION)
+    manifest.setdefault("time", None)  # Version 1 may lack it.
+    check_fields(manifest, _FIELDS | get_type_hints(Contract), path, _DESCRIPTION)
+    check_fields(manifest["noise"], _NOISE, path, _DESCRIPTION, "its noise")
+    if not re.fullmatch(r"[\w.]+", manifest["scikit_learn"]):
+        raise damaged(path, _DESCRIPTION, f"its scikit_learn is {manifest['scikit_learn']!r}")
+    return manifest
+
+
+def _load_fingerprints(path: Path) -> tuple[Array, Array]:
+    """Version 1 stored whole hashes, which are cut short here."""
+    what = "a run's row fingerprints"
+    archive = load_archive(path, what)
+    for side in ("training", "holdout"):
+        if side not in archive or archive[side].dtype != np.uint64 or archive[side].ndim != 1:
+            raise damaged(path, what, f"it has no list of {side} rows")
+    return fingerprints(archive["training"]), fingerprints(archive["holdout"])
+
+
+def _load_model(folder: Path, manifest: Mapping[str, Any], allow_pickle: bool) -> Estimator:
+    pickled, needs = manifest["pickled"], manifest["scikit_learn"]
+    path, what = inside(folder, PICKLE if pickled else SKOPS), "a stored model"
+    if pickled and not allow_pickle:
+        raise InputError(
+            f"{path} is a pickle, and opening one runs code from it.",
+            "If you trust where it came from, pass --allow-pickle.",
+        )
+    with reading(path, what):
+        data = path.read_bytes()
+    if hashlib.sha256(data).hexdigest() != manifest["sha256"]:
+        raise InputError(
+            f"{path} is not the model that {MANIFEST} describes.",
+            "Copy the whole run folder again, or rerun seedwise fit.",
+        )
+    with models.saved_by(needs, path), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Trying to unpickle")  # ``load_run`` says it once.
+        if not pickled:
+            return models.from_bytes(data, path)
+        with parsing(path, what):
+            return pickle.loads(data)

@@ -1,9 +1,11 @@
 """Read and write tables."""
 
+import csv
 import glob
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import TypeAlias
@@ -17,8 +19,9 @@ from seedwise.core.types import Array, Location
 from seedwise.io.atomic import replacing
 from seedwise.io.cells import inert, is_number
 from seedwise.io.delimited import read_delimited
+from seedwise.io.failures import damaged
 from seedwise.io.limits import check_cells, check_columns
-from seedwise.io.opening import format_of, reading
+from seedwise.io.opening import TEXT_ERRORS, format_of, reading
 from seedwise.io.sheet import Sheet
 
 PARQUET = (".parquet", ".pq")
@@ -45,17 +48,17 @@ def read_table(location: Location, decimal: str | None = None, sheet: str | None
     if format_of(path) in _OTHER_SPREADSHEETS:
         raise InputError(f"{path} is a spreadsheet.", "Save it as xlsx, or as 'CSV UTF-8'.")
     if format_of(path) in PARQUET:
-        with reading(path, "Parquet"), duckdb.connect() as connection:
+        with _reading_with_duckdb(path, "Parquet"), duckdb.connect() as connection:
             table = connection.read_parquet(glob.escape(str(path.resolve())))
             check_cells(path, math.prod(table.shape), bytes_each=24)
-            return sheet_of(path, table.df())
+            frame = table.df()
+        return sheet_of(path, frame)
     if format_of(path) in WORKBOOK:
         from seedwise.io.workbooks import read_workbook
 
-        with reading(path, "an xlsx workbook"):
-            (header, cells), delimiter = read_workbook(path, sheet), "\t"
+        (header, cells), delimiter = read_workbook(path, sheet), "\t"
     else:
-        with reading(path, "CSV"):
+        with _reading_with_duckdb(path, "CSV", csv.Error, *TEXT_ERRORS):
             header, rows, delimiter = read_delimited(path, decimal)
         cells = [*rows.T]
     names = header or [f"column {i + 1}" for i in range(len(cells))]
@@ -63,6 +66,15 @@ def read_table(location: Location, decimal: str | None = None, sheet: str | None
     columns = _named(path, [names[i] or _unnamed(i, names) for i in used], [cells[i] for i in used])
     open_mark = delimiter == ";" or (delimiter != "," and _has_number_commas(columns.values()))
     return Sheet(path, columns, header is not None, decimal, None if open_mark else ".")
+
+
+@contextmanager
+def _reading_with_duckdb(path: Path, what: str, *errors: type[Exception]) -> Iterator[None]:
+    with reading(path, what, duckdb.Error, *errors):
+        try:
+            yield
+        except duckdb.OutOfMemoryException as error:
+            raise MemoryError(f"while reading {path}") from error
 
 
 def _unnamed(place: int, taken: Sequence[str]) -> str:
@@ -81,7 +93,11 @@ def sheet_of(path: Path, frame: pd.DataFrame) -> Sheet:
     for name, series in frame.items():
         name = "Unnamed: 0" if name == "__index_level_0__" else str(name).strip()
         if len(series) and isinstance(series.iloc[0], list | np.ndarray):
-            entries = np.array(series.tolist(), dtype=float).T
+            try:
+                entries = np.array(series.tolist(), dtype=float).T
+            except (TypeError, ValueError, OverflowError) as error:
+                detail = f"the lists in {name!r} are not numbers of one length"
+                raise damaged(path, "a table", detail) from error
             names += [f"{name}[{i}]" for i in range(len(entries))]
             columns += list(entries)
         else:
@@ -120,6 +136,8 @@ def write_table(frame: pd.DataFrame, location: Location) -> None:
                     connection.from_df(frame).write_parquet(str(scratch))
             except duckdb.IOException as error:  # Such as a full disk.
                 raise OSError(first_line(error)) from error
+            except duckdb.OutOfMemoryException as error:
+                raise MemoryError(f"while writing {location}") from error
         elif format_of(scratch) in _NOT_WRITTEN:
             cause = f"seedwise does not write {format_of(scratch)} files."
             raise InputError(cause, "Write a .csv or .parquet file.")

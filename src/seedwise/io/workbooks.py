@@ -7,7 +7,7 @@ from contextlib import closing
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from openpyxl import load_workbook
@@ -17,18 +17,22 @@ from seedwise.core.labels import key
 from seedwise.core.types import Array
 from seedwise.core.words import listed
 from seedwise.io.cells import NUMBER_GAPS
+from seedwise.io.failures import damaged, parsing
 from seedwise.io.headings import has_header, title_lines
 from seedwise.io.limits import check_archive, check_cells
+from seedwise.io.opening import reading
 from seedwise.io.sheet import loose
 
 _Row = dict[int, str | float]
+_WHAT = "an xlsx workbook"
 
 
 def read_workbook(path: Path, name: str | None) -> tuple[list[str] | None, list[Array]]:
     """The header if there is one, and the columns: numbers where the cells are, or else text."""
-    check_archive(path)
-    with warnings.catch_warnings(action="ignore"):  # About styles and other things that it drops.
-        rows = _rows(path, name)
+    with reading(path, _WHAT, OSError), path.open("rb") as file:
+        check_archive(path, _WHAT, file)
+        with warnings.catch_warnings(action="ignore"):  # About styles and other things it drops.
+            rows = _rows(path, file, name)
     places = sorted({place for row in rows for place in row})
     if not places:
         raise InputError(f"{path} is empty.", "Check that it is the right file.")
@@ -41,14 +45,16 @@ def read_workbook(path: Path, name: str | None) -> tuple[list[str] | None, list[
     return header, [*map(_typed, values[start:].T, text[start:].T)]
 
 
-def _rows(path: Path, name: str | None) -> list[_Row]:
+def _rows(path: Path, file: BinaryIO, name: str | None) -> list[_Row]:
     """A formula's result is kept apart from it, so a sheet with formulas is read twice."""
 
     def read(results: bool) -> tuple[list[_Row], set[str]]:
         rows, seen = [], set()
-        with path.open("rb") as file, closing(load_workbook(file, True, data_only=results)) as book:
-            for cells in _filled(book[_chosen(path, book, name)]):
-                rows.append({c.column: value for c in cells if (value := _value(c)) != ""})
+        with parsing(path, _WHAT):
+            book = load_workbook(file, True, data_only=results)
+        with closing(book):
+            for cells in _filled(path, book[_chosen(path, book, name)]):
+                rows.append({c.column: value for c in cells if (value := _value(path, c)) != ""})
                 seen |= {c.coordinate for c in cells if results or c.data_type == "f"}
         return [*filter(None, rows)], seen
 
@@ -71,30 +77,39 @@ def _chosen(path: Path, book: Any, name: str | None) -> str:
             raise unknown(f"{path} has no sheet {name!r}.", name, titles)
         return str(found[0])
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    lines = {sheet.title: len([*islice(_filled(sheet), 3)]) for sheet in visible}
+    if not visible:
+        raise InputError(f"{path} has no visible sheet.", "Unhide the one that holds the table.")
+    lines = {sheet.title: len([*islice(_filled(path, sheet), 3)]) for sheet in visible}
     tables = [title for title, count in lines.items() if count == max(lines.values())]
     if len(tables) > 1 and lines[tables[0]]:
         raise InputError(f"{path} has the sheets {listed(tables, 8)}.", "Name one with --sheet.")
     return str(tables[0])
 
 
-def _filled(sheet: Any) -> Iterator[list[Any]]:
+def _filled(path: Path, sheet: Any) -> Iterator[list[Any]]:
     """Each row's cells that hold something. A formula's empty text has a type of its own."""
     sheet.reset_dimensions()  # Some programs write wrong ones.
-    for row in sheet.iter_rows():
-        if cells := [c for c in row if c.value is not None or c.data_type == "str"]:
-            yield cells
+    with parsing(path, _WHAT):  # openpyxl parses each row only when it is asked for.
+        for row in sheet.iter_rows():
+            if cells := [c for c in row if c.value is not None or c.data_type == "str"]:
+                yield cells
 
 
-def _value(cell: Any) -> str | float:
+def _value(path: Path, cell: Any) -> str | float:
     value = cell.value
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
     if isinstance(value, bool) or not isinstance(value, int | float):
         return "" if value is None else str(value).strip()
-    if isinstance(value, int) and re.fullmatch("00+", cell.number_format):
-        return str(value).zfill(len(cell.number_format))  # An id that is shown as 007.
-    return str(value) if isinstance(value, int) and abs(value) >= 2**53 else value
+    if isinstance(value, float):
+        return value
+    try:
+        number_format = cell.number_format
+    except IndexError as error:
+        raise damaged(path, _WHAT, f"the style of cell {cell.coordinate} is missing") from error
+    if re.fullmatch("00+", number_format):
+        return str(value).zfill(len(number_format))  # An id that is shown as 007.
+    return str(value) if abs(value) >= 2**53 else value
 
 
 def _typed(values: Array, text: Array) -> Array:

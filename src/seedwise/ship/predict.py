@@ -1,14 +1,13 @@
 """Score new rows with a saved model."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
 
-from seedwise.core.errors import InputError, first_line
+from seedwise.core.errors import model_errors
 from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.types import Estimator, Label
 from seedwise.core.words import counted, listed
@@ -44,10 +43,12 @@ def predict_table(run: Run, sheet: Sheet) -> Scored:
         taken = id_name in ("prediction", *(f"p_{c}" for c in getattr(model, "classes_", ())))
         columns[f"id_{id_name}" if taken else id_name] = sheet.text(id_name)
     with saved_by(run.scikit_learn, "The run"), scoring(sheet):
-        columns["prediction"] = np.ravel(model.predict(X))
-        if hasattr(model, "predict_proba"):
-            names = [f"p_{label}" for label in model.classes_]
-            columns |= dict(zip(names, model.predict_proba(X).T, strict=True))
+        predictions = model.predict(X)
+        probabilities = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+    columns["prediction"] = np.ravel(predictions)
+    if probabilities is not None:
+        names = [f"p_{label}" for label in model.classes_]
+        columns |= dict(zip(names, probabilities.T, strict=True))
     return Scored(
         frame=pd.DataFrame(columns),
         rows=len(sheet),
@@ -65,15 +66,10 @@ def check_works(run: Run, sheet: Sheet) -> None:
         predict_table(run, sheet.take(np.arange(1)))
 
 
-@contextmanager
-def scoring(sheet: Sheet) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        raise InputError(
-            f"The model cannot score {sheet.path}: {first_line(error)}.",
-            "Check the table's values, and that scikit-learn is the version named in run.json.",
-        ) from error
+def scoring(sheet: Sheet) -> AbstractContextManager[None]:
+    """Around a saved model's own calls on a table, and nothing else."""
+    remedy = "Check the table's values, and that scikit-learn is the version named in run.json."
+    return model_errors(f"Scoring {sheet.path}", remedy)
 
 
 def _new_levels(model: Estimator, X: pd.DataFrame) -> list[Finding]:
@@ -84,7 +80,7 @@ def _new_levels(model: Estimator, X: pd.DataFrame) -> list[Finding]:
         if len(new) and (len(levels) < MOST_LEVELS or len(new) == X[name].count() > MOST_LEVELS):
             message = (
                 f"In {counted(len(new), 'row')}, {name!r} is {listed(new.unique().tolist())}, "
-                "which the model never saw and treats as a gap."
+                "which the model never saw, or saw only once, and treats as a gap."
             )
             findings.append(Finding("new_level", message, "Check the spelling, or retrain."))
     return findings

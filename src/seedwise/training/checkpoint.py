@@ -1,5 +1,6 @@
 """Keep each member on disk as it finishes, so that a pool can be resumed or grown."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -8,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from seedwise.core.errors import InputError, first_line
+from seedwise.core.errors import InputError
 from seedwise.core.results import Finding
 from seedwise.core.shelf import Shelf
 from seedwise.core.types import Array, Estimator
 from seedwise.io import models
+from seedwise.io.atomic import check_writable
 from seedwise.io.checkpoints import (
     Entry,
     entry_path,
@@ -22,13 +24,13 @@ from seedwise.io.checkpoints import (
     save_entry,
     whole_entry,
 )
-from seedwise.io.opening import reading
+from seedwise.io.failures import DamagedFileError, parsing
 from seedwise.learners import family_of
 from seedwise.learners.outputs import predict
 from seedwise.training.containers import taken
 from seedwise.training.data import Data
-from seedwise.training.fitting import Fitted, fit_alone, tasks_of, watched
-from seedwise.training.members import Member
+from seedwise.training.fitting import Fitted, fit_alone, tasks_of
+from seedwise.training.members import Member, contained
 from seedwise.training.signature import digest, libraries, settings_digest
 
 _ROWS_TO_COMPARE = 1000
@@ -80,6 +82,7 @@ class Store:
     def find(self, member: Member, varied: str) -> Fitted | None:
         path = entry_path(self.folder, member.name, varied)
         if (entry := whole_entry(path)) is None:
+            check_writable(self.folder)  # Only now: a finished checkpoint may be read-only.
             return None
         said = entry.description
         self._check(
@@ -95,7 +98,7 @@ class Store:
         path, packed, obstacle = entry_path(self.folder, member.name, varied), b"", None
         try:
             packed = self._packed(member, fitted)
-        except InputError as error:
+        except models.NotStorableError as error:
             if self.checkpoint.check is not None:
                 self.checkpoint.check(fitted.model)
             obstacle = self.without_model[path] = error.cause
@@ -128,19 +131,23 @@ class Store:
     def _packed(self, member: Member, fitted: Fitted) -> bytes:
         """The model's bytes, refused unless they open as a model that is set and answers alike."""
         rows = taken(self.data.holdout, np.arange(min(_ROWS_TO_COMPARE, len(fitted.predictions))))
+        packed = _to_bytes(fitted.model, member.model)
         try:
-            packed = _to_bytes(fitted.model, member.model)
             pair = fitted.model, _from_bytes(packed, self.folder, member.model)
-            with watched(member):
-                before, after = (predict(model, rows, fitted.kind) for model in pair)
-        except InputError:
-            raise
-        except Exception as error:  # Such as a lambda, which cannot be found again by its name.
-            raise InputError(f"The model cannot be stored: {first_line(error)}.", "") from error
+        except DamagedFileError as error:  # Such as a lambda, which cannot be found by its name.
+            cause = f"The model cannot be stored, since it does not open again: {error.detail}."
+            raise models.NotStorableError(cause, "") from error
+        with (
+            contained(member.seed, member.library_threads),
+            warnings.catch_warnings(action="ignore"),  # They were passed on after training.
+            models.storing(""),
+        ):
+            before, after = (predict(model, rows, fitted.kind) for model in pair)
         # A model that is restored into its recipe takes its settings from there.
         set_alike = family_of(member.model).state or len({*map(settings_digest, pair)}) == 1
         if not (set_alike and _alike(before, after)):
-            raise InputError("The model is not the same once it has been stored and opened.", "")
+            cause = "The model is not the same once it has been stored and opened."
+            raise models.NotStorableError(cause, "")
         return packed
 
     def _check(self, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
@@ -168,20 +175,23 @@ def _opened(path: Path, run: Mapping[str, Any], recipe: Estimator) -> Estimator:
             f"{path} was deleted or replaced, and the pool kept a model there.",
             "Call train again. To free a pool from its checkpoint, save it first.",
         )
-    with reading(path, "a stored model"):
-        return _from_bytes(entry.model, path, recipe)
+    return _from_bytes(entry.model, path, recipe)
 
 
 def _to_bytes(model: Estimator, recipe: Estimator) -> bytes:
     if state := family_of(recipe).state:
-        return models.to_bytes(state.dump(model), "")
+        with models.storing(""):
+            plain = state.dump(model)
+        return models.to_bytes(plain, "")
     return models.to_bytes(model, "", models.own_types(recipe))
 
 
 def _from_bytes(data: bytes, path: Path, recipe: Estimator) -> Estimator:
     """The recipe's own classes are trusted too, since they come from the call and not the file."""
     if state := family_of(recipe).state:
-        return state.restore(recipe, models.from_bytes(data, path))
+        stored = models.from_bytes(data, path)
+        with parsing(path, "a stored model"):
+            return state.restore(recipe, stored)
     return models.from_bytes(data, path, models.own_types(recipe))
 
 

@@ -15,13 +15,14 @@ from seedwise.io.sheet import Sheet, is_unnamed
 from seedwise.io.times import time_ranks
 from seedwise.training.features import Columns, content_keys, feature_frame, sort_columns
 from seedwise.training.leaks import without_leaks
-from seedwise.training.lineage import seen_by
+from seedwise.training.lineage import anchor_matches, matches
 from seedwise.training.rows import Rows, rows_of
 from seedwise.training.splitting import (
     by_hash,
     check_split,
     latest,
     time_span,
+    trained_in_time,
     with_learnable_classes,
 )
 from seedwise.training.targets import is_regression, targets, with_target
@@ -78,9 +79,9 @@ class Dataset:
         y = targets(sheet, known, target, self.task == "regression")
         rows = rows_of(sheet, known, y, replace(self.columns, free_text=[]), self.id, self.key)
         fitted = np.concatenate([self.keys_of(self.training), self.keys_of(self.holdout)])
-        seen = np.isin(rows.keys, fitted) | (
-            anchor is not None and seen_by(anchor, sheet)[0][known]
-        )
+        seen = np.isin(rows.keys, fitted)
+        if anchor is not None and (found := matches(anchor, sheet)) is not None:
+            seen[~seen] = found[0].take(known).take(~seen).significant
         if self.key is None and _by_chance(seen, fitted):
             return rows, findings
         same = "content" if self.key is None else repr(self.key)
@@ -92,8 +93,9 @@ class Dataset:
             )
         if seen.any():
             message = (
-                f"{counted(int(seen.sum()), 'test row')} with the same {same} as a row that the "
-                "model or its anchor has met stayed out of the test score."
+                f"{counted(int(seen.sum()), 'test row')} stayed out of the test score, for having "
+                f"the same {same} as a row that the model has met"
+                + ("." if anchor is None else ", or the fingerprint of one that its anchor has.")
             )
             findings.append(Finding("test_overlap", message, "Check how the test rows were drawn."))
         return rows.take(~seen), findings
@@ -127,14 +129,15 @@ def dataset_of(sheet: Sheet, roles: Roles, anchor: Run | None = None) -> Dataset
     X = feature_frame(sheet, columns.numeric, columns.text)[known]
     columns, leaks = without_leaks(columns, X, y, regression, keep)
     rows = rows_of(sheet, known, y.astype(float) if regression else y, columns, id_name, key)
-    unseen = np.zeros((2, len(sheet)), bool)
-    trained, held = (side[known] for side in (seen_by(anchor, sheet) if anchor else unseen))
+    trained, held = (side.take(known) for side in anchor_matches(anchor, sheet))
     if time is None:
-        aside = by_hash(rows, roles.holdout, trained, held)
+        aside = by_hash(rows, roles.holdout, trained.found, held.found)
     else:
         rows = replace(rows, times=time_ranks(sheet, time)[known])
         findings += [time_span(rows, sheet.text(time)[known], roles.holdout, time)]
-        rows, aside = latest(rows, roles.holdout, trained, key, findings)
+        same_split = anchor is not None and anchor.contract.time == time
+        met = trained_in_time(rows, trained) if same_split else trained.found
+        rows, aside = latest(rows, roles.holdout, met, key, findings)
     if not regression:
         rows, aside = with_learnable_classes(rows, aside, target, findings)
     check_split(sheet, rows, aside, target, key, time)

@@ -1,5 +1,6 @@
 """From a user's table to what a model can learn from, in plain scikit-learn steps."""
 
+import copy
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from seedwise.core.errors import InputError
 from seedwise.core.labels import key, spelled_alike
 from seedwise.core.results import Finding
-from seedwise.core.types import Array
+from seedwise.core.types import Array, Estimator
 from seedwise.core.words import listed
 from seedwise.io.cells import GAPS
 from seedwise.io.runs import Run
@@ -25,6 +26,7 @@ from seedwise.training.hashing import row_hashes
 
 MOST_LEVELS = 50
 
+_FEWEST_ROWS_A_LEVEL = 2
 _NEARLY_ALL = 0.8
 _LARGEST = float(np.finfo(np.float32).max)
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -164,10 +166,18 @@ def preparation(
 
     Numbers are filled with their median, flagged where missing, and standardised. Text gets one
     indicator for each of its commonest levels, in any letter case. A gap and a rare or new level
-    set none, so the model answers alike however a gap is spelled.
+    set none, so the model answers alike however a gap is spelled. A level of a single row is rare:
+    it teaches nothing, and may be a name or an id, which the saved model must not hold.
     """
     counts = {name: lowered(training[name]).value_counts() for name in sorted(columns.text)}
-    levels = {name: _commonest(counted) for name, counted in counts.items() if len(counted)}
+    shared = {name: counted[counted >= _FEWEST_ROWS_A_LEVEL] for name, counted in counts.items()}
+    levels = {name: _commonest(counted) for name, counted in shared.items() if len(counted)}
+    unique = [name for name, counted in counts.items() if len(counted) and name not in levels]
+    if not columns.numeric and not levels:
+        raise InputError(
+            f"No level of {listed(columns.text)} occurs in two training rows.",
+            "The table needs numbers, or categories that repeat, beside the target.",
+        )
     numbers = make_pipeline(
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
         StandardScaler(),
@@ -185,7 +195,10 @@ def preparation(
         ),
     )
     findings = []
-    if crowded := [name for name, counted in counts.items() if len(counted) > MOST_LEVELS]:
+    if unique:
+        message = f"No level of {listed(unique)} occurs in two training rows, so none was learnt."
+        findings.append(Finding("unique_levels", message, "Group the levels if they matter."))
+    if crowded := [name for name, counted in shared.items() if len(counted) > MOST_LEVELS]:
         message = f"Only the {MOST_LEVELS} commonest levels of {listed(crowded)} are told apart."
         findings.append(Finding("many_levels", message, "Group the rare ones if they matter."))
     steps = [("numbers", numbers, sorted(columns.numeric)), ("text", text, [*levels])]
@@ -213,6 +226,28 @@ def known_levels(model: Pipeline) -> dict[str, list[str]]:
         return {}
     _, text, names = model["prepare"].transformers[-1]
     return dict(zip(names, text[-1].categories, strict=True))
+
+
+def inheritable_model(anchor: Run, training: pd.DataFrame) -> Estimator:
+    """The anchor's model, without the levels of single rows that a student would inherit from it.
+
+    Only version 1 kept such levels. Their counts were not stored, so these rows decide.
+    """
+    if anchor.version > 1 or "prepare" not in anchor.model.named_steps:
+        return anchor.model
+    model = copy.deepcopy(anchor.model)
+    columns = {loose(name): column for name, column in training.items()}
+    encoder = model["prepare"].named_transformers_["text"][-1]
+    for place, (name, levels) in enumerate(known_levels(model).items()):
+        counts = lowered(columns.get(loose(name), pd.Series())).value_counts()
+        # The encoder sees only lower case, so no cell can match the placeholder.
+        levels[:] = [
+            level if counts.get(level, 0) >= _FEWEST_ROWS_A_LEVEL else f"REMOVED {number}"
+            for number, level in enumerate(levels)
+        ]
+        encoder.categories[place] = levels
+        encoder.categories_[place] = np.array(levels, object)
+    return model
 
 
 def _commonest(counts: pd.Series) -> list[str]:

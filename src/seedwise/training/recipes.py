@@ -11,7 +11,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from seedwise import learners
-from seedwise.core.errors import InputError, first_line
+from seedwise.core.errors import InputError, first_line, model_errors
 from seedwise.core.types import Estimator
 from seedwise.learners.settings import steps_of
 from seedwise.learners.wrappers import innermost
@@ -36,6 +36,8 @@ def _own_function(name: str, classifier: bool) -> Callable[[int], Estimator]:
     sys.path.append(str(Path.cwd()))
     try:
         function = resolve_name(name)
+    except MemoryError:
+        raise
     except Exception as error:
         raise InputError(
             f"--model {name} cannot be imported: {first_line(error)}.",
@@ -48,11 +50,9 @@ def _called(
     function: Callable[[int], Estimator], name: str, classifier: bool, seed: int
 ) -> Estimator:
     remedy = "It must take a seed and return an unfitted scikit-learn estimator."
-    try:
+    with model_errors(f"--model {name}", remedy):
         model = function(seed)
         made = model.__sklearn_tags__().estimator_type
-    except Exception as error:
-        raise InputError(f"--model {name} failed: {first_line(error)}.", remedy) from error
     wanted = "classifier" if classifier else "regressor"
     if made not in (wanted, None):
         raise InputError(

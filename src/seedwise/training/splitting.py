@@ -8,6 +8,7 @@ from seedwise.core.types import Array
 from seedwise.core.words import counted, listed
 from seedwise.io.sheet import Sheet, check_spellings
 from seedwise.training.hashing import held_out
+from seedwise.training.lineage import Matches
 from seedwise.training.rows import Rows
 
 _FEWEST_ROWS = 5
@@ -15,7 +16,10 @@ _MOST_CLASSES = 1000
 
 
 def by_hash(rows: Rows, share: float, trained: Array, held: Array) -> Array:
-    """Which rows are held out. Those that an anchor ``trained`` on or ``held`` keep their side."""
+    """Which rows are held out. Those that an anchor ``trained`` on or ``held`` keep their side.
+
+    A row that matches both goes to training, so a false match never exposes a trained row.
+    """
     aside = np.isin(rows.keys, rows.keys[held_out(rows.keys, share) | held])
     return np.asarray(aside & ~np.isin(rows.keys, rows.keys[trained]))
 
@@ -30,10 +34,26 @@ def latest(
     late = _late(rows, share)
     met = late & (trained | (np.isin(rows.keys, rows.keys[~late]) & (key is not None)))
     if met.any():
-        why = "the anchor was trained on" if key is None else f"have a {key!r} that was trained on"
+        why = (
+            "may have trained the anchor" if key is None else f"have a {key!r} that was trained on"
+        )
         message = f"Of the latest rows, {int(met.sum()):,} that {why} stayed out."
         findings.append(Finding("late_rows_unused", message, "The hold-out is that much smaller."))
     return rows.take(~met), late[~met]
+
+
+def trained_in_time(rows: Rows, trained: Matches) -> Array:
+    """The rows that trained an anchor which was itself split by time.
+
+    It trained on every row up to some time, which shows as the point where most rows stop matching.
+    Later matches are false, unless there are too many for that, as when groups recur.
+    """
+    assert rows.times is not None
+    balance = np.cumsum(np.bincount(rows.times, np.where(trained.found, 1, -1)))
+    later = rows.times > np.flatnonzero(balance == balance.max())[-1]
+    met = trained.found.copy()
+    met[later] = trained.take(later).significant
+    return met
 
 
 def time_span(rows: Rows, written: Array, share: float, column: str) -> Finding:

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from seedwise.core.errors import InputError, missing_extra
+from seedwise.core.memory import check_memory
 from seedwise.core.words import listed
+from seedwise.io.failures import damaged, parsing
 from seedwise.io.opening import check_size, inside, load_numpy, reading
 from seedwise.io.weights.objects import weights_in
 from seedwise.io.weights.safetensors import read_safetensors
@@ -28,7 +30,7 @@ def read_weights(path: Path) -> Weights:
     if (path / "run.json").is_file():
         from seedwise.io.runs import load_run
 
-        return weights_in(load_run(path).model)
+        return weights_in(load_run(path, with_rows=False).model)
     files = _files_of(path) if path.is_dir() or path.name.endswith(".index.json") else [path]
     tensors: dict[str, Tensor] = {}
     for file in files:
@@ -59,16 +61,17 @@ def _files_of(path: Path) -> list[Path]:
 
 
 def _shards(index: Path) -> list[Path]:
-    with reading(index, "an index of shards"):
-        names = sorted(set(_mapping_in(index)["weight_map"].values()))
-        if not names or any(Path(name).name != name for name in names):
-            raise ValueError("it must name files of its own folder")
-    return [index.parent / name for name in names]
+    files = _mapping_in(index).get("weight_map")
+    names = list(files.values()) if isinstance(files, dict) else []
+    if not names or not all(isinstance(name, str) and Path(name).name == name for name in names):
+        raise damaged(index, "an index of shards", "it must name files of its own folder")
+    return [index.parent / name for name in sorted(set(names))]
 
 
 def _mapping_in(path: Path) -> dict[str, Any]:
-    with reading(inside(path.parent, path.name), "a JSON mapping"):
+    with reading(inside(path.parent, path.name), "a JSON mapping", OSError):
         check_size(path, in_lines=False)
+    with parsing(path, "a JSON mapping"):
         return dict(json.loads(path.read_bytes()))
 
 
@@ -76,7 +79,7 @@ def _read(path: Path) -> dict[str, Tensor]:
     suffix = path.suffix.lower()
     if suffix == ".safetensors":
         return read_safetensors(path)
-    with reading(path, "a checkpoint"):
+    with reading(path, "a checkpoint", OSError):
         if suffix not in FORMATS:
             raise InputError(
                 f"{path} is not in a format that is read.", f"Files end in {listed(FORMATS, 8)}."
@@ -88,4 +91,8 @@ def _read(path: Path) -> dict[str, Tensor]:
 def _load_pytorch(path: Path) -> Any:
     with missing_extra("torch", f"Reading {path}"):
         from seedwise.nets.weights import unpickled
-    return unpickled(path, mapped=zipfile.is_zipfile(path))
+    mapped = zipfile.is_zipfile(path)
+    if not mapped:  # PyTorch reports a failed allocation with the same type as a damaged file.
+        check_memory(path.stat().st_size, f"Reading {path}", "Save it again as safetensors.")
+    with parsing(path, "a checkpoint"):
+        return unpickled(path, mapped)

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from seedwise.core.errors import InputError, first_line, missing_extra
+from seedwise.io.failures import NO_SPACE
 from seedwise.io.weights.files import CONFIGS, FORMATS
 
 _NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -26,6 +27,8 @@ def download(name: str) -> Path:
                 name, allow_patterns=wanted, ignore_patterns=["*/*", "consolidated*"]
             )
         except Exception as error:  # Its HTTP client's errors have no base in common with its own.
+            if isinstance(error, MemoryError) or getattr(error, "errno", None) in NO_SPACE:
+                raise
             raise InputError(
                 f"{name} is not a file or a folder, and the Hub did not give it: "
                 f"{first_line(error)}.",

@@ -23,11 +23,12 @@ _PLAIN = {
 def read_safetensors(path: Path) -> dict[str, Tensor]:
     with reading(path, "safetensors"), safe_open(path, "numpy"), path.open("rb") as stream:
         header = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
-        header.pop("__metadata__", None)
-        return {
-            name: _tensor(path, t["dtype"], (*t["shape"],), stream.tell() + t["data_offsets"][0])
-            for name, t in header.items()
-        }
+        start = stream.tell()
+    header.pop("__metadata__", None)
+    return {
+        name: _tensor(path, t["dtype"], (*t["shape"],), start + t["data_offsets"][0])
+        for name, t in header.items()
+    }
 
 
 def _tensor(path: Path, type_name: str, shape: tuple[int, ...], offset: int) -> Tensor:

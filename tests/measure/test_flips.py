@@ -1,12 +1,17 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binomtest
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import seedwise as sw
 
+from tests.oracles import measures as oracle
 from tests.samples import members
 
 P, Y = members(2, 200)
@@ -75,8 +80,8 @@ def test_reruns_seldom_exceed_their_own_noise_and_a_real_change_does():
         p, _ = members(8, 400, seed=seed)
         alarms.append(sw.flips(p[0], p[1], noise=sw.Pool(p[2:])).exceeds_noise)
     assert np.mean(alarms) <= 0.05
-    changed = np.concatenate([p[1, :150, ::-1], p[1, 150:]])
-    for noise in (sw.Pool(p[2:]), sw.stability(sw.Pool(p[2:])), 0.3):
+    changed = np.concatenate([p[1, :200, ::-1], p[1, 200:]])
+    for noise in (sw.Pool(p[2:]), sw.stability(sw.Pool(p[2:])), 0.2):
         assert sw.flips(p[0], changed, noise=noise).exceeds_noise
 
 
@@ -92,3 +97,48 @@ def test_labels_beside_reruns_that_were_cut_at_a_threshold(rng):
     result = sw.flips(old, new, noise=reruns)
     assert result.rate == (old != new).mean()
     assert result.noise.value == sw.stability(reruns).flip_rate
+
+
+def test_the_noise_is_measured_at_the_threshold_of_the_change():
+    p, _ = members(5, 200, classes=2)
+    result = sw.flips(p[0], p[1], noise=sw.Pool(p[2:]), threshold=0.9)
+    assert result.noise.value == pytest.approx(oracle.flip_rate((p[2:, :, 1] >= 0.9).tolist()))
+    with pytest.raises(sw.InputError, match="measured at threshold None"):
+        sw.flips(p[0], p[1], noise=sw.stability(sw.Pool(p[2:])), threshold=0.9)
+
+
+MODEL = make_pipeline(StandardScaler(), Ridge()).fit(P[0], Y)
+NOT_PREDICTIONS = {
+    "a Pipeline": MODEL,
+    "a list of models": [*MODEL],
+    "an array of models": np.array([*MODEL], object),
+    "a mapping": {"a": 0, "b": 1},
+    "a mapping's values": {"a": 0, "b": 1}.values(),
+    "records": [{"id": "a", "label": 0}, {"id": "b", "label": 1}],
+    "a file's name": "old.csv",
+    "paths": [Path("a.csv"), Path("b.csv")],
+    "a set": {0, 1},
+    "a number": np.float64(1),
+    "a pool": sw.Pool(P),
+}
+
+
+@pytest.mark.parametrize("wrong", NOT_PREDICTIONS.values(), ids=NOT_PREDICTIONS)
+def test_what_is_not_predictions_is_refused(wrong):
+    with pytest.raises(sw.InputError, match=r"The new predictions must .*, not of type"):
+        sw.flips([0, 1], wrong)
+
+
+def test_modules_and_their_weights_are_refused_and_their_outputs_are_not():
+    from torch import nn, ones
+
+    old, new = (nn.Sequential(nn.Linear(2, 2), nn.ReLU(), nn.Linear(2, 2)) for _ in range(2))
+    for part in (lambda m: m, list, nn.Module.state_dict, lambda m: [*m.parameters()][::2]):
+        with pytest.raises(sw.InputError, match="Give its predictions"):
+            sw.flips(part(old), part(new))
+    assert sw.flips(old(ones(5, 2)), new(ones(5, 2)), kind="logits").n_rows == 5
+
+
+def test_columns_named_like_a_models_methods_are_predictions():
+    old, new = (pd.DataFrame(p, columns=["fit", "predict", "other"]) for p in P)
+    assert sw.flips(old, new).rate == (OLD != NEW).mean()

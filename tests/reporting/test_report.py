@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import seedwise as sw
+from seedwise.core.words import percent
 
 from tests.samples import members
 
@@ -58,3 +59,15 @@ def test_the_page_in_a_real_browser(tmp_path):
         assert tops == sorted(tops)
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
         browser.close()
+
+
+def test_a_multilabel_report_says_which_figures_are_per_label(rng):
+    scores = rng.beta(0.2, 0.8, (200, 6))
+    runs = np.clip(scores + rng.normal(0, 0.03, (5, 200, 6)), 0, 1)
+    differ = ((runs >= 0.5) != (runs[:, None] >= 0.5))[np.triu_indices(5, 1)]
+    by_row, by_label = percent(differ.any(axis=2).mean()), percent(differ.mean())
+    report = sw.report(sw.Pool(runs, kind="multilabel"))
+    assert f"{by_row} of rows change on at least one label" in report.verdict[0]
+    assert f"flips per label between retrains from {by_label}" in report.gain.answer
+    assert ">Flips per label between retrains<" in report.to_html()
+    assert "rows changed on at least one label" in sw.flips(*runs[:2]).verdict[0]

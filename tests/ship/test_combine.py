@@ -82,7 +82,7 @@ def test_fitted_weights_are_scored_on_other_rows(rng):
     stacked = sw.combine(sw.Pool(noise, y), "stacking")
     assert stacked.unseen_score > 2 * np.square(stacked.predictions - y).mean()
     assert stacked.findings[-1].code == "no_better_than_equal"
-    assert not sw.combine(sw.Pool(VALUES * [[1], [1], [9]], Y, "values"), "stacking").findings
+    assert not sw.combine(sw.Pool(VALUES * [[1], [1], [2]], Y, "values"), "stacking").findings
 
 
 def test_copies_of_a_row_stay_in_one_fold(rng):

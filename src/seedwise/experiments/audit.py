@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from seedwise.core.decisions import Threshold
-from seedwise.core.errors import InputError, check_choice, first_line
+from seedwise.core.errors import InputError, check_choice, model_errors
 from seedwise.core.frames import on_cpu
 from seedwise.core.labels import distinct
 from seedwise.core.pool import Pool
@@ -35,6 +35,7 @@ from seedwise.training.pooling import classes_of
 from seedwise.training.variation import SUBSAMPLE
 
 CONDITIONS = {"seed": "another seed", "data": f"{1 - SUBSAMPLE:.0%} of the rows changed too"}
+_AS_IN_TRAIN = {"seed": "seed", "data": "subsample"}
 FIGURES = ("variance", "flip_rate", "score", "log_loss", "train_seconds", "predict_seconds")
 
 
@@ -155,9 +156,11 @@ def audit(
 
     as_pool = partial(Pool, y=np.asarray(y_test), kind=kind, classes=classes, groups=groups[1])
     pools = {
-        place: as_pool([run[0] for run in runs]).using(threshold, positive, metric)
-        for place, runs in results.items()
-        if place[1] not in missing
+        (varied, name): as_pool([run[0] for run in runs], varied=_AS_IN_TRAIN[varied]).using(
+            threshold, positive, metric
+        )
+        for (varied, name), runs in results.items()
+        if name not in missing
     }
     measure = measure_for(metric, kind)
     rows = [
@@ -181,13 +184,8 @@ def audit(
 
 
 def _predicted(model: Estimator, X: Any, kind: str) -> tuple[Array, float]:
-    try:
+    with model_errors("Predicting the test rows", "Give them the columns of the training rows."):
         runs = [timed(lambda: predict(model, X, kind)) for _ in range(3)]
-    except Exception as error:
-        raise InputError(
-            f"The model cannot predict the test rows: {first_line(error)}.",
-            "Give them the columns of the training rows.",
-        ) from error
     return runs[0][0], min(seconds for _, seconds in runs)
 
 

@@ -12,6 +12,7 @@ from seedwise.core.results import Finding, Interval, Plotted, Record, Table
 from seedwise.core.types import Label, Metric
 from seedwise.core.words import counted, number, spoken
 from seedwise.measure.intervals import margin, standard_error
+from seedwise.measure.membership import Membership
 from seedwise.measure.scores import Scorer, Scores
 
 _FEW_ROWS = 100
@@ -26,7 +27,8 @@ class Comparison(Record, Plotted):
         score: Its score, which flatters it, since it was picked on these rows.
         tied: The members that the test cannot tell from the best, the best included.
         table: One row a member, best first. ``shortfall`` is how much worse it scores; ``low``,
-            ``high`` and ``p_value`` belong to that, and allow for all comparisons at once.
+            ``high`` and ``p_value`` belong to that, and allow for all comparisons at once. A member
+            whose ``status`` is ``"copy"`` or ``"collapsed"`` is not tested, and has NaN for those.
     """
 
     metric: str
@@ -39,7 +41,7 @@ class Comparison(Record, Plotted):
     @property
     def verdict(self) -> list[str]:
         lead = f"The best {spoken(self.metric)}, {number(self.score)} from {self.best},"
-        others, tied = len(self.table) - 1, len(self.tied) - 1
+        others, tied = np.count_nonzero(self.table["status"] == "counted") - 1, len(self.tied) - 1
         if not tied:
             return [f"{lead} is not luck: every other member is measurably worse on these rows."]
         if tied == others:
@@ -61,24 +63,32 @@ def compare(
             where there are probabilities, accuracy for hard labels, and squared error otherwise.
     """
     pool = pool.using(threshold, positive, metric)
-    return comparison_of(pool, Scorer(pool).overall)
+    return comparison_of(Membership.of(pool), Scorer(pool).overall)
 
 
-def comparison_of(pool: Pool, scores: Scores) -> Comparison:
+def comparison_of(membership: Membership, all_scores: Scores) -> Comparison:
+    pool, scores = membership.pool, all_scores.only(membership.counted)
     best = scores.best(pool.members)
     paired = scores.against(best)
-    names = np.array(pool.members)
-    order = sorted(range(len(names)), key=lambda m: (paired.shortfall[m], natural(names[m])))
+    names = np.array(membership.whole.members)
+    shortfall = scores.measure.sign * (scores.values[best] - all_scores.values)
+    half_width = membership.expand(paired.margin, np.nan)
+    counts = membership.counted
+    order = sorted(
+        range(len(names)),
+        key=lambda m: (not counts[m], shortfall[m], natural(names[m])),
+    )
     columns = {
         "member": names,
-        "score": scores.values,
-        "shortfall": paired.shortfall,
-        "low": paired.shortfall - paired.margin,
-        "high": paired.shortfall + paired.margin,
-        "p_value": paired.p_values(),
-        "tied": paired.tied,
+        "score": all_scores.values,
+        "shortfall": shortfall,
+        "low": shortfall - half_width,
+        "high": shortfall + half_width,
+        "p_value": membership.expand(paired.p_values(), np.nan),
+        "tied": membership.expand(paired.tied),
+        "status": membership.status,
     }
-    findings = list(pool.findings)
+    findings = list(membership.findings)
     if pool.n_rows < _FEW_ROWS and paired.tied.sum() > 1:
         findings.append(
             Finding(

@@ -8,6 +8,7 @@ import numpy as np
 from seedwise.core import frames
 from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError
+from seedwise.core.inputs import check_predictions
 from seedwise.core.labels import distinct, gaps
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Interval, Plotted, Record, Table
@@ -16,9 +17,11 @@ from seedwise.core.words import counted, listed, number, percent
 from seedwise.io.sheet import check_spellings
 from seedwise.measure.intervals import Estimate
 from seedwise.measure.labels import narrow_blocks
+from seedwise.measure.membership import CODES, Membership
 from seedwise.measure.metrics import true_decisions
 from seedwise.measure.noise import Noise
-from seedwise.measure.stability import Stability
+from seedwise.measure.pairs import net_share
+from seedwise.measure.stability import Stability, stability_of
 
 _MOVED_ROWS = 50  # Listed where nothing is decided, and so every row has moved a little.
 
@@ -28,16 +31,20 @@ class Flips(Record, Plotted):
     """What changes when a new model replaces an old one.
 
     Attributes:
-        rate: The share of rows decided differently. None for regression without a threshold.
+        rate: The share of rows decided differently, on any of their labels. None for regression
+            without a threshold.
         negative_rate: The share of all rows that were right and are now wrong; None without the
             truth. ``positive_rate`` is the reverse.
         rmse: The mean over rows of the root mean squared difference between the two outputs.
-        exceeds_noise: Whether the change is measurably larger than ``noise``; None without it.
+        noise, noise_limit: How much two reruns differ on average, and the most by which one pair
+            of them should. None if no noise was given, as is ``exceeds_noise``.
+        exceeds_noise: Whether the change is measurably larger than that limit.
         rows: Every flipped row, or without decisions, those that moved most.
         by_class: By the true class, or without the truth, by the old decision.
         by_group: By the groups given, those that flip most first.
     """
 
+    kind: str
     n_rows: int
     flipped: int | None
     rate: float | None
@@ -45,6 +52,7 @@ class Flips(Record, Plotted):
     positive_rate: float | None
     rmse: float
     noise: Noise | None
+    noise_limit: float | None
     exceeds_noise: bool | None
     rows: Table
     by_class: Table | None
@@ -58,6 +66,9 @@ class Flips(Record, Plotted):
             sentences = [f"Predictions move by {number(self.rmse)} on average ({low} to {high})."]
         else:
             changed = f"{self.flipped:,} of {counted(self.n_rows, 'decision')} changed"
+            if self.kind == "multilabel":
+                rows = counted(self.n_rows, "row")
+                changed = f"{self.flipped:,} of {rows} changed on at least one label"
             sentences = [f"{changed}: {percent(self.rate)} ({low} to {high})."]
         if self.negative_rate is not None and self.positive_rate is not None:
             broken, mended = (
@@ -67,12 +78,14 @@ class Flips(Record, Plotted):
                 f"Right before and wrong now: {counted(broken, 'row')} "
                 f"({percent(self.negative_rate)}). Wrong before and right now: {mended:,}."
             )
-        if self.noise is None:
+        if self.noise is None or self.noise_limit is None:
             return [*sentences, "Whether that is more than noise was not checked."]
         more = "more than" if self.exceeds_noise else "not measurably more than"
         return [
             *sentences,
-            f"That is {more} the {show(self.noise.value)} between {self.noise.source}.",
+            f"That is {more} the noise between {self.noise.description}, which is "
+            f"{show(self.noise.value)} on average, and up to {show(self.noise_limit)} for a "
+            "single pair.",
         ]
 
 
@@ -95,17 +108,22 @@ def flips(
         old, new: Labels, probabilities or values, one entry a row, as for one member of a
             ``Pool``. pandas objects are joined by their index and columns.
         noise: Reruns of the strategy that was shipped, as a pool or its ``stability``, or the
-            share of decisions on which two such reruns differ.
+            average share of decisions on which two such reruns differ. A number does not say how
+            much pairs of reruns vary, so it detects only larger changes.
         by: A group for each row, such as a region.
 
     >>> flips(["a", "a", "b", "b"], ["a", "b", "b", "a"], y=["a", "a", "b", "a"]).negative_rate
     0.25
     """
-    reruns = noise if isinstance(noise, Pool | Stability) and threshold is None else None
+    check_predictions(old, "The old predictions")
+    check_predictions(new, "The new predictions")
+    reruns = noise if isinstance(noise, Pool | Stability) else None
     if reruns is not None and positive is None:
         positive = reruns.positive
     pair = Pool([old, new], y, kind, classes, ["old", "new"], ids, positive=positive)
-    if reruns is not None and pair.kind != "labels":  # Labels have been cut already.
+    if (
+        reruns is not None and threshold is None and pair.kind != "labels"
+    ):  # Labels are cut already.
         threshold = reruns.threshold
     return flips_of(
         pair.using(threshold), noise, frames.by_id(by, pair.ids, frames.is_labelled(old))
@@ -154,9 +172,16 @@ def flips_of(
     values = {name: float(rows.mean()) for name, rows in figures.items()}
     intervals = {name: _interval(rows, units) for name, rows in figures.items()}
     headline = "rate" if "rate" in figures else "rmse"
-    yardstick = None if noise is None else Noise.of(noise, headline.replace("rate", "flip_rate"))
-    exceeds = _exceeds(values[headline], intervals[headline], yardstick)
+    yardstick, findings = (None, []) if noise is None else _yardstick(noise, pair)
+    limit, exceeds = None, None
+    if yardstick is not None:
+        one_way = net_share(*(pair.outputs() if decisions is None else decisions))
+        limit = yardstick.limit_for(one_way)
+        exceeds = yardstick.is_exceeded_by(values[headline], intervals[headline], one_way)
+    if exceeds:
+        findings.append(_BEYOND_NOISE)
     return Flips(
+        kind=pair.kind,
         n_rows=pair.n_rows,
         flipped=len(shown) if "rate" in figures else None,
         rate=values.get("rate"),
@@ -164,18 +189,19 @@ def flips_of(
         positive_rate=values.get("positive_rate"),
         rmse=values["rmse"],
         noise=yardstick,
+        noise_limit=limit,
         exceeds_noise=exceeds,
         rows=Table({name: np.asarray(column)[shown] for name, column in columns.items()}),
         by_class=by_class,
         by_group=None if by is None else _split("group", columns["group"], figures),
         intervals=intervals,
-        findings=(*pair.findings, *([_BEYOND_NOISE] if exceeds else [])),
+        findings=(*pair.findings, *findings),
     )
 
 
 _BEYOND_NOISE = Finding(
     "exceeds_noise",
-    "Seeds alone do not explain this change.",
+    "The noise between reruns does not explain this change.",
     "Look for a change in the data, the features or the settings.",
 )
 
@@ -228,8 +254,27 @@ def _split(heading: str, labels: Array, figures: dict[str, Array]) -> Table:
     return Table({name: column[order] for name, column in columns.items()})
 
 
-def _exceeds(value: float, interval: Interval, noise: Noise | None) -> bool | None:
-    """Newcombe's interval for a difference, from the two figures' own intervals."""
-    if noise is None:
-        return None
-    return bool(value - noise.value > np.hypot(value - interval.low, noise.high - noise.value))
+def _yardstick(noise: Noise | Pool | Stability | float, pair: Pool) -> tuple[Noise, list[Finding]]:
+    """The noise in the pair's own measure, and the findings about reruns that do not count."""
+    measure, findings = "flip_rate" if pair.decider.decides else "rmse", []
+    if isinstance(noise, Pool):
+        if noise.kind != "labels" and pair.threshold is not None:
+            noise = noise.using(pair.threshold, pair.positive)
+        noise = stability_of(Membership.of(noise), None, worst=0)
+    if isinstance(noise, Stability):
+        if "labels" not in (noise.kind, pair.kind) and noise.threshold != pair.threshold:
+            raise InputError(
+                f"The noise was measured at threshold {noise.threshold}, and the change at "
+                f"{pair.threshold}.",
+                "Give the pool of reruns itself, or use one threshold for both.",
+            )
+        findings = [finding for finding in noise.findings if finding.code in CODES]
+        noise = noise.noise
+    if not isinstance(noise, Noise):
+        noise = Noise.given(noise, measure)
+    if noise.measure != measure:
+        raise InputError(
+            f"The noise is measured by {noise.measure}, and the change by {measure}.",
+            "Give both the same kind of prediction, and the same threshold.",
+        )
+    return noise, findings

@@ -36,6 +36,12 @@ class Scores:
         shift = self.values.mean() - pooled.value
         return Estimate(pooled.rows + shift, pooled.without + shift)
 
+    def only(self, members: Array) -> "Scores":
+        """The scores of the members that a mask selects."""
+        if members.all():
+            return self
+        return Scores(self.measure, self.values[members], self.parts[members])
+
     def best(self, names: tuple[str, ...]) -> int:
         """The best member. Among exactly equal ones, the first by name."""
         return min(range(len(names)), key=lambda m: (-self.measure.sign * self.values[m], names[m]))

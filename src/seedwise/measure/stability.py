@@ -13,7 +13,10 @@ from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Record
 from seedwise.core.types import Array, Label, Metric
 from seedwise.core.words import number, percent
 from seedwise.measure.intervals import Estimate
+from seedwise.measure.membership import Membership
 from seedwise.measure.metrics import LOG_LOSS
+from seedwise.measure.noise import Noise
+from seedwise.measure.pairs import Pairs
 from seedwise.measure.scores import Scorer, Scores
 from seedwise.measure.spread import shortlist_turnover, spread_of
 from seedwise.measure.unstable import least_stable
@@ -26,14 +29,16 @@ class Stability(Record, Plotted):
     Attributes:
         variance: The variance across members, averaged over rows and classes.
         rmse: How far apart two members' outputs sit: the mean over rows of sqrt(2 x variance).
-        flip_rate: The chance that two members decide a row differently. None for regression
-            without a threshold, as is ``disagreement``.
+        flip_rate: The chance that two members decide a row differently, on any of its labels. None
+            for regression without a threshold, as is ``disagreement``.
         disagreement: The share of rows that are not unanimous. It grows with the pool.
         positive_rate: The share of decisions that are positive.
         flips_per_positive: Flips into or out of the positive class, for each positive decision.
         top_k_overlap: The share of one member's ``top_k`` highest-scored rows in another's.
         score, log_loss: The average member's. Steadiness means little without them, since a
             constant model has no variance.
+        members: The members that count. A finding names any copies and collapsed runs.
+        noise: How much two of them differ, as the yardstick that ``flips`` uses.
         rows: The least stable rows, worst first.
         pairwise: Members x members flip rates, or differences in value where nothing is decided.
     """
@@ -54,6 +59,7 @@ class Stability(Record, Plotted):
     positive: Label | None
     varied: str | None
     members: tuple[str, ...]
+    noise: Noise
     rows: Table
     pairwise: Array = field(metadata=UNEXPORTED)
 
@@ -64,14 +70,15 @@ class Stability(Record, Plotted):
             low, high = map(number, self.intervals["rmse"])
             return [f"{cause}, a prediction moves by about {number(self.rmse)} ({low} to {high})."]
         low, high = map(percent, self.intervals["flip_rate"])
+        multilabel = self.kind == "multilabel"
         cut = f" at a threshold of {self.threshold:g}" if isinstance(self.threshold, float) else ""
-        sentences = [
-            f"{cause}, {percent(self.flip_rate)} of decisions change{cut} ({low} to {high})."
-        ]
+        what = "rows change on at least one label" if multilabel else "decisions change"
+        sentences = [f"{cause}, {percent(self.flip_rate)} of {what}{cut} ({low} to {high})."]
         if self.flips_per_positive and self.positive_rate and (cut or self.positive_rate < 0.25):
             flips = 100 * self.flips_per_positive
             label = "positive" if self.positive is None else repr(self.positive)
-            sentences.append(f"For every 100 {label} decisions, {flips:.3g} flip in or out.")
+            unit = "labels" if multilabel else "decisions"
+            sentences.append(f"For every 100 {label} {unit}, {flips:.3g} flip in or out.")
         return sentences
 
 
@@ -95,13 +102,19 @@ def stability(
     """
     if worst is not None and not (isinstance(worst, int | np.integer) and worst >= 0):
         raise InputError(f"worst is {worst}.", "Give a whole number of rows, or None for all.")
-    pool = pool.using(threshold, positive, metric)
-    return stability_of(pool, None if pool.y is None else Scorer(pool).overall, top_k, worst)
+    membership = Membership.of(pool.using(threshold, positive, metric))
+    scores = None if pool.y is None else Scorer(membership.pool).overall
+    return stability_of(membership, scores, top_k, worst)
 
 
 def stability_of(
-    pool: Pool, scores: Scores | None, top_k: int | None = None, worst: int | None = 100
+    membership: Membership,
+    scores: Scores | None,
+    top_k: int | None = None,
+    worst: int | None = 100,
 ) -> Stability:
+    """``scores`` are those of the members that count."""
+    pool = membership.pool
     spread, units = spread_of(pool), pool.units()
     found = spread.estimates
     figures: dict[str, Any] = {}
@@ -141,10 +154,11 @@ def stability_of(
         positive=None if column is None else pool.classes[column],
         varied=pool.varied,
         members=pool.members,
+        noise=Noise.between(Pairs.of(pool, spread), varied=pool.varied),
         rows=least_stable(pool, found, worst),
         pairwise=spread.pairwise,
         intervals=intervals,
-        findings=(*pool.findings, *_findings(pool, figures["variance"])),
+        findings=(*membership.findings, *_findings(pool, figures["variance"])),
     )
 
 

@@ -28,16 +28,17 @@ def gain_grids(gain: Gain) -> list[Grid]:
 
 def _sizes(gain: Gain) -> Grid:
     show = percent if gain.decides else number
-    columns = {"error": ("Error" if gain.decides else "Squared error", "error_estimated")}
-    columns = columns if gain.error is not None else {}
-    moves = ("flip_rate", "Flips") if gain.decides else ("rmse", "Move")
-    columns[moves[0]] = (f"{moves[1]} between retrains", "flips_estimated")
+    columns = {}
+    if gain.error is not None:
+        columns["error"] = (gain.error_name.capitalize(), "error_estimated")
+    change = "flip_rate" if gain.decides else "rmse"
+    columns[change] = (gain.change_name.capitalize(), "flips_estimated")
 
     def cell(value: float, estimated: bool) -> str:
         return "withheld" if math.isnan(value) else "estimated " * estimated + show(value)
 
     shown = [
-        row for row in gain.curve if row["size"] in (*_SIZES, gain.recommended, len(gain.weights))
+        row for row in gain.curve if row["size"] in (*_SIZES, gain.recommended, len(gain.members))
     ]
     rows = [
         [str(row["size"]), *(cell(row[n], row[flag]) for n, (_, flag) in columns.items())]
@@ -46,14 +47,19 @@ def _sizes(gain: Gain) -> Grid:
     marked = next((i for i, row in enumerate(shown) if row["size"] == gain.recommended), None)
     header = ["Members", *(heading for heading, _ in columns.values())]
     note = "A plurality vote." if gain.decides else "The members' mean."
+    if gain.per_label:
+        note += (
+            " Each label counts alone here; in the flip rate above, a row flips if any label does."
+        )
     return Grid("Ensembles by size", note, header, rows, range(1, len(header)), marked)
 
 
 def _figures(gain: Gain) -> Grid:
     loss = "Brier score" if gain.averaged_error is not None else "Squared error"
+    error = gain.error_name.capitalize()
     pairs: list[tuple[str, float | None, float | None, Callable[[float], str]]] = [
-        ("Error, by vote", gain.error if gain.decides else None, gain.vote_error, percent),
-        ("Error, by mean probability", gain.error, gain.averaged_error, percent),
+        (f"{error}, by vote", gain.error if gain.decides else None, gain.vote_error, percent),
+        (f"{error}, by mean probability", gain.error, gain.averaged_error, percent),
         (loss, gain.member_loss, gain.ensemble_loss, number),
         ("Calibration error", gain.calibration_error, gain.ensemble_calibration_error, number),
     ]
@@ -65,7 +71,7 @@ def _figures(gain: Gain) -> Grid:
         if gain.der is None
         else f"Disagreement is {gain.der:.2f} times the average member's error."
     )
-    header = ("Measure", "Average member", f"All {len(gain.weights)}")
+    header = ("Measure", "Average member", f"All {len(gain.members)}")
     return Grid("Before and after ensembling", note, header, rows, (1, 2))
 
 
@@ -80,4 +86,6 @@ def _bounds(gain: Gain) -> Grid:
         if row["name"] in _BOUNDS
     ]
     note = "The PAC-Bayes bound holds with 95% confidence, and the others on these rows."
-    return Grid("Bounds on the vote's error", note, ("Bound", "At most", "Needs"), rows, (1,))
+    return Grid(
+        f"Bounds on the vote's {gain.error_name}", note, ("Bound", "At most", "Needs"), rows, (1,)
+    )

@@ -110,7 +110,8 @@ def _ensemble_pictures(gain: Gain) -> Iterator[Picture]:
     sizes = drawn(partial(ensembles.sizes, gain), 3.8)
     yield Picture("Would an ensemble pay?", caption, sizes, gain.answer)
     if gain.slack is not None and gain.disagreement:
-        state = f"It misses by {percent(gain.slack)} of rows." if gain.slack else "It is."
+        unit = "labels" if gain.per_label else "rows"
+        state = f"It misses by {percent(gain.slack)} of {unit}." if gain.slack else "It is."
         caption = (
             f"A vote is competent if its narrow wins never fall below its narrow losses. {state}"
         )

@@ -10,8 +10,10 @@ from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Paged, Record
 from seedwise.core.types import Label, Metric
 from seedwise.measure.compare import Comparison, comparison_of
-from seedwise.measure.ensembles.gain import ensemble_gain
+from seedwise.measure.distances import distances
+from seedwise.measure.ensembles.gain import gain_of
 from seedwise.measure.ensembles.record import Gain
+from seedwise.measure.membership import Membership
 from seedwise.measure.scores import Scorer
 from seedwise.measure.stability import Stability, stability_of
 from seedwise.ship.select import Selection, selection_of
@@ -49,11 +51,15 @@ class Report(Record, Paged):
     @property
     def verdict(self) -> list[str]:
         luck = ["Whether the best score is luck was not checked: the truth is not known."]
-        return [
-            *self.stability.verdict,
-            *(self.comparison.verdict if self.comparison else luck),
-            *(self.fit.verdict if self.fit else [" ".join(self.selection.verdict)]),
-        ]
+        comparison = self.comparison.verdict if self.comparison else luck
+        if self.fit is None:
+            return [*self.stability.verdict, *comparison, " ".join(self.selection.verdict)]
+        headline, *saved = self.fit.verdict
+        members = self.stability.verdict
+        if self.stability.varied == self.fit.plain_noise.varied:  # The headline has that figure.
+            members = members[1:]
+        between = [f"Between members, {s[0].lower()}{s[1:]}" for s in members]
+        return [headline, *between, *comparison, *saved]
 
 
 def report(
@@ -68,10 +74,12 @@ def report(
 
 
 def report_of(pool: Pool, fit: Fit | None) -> Report:
-    scorer = None if pool.y is None else Scorer(pool)
-    stability = stability_of(pool, scorer.overall if scorer else None)
-    comparison = comparison_of(pool, scorer.overall) if scorer else None
-    selection = fit.selection if fit else selection_of(pool, scorer)
+    scorer, membership = None if pool.y is None else Scorer(pool), Membership.of(pool)
+    stability = stability_of(
+        membership, scorer.overall.only(membership.counted) if scorer else None
+    )
+    comparison = comparison_of(membership, scorer.overall) if scorer else None
+    selection = fit.selection if fit else selection_of(membership, distances(pool), scorer)
     found = [f for part in (fit, stability, comparison, selection) if part for f in part.findings]
     if fit:  # A run's model has its threshold built in, and need not be a member.
         moot = ["threshold_not_in_model"] + ["no_benefit", "tie"] * (
@@ -87,7 +95,7 @@ def report_of(pool: Pool, fit: Fit | None) -> Report:
         stability=stability,
         comparison=comparison,
         selection=selection,
-        gain=ensemble_gain(pool),
+        gain=gain_of(membership),
         fit=fit,
         findings=tuple(dict.fromkeys(found if scorer else [*found, _NO_TRUTH])),
     )

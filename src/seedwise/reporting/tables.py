@@ -44,19 +44,22 @@ def _between(*ends: float, show: Callable[[float], str] = number) -> str:
 
 def _measures(stability: Stability) -> Grid:
     positive = "positive" if stability.positive is None else repr(stability.positive)
+    multilabel = stability.kind == "multilabel"
+    any_label, unit = (" on any label", "labels") if multilabel else ("", "decisions")
+    differently = f"Chance that two members decide a row differently{any_label}"
     known: list[tuple[str, str, str, Callable[[float], str]]] = [
-        ("flip_rate", "Flip rate", "Chance that two members decide a row differently", percent),
+        ("flip_rate", "Flip rate", differently, percent),
         (
             "disagreement",
             "Disagreement",
             "Rows that are not unanimous; grows with the pool",
             percent,
         ),
-        ("positive_rate", "Positive rate", f"Decisions that are {positive}", percent),
+        ("positive_rate", "Positive rate", f"{unit.capitalize()} that are {positive}", percent),
         (
             "flips_per_positive",
             "Flips per positive",
-            f"Flips against {positive} decisions",
+            f"Flips against {positive} {unit}",
             percent,
         ),
         ("variance", "Variance", "Across members, averaged over rows and classes", number),
@@ -82,6 +85,9 @@ def _measures(stability: Stability) -> Grid:
         for name, title, meaning, show in known
         if name in stability.intervals
     ]
+    if stability.flip_rate is None:
+        noise, meaning = stability.noise, "Mean absolute difference between two members' values"
+        rows.insert(0, ("Move", number(noise.value), _between(noise.low, noise.high), meaning))
     note = f"The intervals allow for the sampling of {stability.intervals['variance'].resampled}."
     if stability.flip_rate is None:
         note += " Flips were not measured: regression values need a threshold."
@@ -111,6 +117,8 @@ def _members(report: Report) -> Grid:
         for row in rows:
             test = tested[row[0]]
             behind = [number(test["shortfall"]), _between(test["low"], test["high"])]
+            if test["status"] != "counted":
+                behind[1] = "not tested"
             row += [number(test["score"]), *(["best", ""] if row[0] == comparison.best else behind)]
         note += (
             " The intervals hold for all members at once. The scores come from the rows that made"

@@ -70,17 +70,22 @@ def run_flips(
     return flips_of(pair, saved if noise is None else noise, by, decided)
 
 
-def anchored_change(old: Run, new: Run, pool: Pool, old_X: Any, X: Any) -> tuple[Flips, float]:
-    """On the pool's rows: the flips from the old run to the new, and to the average member."""
+def anchored_change(
+    old: Run, new: Run, pool: Pool, retrains: Array, old_X: Any, X: Any
+) -> tuple[Flips, float]:
+    """On the pool's rows: the flips from the old run to the new, and to the average plain retrain.
+
+    ``retrains`` holds the outputs of plain retrains, in the form of the pool's own.
+    """
     classes = _classes([old, new], pool.y)
     said, decided = _answers([old, new], [old_X, X], classes)
     kind = "probabilities" if classes else "values"
     pair = Pool(said, pool.y, kind, classes or None, ["old", "new"], pool.ids, groups=pool.groups)
     if decided is None:
-        fresh = np.abs(pool.outputs() - said[0]).mean()
+        fresh = np.abs(retrains - said[0]).mean()
     else:
         columns = positions(np.array(pool.classes, object), classes)
-        fresh = (columns[pool.decider(pool.outputs())] != decided[0]).mean()
+        fresh = (columns[pool.decider(retrains)] != decided[0]).mean()
     return flips_of(pair, Noise(**new.noise), None, decided), float(fresh)
 
 

@@ -30,6 +30,7 @@ class Weighting(Record, Plotted):
 
     Attributes:
         weights: One a member, summing to 1. Fitted ones are fitted to all the rows.
+        n_counted: How many members count: all but copies and collapsed runs.
         effective_members: One over the sum of the squared weights.
         unseen_score: With the truth, the score of each row under weights fitted to other rows.
         table: The same beside the best single member, chosen likewise, and equal weights.
@@ -38,6 +39,7 @@ class Weighting(Record, Plotted):
 
     weights: Array
     members: tuple[str, ...]
+    n_counted: int
     method: str
     effective_members: float
     metric: str | None = None
@@ -50,11 +52,12 @@ class Weighting(Record, Plotted):
     @property
     def verdict(self) -> list[str]:
         top, whole = int(self.weights.argmax()), "mean" if self.mix.decider is None else "vote"
-        shape = f"The {whole} of {len(self.members)} members, with equal weights."
-        if np.ptp(self.weights) > 0:
+        used = self.weights[self.weights > 0]
+        shape = f"The {whole} of {len(used)} members, with equal weights."
+        if np.ptp(used) > 0 or len(used) < self.n_counted:
             shape = (
                 f"A weighted {whole}, worth {self.effective_members:.1f} equal members of "
-                f"{len(self.members)}; {self.members[top]} has most, {percent(self.weights[top])}."
+                f"{self.n_counted}; {self.members[top]} has most, {percent(self.weights[top])}."
             )
         if self.table is None:
             return [shape, "Its score was not checked: the truth is not known."]

@@ -12,11 +12,10 @@ from seedwise.core.memory import check_memory
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Table
 from seedwise.core.types import Array, Label, Metric
-from seedwise.core.words import listed, percent
-from seedwise.measure.collapse import collapsed
+from seedwise.core.words import percent
 from seedwise.measure.compare import score_columns, score_interval
-from seedwise.measure.distances import distances
 from seedwise.measure.ensembles.votes import checked_weights
+from seedwise.measure.membership import Membership
 from seedwise.measure.metrics import ACCURACY, Measure, resolve
 from seedwise.measure.scores import Scorer
 from seedwise.measure.shuffling import dealt, shuffled_ranks
@@ -45,7 +44,8 @@ def combine(
     Args:
         weights: ``"uniform"`` (the mean), ``"vote"`` (the plurality), or, fitted to the truth,
             ``"greedy"``, ``"stacking"``, ``"bma"`` or ``"tandem"`` (a weighted vote). Or your own,
-            as one number a member or a mapping from names.
+            as one number a member or a mapping from names. Copies and collapsed runs get no weight,
+            unless you give them some.
         metric: For the scores. By default the pool's; for a vote, accuracy.
 
     >>> combine(Pool([[1.5, 2.5], [3.5, 4.5]], kind="values"), [3, 1]).predictions.tolist()
@@ -58,29 +58,30 @@ def combine(
     _check_classes(pool)
     votes = method in _VOTING or pool.kind == "labels"
     decider = pool.decider if votes else None
-    evidence = None if pool.y is None else Evidence.of(pool)
+    membership = Membership.of(pool)
+    evidence = None if pool.y is None else Evidence.of(membership.pool)
+    shares = equal = membership.expand(checked_weights(membership.pool, None))
     if evidence is not None and method in FITTED:
-        shares = FITTED[method](evidence)
-    else:
-        shares = checked_weights(pool, weights if method == "given" else None)
+        shares = membership.expand(FITTED[method](evidence))
+    elif method == "given":
+        shares = checked_weights(pool, weights)
     mix = Mix(shares, decider)
     outputs = _mixed(pool, mix, np.arange(pool.n_rows))
 
-    findings, scored = [*pool.findings, *_findings(pool, method, shares)], {}
+    findings, scored = [*membership.findings_for(shares), *_findings(pool, method, shares)], {}
     if evidence is not None:
         measure = ACCURACY if votes and pool.metric is None else resolve(pool.metric, _kind(pool))
         folds = dealt(shuffled_ranks(evidence.said.mean(axis=2)), _FOLDS, pool.units())
         if not folds.any():  # All rows are one group, so the best that is left is to split it.
             folds = dealt(np.arange(pool.n_rows), _FOLDS, None)
             findings.append(_ONE_GROUP)
-        unseen = partial(_out_of_fold, pool, evidence, folds)
+        unseen = partial(_out_of_fold, membership.pool, evidence, folds)
         rivals = {
             method: unseen(FITTED[method], decider) if method in FITTED else outputs,
             "best member": unseen(best, None),
         }
         if method not in ("uniform", "vote"):
-            equal = Mix(checked_weights(pool, None), decider)
-            rivals["equal weights"] = _mixed(pool, equal, np.arange(pool.n_rows))
+            rivals["equal weights"] = _mixed(pool, Mix(equal, decider), np.arange(pool.n_rows))
         scored = _scored(pool, rivals, measure)
         if method in FITTED and not scored["table"]["beaten"][-1]:
             message = (
@@ -90,6 +91,7 @@ def combine(
     return Combination(
         weights=shares,
         members=pool.members,
+        n_counted=len(membership.pool),
         method=method,
         effective_members=float(1 / np.square(shares).sum()),
         predictions=outputs[:, 0] if pool.kind == "values" else outputs,
@@ -173,12 +175,4 @@ def _findings(pool: Pool, method: str, weights: Array) -> list[Finding]:
                 "It takes one member to be the truth, and so selects. Use 'stacking' or 'uniform'.",
             )
         )
-    if pool.kind != "labels":  # A failed run has one vote, but can drag a mean anywhere.
-        l2 = distances(pool)
-        failed = collapsed(pool, shuffled_ranks(l2), l2.mean(axis=1)) & (weights > 0)
-        if failed.any() and method not in (*FITTED, "vote"):
-            message = (
-                f"{listed(np.array(pool.members)[failed].tolist())} collapsed, and is in the mean."
-            )
-            findings.append(Finding("collapsed", message, "Leave it out with pool.only(...)."))
     return findings

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from seedwise.core.causes import CAUSES
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Record, Table
 from seedwise.core.words import counted, number, percent, spoken
@@ -18,9 +19,10 @@ class Fit(Record):
 
     Attributes:
         run: What is saved. Its model is a plain scikit-learn Pipeline that takes the raw table.
-        noise: How much the saved model would change with other seeds.
+        noise, plain_noise: How much a rerun would change the saved model, and a plain fit. Both are
+            for the same change, which their ``varied`` names.
         change: From the anchor to the saved model, on the hold-out.
-        fresh_change: The same share of flips, or the same move, for the average member.
+        fresh_change: The same share of flips, or the same move, for a plain retrain.
         holdout: The saved model and the baselines, on the rows that chose the saved model.
         test: The same on rows that chose nothing, if any were given.
     """
@@ -30,6 +32,7 @@ class Fit(Record):
     selection: Selection = field(metadata=UNEXPORTED)
     shipment: Shipment
     noise: Noise
+    plain_noise: Noise
     change: Flips | None
     fresh_change: float | None
     contract: Contract
@@ -51,8 +54,10 @@ class Fit(Record):
     @property
     def verdict(self) -> list[str]:
         rows = counted(self.holdout_rows, "hold-out row")
+        payoff = f" {self.selection.payoff}" if self.shipment.name == self.selection.name else ""
         sentences = [
-            f"Saved {self.shipment.name}: {self.shipment.reason}. {self._steadiness}".strip(),
+            self._headline,
+            f"Saved {self.shipment.name}: {self.shipment.reason}.{payoff}",
             f"On the {rows}, which chose it and so flatter it, {self._scores(self.holdout)}",
         ]
         sentences += self._against_the_anchor
@@ -73,15 +78,22 @@ class Fit(Record):
         return [f"{rows} {own} of its decisions change; a plain retrain changes {fresh}."]
 
     @property
-    def _steadiness(self) -> str:
-        if self.shipment.strategy == "central":
-            return self.selection.payoff if self.shipment.name == self.selection.name else ""
-        flips = self.noise.measure == "flip_rate"
-        value, low, high = map(
-            percent if flips else number, (self.noise.value, self.noise.low, self.noise.high)
-        )
-        what = f"change {value} of its decisions" if flips else f"move its predictions by {value}"
-        return f"A rerun with other seeds would {what} ({low} to {high})."
+    def _headline(self) -> str:
+        """A plain fit beside the saved model, under one and the same change."""
+        plain, cause = self.plain_noise, CAUSES[str(self.plain_noise.varied)]
+        decides = plain.measure == "flip_rate"
+        show = percent if decides else number
+        ends, saved_ends = (f"({show(n.low)} to {show(n.high)})" for n in (plain, self.noise))
+        if decides:
+            cut = "" if self.pool.threshold is None else f" at a threshold of {self.pool.threshold}"
+            first = f"{show(plain.value)} of a plain fit's decisions change{cut} {ends}"
+            second = f"{show(self.noise.value)} of the saved model's {saved_ends}"
+        else:
+            first = f"a plain fit's predictions move by {show(plain.value)} on average {ends}"
+            second = f"the saved model's by {show(self.noise.value)} {saved_ends}"
+        if self.noise.source == plain.source:
+            second = "the saved model's figure could not be measured"
+        return f"{cause}, {first}, and {second}."
 
     def _scores(self, board: Table) -> str:
         metric = self.contract.metric
@@ -94,4 +106,5 @@ class Fit(Record):
 
         saved, *others = board
         beside = " and ".join(f"a plain {row['model']} {score(row)}" for row in others)
-        return f"its {spoken(metric)} is {score(saved)}, beside {beside}."
+        own = f"its {spoken(metric)} is {score(saved)}"
+        return f"{own}, beside {beside}." if others else f"{own}."

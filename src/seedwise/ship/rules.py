@@ -56,8 +56,9 @@ class Evidence:
     @cached_property
     def disagreement(self) -> Array:
         pool, blocks = self.pool, narrow_blocks(self.pool, in_pairs=True)
-        opponents = [differences(decided(pool, *block)).sum(axis=1) for block in blocks]
-        return np.ascontiguousarray(np.concatenate(opponents, axis=1) / (pool.n_members - 1))
+        opponents = [differences(decided(pool, *b))[:, self.healthy].sum(axis=1) for b in blocks]
+        others = np.maximum(self.healthy.sum() - self.healthy[:, None], 1)
+        return np.ascontiguousarray(np.concatenate(opponents, axis=1) / others)
 
     @cached_property
     def confidence(self) -> tuple[Array, Array]:

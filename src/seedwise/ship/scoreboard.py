@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from seedwise.core.errors import model_errors
 from seedwise.core.labels import distinct, ordered
 from seedwise.core.pool import Pool
 from seedwise.core.results import Table
@@ -27,16 +28,9 @@ def scoreboard(
     metric: Metric | None,
 ) -> Table:
     """Each model's score with its interval, a familiar second score, and who beats the first."""
-    predictions = [predict(model, rows.X, kind) for model in models.values()]
-    classes = None
-    if kind != "values":
-        seen = [model.classes_ for model in models.values()]
-        classes = ordered([*seen[0], *distinct(rows.y)[0]])
-        if kind == "probabilities":
-            check_answers(2 * len(models), len(rows.y), len(classes))
-            predictions = [aligned(p, s, classes) for p, s in zip(predictions, seen, strict=True)]
-    pool = Pool(predictions, rows.y, kind, classes, list(models), groups=rows.groups)
-    pool = pool.using(threshold, positive, metric)
+    # A pool needs two members, so a model without rivals is set against itself.
+    entrants = models if len(models) > 1 else {**models, "": next(iter(models.values()))}
+    pool = pool_on(entrants, rows, kind).using(threshold, positive, metric)
     scores = Scorer(pool).overall
     paired = scores.against(0)
     columns = score_columns(pool, scores)
@@ -45,4 +39,21 @@ def scoreboard(
         columns["r2"] = 1 - errors / (rows.y.var() or np.nan)
     else:
         columns["accuracy"] = Scorer(pool, ACCURACY).overall.values
-    return Table(columns | {"beats_saved": -paired.shortfall > paired.margin})
+    columns["beats_saved"] = -paired.shortfall > paired.margin
+    return Table({name: column[: len(models)] for name, column in columns.items()})
+
+
+def pool_on(models: Mapping[str, Estimator], rows: Rows, kind: str) -> Pool:
+    """The models' predictions for labelled rows, with their columns lined up by class."""
+    predictions = []
+    for name, model in models.items():
+        with model_errors(f"Predicting with the {name}", "Check the rows that it is scored on."):
+            predictions.append(predict(model, rows.X, kind))
+    classes = None
+    if kind != "values":
+        seen = [model.classes_ for model in models.values()]
+        classes = ordered([*(label for own in seen for label in own), *distinct(rows.y)[0]])
+        if kind == "probabilities":
+            check_answers(2 * len(models), len(rows.y), len(classes))
+            predictions = [aligned(p, s, classes) for p, s in zip(predictions, seen, strict=True)]
+    return Pool(predictions, rows.y, kind, classes, list(models), groups=rows.groups)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -12,10 +13,10 @@ from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Record, Table
 from seedwise.core.types import Array, Estimator, Label, Metric
 from seedwise.core.words import listed, percent
-from seedwise.measure.collapse import collapsed
 from seedwise.measure.distances import DIVERGENCES, distances
 from seedwise.measure.intervals import clustered, margin, standard_error
-from seedwise.measure.scores import Scorer
+from seedwise.measure.membership import Membership
+from seedwise.measure.scores import Scorer, Scores
 from seedwise.measure.shuffling import dealt, shuffled_ranks
 from seedwise.ship.rules import RULES, Evidence, Round, Rule, mean_over
 
@@ -31,7 +32,8 @@ class Selection(Record, Plotted):
         index, name, model: The chosen member. ``model`` is None if the pool holds no models.
         scores: The rule's criterion for every member, in the pool's order.
         shortlist: The members that the rule chose among.
-        collapsed: Failed runs, left out of the shortlist and of the pool's mean.
+        collapsed, copies: Failed runs, and members that repeat another. Both are left out of the
+            shortlist and of the pool's mean.
         benefit: How much closer to the pool's mean the rule's choice is than a random member, as a
             share of squared distance. It is chosen on half the rows and measured on the other
             half, both ways round. None if there are too few rows, or all members are equal.
@@ -47,18 +49,24 @@ class Selection(Record, Plotted):
     scores: Array
     shortlist: tuple[str, ...]
     collapsed: tuple[str, ...]
+    copies: tuple[str, ...]
     benefit: float | None
     table: Table
 
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        """The members that do not count."""
+        return (*self.collapsed, *self.copies)
+
     def healthy_models(self, pool: Pool) -> dict[str, Estimator]:
-        """The pool's models by name, without those that collapsed."""
+        """The pool's models by name, without copies and those that collapsed."""
         named = zip(pool.members, pool.models or (), strict=True)
-        return {name: model for name, model in named if name not in self.collapsed}
+        return {name: model for name, model in named if name not in self.left_out}
 
     @property
     def reason(self) -> str:
         """Why this member, as the end of a sentence."""
-        count, total = len(self.shortlist), len(self.scores)
+        count, total = len(self.shortlist), len(self.scores) - len(self.left_out)
         if count == 1:
             return "no other member is good enough to choose from"
         among = f"the {count} members" + ("" if count == total else " on the shortlist")
@@ -112,12 +120,15 @@ def select(
     """
     pool = pool.using(threshold, positive, metric)
     among = [among] if isinstance(among, str) else among
-    scorer = None if pool.y is None else Scorer(pool)
-    return selection_of(pool, scorer, rule, divergence, tolerance, among, seed)
+    _check_options(pool, rule, divergence, tolerance, among)
+    scorer, l2 = None if pool.y is None else Scorer(pool), distances(pool)
+    membership = Membership.of(pool, l2)
+    return selection_of(membership, l2, scorer, rule, divergence, tolerance, among, seed)
 
 
 def selection_of(
-    pool: Pool,
+    membership: Membership,
+    l2: Array,
     scorer: Scorer | None,
     rule: str = "central",
     divergence: str = "l2",
@@ -125,22 +136,23 @@ def selection_of(
     among: Collection[str] | None = None,
     seed: int = 0,
 ) -> Selection:
-    _check_options(pool, rule, divergence, tolerance, among)
-    l2 = distances(pool)
+    """``l2`` is each member's distance from the mean of the whole pool, row by row."""
+    pool, healthy = membership.whole, membership.healthy
     ranks = shuffled_ranks(l2, *([scorer.by_row] if scorer else []))
-    failed = collapsed(pool, ranks, l2.mean(axis=1))
-    if scorer is not None:
-        failed[scorer.overall.best(pool.members)] = False
-    if failed.any():
-        l2 = distances(pool, healthy=~failed)
-    evidence = Evidence(pool, ~failed, l2, divergence, seed)
+    if not healthy.all():
+        l2 = distances(pool, healthy=healthy)
+    evidence = Evidence(pool, healthy, l2, divergence, seed)
     chooser = _Chooser(evidence, RULES[rule], scorer, tolerance, among)
 
     final = chooser.round(slice(None))
     criterion, equal = chooser.choose(final)
     index, names = equal[0], np.array(pool.members)
     benefit = chooser.benefit(ranks)
-    status = np.select([failed, final.shortlist], ["collapsed", "shortlisted"], "passed over")
+    status = np.select(
+        [membership.collapsed, membership.copies, final.shortlist],
+        ["collapsed", "copy", "shortlisted"],
+        "passed over",
+    )
     status[index] = "chosen"
     columns = {"member": names, "criterion": criterion, "distance": mean_over(l2, slice(None))}
     if final.scores is not None:
@@ -154,11 +166,12 @@ def selection_of(
         metric=scorer.measure.name if scorer else None,
         scores=criterion,
         shortlist=tuple(names[final.shortlist].tolist()),
-        collapsed=tuple(names[failed].tolist()),
+        collapsed=membership.names(membership.collapsed),
+        copies=membership.names(membership.copies),
         benefit=benefit[0] if benefit else None,
         table=Table(columns | {"status": status}),
         intervals={"benefit": benefit[1]} if benefit else {},
-        findings=(*pool.findings, *_findings(pool, names[equal], names[failed], benefit)),
+        findings=(*membership.findings, *_findings(pool, names[equal], benefit)),
     )
 
 
@@ -173,18 +186,24 @@ class _Chooser:
     among: Collection[str] | None
 
     def round(self, rows: slice | Array) -> Round:
-        names, shortlist, scores = self.evidence.pool.members, self.evidence.healthy, None
+        shortlist, scores = self.evidence.healthy, None
         if self.scorer is not None:
             scores = self.scorer.overall if isinstance(rows, slice) else self.scorer.on(rows)
-            paired = scores.against(scores.best(names))
-            if self.tolerance is not None:
-                good = paired.shortfall <= self.tolerance + 1e-12
-            else:
-                good = paired.tied
-            shortlist = good & shortlist if (good & shortlist).any() else good
+            shortlist = self._good_enough(scores, shortlist)
         if self.among is not None:
-            shortlist = np.isin(names, list(self.among))
+            shortlist = np.isin(self.evidence.pool.members, list(self.among))
         return Round(rows, shortlist, scores)
+
+    def _good_enough(self, scores: Scores, healthy: Array) -> Array:
+        if np.count_nonzero(healthy) == 1:
+            return healthy
+        rivals, good = scores.only(healthy), healthy.copy()
+        paired = rivals.against(rivals.best(tuple(compress(self.evidence.pool.members, healthy))))
+        if self.tolerance is None:
+            good[healthy] = paired.tied
+        else:
+            good[healthy] = paired.shortfall <= self.tolerance + 1e-12
+        return good
 
     def choose(self, this: Round) -> tuple[Array, list[int]]:
         """The criterion, and the members that do best by it: by score, then by name."""
@@ -246,18 +265,8 @@ def _check_options(
         check_choice("member", name, pool.members)
 
 
-def _findings(
-    pool: Pool, equal: Array, failed: Array, benefit: tuple[float, Interval] | None
-) -> list[Finding]:
+def _findings(pool: Pool, equal: Array, benefit: tuple[float, Interval] | None) -> list[Finding]:
     findings = []
-    if len(failed):
-        findings.append(
-            Finding(
-                "collapsed",
-                f"{listed(failed.tolist())} collapsed, and stayed out of the mean and the choice.",
-                "Look for a failed or diverged training run.",
-            )
-        )
     if pool.models and pool.threshold is not None:
         message = f"The model's own predict does not apply the threshold {pool.threshold}."
         findings.append(Finding("threshold_not_in_model", message, "Cut its scores there."))

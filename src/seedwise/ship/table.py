@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -10,20 +11,24 @@ from seedwise import learners
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Table
+from seedwise.core.types import Array
 from seedwise.io.runs import Contract, Run
 from seedwise.io.sheet import Sheet
 from seedwise.learners.fitted import with_threshold
 from seedwise.learners.positions import needs_row_order
+from seedwise.measure.membership import Membership
+from seedwise.ship.baselines import constant_model, fair_baselines
 from seedwise.ship.change import anchored_change
 from seedwise.ship.ensemble import check_averageable
 from seedwise.ship.materials import Materials
 from seedwise.ship.outcome import Fit
 from seedwise.ship.predict import check_works
-from seedwise.ship.reruns import rerun_noise
+from seedwise.ship.reruns import Reruns
 from seedwise.ship.scoreboard import SAVED, scoreboard
 from seedwise.ship.select import select
 from seedwise.ship.settings import Settings, inherited_roles, inherited_settings
 from seedwise.ship.strategy import Shipment, check_strategy, ship
+from seedwise.ship.teacher import answers
 from seedwise.training.checkpoint import Checkpoint
 from seedwise.training.data import Data
 from seedwise.training.dataset import Dataset, Roles, dataset_of
@@ -90,12 +95,15 @@ def fit_table(
     )
     decide = (kind, settings.threshold, settings.positive, settings.metric)
 
-    baselines = {
-        label: _fitted_once(recipe(name, classifier, prepare), data, settings.seed)
+    scored_on = [rows for rows in (data.holdout, test_rows) if rows is not None]
+    constant = constant_model(data.training, classifier)
+    fits = {
+        label: partial(_fitted_once, recipe(name, classifier, prepare), data, settings.seed)
         for label, name in learners.BASELINES.items()
     }
-    for rows in filter(None, (data.holdout, test_rows)):
-        scoreboard(baselines, rows, *decide)
+    baselines, baseline_findings = fair_baselines(fits, constant, scored_on)
+    for rows in scored_on:
+        scoreboard(baselines or {"constant": constant}, rows, *decide)
     pool = train(
         make,
         data.training.X,
@@ -115,15 +123,18 @@ def fit_table(
     )
     selection = select(pool)
     shipment, room = ship(pool, selection, settings.strategy, materials)
-    noise = rerun_noise(shipment, pool, room, data.holdout.X)
+    reruns = Reruns(make, data.training.y, materials, pool, selection, shipment, settings.n_jobs)
+    plain_noise, noise, rerun_findings = reruns.noise()
     contract = _contract(data, roles, settings, pool, str(selection.metric), shipment.strategy)
     keys = (np.unique(data.keys_of(rows)) for rows in (data.training, data.holdout))
     run = Run(_served(shipment, pool), contract, asdict(noise), *keys)
     change, fresh = None, None
     if anchor is not None and room is not None and room.anchor is not None:
-        change, fresh = anchored_change(
-            anchor, run, pool, room.anchor.renamed(data.holdout.X), data.holdout.X
+        old_X, retrains = (
+            room.anchor.renamed(data.holdout.X),
+            _retrains(pool, make, data, settings.seed),
         )
+        change, fresh = anchored_change(anchor, run, pool, retrains, old_X, data.holdout.X)
     models = {SAVED: shipment.model, **baselines}
     on_holdout = scoreboard(models, data.holdout, *decide)
     on_test = None if test_rows is None else scoreboard(models, test_rows, *decide)
@@ -133,6 +144,7 @@ def fit_table(
         selection=selection,
         shipment=shipment,
         noise=noise,
+        plain_noise=plain_noise,
         change=change,
         fresh_change=fresh,
         contract=contract,
@@ -146,6 +158,8 @@ def fit_table(
             *findings,
             *test_findings,
             *shipment.findings,
+            *rerun_findings,
+            *baseline_findings,
             *_outscored(on_holdout if on_test is None else on_test, contract.model),
         ),
     )
@@ -154,6 +168,13 @@ def fit_table(
 def _fitted_once(make: Callable[[int], Pipeline], data: Dataset, seed: int) -> Pipeline:
     rows = Data(data.training.X, data.training.y, data.holdout.X)
     return fit_alone(plan(make, 1, seed)[0], rows).model
+
+
+def _retrains(pool: Pool, make: Callable[[int], Pipeline], data: Dataset, seed: int) -> Array:
+    """The outputs of plain fits to all the training rows: the members, unless they saw fewer."""
+    if pool.varied in ("subsample", "bootstrap", "data"):
+        return answers(_fitted_once(make, data, seed), data.holdout.X, pool.classes)[None]
+    return Membership.of(pool).pool.outputs()
 
 
 def _served(shipment: Shipment, pool: Pool) -> Pipeline:

@@ -21,6 +21,7 @@ from seedwise.measure.ensembles.curve import enough, mean_curve, vote_curve
 from seedwise.measure.ensembles.record import Gain
 from seedwise.measure.ensembles.votes import Ballots, Tally, checked_weights
 from seedwise.measure.intervals import ALPHA, Estimate, Figure
+from seedwise.measure.membership import Membership
 
 _WORTH_HAVING = 0.02  # The least share of the error that an ensemble must remove.
 _HARM = 0.02  # The least fall in a class's recall that is worth naming.
@@ -36,17 +37,25 @@ def ensemble_gain(
     """Measure what an ensemble of the members would gain, and how large it should be.
 
     Args:
-        weights: One number a member, or a mapping from names. By default all are equal.
+        weights: One number a member, or a mapping from names. By default the members that count
+            are equal, and copies and collapsed runs have no weight.
 
     >>> gain = ensemble_gain(Pool([[1, 0, 0], [0, 1, 0], [0, 0, 1]], [0, 0, 0]))
     >>> round(gain.error, 2), gain.vote_error, gain.eir
     (0.33, 0.0, 1.0)
     """
-    pool, shares = pool.using(threshold, positive), checked_weights(pool, weights)
-    ballots = Ballots.of(pool) if pool.decider.decides else None
-    even = _Ensemble.of(pool, ballots, checked_weights(pool, None))
-    own = even if weights is None else _Ensemble.of(pool, ballots, shares)
+    return gain_of(Membership.of(pool.using(threshold, positive)), weights)
 
+
+def gain_of(membership: Membership, weights: Any = None) -> Gain:
+    pool, equal = membership.pool, checked_weights(membership.pool, None)
+    own = even = _Ensemble.of(pool, equal)
+    shares, findings = membership.expand(equal), membership.findings
+    if weights is not None:
+        shares = checked_weights(membership.whole, weights)
+        own, findings = _Ensemble.of(membership.whole, shares), membership.findings_for(shares)
+
+    ballots = own.ballots
     figures, more = own.figures(), dict[str, Any]()
     if own.averages and own.averages.calibration:
         more["calibration_error"], more["ensemble_calibration_error"] = own.averages.calibration
@@ -55,7 +64,7 @@ def ensemble_gain(
         figures["slack"] = (found.slack, found.interval)
         more |= {
             "competence": found.curve,
-            "bounds": bounds(ballots, own.tally, shares, found.slack),
+            "bounds": bounds(ballots, own.tally, own.weights, found.slack),
         }
     curve = even.curve()
     if pool.y is not None and (len(pool) > 2 or ballots is None):
@@ -65,11 +74,14 @@ def ensemble_gain(
     return Gain(
         **more,
         decides=ballots is not None,
+        per_label=pool.kind == "multilabel",
+        members=pool.members,
         weights=shares,
+        weighted=not np.allclose(shares, membership.expand(equal), rtol=1e-9, atol=0),
         curve=curve,
         rows=Table({"id": pool.ids, **own.uncertainty()}),
         intervals={name: interval for name, (_, interval) in figures.items()},
-        findings=(*pool.findings, *_findings(pool, more.get("slack"), curve)),
+        findings=(*findings, *_findings(pool, more.get("slack"), curve)),
     )
 
 
@@ -78,16 +90,17 @@ class _Ensemble:
     """The pool under one weighting: as a vote if it decides, and as a mean unless it is labels."""
 
     pool: Pool
+    weights: Array
     ballots: Ballots | None
     tally: Tally | None
     averages: Averages | None
 
     @classmethod
-    def of(cls, pool: Pool, ballots: Ballots | None, weights: Array) -> Self:
+    def of(cls, pool: Pool, weights: Array) -> Self:
+        ballots = Ballots.of(pool) if pool.decider.decides else None
         tally = None if ballots is None else Tally.of(ballots, weights)
-        return cls(
-            pool, ballots, tally, None if pool.kind == "labels" else Averages.of(pool, weights)
-        )
+        averages = None if pool.kind == "labels" else Averages.of(pool, weights)
+        return cls(pool, weights, ballots, tally, averages)
 
     def figures(self) -> dict[str, Figure]:
         means, units = self.averages.rows if self.averages else {}, self.pool.units()
@@ -169,7 +182,8 @@ def _per_error(rows: Array, errors: Array) -> Estimate:
 def _findings(pool: Pool, slack: float | None, curve: Table) -> list[Finding]:
     findings = []
     if slack:
-        message = f"The vote misses competence by {percent(slack)} of rows."
+        unit = "labels" if pool.kind == "multilabel" else "rows"
+        message = f"The vote misses competence by {percent(slack)} of {unit}."
         advice = "Theorems 1 to 4 need it. The bounds with slack hold without it."
         findings.append(Finding("not_competent", message, advice))
     if pool.y is not None and np.isnan(curve["error"][-1]):

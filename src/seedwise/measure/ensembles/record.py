@@ -38,6 +38,11 @@ class Gain(Record, Plotted):
         rows: Each row's ``total`` entropy: what members are unsure of alike (``shared``), and what
             they disagree on (``disputed``). Hard labels and values show only the last, as the
             entropy of the votes or as variance.
+        per_label: Whether the pool is multi-label, so that errors and flips are shares of single
+            labels. ``stability`` counts whole rows, which flip if any of their labels does.
+        members: The members that count, of which ``curve`` is made.
+        weights, weighted: Each member's share in the other figures, and whether those shares are
+            other than equal ones for the members that count.
     """
 
     error: float | None = None
@@ -55,7 +60,10 @@ class Gain(Record, Plotted):
     calibration_error: float | None = None
     ensemble_calibration_error: float | None = None
     decides: bool
+    per_label: bool
+    members: tuple[str, ...]
     weights: Array
+    weighted: bool
     bounds: Table | None = None
     competence: Table | None = None
     curve: Table
@@ -67,69 +75,81 @@ class Gain(Record, Plotted):
         if not self.curve["flip_rate" if self.decides else "rmse"][0]:
             return "The members answer alike, so an ensemble of them would change nothing."
         if self.error is None:
-            return f"{self._steadier}; whether they would cut the {self._what} needs the truth."
+            return (
+                f"{self._steadier}; whether they would cut the {self.error_name} needs the truth."
+            )
         if self.recommended is None:
             return f"{self._steadier}; whether a vote would cut the error needs a third member."
-        start, whole = self.curve["error"][[0, len(self.weights) - 1]]
+        start, whole = self.curve["error"][[0, len(self.members) - 1]]
         if self.recommended == 1 and whole > (1 + _HARM) * start:
-            return f"A vote would raise the error from {percent(start)} to {percent(whole)}."
+            rise = f"from {percent(start)} to {percent(whole)}"
+            return f"A vote would raise the {self.error_name} {rise}."
         if self.recommended == 1:
-            helps = f"barely help the {self._what} of {self._shown(start)}"
+            helps = f"barely help the {self.error_name} of {self._shown(start)}"
             return f"An ensemble would {helps}, but {self._steadier}."
         at = self._at(self.recommended)
         how = "an estimated" if at["error_estimated"] else "about"
         change = f"from {self._shown(start)} to {how} {self._shown(at['error'])}"
         more = "more adds little" if self._settled(at["error"]) else "more may cut it further"
         cost = f", but {listed(self.hurt)} would be missed more often" if self.hurt else ""
-        return f"{at['size']} members would cut the {self._what} {change}{cost}; {more}."
+        return f"{at['size']} members would cut the {self.error_name} {change}{cost}; {more}."
 
     @property
     def verdict(self) -> list[str]:
-        weighted = "weighted " * bool(np.ptp(self.weights))
-        lead = "With equal weights: " * bool(weighted)
+        weighted, lead = ("weighted ", "With equal weights: ") if self.weighted else ("", "")
         sentences, count = [lead + self.answer], int(np.count_nonzero(self.weights))
         if not self.disagreement:
             return sentences
         if self.error is None and self.decides:
+            unit = "single labels" if self.per_label else "decisions"
             sentences.append(
-                f"Two members disagree on {percent(self.disagreement)} of decisions. So their mean "
+                f"Two members disagree on {percent(self.disagreement)} of {unit}. So their mean "
                 f"error is at least {percent(self.disagreement / 2)}, and a vote removes at most "
                 f"{100 * self.disagreement:.2g} points of it. Mistakes that they share do not show."
             )
         if self.error and self.vote_error is not None and (count > 2 or not self.decides):
             low, high = (f"{end:.0%}" for end in self.intervals["eir"])
+            change = f"from {self._shown(self.error)} to {self._shown(self.vote_error)}"
             sentences.append(
                 f"The {weighted}{'vote' if self.decides else 'mean'} of these {count} takes the "
-                f"{self._what} from {self._shown(self.error)} to {self._shown(self.vote_error)}: "
-                f"an improvement of {self.eir:.0%} ({low} to {high})."
+                f"{self.error_name} {change}: an improvement of {self.eir:.0%} ({low} to {high})."
             )
         if self.averaged_error is not None:
             error = percent(self.averaged_error)
-            sentences.append(f"The {weighted}mean of their probabilities has an error of {error}.")
+            mean = f"The {weighted}mean of their probabilities"
+            sentences.append(f"{mean} has an {self.error_name} of {error}.")
         return sentences
 
     @property
-    def _what(self) -> str:
-        return "error" if self.decides else "squared error"
+    def error_name(self) -> str:
+        """What ``error`` measures, in words."""
+        return f"error{self._unit}" if self.decides else "squared error"
+
+    @property
+    def change_name(self) -> str:
+        """What the curve's ``flip_rate`` or ``rmse`` measures, in words."""
+        return f"{'flips' if self.decides else 'moves'}{self._unit} between retrains"
+
+    @property
+    def _unit(self) -> str:
+        return " per label" if self.per_label else ""
 
     def _shown(self, error: float) -> str:
         return percent(error) if self.decides else number(error)
 
     def _settled(self, error: float) -> bool:
         """Whether little is left to gain. A vote's estimates are trusted once its curve is flat."""
-        errors, count = self.curve["error"], len(self.weights)
+        errors, count = self.curve["error"], len(self.members)
         flat = not self.decides or errors[(count - 1) // 2] <= (1 + _FLAT) * errors[count - 1]
         return bool(flat and errors[-1] >= (1 - _LITTLE) * error)
 
     @property
     def _steadier(self) -> str:
-        name, what, show = (
-            ("flip_rate", "flips", percent) if self.decides else ("rmse", "moves", number)
-        )
+        name, show = ("flip_rate", percent) if self.decides else ("rmse", number)
         at = self._at(_SHOWN_SIZE)
         how = "an estimated" if at["flips_estimated"] else "about"
         change = f"from {show(self.curve[name][0])} to {how} {show(at[name])}"
-        return f"{at['size']} members would cut the {what} between retrains {change}"
+        return f"{at['size']} members would cut the {self.change_name} {change}"
 
     def _at(self, size: int) -> dict[str, Any]:
         return next(row for row in self.curve if row["size"] >= size)

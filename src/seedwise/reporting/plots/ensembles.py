@@ -18,12 +18,12 @@ _TICKS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)
 def sizes(gain: Gain, ax: Axes) -> None:
     """Error and flips by the number of members. Estimates are dashed."""
     curve, size = gain.curve, gain.curve["size"]
-    lines = [("error", "error" if gain.decides else "squared error", "error_estimated", BLUE)]
+    lines = [("error", gain.error_name, "error_estimated", BLUE)]
     if gain.decides:
-        lines.append(("flip_rate", "flips between retrains", "flips_estimated", GREEN))
+        lines.append(("flip_rate", gain.change_name, "flips_estimated", GREEN))
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     elif gain.error is None:
-        lines = [("rmse", "move between retrains", "flips_estimated", GREEN)]
+        lines = [("rmse", gain.change_name, "flips_estimated", GREEN)]
     for name, label, estimated, colour in lines:
         values, measured = curve[name], int(np.count_nonzero(~curve[estimated]))
         if not np.isnan(values[0]):
@@ -64,7 +64,8 @@ def competence(gain: Gain, ax: Axes) -> None:
         )
     # At zero the unanimous rows count too, and would flatten everything else.
     disputed = [gain.competence[name][1:].max(initial=0) for name in ("won", "lost")]
-    ax.set(xlim=(0, 0.5), ylim=(0, 1.1 * max(disputed) or 1), ylabel="rows")
+    unit = "labels" if gain.per_label else "rows"
+    ax.set(xlim=(0, 0.5), ylim=(0, 1.1 * max(disputed) or 1), ylabel=unit)
     ax.set_xlabel("least share of the votes on the other side")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
@@ -75,7 +76,7 @@ def competence(gain: Gain, ax: Axes) -> None:
 def weights(combination: "Combination", ax: Axes) -> None:
     places = -np.arange(len(combination.members))
     ax.barh(places, combination.weights, color=BLUE, height=0.6)
-    ax.axvline(1 / len(places), color=ACCENT, lw=1, ls="--")
+    ax.axvline(1 / combination.n_counted, color=ACCENT, lw=1, ls="--")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.set_xlabel("weight (dashed: equal weights)")
     name_members(ax, places, np.array(combination.members))

@@ -29,6 +29,7 @@ _MARKS: dict[str, dict[str, Any]] = {
     "shortlisted": {"color": BLUE, "s": 42},
     "passed over": {"facecolor": "none", "edgecolor": GREY, "s": 42},
     "collapsed": {"color": INK, "marker": "x", "s": 42},
+    "copy": {"color": GREY, "marker": "+", "s": 42},
 }
 
 
@@ -58,7 +59,7 @@ def centrality(
     else:
         name_members(ax, y, names)
     ax.set_xlabel("squared distance from the pool's mean")
-    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=5, handletextpad=0.1)
+    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=6, handletextpad=0.1)
     tidy(ax)
 
 

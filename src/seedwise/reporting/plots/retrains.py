@@ -37,9 +37,10 @@ def changes(flips: Flips, ax: Axes) -> None:
     places, colours = -np.arange(len(bars)), [INK, *[BLUE] * (len(bars) - 1)]
     ax.hlines(places, lows, highs, colours)
     ax.scatter(values, places, c=colours, s=26, zorder=3)
-    if flips.noise is not None:
+    if flips.noise is not None and flips.noise_limit is not None:
         ax.axvline(flips.noise.value, color=ACCENT, lw=1, ls="--", label="noise between reruns")
-        ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1))
+        ax.axvline(flips.noise_limit, color=ACCENT, lw=1, ls=":", label="limit for one pair")
+        ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
     if figure == "rate":
         ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.set_xlim(left=0)

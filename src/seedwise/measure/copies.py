@@ -1,0 +1,83 @@
+"""Find members that are one run given more than once."""
+
+import math
+
+import numpy as np
+
+from seedwise.core.kinds import row_blocks
+from seedwise.core.labels import natural
+from seedwise.core.pool import Pool
+from seedwise.core.types import Array
+
+_ROUNDING = 1e-3  # Of the spread over rows: what saving a run with fewer digits may change.
+_OF_THE_FARTHEST = 1e-2  # Copies are also this much closer to each other than to some other run.
+_CHANCE = 1e-3  # Agreement that is more probable than this may be a coincidence.
+_SAMPLE_ROWS = 1000
+
+
+def originals(pool: Pool, covariance: Array) -> Array:
+    """For each member, the index of the member that it is a copy of, or else its own index.
+
+    Of several copies, the first by name is the original.
+
+    Args:
+        covariance: Members x members, of the outputs on a sample of rows. It rules out most pairs,
+            and the others are compared on every row.
+    """
+    variance = covariance.diagonal()
+    apart = np.maximum(variance + variance[:, None] - 2 * covariance, 0)
+    allowed = np.minimum(_ROUNDING**2 * variance, _OF_THE_FARTHEST**2 * apart.max(axis=1))
+    if pool.kind == "labels":
+        allowed = np.zeros(len(pool))
+    suspected = apart <= 2 * allowed + 1e-12 * variance
+    original, unique = np.arange(len(pool)), np.zeros(len(pool), bool)
+    for member in sorted(range(len(pool)), key=lambda m: natural(pool.members[m])):
+        suspects = np.flatnonzero(unique & suspected[member]).tolist()
+        matches = (m for m in suspects if _matches(pool, m, member, allowed[m]))
+        original[member] = next(matches, member)
+        unique[member] = original[member] == member
+    groups = [np.flatnonzero(original == m) for m in np.flatnonzero(np.bincount(original) > 1)]
+    for group in groups:
+        if _may_be_chance(pool, group):
+            original[group] = group
+    return original
+
+
+def _matches(pool: Pool, first: int, second: int, allowed: float) -> bool:
+    """Whether the mean over rows of two members' squared distance is at most ``allowed``."""
+    if pool.kind == "labels":
+        return np.array_equal(pool.decisions()[first], pool.decisions()[second])
+    total = 0.0
+    for rows in row_blocks(2, pool.n_rows, max(1, len(pool.classes))):
+        total += np.square(_outputs(pool, first, rows) - _outputs(pool, second, rows)).sum()
+        if total > allowed * pool.n_rows:
+            return False
+    return True
+
+
+def _may_be_chance(pool: Pool, group: Array) -> bool:
+    """Whether separate runs could agree as these do, which takes labels or other coarse outputs.
+
+    Suppose that the nearest other member differs from the c identical ones on m rows. If all c + 1
+    are separate runs, each is as likely as the others to be the odd one on each of those rows. So
+    the chance of what was seen is (c + 1)^-m, for each way to choose c of the members.
+    """
+    if len(group) == len(pool):
+        return True
+    if pool.kind == "labels":
+        labels = pool.decisions()
+        differing = np.array([np.count_nonzero(other != labels[group[0]]) for other in labels])
+    else:
+        sample = _outputs(pool, group[0], slice(_SAMPLE_ROWS))
+        if len(np.unique(sample, axis=0)) > len(sample) / 2:
+            return False
+        differing = np.zeros(len(pool), int)
+        for _, block in pool.blocks():
+            differing += (block != block[group[0]]).any(axis=2).sum(axis=1)
+    nearest = int(np.delete(differing, group).min())
+    log_chance = math.log(math.comb(len(pool), len(group))) - nearest * math.log(len(group) + 1)
+    return log_chance > math.log(_CHANCE)
+
+
+def _outputs(pool: Pool, member: int, rows: slice) -> Array:
+    return np.asarray(pool.outputs(rows, slice(member, member + 1))[0], float)

@@ -127,3 +127,10 @@ def test_audit(seedwise):
     assert result.code == 0
     assert result.out.count("\nstudent ") == 2
     assert Path("a.html").read_text().count("<table") == 2
+
+
+def test_a_version_1_run_gets_a_limit_for_its_noise(seedwise):
+    stored = Path(__file__).parents[1] / "io/stored/run_1"
+    result = seedwise("flips --data new.csv --json", stored, stored).json
+    assert (result["noise"]["limit"], result["exceeds_noise"]) == (None, False)
+    assert result["noise_limit"] > result["noise"]["high"]

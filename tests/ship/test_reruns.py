@@ -67,7 +67,7 @@ def test_the_headline_is_for_changed_rows_on_both_sides(here, rng):
         headline = report_of(fit.pool, fit).verdict[0]
         assert headline.startswith("With slightly different training rows")
         assert all(number(noise.value) in headline for noise in (fit.noise, fit.plain_noise))
-    gate = sw.flips(*reruns[:2], noise=Noise(**fits[0].run.noise))
+    gate = sw.flips(*reruns[:2], noise=Noise.stored(fits[0].run.noise))
     assert "reruns of the ensemble with slightly different training rows" in gate.verdict[-1]
 
 

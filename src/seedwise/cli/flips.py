@@ -26,7 +26,7 @@ def flips(
         float | None, Option(min=0, max=1, help="Exit with 1 if a larger share of decisions flips.")
     ] = None,
     noise: Annotated[
-        float | None, Option(min=0, help="The flip rate between reruns. Runs know their own.")
+        float | None, Option(min=0, help="The mean flip rate between reruns. Runs know their own.")
     ] = None,
     out: Annotated[Path | None, Option(help="A CSV or Parquet file for the flipped rows.")] = None,
     kind: options.Kind = None,

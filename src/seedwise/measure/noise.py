@@ -1,7 +1,8 @@
 """How much two reruns of one strategy differ: the yardstick for a retrain."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 
@@ -63,6 +64,15 @@ class Noise:
         if not isinstance(value, int | float | np.integer | np.floating) or not 0 <= value <= most:
             raise InputError(f"The noise is {value!r}.", "Give a share of rows, or a pool.")
         return cls(measure, float(value), float(value), float(value))
+
+    @classmethod
+    def stored(cls, values: Mapping[str, Any]) -> Self:
+        """From a run folder. Those of version 1 hold neither ``varied`` nor ``limit``."""
+        noise = cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})
+        if not isinstance(noise.limit, int | float | None):
+            cause = f"The run's description is damaged: its noise limit is {noise.limit!r}."
+            raise InputError(cause, "Copy the whole run folder again, or rerun seedwise fit.")
+        return noise
 
     def limit_for(self, net_share: float) -> float:
         """The limit, or if none was measured, that for a change that goes this much one way."""

@@ -66,7 +66,7 @@ def run_flips(
         threshold=threshold,
         findings=findings,
     )
-    saved = Noise(**runs[1].noise) if threshold is None else None
+    saved = Noise.stored(runs[1].noise) if threshold is None else None
     return flips_of(pair, saved if noise is None else noise, by, decided)
 
 
@@ -86,7 +86,7 @@ def anchored_change(
     else:
         columns = positions(np.array(pool.classes, object), classes)
         fresh = (columns[pool.decider(retrains)] != decided[0]).mean()
-    return flips_of(pair, Noise(**new.noise), None, decided), float(fresh)
+    return flips_of(pair, Noise.stored(new.noise), None, decided), float(fresh)
 
 
 def _answers(

@@ -169,3 +169,7 @@ def test_the_report_answers_in_a_section_of_its_own():
     page = report.to_html()
     assert page.index("ensemble pay?") < page.index(report.gain.answer) < page.index("competent?")
     assert "does not apply" in sw.report(sw.Pool([[0, 0], [1, 1], [1, 1]], [0, 0])).to_html()
+
+
+def test_flips_of_members_that_sample_one_table_are_not_passed_off_as_those_of_new_data():
+    assert "reruns on the same table" in sw.ensemble_gain(sw.Pool(P, varied="subsample")).answer

@@ -43,9 +43,10 @@ def test_one_runs_estimate_matches_real_reruns(strategy):
     assert sum(noise.low <= truth <= noise.high for noise in estimates) >= 4
 
 
-def fitted(table, target, **settings):
+def fitted(table, target, anchor=None, **options):
     table.to_csv("t.csv", index=False)
-    return fit_table(read_table(Path("t.csv")), Roles(target), Settings("linear", **settings))
+    settings = Settings("linear", **options)
+    return fit_table(read_table(Path("t.csv")), Roles(target), settings, anchor=anchor)
 
 
 def test_the_headline_is_for_changed_rows_on_both_sides(here, rng):
@@ -69,6 +70,13 @@ def test_the_headline_is_for_changed_rows_on_both_sides(here, rng):
         assert all(number(noise.value) in headline for noise in (fit.noise, fit.plain_noise))
     gate = sw.flips(*reruns[:2], noise=Noise.stored(fits[0].run.noise))
     assert "reruns of the ensemble with slightly different training rows" in gate.verdict[-1]
+
+    # The plain retrain beside an anchored model is fitted to every row, as no member is.
+    old = fits[0].run
+    anchored = fitted(table, "y", old, n=2, strategy="central", vary="bootstrap")
+    plain = Ridge().fit(features[training], y[training]).predict(features[held_out])
+    moved = np.abs(plain - old.model.predict(table[held_out])).mean()
+    assert anchored.fresh_change == pytest.approx(moved, rel=0.1)
 
 
 def test_a_rerun_that_fails_is_not_passed_off_as_measured(here, monkeypatch):

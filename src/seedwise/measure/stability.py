@@ -21,6 +21,9 @@ from seedwise.measure.scores import Scorer, Scores
 from seedwise.measure.spread import shortlist_turnover, spread_of
 from seedwise.measure.unstable import least_stable
 
+SAMPLES_ROWS = ("subsample", "bootstrap", "data")
+"""The ways to vary members that give each one its own sample of the training rows."""
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Stability(Record, Plotted):

@@ -17,6 +17,7 @@ from seedwise.io.sheet import Sheet
 from seedwise.learners.fitted import with_threshold
 from seedwise.learners.positions import needs_row_order
 from seedwise.measure.membership import Membership
+from seedwise.measure.stability import SAMPLES_ROWS
 from seedwise.ship.baselines import constant_model, fair_baselines
 from seedwise.ship.change import anchored_change
 from seedwise.ship.ensemble import check_averageable
@@ -172,7 +173,7 @@ def _fitted_once(make: Callable[[int], Pipeline], data: Dataset, seed: int) -> P
 
 def _retrains(pool: Pool, make: Callable[[int], Pipeline], data: Dataset, seed: int) -> Array:
     """The outputs of plain fits to all the training rows: the members, unless they saw fewer."""
-    if pool.varied in ("subsample", "bootstrap", "data"):
+    if pool.varied in SAMPLES_ROWS:
         return answers(_fitted_once(make, data, seed), data.holdout.X, pool.classes)[None]
     return Membership.of(pool).pool.outputs()
 

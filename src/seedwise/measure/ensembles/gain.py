@@ -75,6 +75,7 @@ def gain_of(membership: Membership, weights: Any = None) -> Gain:
         **more,
         decides=ballots is not None,
         per_label=pool.kind == "multilabel",
+        varied=pool.varied,
         members=pool.members,
         weights=shares,
         weighted=not np.allclose(shares, membership.expand(equal), rtol=1e-9, atol=0),

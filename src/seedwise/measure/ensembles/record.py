@@ -8,6 +8,7 @@ import numpy as np
 from seedwise.core.results import UNEXPORTED, Plotted, Record, Table
 from seedwise.core.types import Array, Label
 from seedwise.core.words import listed, number, percent
+from seedwise.measure.stability import SAMPLES_ROWS
 
 _SHOWN_SIZE = 5
 _HARM, _FLAT, _LITTLE = 0.05, 0.1, 0.25  # Each is a share of an error.
@@ -40,6 +41,8 @@ class Gain(Record, Plotted):
             entropy of the votes or as variance.
         per_label: Whether the pool is multi-label, so that errors and flips are shares of single
             labels. ``stability`` counts whole rows, which flip if any of their labels does.
+        varied: What differs between the members. If they are samples of one table, the curve's
+            flips are for new samples of it: a change in the table moves all members together.
         members: The members that count, of which ``curve`` is made.
         weights, weighted: Each member's share in the other figures, and whether those shares are
             other than equal ones for the members that count.
@@ -61,6 +64,7 @@ class Gain(Record, Plotted):
     ensemble_calibration_error: float | None = None
     decides: bool
     per_label: bool
+    varied: str | None
     members: tuple[str, ...]
     weights: Array
     weighted: bool
@@ -128,7 +132,8 @@ class Gain(Record, Plotted):
     @property
     def change_name(self) -> str:
         """What the curve's ``flip_rate`` or ``rmse`` measures, in words."""
-        return f"{'flips' if self.decides else 'moves'}{self._unit} between retrains"
+        runs = "reruns on the same table" if self.varied in SAMPLES_ROWS else "retrains"
+        return f"{'flips' if self.decides else 'moves'}{self._unit} between {runs}"
 
     @property
     def _unit(self) -> str:

@@ -1,0 +1,94 @@
+"""The rerun figure that ``seedwise fit`` prints holds for real reruns, under the change it names.
+
+Each strategy is run from scratch 14 times under that change: another seed, and for a model that
+ignores its seed, another 95% of the training rows too. Every run estimates its own noise, on all
+40,000 rows and on subsets. The truth is the mean difference between the runs' shipped models.
+"""
+
+import warnings
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+import seedwise as sw
+from seedwise.ship.materials import Materials
+from seedwise.ship.reruns import Reruns, noise_of
+from seedwise.ship.strategy import ship
+from seedwise.training.members import Draw
+from seedwise.training.variation import SUBSAMPLE
+
+from studies import common, rerun_models
+from studies.rerun_models import NEW_ROWS, SIZES, alarms, as_in_version_1, difference, on_rows
+
+RUNS = 14
+STRATEGIES = ("distill", "ensemble", "central")
+SETTINGS = [
+    *((task, family) for task in ("income", "age") for family in ("MLP", "booster", "SGD")),
+    *(("Friedman", "MLP"), ("Friedman", "booster"), ("four classes", "MLP")),
+]
+
+
+def one_run(model, X, y, new, seed):
+    """The plain fits, and by strategy the shipment, its decisions or values, and its stand-ins."""
+    pool = sw.train(model, X, y, new, seed=seed, n_jobs=1)
+    selection, materials = sw.select(pool), Materials(X, holdout=new, seed=seed)
+    results = {}
+    for strategy in STRATEGIES:
+        shipment = ship(pool, selection, strategy, materials)[0]
+        reruns = Reruns(model, y, materials, pool, selection, shipment, n_jobs=1)
+        results[strategy] = shipment, shipment.model.predict(new[0]), reruns.stand_ins()
+    return reruns.plain_fits(), results
+
+
+def all_runs(folder, task, family):
+    X, y, new = rerun_models.load(folder, task)
+    for seed in range(RUNS):
+        rows = Draw(seed + 100, SUBSAMPLE).rows(len(y)) if family == "booster" else slice(None)
+        yield one_run(rerun_models.model(family, task), X[rows], y[rows], new, seed)
+
+
+def checks(runs, rng):
+    """A record for each strategy, run and number of rows."""
+    for strategy in STRATEGIES:
+        shipped = np.array([results[strategy][1] for _, results in runs])
+        truth = np.mean([difference(*pair)[0] for pair in combinations(shipped, 2)])
+        for size in SIZES:
+            gate_rows = shipped[:, rng.permutation(NEW_ROWS)[:size]]
+            gates = [difference(*pair) for pair in combinations(gate_rows, 2)]
+            for plain, results in runs:
+                shipment, _, stand_ins = results[strategy]
+                rows = rng.permutation(NEW_ROWS)[:size]
+                noise = noise_of(on_rows(plain, rows), on_rows(stand_ins, rows), shipment)[1]
+                old = as_in_version_1(on_rows(stand_ins, rows))
+                yield {
+                    "strategy": strategy,
+                    "change": noise.varied,
+                    "measure": noise.measure,
+                    "rows": size,
+                    "over truth": noise.value / truth,
+                    "covers": noise.low <= truth <= noise.high,
+                    "limit": noise.limit / truth,
+                    "false alarms": alarms(noise, gates),
+                    "... version 1": alarms(old, gates),
+                }
+
+
+def summarise(records):
+    table = pd.DataFrame(records)
+    figures = ["over truth", "covers", "limit", "false alarms", "... version 1"]
+    for by in (["measure", "rows"], ["strategy", "change"], ["task", "family"]):
+        print(table.groupby(by)[figures].mean().round(3), end="\n\n")
+
+
+def main():
+    folder, rng, records = common.options(__doc__).data, np.random.default_rng(0), []
+    warnings.simplefilter("ignore")
+    for task, family in SETTINGS:
+        runs = list(all_runs(folder, task, family))
+        records += [record | {"task": task, "family": family} for record in checks(runs, rng)]
+    summarise(records)
+
+
+if __name__ == "__main__":
+    main()

@@ -19,7 +19,8 @@ from sklearn.base import is_classifier
 
 import seedwise as sw
 from seedwise.learners.settings import derived_seed
-from seedwise.training.fitting import Data, fit_members
+from seedwise.training.data import Data
+from seedwise.training.fitting import fit_alone
 from seedwise.training.members import plan
 
 from benchmarks import paired, tabular
@@ -81,7 +82,7 @@ def anchored(model, train, test, repeats):
 
 
 def _plain(model, X, y, X_test, seed):
-    return fit_members(plan(model, 1, seed), Data(X, y, X_test, {}), stacked=False)[0]
+    return fit_alone(plan(model, 1, seed)[0], Data(X, y, X_test))
 
 
 def _quality(heading, ours, theirs, y):

@@ -1,13 +1,19 @@
+import re
+
 import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_blobs
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -62,6 +68,71 @@ def test_a_real_change_in_the_labels_is_followed_and_reported(model, edge):
         own, *plain = (m.score(NEW[rows], y[1100:][rows]) for m in (new, *new.pool_.models))
         assert own > np.mean(plain) - 0.05
     assert "shift" in codes(new)
+
+
+CLASS_MODELS = {
+    "mlp": MLPClassifier((32,), max_iter=60, learning_rate_init=0.01, random_state=9),
+    "xgboost": XGBClassifier(n_estimators=8, max_depth=3),
+    "lightgbm": lightgbm.LGBMClassifier(
+        n_estimators=8, num_leaves=6, learning_rate=0.3, verbose=-1
+    ),
+    "catboost": CatBoostClassifier(iterations=30, depth=4, verbose=0, allow_writing_files=False),
+    "histogram": HistGradientBoostingClassifier(max_iter=6, max_leaf_nodes=6, l2_regularization=1),
+    "forest": RandomForestClassifier(10, random_state=9),
+    "linear": LogisticRegression(),
+}
+
+
+def shift_of(stable):
+    return next(finding.message for finding in stable.result_.findings if finding.code == "shift")
+
+
+@pytest.mark.parametrize("model", CLASS_MODELS.values(), ids=CLASS_MODELS)
+def test_a_few_relabelled_classes_are_followed_and_named(model):
+    rows, before = make_blobs(3000, 5, centers=20, cluster_std=3, random_state=0)
+    y, old = np.where(before < 2, 1 - before, before), clone(model).fit(rows[:1000], before[:1000])
+    new, moved = retrained(model, old, y, rows[:1100]), 1100 + np.flatnonzero(before[1100:] < 2)
+    own, *plain = (m.score(rows[moved], y[moved]) for m in (new, *new.pool_.models))
+    assert own > np.mean(plain) - 0.05
+    assert {*re.findall(r"predicts (\d+) and the labels now say (\d+)", shift_of(new))} == {
+        ("0", "1"),
+        ("1", "0"),
+    }
+
+
+SEGMENT_MODELS = {
+    "mlp": MODELS["mlp"],
+    "xgboost": MODELS["xgboost"],
+    "lightgbm": lightgbm.LGBMClassifier(n_estimators=40, num_leaves=12, verbose=-1),
+    "catboost": CLASS_MODELS["catboost"],
+    "histogram": HistGradientBoostingClassifier(max_iter=40, max_leaf_nodes=12),
+}
+
+
+@pytest.mark.parametrize("model", SEGMENT_MODELS.values(), ids=SEGMENT_MODELS)
+def test_a_small_segment_is_followed_and_named_while_the_rest_stays_anchored(model):
+    branch = np.where(np.arange(4100) % 33, np.where(ALL.e > 0, "north", "south"), "east")
+    rows, east = ALL.assign(branch=branch), branch == "east"
+    encode = make_column_transformer((OneHotEncoder(), ["branch"]), remainder="passthrough")
+    model, y = make_pipeline(encode, model), np.where(east, 1, SIGNAL > 1)
+    old = clone(model).fit(rows[:1000], 1 * (SIGNAL[:1000] > 1))
+    new, later, inside = retrained(model, old, y, rows[:1100]), rows[1100:], east[1100:]
+    own, *plain = (m.predict(later) for m in (new, *new.pool_.models))
+    assert own[inside].mean() > np.mean(plain, axis=0)[inside].mean() - 0.05
+    assert "'branch' is 'east'" in shift_of(new)
+    flips = [(decided != old.predict(later))[~inside].mean() for decided in (own, *plain)]
+    assert flips[0] < 0.75 * np.mean(flips[1:])
+
+
+def test_a_regression_follows_and_names_a_shift_in_a_small_segment():
+    model, inside = XGBRegressor(n_estimators=40, max_depth=4, subsample=0.8), ALL.d > 2
+    new = sw.StableRegressor(model, 6, anchor=old_of(model, y=SIGNAL))
+    new.fit(X, (SIGNAL + 3 * inside)[:1100])
+    rises = [
+        (m.predict(ALL) - SIGNAL)[1100:][inside[1100:]].mean() for m in (new, *new.pool_.models)
+    ]
+    assert rises[0] > 0.95 * np.mean(rises[1:]) > 2
+    assert float(re.search(r"'d' is over ([\d.]+)", shift_of(new))[1]) == pytest.approx(2, abs=0.1)
 
 
 def test_a_regression_follows_a_shift_in_level():

@@ -144,6 +144,33 @@ def test_the_student_is_as_large_as_was_allowed(family, size):
     assert nearness(model, pool) < 0.85
 
 
+@pytest.mark.parametrize(
+    ("model", "leaves"),
+    [
+        (
+            XGBClassifier(n_estimators=20),
+            lambda m: "".join(m.get_booster().get_dump()).count("leaf"),
+        ),
+        (
+            FAMILIES["lightgbm"][0],
+            lambda m: m.booster_.trees_to_dataframe().left_child.isna().sum(),
+        ),
+        (FAMILIES["catboost"][0], lambda m: len(m.get_leaf_values())),
+        (FAMILIES["forest"][0], lambda m: sum((t.tree_.children_left < 0).sum() for t in m)),
+    ],
+    ids=["xgboost", "lightgbm", "catboost", "forest"],
+)
+def test_the_size_that_is_stated_is_the_size_that_was_measured(model, leaves):
+    stable = sw.StableClassifier(model, 3, "distill").fit(X, TASKS["binary"][:400])
+    pair, cost = (stable.model_, sw.select(stable.pool_).model), stable.result_.student.cost
+    assert [cost.leaves, cost.member_leaves] == [*map(leaves, pair)]
+    own, plain = (len(pickle.dumps(one)) for one in pair)
+    assert (cost.bytes, cost.member_bytes) == pytest.approx((own, plain), rel=0.01)
+    assert f"{leaves(pair[0]) / leaves(pair[1]):.1f} times its leaves" in stable.result_.reason
+    assert f"takes {cost.time_ratio:.1f} times as long" in repr(stable.result_)
+    assert "time_ratio" not in stable.result_.to_dict()["student"]["cost"]
+
+
 UP_DOWN = [1, -1, 0, 0, 0, 0]
 MONOTONE = [
     XGBRegressor(n_estimators=20, subsample=0.7, monotone_constraints=tuple(UP_DOWN)),

@@ -53,6 +53,19 @@ def test_an_anchor_that_is_wrong_is_let_go(pool):
     assert student.fidelity > 0.9
 
 
+def test_two_relabelled_classes_are_followed_and_named(pool):
+    X, y = TRAINING
+    anchor = fitted(mlp, 9, (X, torch.where(y == 3, 8, torch.where(y == 8, 3, y))), 30)
+    student = sw.torch.distill(pool, TRAINING, anchor)
+    moved = np.isin(HOLDOUT[1], (3, 8))
+    own, plain = (
+        (p.argmax(axis=2) == np.asarray(HOLDOUT[1]))[:, moved].mean()
+        for p in (said(student.model), pool.predictions)
+    )
+    assert own > plain - 0.03
+    assert "it predicts 3 and the labels now say 8" in student.findings[0].message
+
+
 def test_weights_choose_the_teacher(pool):
     combined = sw.combine(pool, [1, 5, 0, 0, 0, 0])
     np.testing.assert_allclose(

@@ -84,6 +84,11 @@ class Record:
         """The result in a few plain sentences."""
         raise NotImplementedError
 
+    @property
+    def timings(self) -> list[str]:
+        """Sentences that differ from run to run, and so are shown but never exported."""
+        return []
+
     def to_dict(self) -> dict[str, Any]:
         """Everything but fitted models, unrounded, in types that strict JSON can hold."""
         return {"verdict": self.verdict, **_exported_fields(self)}
@@ -92,7 +97,11 @@ class Record:
         return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
 
     def __repr__(self) -> str:
-        lines = [*self.verdict, *(f"[{finding.code}] {finding}" for finding in self.findings)]
+        lines = [
+            *self.verdict,
+            *self.timings,
+            *(f"[{finding.code}] {finding}" for finding in self.findings),
+        ]
         return "\n  ".join([f"{type(self).__name__}:", *lines])
 
     def _repr_html_(self) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from seedwise.core.decisions import Threshold
-from seedwise.core.errors import InputError, check_choice, model_errors
+from seedwise.core.errors import InputError, check_choice
 from seedwise.core.frames import on_cpu
 from seedwise.core.labels import distinct
 from seedwise.core.pool import Pool
@@ -26,12 +26,12 @@ from seedwise.experiments.figures import (
 from seedwise.experiments.reruns import STRATEGIES, Rerun, timed
 from seedwise.learners.outputs import aligned, kind_of, predict
 from seedwise.learners.settings import derived_seed
-from seedwise.learners.wrappers import weight_parameter
 from seedwise.measure.intervals import margin, standard_error
 from seedwise.measure.metrics import LOG_LOSS, Measure
 from seedwise.measure.scores import Scorer
+from seedwise.training.data import Data, split_of
 from seedwise.training.members import plan
-from seedwise.training.pooling import classes_of
+from seedwise.training.pooling import classes_of, judged
 from seedwise.training.variation import SUBSAMPLE
 
 CONDITIONS = {"seed": "another seed", "data": f"{1 - SUBSAMPLE:.0%} of the rows changed too"}
@@ -107,30 +107,36 @@ def audit(
     With all strategies this costs about ``4 * n * repeats`` fits and ``2 * repeats`` students.
 
     Args:
-        test: ``(X_test, y_test)``, which chooses nothing.
+        test: ``(X_test, y_test)``, which chooses nothing. For a model that is fitted with offsets,
+            ``(X_test, y_test, offset_test)``.
         strategies: Among ``"pinned"``, ``"best"``, ``"central"``, ``"ensemble"`` and ``"student"``.
             ``"plain"`` is always run.
-        fit_params: Passed to every ``fit`` as they are.
+        fit_params: Passed to every ``fit`` as in ``train``.
         groups: Of the training rows and of the test rows, where rows are not independent.
-        metric: By default accuracy, or for regression the mean squared error.
+        metric: By default accuracy, or for regression the loss that the model minimises.
         progress: Called with the number of repeats finished, up to ``2 * repeats``.
     """
     strategies = [strategies] if isinstance(strategies, str) else strategies
     for name in strategies:
         check_choice("strategy", name, STRATEGIES)
-    if not isinstance(test, tuple) or len(test) != 2 or repeats < 3:
+    if not isinstance(test, tuple) or len(test) not in (2, 3) or repeats < 3:
         raise InputError(
             "An audit needs labelled test rows, and three repeats or more.",
             "Give test=(X_test, y_test), and repeats=3 at least.",
         )
-    X, y, (X_test, y_test) = on_cpu((X, y, test))
+    X, y, test = on_cpu((X, y, test))
     y, tell = np.asarray(y), progress or (lambda done: None)
-    deciding = {"threshold": threshold, "positive": positive, "metric": metric}
+    example = plan(model, 1, seed)[0].model
+    data = Data.checked(example, X, y, test, fit_params, sample_weight)
+    split = split_of(data, seed, groups=groups[1])
+    split, deciding, unscored = judged(example, split, threshold, positive, metric)
+    if unscored:
+        raise InputError(unscored[0].message, unscored[0].advice)
+    X_test, y_test, metric = split.data.holdout, split.y, deciding["metric"]
     together = None if groups[0] is None else distinct(np.asarray(groups[0]))[1]
-    whole = Rerun(model, X, y, n, seed, seed, n_jobs, together, None, fit_params or {}, deciding)
-    if sample_weight is not None:
-        name = weight_parameter(plan(model, 1, seed)[0].model)
-        whole = replace(whole, weights=(name, np.asarray(sample_weight)))
+    if together is not None and data.queries is not None:
+        together = together[data.queries.first_rows]
+    whole = Rerun(model, replace(data, holdout=None), n, seed, seed, n_jobs, together, deciding)
 
     results: dict[tuple[str, str], list[tuple[Array, float, float]]] = defaultdict(list)
     missing: dict[str, str] = {}
@@ -138,8 +144,8 @@ def audit(
         tell(done)
         rerun = replace(whole, seed=derived_seed(seed, repeat, varied == "data", 7))
         if varied == "data":
-            order = np.random.default_rng(rerun.seed).permutation(len(y))
-            rerun = rerun.on(np.sort(order[: round(SUBSAMPLE * len(y))]))
+            order = np.random.default_rng(rerun.seed).permutation(data.size)
+            rerun = rerun.on(np.sort(order[: round(SUBSAMPLE * data.size)]))
         for name, (made, seconds) in rerun.models({"plain", *strategies} - {*missing}):
             if isinstance(made, str):
                 missing[name] = made
@@ -150,11 +156,11 @@ def audit(
             said = aligned(said, made.classes_, classes or ()) if kind == "probabilities" else said
             results[varied, name].append((said, seconds, quickest))
             if name == "plain" and not done:
-                first = Pool([said, said], y_test, kind, classes).using(threshold, positive, metric)
+                first = Pool([said, said], y_test, kind, classes, groups=split.groups, **deciding)
                 Scorer(first).overall  # noqa: B018 (Refuses rows or options before the long part.)
     tell(2 * repeats)
 
-    as_pool = partial(Pool, y=np.asarray(y_test), kind=kind, classes=classes, groups=groups[1])
+    as_pool = partial(Pool, y=np.asarray(y_test), kind=kind, classes=classes, groups=split.groups)
     pools = {
         (varied, name): as_pool([run[0] for run in runs], varied=_AS_IN_TRAIN[varied]).using(
             threshold, positive, metric
@@ -184,8 +190,7 @@ def audit(
 
 
 def _predicted(model: Estimator, X: Any, kind: str) -> tuple[Array, float]:
-    with model_errors("Predicting the test rows", "Give them the columns of the training rows."):
-        runs = [timed(lambda: predict(model, X, kind)) for _ in range(3)]
+    runs = [timed(lambda: predict(model, X, kind)) for _ in range(3)]
     return runs[0][0], min(seconds for _, seconds in runs)
 
 

@@ -15,13 +15,13 @@ from seedwise.core.types import Array, Estimator
 from seedwise.learners.settings import derived_seed
 from seedwise.ship.materials import Materials
 from seedwise.ship.select import select
-from seedwise.ship.strategy import ship, train_on_all
+from seedwise.ship.strategy import check_strategy_fits, ship, train_on_all
 from seedwise.training.containers import taken
-from seedwise.training.data import Data
+from seedwise.training.data import Data, Split
 from seedwise.training.fitting import fit_alone
 from seedwise.training.hashing import held_out, row_hashes
 from seedwise.training.members import plan
-from seedwise.training.train import train
+from seedwise.training.train import checked_plan, train_pool
 
 STRATEGIES = {
     "plain": "one plain fit",
@@ -47,26 +47,22 @@ class Rerun:
     """Training rows, and the seeds of one repeat.
 
     Attributes:
-        groups: Rows that must stay on one side of a validation split.
+        groups: For each row, or each query: those that must stay on one side of a validation split.
         deciding: The threshold, positive class and metric.
     """
 
     model: Any
-    X: Any
-    y: Array
+    data: Data
     n: int
     seed: int
     pinned_seed: int
     n_jobs: int | None = None
     groups: Array | None = None
-    weights: tuple[str, Array] | None = None
-    fit_params: Mapping[str, Any] = field(default_factory=dict)
     deciding: Mapping[str, Any] = field(default_factory=dict)
 
-    def on(self, rows: Array) -> "Rerun":
-        groups = None if self.groups is None else self.groups[rows]
-        weights = None if self.weights is None else (self.weights[0], self.weights[1][rows])
-        return replace(self, X=taken(self.X, rows), y=self.y[rows], groups=groups, weights=weights)
+    def on(self, chosen: Array) -> "Rerun":
+        groups = None if self.groups is None else self.groups[chosen]
+        return replace(self, data=self.data.on(chosen), groups=groups)
 
     def models(self, strategies: Collection[str]) -> Iterator[tuple[str, Made]]:
         makers: dict[str, Callable[[], Made]] = {
@@ -79,45 +75,39 @@ class Rerun:
         }
         return ((name, makers[name]()) for name in STRATEGIES if name in strategies)
 
-    @property
-    def _fit_params(self) -> dict[str, Array]:
-        return {**self.fit_params, **dict([self.weights] if self.weights else [])}
-
     def _single(self, seed: int) -> Made:
-        data = Data(self.X, self.y, taken(self.X, np.arange(2)), self._fit_params)
+        data = replace(self.data, holdout=taken(self.data.inputs, np.arange(2)))
         fitted, seconds = timed(lambda: fit_alone(plan(self.model, 1, seed)[0], data))
         return Made(fitted.model, seconds)
 
     def _best(self) -> Made:
-        keys = np.arange(len(self.y)) if self.groups is None else self.groups
+        keys = np.arange(self.data.size) if self.groups is None else self.groups
         aside = held_out(row_hashes({str(self.seed): keys}), _VALIDATION)
-        rest, validation = (self.on(np.flatnonzero(side)) for side in (~aside, aside))
-        options: dict[str, Any] = {
-            "seed": self.seed,
-            "n_jobs": self.n_jobs,
-            "fit_params": rest._fit_params,
-        }
-        options |= self.deciding
+        rest, validation = (self.data.on(np.flatnonzero(side)) for side in (~aside, aside))
+        queries = None if validation.queries is None else validation.queries.of_row
+        split = Split(replace(rest, holdout=validation.inputs), validation.y, groups=queries)
+        members = checked_plan(self.model, self.n, self.seed)
         pool, seconds = timed(
-            lambda: train(
-                self.model, rest.X, rest.y, (validation.X, validation.y), self.n, **options
-            )
+            lambda: train_pool(members, split, self.seed, n_jobs=self.n_jobs, **self.deciding)
         )
         return Made(select(pool, "best").model, seconds)
 
     @cached_property
     def _materials(self) -> Materials:
-        weights = self.weights and self.weights[1]
-        return Materials(self.X, sample_weight=weights, seed=self.seed, y=self.y)
+        weights = self.data.row_weights(plan(self.model, 1, self.seed)[0].model)
+        return Materials(self.data.inputs, sample_weight=weights, seed=self.seed, y=self.data.y)
 
     @cached_property
     def _pool(self) -> tuple[Pool, float]:
-        options = {"fit_params": self._fit_params, "n_jobs": self.n_jobs, **self.deciding}
-        return timed(lambda: train_on_all(self.model, self._materials, self.n, **options))
+        options = {"n_jobs": self.n_jobs, **self.deciding}
+        return timed(
+            lambda: train_on_all(self.model, self.data, self._materials, self.n, **options)
+        )
 
     def _shipped(self, strategy: str) -> Made:
         (pool, training), materials = self._pool, replace(self._materials)  # Nothing made early.
         try:
+            check_strategy_fits(strategy, select(pool).model, self.data.fit_params)
             (shipment, _), more = timed(lambda: ship(pool, select(pool), strategy, materials))
         except InputError as error:
             return Made(error.cause)

@@ -30,8 +30,8 @@ from seedwise.measure.scores import Scorer
 from seedwise.training.data import Data, split_of
 from seedwise.training.fitting import Task, tasks_of
 from seedwise.training.members import Member
-from seedwise.training.pooling import check_threshold
-from seedwise.training.train import checked_plan, with_weights
+from seedwise.training.pooling import judged
+from seedwise.training.train import checked_plan
 from seedwise.training.variation import THREAD_COUNTS, varied
 from seedwise.training.workers import Crew
 
@@ -103,23 +103,22 @@ def sources(
         remedies: Whether to try them, or the names of those to try. They take most of the time.
         repeats: Runs of each remedy under each source. Under changed data, those that train one
             model get ``n``.
-        metric: By default accuracy, or for regression the mean squared error.
+        metric: By default accuracy, or for regression the loss that the model minimises.
         progress: Called with the number of runs finished, and the number planned so far.
     """
     members, (X, y, holdout) = checked_plan(model, n, seed), on_cpu((X, y, holdout))
     if not repeats >= 2:
         raise InputError(f"There are {repeats} repeats.", "Give two or more.")
-    params = with_weights(fit_params, sample_weight, members[0].model, y)
-    split = split_of(Data(X, y, holdout, params), seed, groups=groups)
-    check_threshold(members[0].model, split, threshold, positive)
-    deciding = {"threshold": threshold, "positive": positive, "metric": metric}
+    data = Data.checked(members[0].model, X, y, holdout, fit_params, sample_weight)
+    split = split_of(data, seed, groups=groups)
+    split, deciding, unscored = judged(members[0].model, split, threshold, positive, metric)
     repeats = min(repeats, n)
 
     with Crew(split.data, n_jobs, pools=len(SOURCES)) as crew:
         bench = Bench(crew, split, deciding, progress or (lambda done, planned: None))
         rerun = _rerun(bench, members[:repeats])
         kind = rerun.pool.kind
-        measure = measure_for(metric, kind)
+        measure = measure_for(deciding["metric"], kind)
         if split.y is not None:
             Scorer(rerun.pool, measure).overall  # noqa: B018 (Refuses a metric before the long part.)
         chosen = _chosen(remedies, [*remedies_for(members[0].model, kind, n)])
@@ -153,6 +152,7 @@ def sources(
     refused = {source: t for source, t in trials.items() if isinstance(t, InputError)}
     refused |= {remedy.name: t for (remedy, _), t in tried.items() if isinstance(t, InputError)}
     findings = [
+        *unscored,
         *advice.findings(table, cures, None if split.y is None else measure.name),
         *(
             Finding("not_measured", f"{name!r} was not measured. {e.cause}", e.remedy)

@@ -1,5 +1,6 @@
 """Model families, one a file. Nothing outside this package treats a family specially."""
 
+from collections import Counter
 from importlib.util import find_spec
 from typing import Any
 
@@ -41,6 +42,7 @@ DEFAULT = mlp.FAMILY.name
 BASELINES = {"linear model": linear.FAMILY.name, "booster": boosting.FAMILY.name}
 
 _NAMED = [name for name, family in FAMILIES.items() if family.build]
+_RARE = 0.02
 _OTHER = Family("other")
 
 
@@ -60,12 +62,18 @@ def scaled_default(classifier: bool) -> Estimator:
     return make_pipeline(StandardScaler(), build(DEFAULT, classifier))
 
 
-def build(name: str, classifier: bool) -> Estimator:
-    """An unfitted model of the named family, with the settings that ``seedwise fit`` uses."""
+def build(name: str, classifier: bool, y: Any = None) -> Estimator:
+    """An unfitted model of the named family, with the settings that ``seedwise fit`` uses.
+
+    Where a class of ``y`` is rare, a booster's Hessians are tiny, and without a penalty its Newton
+    steps diverge.
+    """
     family = FAMILIES.get(name)
     if family is None or family.build is None:
         raise unknown(f"There is no model {name!r}.", name, [*_NAMED, "module:function"])
     if family.extra and find_spec(family.extra) is None:
         raise InputError(f"{name} is not installed.", f"Run: pip install {family.extra}")
     model: Estimator = family.build(classifier)
+    if classifier and y is not None and min(Counter(y).values()) < _RARE * len(y):
+        model.set_params(**family.for_rare_classes)
     return model

@@ -11,6 +11,7 @@ from seedwise.core.types import Array, Estimator
 from seedwise.learners import trees
 from seedwise.learners.family import Family
 from seedwise.learners.lesson import Lesson
+from seedwise.learners.parameters.scikit_learn import HISTOGRAM_BOOSTING
 from seedwise.learners.soft import fit_softly
 from seedwise.learners.trees.booster import Booster
 
@@ -36,6 +37,8 @@ def _ignores_seed(params: Mapping[str, Any], rows: int) -> bool:
 
 class _Trees(Booster):
     """scikit-learn has no public way to these trees, so this reads its private ones."""
+
+    parameters = HISTOGRAM_BOOSTING
 
     @property
     def rounds(self) -> int:
@@ -81,14 +84,21 @@ class _Trees(Booster):
 
     @property
     def _trees(self) -> list[Any]:
-        return [tree for stage in self.model._predictors for tree in stage]
+        return _trees_of(self.model)
+
+
+def _trees_of(model: Estimator) -> list[Any]:
+    return [tree for stage in model._predictors for tree in stage]
 
 
 FAMILY = Family(
     name="boosting",
     modules=("sklearn.ensemble._hist_gradient_boosting",),
     build=_build,
+    for_rare_classes={"l2_regularization": 1.0},
     ignores_seed=_ignores_seed,
     remedies={"no subsampling": _no_subsampling},
+    parameters=HISTOGRAM_BOOSTING,
+    leaves=lambda model: sum(tree.get_n_leaf_nodes() for tree in _trees_of(model)),
     teaching=[trees.teaching(_Trees)],
 )

@@ -10,12 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from seedwise.core.errors import model_errors
 from seedwise.core.types import Array, Estimator
 from seedwise.learners import trees
 from seedwise.learners.family import Family
+from seedwise.learners.fitted import CHECK_THE_ROWS
 from seedwise.learners.lesson import Lesson
+from seedwise.learners.objectives.catboost import objective_of
+from seedwise.learners.parameters.catboost import PARAMETERS
 from seedwise.learners.soft import GENERAL, fit_softly
 from seedwise.learners.trees.booster import Booster, compact
+from seedwise.learners.trees.margins import with_link
 
 _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
 
@@ -38,9 +43,29 @@ def _ordered(params: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _fit_softly(lesson: Lesson, **changes: Any) -> Estimator:
-    """Categories may have been named only to ``fit``. A fitted model's settings cannot be reset."""
-    levels = lesson.start.get_cat_feature_indices()
-    return fit_softly(lesson, changes | ({"cat_features": levels} if levels else {}))
+    """The kinds of the columns may have been named only to ``fit``."""
+    start = lesson.start
+    kinds = {
+        "cat_features": start.get_cat_feature_indices(),
+        "text_features": start.get_text_feature_indices(),
+        "embedding_features": start.get_embedding_feature_indices(),
+    }
+    student = fit_softly(lesson, changes | {name: at for name, at in kinds.items() if at})
+    student._init_params = start.get_params() | changes  # set_params refuses a fitted model.
+    return student
+
+
+def _with_offset(model: Estimator, method: str, X: Any, offset: Array) -> Array:
+    with model_errors(f"{type(model).__name__}.{method}", CHECK_THE_ROWS):
+        margins, outputs = _margins(model, X), getattr(model, method)(X)
+    return with_link(margins, outputs, offset)
+
+
+def _margins(model: Estimator, X: Any) -> Array:
+    """By the base class's method, since a ranker's takes no type of prediction."""
+    predict = import_module("catboost").CatBoost.predict
+    raw = predict(model, X, prediction_type="RawFormulaVal", thread_count=1)
+    return np.reshape(raw, (X.shape[0], -1))
 
 
 class _Trees(Booster):
@@ -48,6 +73,8 @@ class _Trees(Booster):
 
     A student keeps its start's splits, and with them the statistics of its categories.
     """
+
+    parameters = PARAMETERS
 
     def __init__(self, model: Estimator) -> None:
         super().__init__(model)
@@ -63,8 +90,7 @@ class _Trees(Booster):
         return bool(self.params.get("monotone_constraints"))
 
     def margins(self, X: Any) -> Array:
-        raw = self.model.predict(X, prediction_type="RawFormulaVal", thread_count=1)
-        return np.reshape(raw, (X.shape[0], -1))
+        return _margins(self.model, X)
 
     def leaves(self, X: Any) -> Sequence[Array]:
         found = compact(self.model.calc_leaf_indexes(X, thread_count=1))
@@ -89,7 +115,8 @@ class _Trees(Booster):
         self.model._object = copy.deepcopy(changed)._object
 
     def regrow(self, lesson: Lesson, rounds: int, rate: float) -> None:
-        if rounds > self.rounds:
+        can_refit = objective_of(self.model).predicts_target and lesson.offset is None
+        if rounds > self.rounds and can_refit:
             own = self.model.get_params()
             name = next((name for name in _ROUNDS if name in own), _ROUNDS[0])
             self.model = _fit_softly(lesson, **{name: rounds})
@@ -108,5 +135,9 @@ FAMILY = Family(
         ("allow_writing_files", "train_dir"): False,
     },
     remedies={"no subsampling": _no_subsampling, "ordered boosting": _ordered},
+    parameters=PARAMETERS,
+    objective=objective_of,
+    with_offset=_with_offset,
+    leaves=lambda model: int(model.get_tree_leaf_counts().sum()),
     teaching=[trees.teaching(_Trees), replace(GENERAL, teach=_fit_softly)],
 )

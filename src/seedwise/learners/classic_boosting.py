@@ -9,6 +9,7 @@ from seedwise.core.types import Array, Estimator
 from seedwise.learners import trees
 from seedwise.learners.family import Family
 from seedwise.learners.lesson import Lesson
+from seedwise.learners.parameters.scikit_learn import PARAMETERS
 from seedwise.learners.soft import fit_softly
 from seedwise.learners.trees.booster import Booster, compact
 
@@ -16,6 +17,8 @@ _ROWS_A_TREE = 8000  # It sorts the rows at every node, so each new tree sees on
 
 
 class _Trees(Booster):
+    parameters = PARAMETERS
+
     def __init__(self, model: Estimator) -> None:
         super().__init__(model)
         if model.init not in (None, "zero"):
@@ -75,5 +78,6 @@ FAMILY = Family(
     name="classic boosting",
     modules=("sklearn.ensemble._gb",),
     remedies={"no subsampling": _no_subsampling},
+    leaves=lambda model: sum(int(tree.get_n_leaves()) for tree in model.estimators_.flat),
     teaching=[trees.teaching(_Trees)],
 )

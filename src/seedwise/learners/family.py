@@ -4,8 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from seedwise.core.types import Estimator
+from seedwise.core.types import Array, Estimator
 from seedwise.learners.lesson import Teaching
+from seedwise.learners.objectives import Objective
+from seedwise.learners.objectives.scikit_learn import objective_of
+from seedwise.learners.parameters import Parameters
+from seedwise.learners.parameters.scikit_learn import PARAMETERS
 
 
 class Job(NamedTuple):
@@ -52,6 +56,7 @@ class Family:
         devices: The names of the setting that says where it trains.
         defaults: Settings to give members where the user set none of their names, so that they
             print nothing, write no files and can be repeated.
+        for_rare_classes: Settings that ``build``'s classifier needs if a class is rare.
         ignores_seed: True only where the seed certainly changes nothing, given the parameters and
             the number of rows. Other models are tried and watched.
         with_labels: Wraps a classifier so that it takes and returns labels of any type.
@@ -61,6 +66,10 @@ class Family:
         state: For a model that skops cannot store whole.
         remedies: Settings that may steady it, by name. Each takes a model's parameters and gives
             those to change, or none where it does not apply.
+        parameters: What each of its settings means for a student.
+        objective: What a model minimises. It refuses one whose predictions cannot be measured.
+        with_offset: Calls a model's method on rows with offsets, where the method takes none.
+        leaves: The number of leaves in a fitted model, if it is made of trees.
         teaching: The ways to make a student, best first. The general route comes after them.
     """
 
@@ -72,6 +81,7 @@ class Family:
     threads: tuple[str, ...] = ()
     devices: tuple[str, ...] = ("device",)
     defaults: Mapping[tuple[str, ...], Any] = field(default_factory=dict)
+    for_rare_classes: Mapping[str, Any] = field(default_factory=dict)
     ignores_seed: Callable[[Mapping[str, Any], int], bool] = lambda params, rows: False
     with_labels: Callable[[Estimator], Estimator] = lambda model: model
     stacking: Stacking | None = None
@@ -82,4 +92,8 @@ class Family:
     remedies: Mapping[str, Callable[[Mapping[str, Any]], Mapping[str, Any]]] = field(
         default_factory=dict
     )
+    parameters: Parameters = PARAMETERS
+    objective: Callable[[Estimator], Objective] = objective_of
+    with_offset: Callable[[Estimator, str, Any, Array], Array] | None = None
+    leaves: Callable[[Estimator], int | None] = lambda model: None
     teaching: Sequence[Teaching] = ()

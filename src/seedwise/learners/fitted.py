@@ -14,12 +14,19 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 
 from seedwise.core.decisions import Decider
+from seedwise.core.errors import model_errors
 from seedwise.core.types import Array, Estimator
+from seedwise.learners.offsets import OffsetRows, without_offset
+
+CHECK_THE_ROWS = (
+    "Check that the rows are like the training rows. To be distilled, a model must also take rows "
+    "whose cells are mixed from several of those."
+)
 
 
 @dataclass(frozen=True)
 class Opened:
-    """A fitted model as its wrappers, outermost first, and the learner that they hold."""
+    """A model as its wrappers, outermost first, and the learner that they hold."""
 
     wrappers: tuple[Estimator, ...]
     learner: Estimator
@@ -36,15 +43,19 @@ class Opened:
     def steps(self) -> list[Estimator]:
         return [step for wrapper in self.wrappers for step in split_head(wrapper)[0]]
 
+    @property
+    def transforms_target(self) -> bool:
+        return any(isinstance(wrapper, TransformedTargetRegressor) for wrapper in self.wrappers)
+
     def features(self, X: Any) -> Any:
-        X = transformed(self.steps, X)
+        X = transformed(self.steps, without_offset(X))
         return X.tocsr() if issparse(X) else X if hasattr(X, "shape") else np.asarray(X)
 
     def targets(self, outputs: Array) -> Array:
         """Rows x columns of the model's outputs, as the learner would give them."""
         for wrapper in self.wrappers:
             if isinstance(wrapper, TransformedTargetRegressor):
-                outputs = np.asarray(wrapper.transformer_.transform(outputs))
+                outputs = np.asarray(transformed([wrapper.transformer_], outputs))
         return outputs
 
     def holding(self, learner: Estimator) -> Estimator:
@@ -60,8 +71,11 @@ def split_head(model: Estimator) -> tuple[list[Estimator], Estimator]:
 
 
 def transformed(steps: Sequence[Estimator], X: Any) -> Any:
+    if isinstance(X, OffsetRows):
+        return OffsetRows(transformed(steps, X.X), X.offset)
     for step in steps:
-        X = step.transform(X)
+        with model_errors(f"{type(step).__name__}.transform", CHECK_THE_ROWS):
+            X = step.transform(X)
     return X
 
 
@@ -96,11 +110,14 @@ def _inside(model: Estimator) -> Estimator | None:
     if isinstance(model, Pipeline):
         return model.steps[-1][1]
     if isinstance(model, TransformedTargetRegressor):
-        return model.regressor_
-    if isinstance(model, VotingClassifier) and len(model.estimators_) == 1:
-        return model.estimators_[0]
+        return getattr(model, "regressor_", model.regressor)
+    if isinstance(model, VotingClassifier):
+        voters = getattr(model, "estimators_", [voter for _, voter in model.estimators])
+        return voters[0] if len(voters) == 1 else None
     if isinstance(model, FrozenEstimator):
         return model.estimator
     if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
-        return model.estimator_
+        return getattr(model, "estimator_", model.estimator)
+    if hasattr(model, "refit") and hasattr(model, "cv") and not hasattr(model, "best_estimator_"):
+        return getattr(model, "estimator", None)  # A search that has not been fitted.
     return getattr(model, "best_estimator_", None)

@@ -1,5 +1,6 @@
 """scikit-learn's random forests and single trees."""
 
+import math
 from dataclasses import replace
 
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -7,6 +8,8 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from seedwise.core.types import Estimator
 from seedwise.learners.family import Family
 from seedwise.learners.lesson import Lesson
+from seedwise.learners.parameters import Role
+from seedwise.learners.parameters.scikit_learn import PARAMETERS
 from seedwise.learners.soft import GENERAL, fit_softly, with_own_settings
 
 
@@ -14,16 +17,27 @@ def _build(classifier: bool) -> Estimator:
     return RandomForestClassifier() if classifier else RandomForestRegressor()
 
 
+def _leaf_counts(model: Estimator) -> list[int]:
+    return [int(tree.get_n_leaves()) for tree in getattr(model, "estimators_", [model])]
+
+
 def _teach(lesson: Lesson) -> Estimator:
     """On many more rows the trees would grow far larger, so they get the start's own size."""
-    leaves = [tree.get_n_leaves() for tree in getattr(lesson.start, "estimators_", [lesson.start])]
-    limit = {"max_leaf_nodes": max(2, sum(leaves) // len(leaves))}
-    return with_own_settings(fit_softly(lesson, limit), lesson)
+    leaves = _leaf_counts(lesson.start)
+    limits = {"max_leaf_nodes": max(2, sum(leaves) // len(leaves))}
+    if minimums := PARAMETERS.chosen(lesson.start.get_params(), Role.LEAF_SIZE):
+        # Only training rows may count, and each of those is repeated for up to every class.
+        lesson, copies = lesson.on_training_rows(), lesson.targets.shape[1]
+        for name in minimums.keys() - {"min_weight_fraction_leaf"}:
+            share = isinstance(minimums[name], float)
+            limits[name] = copies * math.ceil(minimums[name] * (lesson.real if share else 1))
+    return with_own_settings(fit_softly(lesson, limits), lesson, limits)
 
 
 FAMILY = Family(
     name="forest",
     modules=("sklearn.ensemble._forest", "sklearn.tree."),
     build=_build,
-    teaching=[replace(GENERAL, teach=_teach)],
+    leaves=lambda model: sum(_leaf_counts(model)),
+    teaching=[replace(GENERAL, teach=_teach, blocked_by=())],
 )

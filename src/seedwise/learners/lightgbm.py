@@ -1,44 +1,39 @@
 """LightGBM's scikit-learn interface."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from seedwise.core.errors import model_errors
 from seedwise.core.types import Array, Estimator
 from seedwise.learners import trees
 from seedwise.learners.family import Family
+from seedwise.learners.fitted import CHECK_THE_ROWS
 from seedwise.learners.lesson import Lesson
+from seedwise.learners.objectives.lightgbm import RANDOM_RANKING, objective_of
+from seedwise.learners.parameters import Role
+from seedwise.learners.parameters.lightgbm import PARAMETERS
 from seedwise.learners.trees.booster import BINS, LEAST_LEAF_WEIGHT, Growing, compact
-from seedwise.learners.trees.margins import Goal
+from seedwise.learners.trees.margins import Goal, with_link
 from seedwise.learners.trees.walking import Tree, Walker, walked
 
-# LightGBM also takes its native parameters, under many aliases. Any other is left to trial.
+# These draw no random numbers. With any other setting, a trial shows whether the seed matters.
 _HARMLESS = {
     *("boosting_type", "class_weight", "colsample_bytree", "importance_type", "learning_rate"),
     *("max_depth", "min_child_samples", "min_child_weight", "min_split_gain", "n_estimators"),
     *("n_jobs", "num_leaves", "objective", "random_state", "reg_alpha", "reg_lambda", "subsample"),
     *("subsample_for_bin", "subsample_freq", "verbose", "verbosity", "force_col_wise"),
 }
-_ROW_SAMPLING = (
-    *("subsample", "bagging_fraction", "bagging", "sub_row"),
-    *("pos_bagging_fraction", "neg_bagging_fraction"),
-)
-_COLUMN_SAMPLING = (
-    *("colsample_bytree", "feature_fraction", "sub_feature"),
-    *("colsample_bynode", "feature_fraction_bynode"),
-)
+_ROW_SAMPLING = ("bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction")
+_COLUMN_SAMPLING = ("feature_fraction", "feature_fraction_bynode")
 
-# What a student inherits. The other settings guard against noise that the pool's answers lack.
-_LIMITS = (
-    *("num_leaves", "max_depth", "num_class", "num_threads", "zero_as_missing"),
-    *("use_missing", "monotone_constraints", "interaction_constraints", "max_cat_to_onehot"),
-)
 _STRUCTURE = ("decision_type", "split_feature", "left_child", "right_child")
 _CATEGORIES, _LEFT, _ZEROS, _GAPS = 1, 2, 4, 8  # The bits of a decision type.
 _SETTINGS = "\nparameters:\n"
+_SETTING = re.compile(r"^\[(\w+): .*\]$", re.MULTILINE)
 _LEAF_VALUES = re.compile(r"^leaf_value=(.*)$", re.MULTILINE)
 _OBJECTIVE = re.compile(r"^objective=.*\n", re.MULTILINE)
 
@@ -52,6 +47,8 @@ def _ignores_seed(params: Mapping[str, Any], rows: int) -> bool:
     return bool(
         params.keys() <= _HARMLESS
         and params["boosting_type"] == "gbdt"
+        and not callable(params["objective"])
+        and str(params["objective"]).lower() not in RANDOM_RANKING
         and params["colsample_bytree"] == 1
         and (params["subsample"] == 1 or params["subsample_freq"] <= 0)
         and rows <= params["subsample_for_bin"]
@@ -59,13 +56,41 @@ def _ignores_seed(params: Mapping[str, Any], rows: int) -> bool:
 
 
 def _no_subsampling(params: Mapping[str, Any]) -> dict[str, Any]:
-    bags = any(params.get(name) for name in ("subsample_freq", "bagging_freq"))
-    names = _COLUMN_SAMPLING + _ROW_SAMPLING * bags
-    return {name: 1.0 for name in names if params.get(name, 1) != 1}
+    own = PARAMETERS.by_main_name(params)
+    plain: dict[str, Any] = dict.fromkeys(_COLUMN_SAMPLING, 1.0)
+    if own.get("bagging_freq") and own.get("boosting") not in ("rf", "random_forest"):
+        plain |= dict.fromkeys(_ROW_SAMPLING, 1.0)
+    for name, value in {"boosting": "gbdt", "data_sample_strategy": "bagging"}.items():
+        if own.get(name) == "goss":
+            plain[name] = value
+    plain["extra_trees"] = False
+    main = {name: PARAMETERS.main_names.get(name, name) for name in params}
+    return {
+        name: plain[main[name]]
+        for name, value in params.items()
+        if main[name] in plain and value not in (None, plain[main[name]])
+    }
 
 
 def _deterministic(params: Mapping[str, Any]) -> dict[str, Any]:
     return {} if params.get("deterministic") else {"deterministic": True}
+
+
+def _with_offset(model: Estimator, method: str, X: Any, offset: Array) -> Array:
+    with model_errors(f"{type(model).__name__}.{method}", CHECK_THE_ROWS):
+        margins, outputs = model.predict(X, raw_score=True), getattr(model, method)(X)
+    return with_link(margins, outputs, offset)
+
+
+def _fields(booster: Any) -> Iterator[dict[str, list[str]]]:
+    """Each tree of a model's text form, as its named lists."""
+    for block in booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]:
+        lines = (line.partition("=") for line in block.splitlines())
+        yield {name: value.split() for name, _, value in lines}
+
+
+def _leaf_count(model: Estimator) -> int:
+    return sum(int(fields["num_leaves"][0]) for fields in _fields(model.booster_))
 
 
 def _numeric_trees(booster: Any) -> list[Tree] | None:
@@ -73,9 +98,7 @@ def _numeric_trees(booster: Any) -> list[Tree] | None:
     if booster.pandas_categorical:
         return None
     found = []
-    for block in booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]:
-        lines = (line.partition("=") for line in block.splitlines())
-        fields = {name: value.split() for name, _, value in lines}
+    for fields in _fields(booster):
         kinds, features, left, right = ([*map(int, fields[name])] for name in _STRUCTURE)
         if fields["is_linear"] != ["0"] or any(kind & (_CATEGORIES | _ZEROS) for kind in kinds):
             return None
@@ -93,6 +116,8 @@ def _quicker(model: Estimator) -> Estimator:
 
 class _Trees(Growing):
     """The booster's text form holds its leaves, and its settings under their main names."""
+
+    parameters = PARAMETERS
 
     def __init__(self, model: Estimator) -> None:
         super().__init__(model)
@@ -126,18 +151,38 @@ class _Trees(Growing):
             for leaf, value in enumerate(new.tolist()):
                 self.booster.set_leaf_output(tree, leaf, value)
 
+    def splits(self) -> set[tuple[int, float]]:
+        return {
+            (int(column), 0.0 if int(kind) & _CATEGORIES else float(threshold))
+            for tree in _fields(self.booster)
+            for column, threshold, kind in zip(
+                tree["split_feature"], tree["threshold"], tree["decision_type"], strict=True
+            )
+        }
+
+    def discouraged(self) -> Array:
+        own = self.settings  # As LightGBM has parsed them, since a user may give them as text.
+        charged = (own.get(f"cegb_penalty_feature_{kind}", ()) for kind in ("coupled", "lazy"))
+        off = np.less_equal(own.get("feature_contri", ()), 0)
+        return np.concatenate([np.flatnonzero(columns) for columns in (off, *charged)])
+
     def cut(self, rounds: int) -> None:
         self.booster.model_from_string(self.booster.model_to_string(num_iteration=rounds))
 
-    def grow(self, lesson: Lesson, goal: Goal, rounds: int, rate: float) -> None:
+    def grow(
+        self, lesson: Lesson, goal: Goal, rounds: int, rate: float, unused: Collection[int]
+    ) -> None:
+        """LightGBM itself avoids the unused columns, by the same ``feature_contri``."""
         library, before = import_module("lightgbm"), self._text()
-        params = {name: self.settings[name] for name in _LIMITS if name in self.settings} | {
+        params = self.chosen(Role.GROWTH, Role.COLUMNS) | {
             "objective": lambda margins, _: goal.derivatives(margins),
+            "num_class": self.booster.num_model_per_iteration(),
+            "num_threads": self.settings["num_threads"],
             "learning_rate": rate,
             "min_sum_hessian_in_leaf": LEAST_LEAF_WEIGHT,
             "min_data_in_leaf": 1,
-            "lambda_l2": 1,
             "max_bin": BINS,
+            "lambda_l2": 1,
             "seed": lesson.seed,
             "force_col_wise": True,
             "verbosity": -1,
@@ -146,20 +191,36 @@ class _Trees(Growing):
         names = self.booster.feature_name()
         levels = [i for i, name in enumerate(names) if features.get(name, {}).get("values")]
         rows = library.Dataset(
-            lesson.X, np.zeros(len(lesson.targets)), categorical_feature=levels or "auto"
+            lesson.X,
+            np.zeros(len(lesson.targets)),
+            feature_name=names,
+            categorical_feature=levels or "auto",
         )
         rows.pandas_categorical = self.booster.pandas_categorical
-        grown = library.train(params, rows, rounds, init_model=self.booster).model_to_string()
-        # Under a loss of ours the model forgets its link and its settings, so they are put back.
-        head, body = _OBJECTIVE.sub("", grown).partition(_SETTINGS)[0].split("feature_names=", 1)
-        link, settings = "".join(_OBJECTIVE.findall(before)), before.partition(_SETTINGS)[2]
-        self.booster.model_from_string(f"{head}{link}feature_names={body}{_SETTINGS}{settings}")
+        grown = library.train(params, rows, rounds, init_model=self.booster)
+        self.booster.model_from_string(_with_objective_of(before, grown.model_to_string()))
 
     def _predict(self, X: Any, **what: bool) -> Any:
         return self.booster.predict(X, num_threads=self.settings["num_threads"], **what)
 
     def _text(self) -> str:
         return str(self.booster.model_to_string())
+
+
+def _with_objective_of(member: str, grown: str) -> str:
+    """Under a loss of ours a model forgets its objective, so that is put back in its text form.
+
+    The other settings listed there remain those under which the new trees were grown.
+    """
+    own = {
+        line[1]: line[0]
+        for line in _SETTING.finditer(member.partition(_SETTINGS)[2])
+        if PARAMETERS.role(line[1]) is Role.MODEL or line[1] == "metric"
+    }
+    body, _, settings = _OBJECTIVE.sub("", grown).partition(_SETTINGS)
+    link = "".join(_OBJECTIVE.findall(member))
+    body = body.replace("\nfeature_names=", f"\n{link}feature_names=", 1)
+    return body + _SETTINGS + _SETTING.sub(lambda line: own.get(line[1], line[0]), settings)
 
 
 FAMILY = Family(
@@ -174,8 +235,13 @@ FAMILY = Family(
         # Unset, the histogram layout is chosen by a timing test, so it can differ between runs.
         ("force_col_wise", "force_row_wise"): True,
     },
+    for_rare_classes={"reg_lambda": 1.0},
     ignores_seed=_ignores_seed,
     remedies={"no subsampling": _no_subsampling, "deterministic mode": _deterministic},
     quicker=_quicker,
+    parameters=PARAMETERS,
+    objective=objective_of,
+    with_offset=_with_offset,
+    leaves=_leaf_count,
     teaching=[trees.teaching(_Trees, quick=True)],
 )

@@ -22,12 +22,17 @@ _WITHOUT_POSITIONS = ("auto", "from_dtype", "pairwise", "no_interactions")
 
 def needs_row_order(model: Estimator) -> bool:
     """Whether the model takes the order of its rows for time, or splits them by position."""
-    for _, step in steps_of(model):
-        params = params_of(step)
-        by_position = isinstance(params.get("cv"), TimeSeriesSplit | PredefinedSplit | Iterable)
-        if params.get("has_time") or (by_position and not isinstance(params["cv"], str)):
-            return True
-    return False
+    settings = [params_of(step) for _, step in steps_of(model)]
+    in_time = any(p.get("has_time") or isinstance(p.get("cv"), TimeSeriesSplit) for p in settings)
+    return in_time or numbers_rows(model)
+
+
+def numbers_rows(model: Estimator) -> bool:
+    """Whether the model holds splits that name particular rows by their position."""
+    splits = (params_of(step).get("cv") for _, step in steps_of(model))
+    return any(
+        isinstance(cv, PredefinedSplit | Iterable) and not isinstance(cv, str) for cv in splits
+    )
 
 
 def splits_rows(model: Estimator) -> bool:

@@ -112,7 +112,7 @@ def remedy_names(model: Estimator) -> list[str]:
 def same_recipe(first: Estimator, second: Estimator) -> bool:
     """Whether two models have the same steps and settings, apart from seeds and threads.
 
-    An encoder's list of levels may differ too, since it changes with the rows.
+    An encoder's levels and the settings for rare classes may differ too, as they follow the rows.
     """
     return bool(_recipe(first) == _recipe(second))
 
@@ -124,6 +124,7 @@ def _recipe(thing: Any) -> object:
         return _ADDRESS.sub("", repr(thing))
     family, own = family_of(thing), params_of(thing)
     free = {*_seeds_in(own), "n_jobs", "categories", *family.threads, *chain(*family.defaults)}
+    free.update(family.for_rare_classes)
     return type(thing), {name: _recipe(value) for name, value in own.items() if name not in free}
 
 

@@ -1,7 +1,7 @@
 """XGBoost's scikit-learn interface."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -12,15 +12,17 @@ from seedwise.core.types import Array, Estimator
 from seedwise.learners import trees
 from seedwise.learners.family import Family
 from seedwise.learners.lesson import Lesson
+from seedwise.learners.objectives.xgboost import objective_of
+from seedwise.learners.parameters import Role
+from seedwise.learners.parameters.xgboost import PARAMETERS
+from seedwise.learners.queries import without_query_column
 from seedwise.learners.trees.booster import BINS, LEAST_LEAF_WEIGHT, Growing, compact
 from seedwise.learners.trees.margins import Goal
 
 _SAMPLING = ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode")
-# What a student inherits. The other settings guard against noise that the pool's answers lack.
-_LIMITS = (
-    *("max_depth", "max_leaves", "grow_policy", "max_cat_to_onehot"),
-    *("max_cat_threshold", "monotone_constraints", "interaction_constraints", "n_jobs", "nthread"),
-)
+# After each tree these set its leaves from the labels, even under another loss. We give no labels.
+_ADAPTIVE = ("reg:absoluteerror", "reg:quantileerror")
+_SQUARED_ERROR = {"name": "reg:squarederror", "reg_loss_param": {"scale_pos_weight": "1"}}
 
 
 def _build(classifier: bool) -> Estimator:
@@ -33,7 +35,8 @@ def _plain_trees(params: Mapping[str, Any]) -> bool:
 
 
 def _ignores_seed(params: Mapping[str, Any], rows: int) -> bool:
-    return _plain_trees(params) and not _no_subsampling(params)
+    may_draw = callable(params.get("objective")) or params.get("lambdarank_pair_method") == "mean"
+    return _plain_trees(params) and not (may_draw or _no_subsampling(params))
 
 
 def _no_subsampling(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -52,8 +55,20 @@ def _with_labels(model: Estimator) -> Estimator:
     return VotingClassifier([("xgboost", model)], voting="soft")
 
 
+def _leaf_count(model: Estimator) -> int | None:
+    if model.booster == "gblinear":
+        return None
+    booster = model.get_booster()
+    if hasattr(model, "best_iteration"):  # The later trees are stored, but never used.
+        booster = booster[: model.best_iteration + 1]
+    saved = json.loads(booster.save_raw("json"))
+    return sum(tree["left_children"].count(-1) for tree in _trees_in(saved))
+
+
 class _Trees(Growing):
     """Leaves are read and written in the booster's documented JSON form."""
+
+    parameters = PARAMETERS
 
     def __init__(self, model: Estimator) -> None:
         super().__init__(model)
@@ -90,28 +105,53 @@ class _Trees(Growing):
         for tree, new in zip(_trees_in(saved), values, strict=True):
             for name in ("split_conditions", "base_weights"):
                 tree[name] = np.where(np.less(tree["left_children"], 0), new, tree[name]).tolist()
-        self.model.get_booster().load_model(bytearray(json.dumps(saved), "utf-8"))
+        self.model.get_booster().load_model(_as_bytes(saved))
+
+    def base_score(self, X: Any) -> Array:
+        margins = self.margins(X)
+        bare = self.model.predict(X, output_margin=True, base_margin=np.zeros_like(margins))
+        return np.asarray((margins - bare.reshape(margins.shape)).mean(axis=0))
+
+    def splits(self) -> set[tuple[int, float]]:
+        names = ("split_indices", "split_conditions", "split_type", "left_children")
+        return {
+            (column, 0.0 if on_categories else threshold)
+            for tree in _trees_in(self._saved())
+            for column, threshold, on_categories, child in zip(*map(tree.get, names), strict=True)
+            if child >= 0
+        }
+
+    def discouraged(self) -> Array:
+        return np.arange(np.size(self.chosen(Role.COLUMNS).get("feature_weights", ())))
 
     def cut(self, rounds: int) -> None:
         self._become(self.model.get_booster()[:rounds])
 
-    def grow(self, lesson: Lesson, goal: Goal, rounds: int, rate: float) -> None:
-        own = self.model.get_xgb_params()
-        params = {name: own[name] for name in _LIMITS if own.get(name) is not None}
+    def grow(
+        self, lesson: Lesson, goal: Goal, rounds: int, rate: float, unused: Collection[int]
+    ) -> None:
+        params = self.chosen(Role.GROWTH) | {"max_bin": BINS}
         if params.get("max_depth") == 0 and not params.get("max_leaves"):
             params["max_leaves"] = max(len(values) + 1 for values in self.values()) // 2
         params |= {"eta": rate, "min_child_weight": LEAST_LEAF_WEIGHT, "seed": lesson.seed}
-        params["max_bin"] = BINS
-        library, booster = import_module("xgboost"), self.model.get_booster()
-        bare = library.Booster(model_file=booster.save_raw())  # Without its training settings.
+        library, rows, saved = import_module("xgboost"), self._matrix(lesson.X), self._saved()
+        if unused:  # Each tree samples exactly the other columns.
+            allowed = ~np.isin(np.arange(rows.num_col()), [*unused])
+            rows.set_info(feature_weights=allowed * 1e20)
+            params["colsample_bytree"] = (allowed.sum() + 0.5) / len(allowed)
+        objective = saved["learner"]["objective"]
+        if objective["name"] in _ADAPTIVE:
+            saved["learner"]["objective"] = _SQUARED_ERROR
         grown = library.train(
             params,
-            self._matrix(lesson.X),
+            rows,
             rounds,
             obj=lambda margins, _: goal.derivatives(margins),
-            xgb_model=bare,
+            xgb_model=library.Booster(model_file=_as_bytes(saved)),  # Without training settings.
         )
-        self._become(grown)
+        saved = json.loads(grown.save_raw("json"))
+        saved["learner"]["objective"] = objective
+        self.model.get_booster().load_model(_as_bytes(saved))
 
     def _become(self, booster: Any) -> None:
         booster.set_attr(best_iteration=None, best_score=None)
@@ -122,6 +162,7 @@ class _Trees(Growing):
 
     def _matrix(self, X: Any) -> Any:
         model = self.model
+        X = without_query_column(X) if objective_of(model).ranks else X
         return import_module("xgboost").DMatrix(
             X,
             missing=model.missing,
@@ -132,7 +173,12 @@ class _Trees(Growing):
 
 
 def _trees_in(saved: Any) -> Any:
-    return saved["learner"]["gradient_booster"]["model"]["trees"]
+    booster = saved["learner"]["gradient_booster"]
+    return booster.get("gbtree", booster)["model"]["trees"]  # DART wraps its trees once more.
+
+
+def _as_bytes(saved: Any) -> bytearray:
+    return bytearray(json.dumps(saved), "utf-8")
 
 
 FAMILY = Family(
@@ -144,5 +190,8 @@ FAMILY = Family(
     ignores_seed=_ignores_seed,
     with_labels=_with_labels,
     remedies={"no subsampling": _no_subsampling, "exact method": _exact},
+    parameters=PARAMETERS,
+    objective=objective_of,
+    leaves=_leaf_count,
     teaching=[trees.teaching(_Trees, quick=True)],
 )

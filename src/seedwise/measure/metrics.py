@@ -1,7 +1,10 @@
 """Any scikit-learn metric, applied to saved predictions."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -9,15 +12,20 @@ import numpy as np
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Metric
+from seedwise.measure import losses
+
+_WITH_NUMBERS = re.compile(r"(\w+)(?:\(([-+.,\de ]*)\))?")
 
 
 @dataclass(frozen=True)
 class Measure:
-    """A metric in its natural sign. Exactly one of the two ways to compute it is set.
+    """A metric in its natural sign. Exactly one of the three ways to compute it is set.
 
     Attributes:
         by_row: For a mean over rows: from a pool, a block of outputs and its encoded truth to
             members x rows.
+        on_rows: For any other metric of ours: from a pool, one member's regression values and some
+            of its rows, to the score on those.
         scorer: A scikit-learn scorer, whose sign is such that greater is better.
         named: Whether the scorer was given by name. It then sees classes as 0, 1, 2, with the
             positive one of two as 1, so that ``"f1"`` works for any labels.
@@ -28,6 +36,7 @@ class Measure:
     by_row: Callable[[Pool, Array, Array], Array] | None = None
     scorer: Callable[..., Any] | None = None
     named: bool = True
+    on_rows: Callable[[Pool, Array, Array], float] | None = None
 
     @property
     def sign(self) -> int:
@@ -73,6 +82,56 @@ SQUARED_ERROR = Measure("mean_squared_error", False, _squared_error)
 _ABSOLUTE_ERROR = Measure("mean_absolute_error", False, _absolute_error)
 
 
+def _focal_loss(numbers: list[float], pool: Pool, outputs: Array, truth: Array) -> Array:
+    chance = chance_of_truth(pool.kind, outputs, truth)
+    return losses.focal_loss(truth == pool.decider.positive_column, chance, *numbers)
+
+
+def _ndcg(exponential: bool, pool: Pool, values: Array, rows: Array) -> float:
+    assert pool.target is not None
+    if (queries := pool.units()) is None:
+        raise InputError("NDCG needs each row's query.", "Give the queries as the pool's groups.")
+    gains = np.exp2(pool.target[rows]) - 1 if exponential else pool.target[rows]
+    return losses.ndcg(gains, values[rows], queries[rows])
+
+
+def _cox_loss(logs: bool, pool: Pool, values: Array, rows: Array) -> float:
+    assert pool.target is not None
+    hazards = values[rows] if logs else np.log(np.maximum(values[rows], 1e-300))
+    return losses.cox_loss(pool.target[rows], hazards)
+
+
+_ON_ROWS = {
+    "ndcg": partial(_ndcg, False),
+    "ndcg_exponential": partial(_ndcg, True),
+    "cox_loss": partial(_cox_loss, False),
+    "cox_loss_of_log_hazards": partial(_cox_loss, True),
+}
+
+
+def _model_loss(metric: str, kind: str) -> Measure | None:
+    """One of the losses that models minimise, from a name such as ``"pinball_loss(0.9)"``."""
+    if kind == "values" and metric in _ON_ROWS:
+        return Measure(metric, metric.startswith("ndcg"), on_rows=_ON_ROWS[metric])
+    parts = _WITH_NUMBERS.fullmatch(metric)
+    known = losses.BY_ROW if kind == "values" else {"focal_loss": losses.focal_loss}
+    if parts is None or parts[1] not in known:
+        return None
+    loss, names = known[parts[1]], [*signature(known[parts[1]]).parameters][2:]
+    try:
+        numbers = [float(text) for text in parts[2].split(",")] if parts[2] else []
+    except ValueError:
+        numbers = []
+    if len(numbers) != len(names):
+        form = f"{parts[1]}({', '.join(names)})" if names else parts[1]
+        raise InputError(f"The metric {metric!r} has the wrong parameters.", f"Write it as {form}.")
+    if kind != "values":
+        return Measure(metric, False, partial(_focal_loss, numbers))
+    return Measure(
+        metric, False, lambda pool, outputs, y: loss(y, outputs[..., 0].astype(float), *numbers)
+    )
+
+
 def own_measures(kind: str) -> tuple[Measure, ...]:
     """The row-by-row metrics that apply to a kind of prediction, the default first."""
     if kind == "values":
@@ -91,6 +150,8 @@ def resolve(metric: Metric | None, kind: str) -> Measure:
                 return measure
         if kind in ("labels", "values") and metric.removeprefix("neg_") == LOG_LOSS.name:
             raise InputError(f"Log loss needs probabilities, not {kind}.", "Choose another metric.")
+        if found := _model_loss(metric.removeprefix("neg_"), kind):
+            return found
     from seedwise.measure.scorers import from_scikit_learn
 
     return from_scikit_learn(metric, kind)

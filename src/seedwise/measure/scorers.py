@@ -73,6 +73,9 @@ class _Probabilities(_Labels):
 
 def scores_on(pool: Pool, measure: Measure, member: int, subsets: list[Array]) -> Array:
     """One member's score on each subset of rows."""
+    if measure.on_rows is not None:
+        values = pool.outputs(members=slice(member, member + 1))[0, :, 0]
+        return np.array([measure.on_rows(pool, values, rows) for rows in subsets])
     assert measure.scorer is not None
     if measure.name.removesuffix("_score") in _FROM_CONFUSION_MATRIX:
         check_memory(

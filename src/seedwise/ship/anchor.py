@@ -14,17 +14,19 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from seedwise.core.errors import InputError, first_line
+from seedwise.core.errors import InputError, ModelError
 from seedwise.core.labels import key, ordered
 from seedwise.core.results import Finding
 from seedwise.core.types import Array, Estimator, Label
 from seedwise.core.words import listed, percent
 from seedwise.io.sheet import loose
 from seedwise.learners.fitted import Opened, without_threshold
+from seedwise.learners.offsets import OffsetRows, without_offset
+from seedwise.learners.outputs import takes_offset
 from seedwise.learners.settings import same_recipe
 from seedwise.ship.shifts import Shifts
 from seedwise.ship.teacher import answers
-from seedwise.training.containers import column_names
+from seedwise.training.containers import column_names, is_table
 
 _MOST_WEIGHT = 0.85
 _ALLOWANCE = 0.01  # A further share of the loss that may be spent, for data that differ by chance.
@@ -38,12 +40,20 @@ EASINGS = (1, 0.5, 0.25, 0)
 def _shifted(evidence: str) -> Finding:
     return Finding(
         "shift",
-        f"The old model {evidence}, so the new model follows the data.",
-        "Expect more flips than usual: the data has shifted, or the kind of model has.",
+        f"The old model {evidence}. The new model follows the data there.",
+        "Expect more flips than usual: the data has changed, or the old model fitted it badly.",
     )
 
 
 COSTS_SCORE = _shifted("scores measurably worse on rows that it was not trained on")
+
+
+class Predicted(NamedTuple):
+    """Rows, with the members' mean prediction and their variance on each."""
+
+    X: Any
+    mean: Array
+    spread: Array
 
 
 class Budget(NamedTuple):
@@ -57,10 +67,20 @@ class Budget(NamedTuple):
         loss = float(spread.mean()) + _ALLOWANCE * pool_loss
         return cls(loss, max(loss, 1e-12 * float(mean.var()), 1e-100))
 
-    def spent(self, gaps: Array, hold: Array) -> tuple[float, tuple[Finding, ...]]:
-        """The weight that it buys, from each row's gap to the old model and its hold on it."""
+    def spent(
+        self, gaps: Array, hold: Array, where: str | None
+    ) -> tuple[float, tuple[Finding, ...]]:
+        """The old model's weight, and a finding if the data has shifted.
+
+        Args:
+            gaps: On typical rows, the old model's predictions less the pool's.
+            hold: How firmly each of those rows is kept to the old model.
+            where: The classes and segments that were found to have changed, as a phrase.
+        """
         cost = float(np.square(hold[:, None] * gaps).sum(axis=1).mean())
         weight = min(_MOST_WEIGHT, (self.loss / cost) ** 0.5) if cost else _MOST_WEIGHT
+        if where is not None:
+            return weight, (_shifted(f"is contradicted by the new data {where}"),)
         far = float((hold < 0.5).mean())
         if far <= _SHIFTED_ROWS and weight >= _SHIFTED_WEIGHT:
             return weight, ()
@@ -77,7 +97,8 @@ class Anchor:
         own_classes: Those that it knows.
         matches: Whether it has the new model's recipe, columns and classes, to be started from.
         weight: Its part in the target, on rows where it is within reach of the pool.
-        usual: The squared distance that chance explains, on an average row.
+        shifts: Where the data has changed since it was trained.
+        member: A new model, whose features stand in for rows that are not a table.
     """
 
     model: Estimator
@@ -85,8 +106,8 @@ class Anchor:
     classes: Sequence[Label]
     own_classes: Sequence[Label]
     matches: bool
+    member: Opened
     weight: float = 0.0
-    usual: float = 1.0
     shifts: Shifts | None = None
     findings: tuple[Finding, ...] = ()
 
@@ -98,8 +119,10 @@ class Anchor:
         if not hasattr(model, "predict"):
             raise InputError("The anchor has no predict method.", "Give a fitted model.")
         model = without_threshold(model.model_ if hasattr(model, "strategy_") else model)
+        if isinstance(X, OffsetRows) and not takes_offset(model):
+            return _unused("it cannot be given the offsets that the new model is fitted with")
         old, new_names = ([*map(str, getattr(m, "feature_names_in_", ()))] for m in (model, member))
-        names, columns, findings = column_names(X), None, []
+        names, columns, findings = column_names(without_offset(X)), None, []
         if old and names is not None and old != new_names:
             near = {loose(str(name)): name for name in names}
             columns = {n if n in names else near.get(loose(n)): n for n in old}
@@ -122,13 +145,17 @@ class Anchor:
             message = f"The old model does not know the class {listed(new)}; the new one does."
             findings.append(Finding("new_classes", message, "Rows of that class will move."))
         matches = columns is None and own == tuple(classes) and same_recipe(model, member)
-        anchor = cls(model, columns, classes, own, matches, findings=tuple(findings))
+        anchor = cls(
+            model, columns, classes, own, matches, Opened.of(member), findings=tuple(findings)
+        )
         try:
             said = anchor.said(X)
-        except NotFittedError as error:
-            raise InputError("The anchor is not fitted.", "Give the model in service.") from error
-        except Exception as error:  # Such as a category that it has not met.
-            return _unused(f"it cannot predict the new rows ({first_line(error)})")
+        except ModelError as error:  # Such as for a category that it has not met.
+            if isinstance(error.__cause__, NotFittedError):
+                raise InputError(
+                    "The anchor is not fitted.", "Give the model in service."
+                ) from error
+            return _unused(f"it cannot predict the new rows ({error.cause.rstrip('.')})")
         if classes and not said.any():
             raise InputError(
                 f"The anchor predicts none of the classes {listed(classes)}.",
@@ -140,6 +167,8 @@ class Anchor:
         """The new rows as it takes them."""
         if self.columns is None:
             return X
+        if isinstance(X, OffsetRows):
+            return OffsetRows(self.renamed(X.X), X.offset)
         return (
             nw.from_native(X, eager_only=True)[list(self.columns)].rename(self.columns).to_native()
         )
@@ -152,22 +181,30 @@ class Anchor:
             :, : max(1, len(self.classes))
         ]
 
-    def weighed(self, X: Any, mean: Array, spread: Array, loss: float, member: Opened) -> Self:
-        """With its weight set from the pool's answers on typical rows, and the pool's own loss."""
-        budget = Budget.of(mean, spread, loss)
-        anchor = replace(self, usual=budget.usual)
-        gaps, surprise = anchor._gaps(X, mean, spread)
-        shifts = Shifts.among(X, surprise, member)
-        weight, findings = budget.spent(gaps, shifts.hold(X, surprise))
-        return replace(anchor, weight=weight, shifts=shifts, findings=self.findings + findings)
+    def weighed(self, training: Predicted, typical: Predicted, loss: float) -> Self:
+        """With its shifts and its weight, from the pool's predictions and its squared loss."""
+        budget, (X, mean, spread) = Budget.of(typical.mean, typical.spread, loss), training
+        old = self._comparable(X, mean)
+        shifts = Shifts.among(self._table(X), old, mean, spread, budget.usual, loss)
+        anchor = replace(self, shifts=shifts)
+        weight, findings = budget.spent(*anchor._pull(*typical), shifts.describe(self.classes))
+        return replace(anchor, weight=weight, findings=self.findings + findings)
 
     def blend(self, X: Any, mean: Array, spread: Array) -> Array:
-        assert self.shifts is not None
-        gaps, surprise = self._gaps(X, mean, spread)
-        return np.asarray(mean + self.weight * self.shifts.hold(X, surprise)[:, None] * gaps)
+        gaps, hold = self._pull(X, mean, spread)
+        return np.asarray(mean + self.weight * hold[:, None] * gaps)
 
-    def _gaps(self, X: Any, mean: Array, spread: Array) -> tuple[Array, Array]:
-        """From the pool's answers to its own, and each row's surprise."""
+    def _pull(self, X: Any, mean: Array, spread: Array) -> tuple[Array, Array]:
+        """Its predictions less the pool's, and how firmly each row is kept to them."""
+        assert self.shifts is not None
+        old = self._comparable(X, mean)
+        return old - mean, self.shifts.hold(map(self._table, [X]), old, mean, spread)
+
+    def _table(self, X: Any) -> Any:
+        return without_offset(X) if is_table(without_offset(X)) else self.member.features(X)
+
+    def _comparable(self, X: Any, mean: Array) -> Array:
+        """Its predictions, completed by the pool's if it lacks probabilities or a class."""
         said = self.said(X)
         if self.classes:
             known = np.isin([*map(key, self.classes)], [*map(key, self.own_classes)])
@@ -179,7 +216,7 @@ class Anchor:
             shared, total = mean @ known, said.sum(axis=1)
             scaled = said * (shared / np.maximum(total, 1e-300))[:, None]
             said = np.where(known & (total > 0)[:, None], scaled, mean)
-        return said - mean, np.square(said - mean).sum(axis=1) / (spread + self.usual)
+        return said
 
 
 def _unused(cause: str) -> Finding:

@@ -1,24 +1,26 @@
 """A pool made ready to teach: who teaches, on which rows, and what they say there."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
-from seedwise.core.errors import InputError, first_line
 from seedwise.core.labels import ordered, positions
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.types import Array, Estimator, Label
 from seedwise.learners import teaching_of
 from seedwise.learners.fitted import Opened
+from seedwise.learners.judging import metric_for, objective_of, why_unscored
 from seedwise.learners.lesson import Lesson, Teaching
+from seedwise.learners.obstacles import removals
+from seedwise.learners.offsets import OffsetRows
 from seedwise.measure.scores import Scorer
-from seedwise.ship.anchor import COSTS_SCORE, EASINGS, Anchor
+from seedwise.ship.anchor import COSTS_SCORE, EASINGS, Anchor, Predicted
 from seedwise.ship.combination import Combination
 from seedwise.ship.fidelity import squared_distance
 from seedwise.ship.materials import Materials
@@ -26,12 +28,12 @@ from seedwise.ship.select import Selection
 from seedwise.ship.teacher import Teacher, answers
 from seedwise.ship.transfer import MOST_CELLS
 from seedwise.training.containers import joined, row_count, taken
-from seedwise.training.members import contained
 
 PROBE_ROWS = 2000
 
 _CURIOSITY = 0.01  # The interest of a row on which the model is sure.
 _TRIAL_ROWS = 50
+_FOR_SHIFTS = 0.25  # Further rows where the data has changed, as a share of the other new ones.
 
 
 class Classroom:
@@ -40,7 +42,9 @@ class Classroom:
     Attributes:
         member: The member that a student starts from, and is measured against.
         probe: Typical new rows, to which no student is fitted.
-        mean, wanted: The pool's answers on the probe, and those after the anchor's pull.
+        mean: The pool's answers on the probe.
+        trial: The probe, and more rows wherever the data has changed since the anchor was trained.
+        wanted: The pool's answers on those, after the anchor's pull.
     """
 
     def __init__(
@@ -73,15 +77,33 @@ class Classroom:
             if isinstance(found, Finding):
                 self.findings = (found,)
             else:
-                self.anchor = self._checked(
-                    found.weighed(self.probe, self.mean, spread, self._loss, Opened.of(self.member))
-                )
+                found = replace(found, matches=found.matches and self._can_start_from(found.model))
+                training = Predicted(self._training, *self.teacher.ask(self._training))
+                typical = Predicted(self.probe, self.mean, spread)
+                self.anchor = self._checked(found.weighed(training, typical, self._loss))
                 self.findings = self.anchor.findings
-        self.wanted = self.anchor.blend(self.probe, self.mean, spread) if self.anchor else self.mean
+        self.trial, self.wanted = self.probe, self.mean
+        if self.anchor is not None:
+            self.trial = joined([self.probe, *self._where_changed(len(self.mean))])
+            known = (self.mean, spread) if len(self.mean) == row_count(self.trial) else None
+            self.wanted = self.anchor.blend(self.trial, *(known or self.teacher.ask(self.trial)))
 
     @property
     def real_rows(self) -> int:
         return row_count(self.synthesiser.real)
+
+    @cached_property
+    def _training(self) -> Any:
+        """The real rows that are training rows. They come before the unlabelled ones."""
+        count = (self.synthesiser.rows < row_count(self.materials.X)).sum()
+        return taken(self.synthesiser.real, np.arange(count))
+
+    def _where_changed(self, beside: int) -> list[Any]:
+        """More new rows for the anchor's shifts, which may be too small to be learnt otherwise."""
+        shifts = None if self.anchor is None else self.anchor.shifts
+        if shifts is None or not shifts.found:
+            return []
+        return [self.synthesiser.near(shifts.rows, max(1, round(_FOR_SHIFTS * beside)))]
 
     def teaching(self, start: Estimator) -> Teaching | None:
         opened = Opened.of(start)
@@ -94,7 +116,8 @@ class Classroom:
         affordable = MOST_CELLS // max(1, math.prod(seen.shape[1:]) * (not issparse(seen)))
         count = min(teaching.rows(self.real_rows, len(self.classes)), affordable)
         made = self.synthesiser.draw(count, self._interest if self.classes else None)
-        X = joined([self.synthesiser.real, made])
+        focus = self._where_changed(count)
+        X = joined([self.synthesiser.real, made, *focus])
         mean, spread = teacher.ask(X, None if self.anchor else teaching.panel)
         targets = self.anchor.blend(X, mean, spread) if self.anchor else mean
         if self.classes:
@@ -102,12 +125,32 @@ class Classroom:
         anchored = self.anchor is not None and start is self.anchor.model
         size = 1.0 if anchored else self.materials.size
         features, targets = opened.features(X), opened.targets(targets)
-        lesson = Lesson(opened.learner, features, targets, self.real_rows, seed, size, anchored)
+        lesson = Lesson(
+            opened.learner,
+            features,
+            targets,
+            self.real_rows,
+            seed,
+            size,
+            anchored,
+            shifted=bool(focus),
+            training=row_count(self._training),
+            offset=X.offset if isinstance(X, OffsetRows) else None,
+            removals=removals(opened.learner),
+        )
         return opened.holding(teaching.teach(lesson))
 
+    def _can_start_from(self, old: Estimator) -> bool:
+        """Whether a model of the member's recipe really keeps to the limits in its settings."""
+        opened, own, teaching = Opened.of(old), Opened.of(self.member), self.teaching(self.member)
+        if teaching is None or self.teaching(old) is not teaching:
+            return False
+        X = self._training
+        return teaching.obeys(opened.learner, opened.features(X), own.learner, own.features(X))
+
     def misses(self, model: Estimator) -> Array:
-        """A model's squared distance from what is wanted, on each row of the probe."""
-        return squared_distance(answers(model, self.probe, self.classes), self.wanted)
+        """A model's squared distance from what is wanted, on each row of the trial."""
+        return squared_distance(answers(model, self.trial, self.classes), self.wanted)
 
     def as_pool(self, outputs: Sequence[Array], y: Any = None) -> Pool:
         """Answers for the same rows as a pool, which decides and scores as the teachers' does."""
@@ -116,8 +159,11 @@ class Classroom:
         wide = np.zeros((len(outputs), len(outputs[0]), len(classes) if self.classes else 1))
         columns = positions(np.array(self.classes, object), classes) if self.classes else [0]
         wide[..., columns] = outputs
-        metric = pool.metric or ("accuracy" if pool.kind == "labels" else None)
-        made = Pool(wide, None if y is None else np.asarray(y), kind, classes or None)
+        metric = metric_for(self.member, pool.metric) or (
+            "accuracy" if pool.kind == "labels" else None
+        )
+        truth, groups = (None, None) if y is None else (np.asarray(y), self._holdout_groups)
+        made = Pool(wide, truth, kind, classes or None, groups=groups)
         return made.using(pool.threshold, pool.positive, metric)
 
     def worse(self, first: Array, second: Array) -> bool:
@@ -128,18 +174,30 @@ class Classroom:
 
     @property
     def labelled(self) -> bool:
-        return self.materials.holdout is not None and self.materials.holdout[1] is not None
+        """Whether there is a hold-out on which predictions can be scored."""
+        if self.materials.holdout is None or self.materials.holdout[1] is None:
+            return False
+        return not why_unscored(self.member, self.pool.metric, self._holdout_groups is not None)
+
+    @property
+    def _holdout_groups(self) -> Array | None:
+        """The pool's own, where the hold-out has the same true answers and so is the pool's."""
+        holdout, pool = self.materials.holdout, self.pool
+        same = holdout is not None and pool.y is not None and np.array_equal(pool.y, holdout[1])
+        return pool.groups if same else None
 
     @property
     def _loss(self) -> float:
         """The pool's squared loss: by its own account, or for regression where it is known."""
         if self.classes:
             return float(1 - np.square(self.mean).sum(axis=1).mean())
+        if not objective_of(self.member).predicts_target:
+            return 0.0
         if self.pool.target is not None:
             errors = self.pool.predictions.mean(axis=0) - self.pool.target
             return math.fsum(np.square(errors)) / len(errors)  # Exact, and so in any order.
         X, y = self.materials.X, self.materials.y
-        return 0.0 if y is None else float(np.square(np.ravel(self.member.predict(X)) - y).mean())
+        return 0.0 if y is None else float(np.square(answers(self.member, X, ())[:, 0] - y).mean())
 
     def _checked(self, anchor: Anchor) -> Anchor:
         """The anchor, with less weight for as long as labelled rows show that it costs."""
@@ -161,19 +219,3 @@ class Classroom:
         own = self._alone.ask(X)[0]
         other = self.anchor.said(X) if self.anchor else own
         return np.asarray(np.maximum(1 - (own * other).sum(axis=1), 0) + _CURIOSITY)
-
-
-@contextmanager
-def guarded(seed: int) -> Iterator[None]:
-    """Run models' own code the same way on any machine, and say what failed if it does."""
-    with contained(seed):
-        try:
-            yield
-        except InputError:
-            raise
-        except Exception as error:
-            raise InputError(
-                f"Distilling failed with {type(error).__name__}: {first_line(error)}.",
-                "Check that the rows are like the training rows, and that the model takes rows "
-                "whose cells are mixed from several of them.",
-            ) from error

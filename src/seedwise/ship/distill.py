@@ -1,20 +1,22 @@
 """One model that answers as the whole pool does."""
 
-import pickle
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from seedwise.core.errors import InputError
+from seedwise.core.errors import InputError, NotDistillableError
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.types import Array, Estimator
 from seedwise.core.words import counted
 from seedwise.learners.fitted import Opened
 from seedwise.learners.lesson import Teaching
+from seedwise.learners.obstacles import BLOCKS_DISTILLATION, check_method
+from seedwise.learners.offsets import HAS_OFFSET, OffsetRows, with_offset
 from seedwise.learners.outputs import is_module
 from seedwise.learners.settings import derived_seed
 from seedwise.measure.intervals import margin, standard_error
-from seedwise.ship.classroom import Classroom, guarded
+from seedwise.ship.classroom import Classroom
 from seedwise.ship.combination import Combination
 from seedwise.ship.fidelity import (
     NOT_CLOSER,
@@ -25,7 +27,10 @@ from seedwise.ship.fidelity import (
 )
 from seedwise.ship.materials import Materials, holdout_pair
 from seedwise.ship.select import select
+from seedwise.ship.serving import ServingCost, serving_cost
 from seedwise.ship.teacher import answers, models_of
+from seedwise.training.data import holdout_with_offset
+from seedwise.training.members import contained
 
 _NEAR_ENOUGH = 0.25  # Of the member's distance: an old model that gets this near needs no rival.
 _SIZE_SLACK = 1.5
@@ -55,6 +60,7 @@ class Student(Record):
             hold-out. Members differ more on made-up rows than on real ones.
         start: The member that it was trained from, or ``"anchor"``.
         anchor_weight: The old model's part in what it was taught. None without an anchor.
+        cost: Its leaves, bytes and time to predict, beside those of the central member.
         faults: Why it should not be shipped in place of the central member, if there is a reason.
     """
 
@@ -68,10 +74,20 @@ class Student(Record):
     synthetic: bool
     start: str
     anchor_weight: float | None
+    cost: ServingCost
     faults: tuple[Finding, ...]
 
     @property
+    def timings(self) -> list[str]:
+        return [self.cost.timing]
+
+    @property
     def verdict(self) -> list[str]:
+        return [*self.evidence, f"It has {self.cost.summary}."]
+
+    @property
+    def evidence(self) -> list[str]:
+        """How closely it follows the pool and the old model."""
         rows = counted(self.rows, "synthetic row" if self.synthetic else "hold-out row")
         own, other = (
             f"{value:.1%}" if self.decides else f"{value:.4f}"
@@ -81,7 +97,8 @@ class Student(Record):
             f"decides {own} as the pool does" if self.decides else f"follows the pool with R² {own}"
         )
         sentences = [
-            f"On {rows} that it was not fitted to, the student {how} (the central member: {other})."
+            f"On {rows} that it was not fitted to, the student {how} "
+            f"(the central member: {other}).",
         ]
         if self.anchor_weight is not None:
             sentences.append(
@@ -97,11 +114,12 @@ def distill(
     *,
     unlabelled: Any = None,
     sample_weight: Any = None,
+    offset: Any = None,
     holdout: Any = None,
     size: float = 1.0,
     seed: int = 0,
 ) -> Student:
-    """Train one model, of the members' own class and size, to answer as their mean does.
+    """Train one model, of the members' own class, to answer as their mean does.
 
     Args:
         pool: Members with their models, as ``train`` returns them; or ``combine``'s weighting of
@@ -111,15 +129,21 @@ def distill(
             decisions as accuracy allows.
         unlabelled: More rows like ``X``, to learn on too.
         sample_weight: For the rows of ``X``: where the student should be most faithful.
+        offset: For the rows of ``X``, if the members were fitted with offsets. The hold-out is
+            then ``(X_val, y_val, offset_val)``.
         holdout: ``(X_val, y_val)`` or ``X_val``: rows that neither the pool nor the anchor was
             trained on. Fidelity is measured there, and with labels the scores are checked.
         size: How many times more trees, or units in each layer, the student may have.
         seed: Fixes the made-up rows and the student's training.
     """
-    materials = Materials(X, anchor, unlabelled, sample_weight, holdout_pair(holdout), size, seed)
     pool, combination = (pool, None) if isinstance(pool, Pool) else (pool.pool, pool)
     check_teachable(pool)
-    with guarded(seed):
+    has_offset = any(finding.code == HAS_OFFSET for finding in pool.findings)
+    if has_offset and offset is None:
+        raise InputError("The members were fitted with offsets.", "Give those of X as offset.")
+    X, holdout = with_offset(X, offset), holdout_with_offset(holdout, offset is not None)
+    materials = Materials(X, anchor, unlabelled, sample_weight, holdout_pair(holdout), size, seed)
+    with contained(seed):
         start = select(pool, among=None if combination is None else combination.models)
         return student_of(Classroom(pool, start, materials, combination))
 
@@ -128,17 +152,26 @@ def check_teachable(pool: Pool) -> None:
     if is_module(models_of(pool)[0]):
         raise InputError("The members are PyTorch modules.", "Use seedwise.torch.distill.")
     if pool.kind == "multilabel":
-        raise InputError("Multi-label models cannot be distilled.", SHIP_CENTRAL)
+        raise NotDistillableError("Multi-label models cannot be distilled.", SHIP_CENTRAL)
     if len(pool.classes) == 1:
-        raise InputError("There is one class, and so nothing to teach.", SHIP_CENTRAL)
+        raise NotDistillableError("There is one class, and so nothing to teach.", SHIP_CENTRAL)
+
+
+def check_findings(findings: Iterable[Finding]) -> None:
+    """Refuse members whose ``fit`` was given something that a student could not honour."""
+    for finding in findings:
+        if finding.code == BLOCKS_DISTILLATION:
+            raise NotDistillableError(finding.message, f"{finding.advice} {SHIP_CENTRAL}")
 
 
 def student_of(room: Classroom) -> Student:
+    check_findings(room.pool.findings)
     teaching = room.teaching(room.member)
     if teaching is None:
         learner = type(Opened.of(room.member).learner).__name__
         cause = f"{learner} cannot be taught soft targets without keeping the rows."
-        raise InputError(cause, SHIP_CENTRAL)
+        raise NotDistillableError(cause, SHIP_CENTRAL)
+    check_method(room.member, teaching, isinstance(room.probe, OffsetRows))
     start, model = _taught(room, teaching)
 
     X = room.probe if room.materials.holdout is None else room.materials.holdout[0]
@@ -148,10 +181,11 @@ def student_of(room: Classroom) -> Student:
     (share, interval), (member_share, _) = (
         fidelity(pair.decider, said, pair.outputs()[2]) for said in pair.outputs()[:2]
     )
+    cost = serving_cost(model, room.member, lambda m: answers(m, room.probe, room.classes))
     checks = {
         NOT_CLOSER: _not_closer(room.misses(model) - room.misses(room.member), teaching),
         SCORES_WORSE: room.labelled and room.worse(own, member),
-        _LARGER: teaching.any_size and _growth(model, room.member) > room.materials.size,
+        _LARGER: teaching.any_size and cost.bytes_ratio > _SIZE_SLACK * room.materials.size,
     }
     faults = tuple(fault for fault, found in checks.items() if found)
     afresh = room.anchor is not None and not room.anchor.matches and not room.findings
@@ -166,6 +200,7 @@ def student_of(room: Classroom) -> Student:
         synthetic=room.materials.holdout is None,
         start=start,
         anchor_weight=room.anchor.weight if room.anchor else None,
+        cost=cost,
         faults=faults,
         intervals={"fidelity": interval},
         findings=(*room.findings, *[_AFRESH] * (afresh and not teaching.any_size), *faults),
@@ -176,8 +211,7 @@ def _taught(room: Classroom, teaching: Teaching) -> tuple[str, Estimator]:
     """From the old model if it is of the same recipe, unless a fresh start comes nearer."""
     seed, tried = derived_seed(room.materials.seed, 2), {}
     if room.anchor is not None and room.anchor.matches:
-        old = room.anchor.model
-        tried["anchor"] = room.teach(old, room.teaching(old) or teaching, room.teacher, seed)
+        tried["anchor"] = room.teach(room.anchor.model, teaching, room.teacher, seed)
         if room.misses(tried["anchor"]).mean() <= _NEAR_ENOUGH * room.misses(room.member).mean():
             return "anchor", tried["anchor"]
     tried[room.name] = room.teach(room.member, teaching, room.teacher, seed)
@@ -188,11 +222,3 @@ def _not_closer(excess: Array, teaching: Teaching) -> bool:
     """The general route is more of a gamble, so its gain must be beyond doubt."""
     doubt = margin(float(standard_error(excess)), len(excess)) if teaching.any_size else 0
     return bool(excess.mean() + doubt >= 0)
-
-
-def _growth(student: Estimator, member: Estimator) -> float:
-    def size(model: Estimator) -> int:
-        parts = vars(Opened.of(model).learner)
-        return len(pickle.dumps([v for name, v in parts.items() if "sample_weight" not in name]))
-
-    return size(student) / size(member) / _SIZE_SLACK

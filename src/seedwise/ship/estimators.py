@@ -14,19 +14,19 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from seedwise import learners
-from seedwise.core.errors import InputError
+from seedwise.core.errors import InputError, ModelError
 from seedwise.core.frames import on_cpu
 from seedwise.core.types import Array, Estimator, Label, Location, Metric
 from seedwise.learners.cloning import unfitted
 from seedwise.learners.fitted import with_threshold
+from seedwise.learners.offsets import OffsetRows, offset_parameter
+from seedwise.learners.outputs import predict
 from seedwise.learners.positions import needs_row_order, splits_rows
-from seedwise.learners.wrappers import weight_parameter
 from seedwise.ship.materials import Materials, holdout_pair
 from seedwise.ship.select import select
-from seedwise.ship.strategy import check_strategy, ship, train_on_all
+from seedwise.ship.strategy import check_strategy, check_strategy_fits, ship, train_on_all
 from seedwise.training.data import Data, Split, ignores_order, is_splitter, split_of
 from seedwise.training.order import ORDER_KEPT, in_canonical_order
-from seedwise.training.train import with_weights
 
 _PASSED_ON = ("n_jobs", "vary", "checkpoint", "threshold", "positive", "metric")
 
@@ -86,7 +86,8 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             unlabelled: More rows like ``X``, for the student to learn on too.
             holdout: ``(X_val, y_val)``: other rows, which the anchor was not trained on either.
                 With them, the choices are also checked by score. None are needed. A scikit-learn
-                splitter takes them from ``X``, by any ``groups`` among the fit parameters.
+                splitter takes them from ``X``, by any ``groups`` among the fit parameters. With
+                offsets among those, give ``(X_val, y_val, offset_val)``.
             fit_params: For each member's ``fit``. ``sample_weight`` finds its way into a Pipeline.
         """
         check_strategy(self.strategy, self.anchor is not None)
@@ -96,28 +97,35 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         X, y = validate_data(self, X, y, skip_check_array=True)
         y, example = self._checked(column_or_1d(y, warn=True)), self._example()
         weights = fit_params.pop("sample_weight", None)
-        params = with_weights(fit_params, weights, example, y)
+        data = Data.checked(example, X, y, holdout, fit_params, weights)
+        check_strategy_fits(self.strategy, example, data.fit_params)
+        if offset_parameter(data.fit_params) and getattr(self, "threshold", None) is not None:
+            raise InputError(
+                "A model with a threshold built into it cannot be given offsets.",
+                "Leave the threshold out, and cut predict_proba(X, offset=...) yourself.",
+            )
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
         canonical = not (self.keep_order or needs_row_order(example))
-        split = _arranged(Data(X, y, holdout, params), example, int(seed), canonical)
+        split = _arranged(data, example, int(seed), canonical)
         data = split.data
         materials = Materials(
-            data.X,
+            data.inputs,
             self.anchor,
             in_canonical_order(unlabelled) if canonical else unlabelled,
-            None if weights is None else data.fit_params[weight_parameter(example)],
+            data.row_weights(example),
             holdout_pair(data.holdout),
             self.size,
             int(seed),
             data.y,
         )
         options = {name: getattr(self, name, None) for name in _PASSED_ON}
-        options |= {"fit_params": data.fit_params, "groups": split.groups}
         try:
-            self.pool_ = train_on_all(self._recipe(), materials, self.n, **options)
-        except InputError as error:  # Callers of an estimator expect the model's own errors.
+            self.pool_ = train_on_all(
+                self._recipe(), data, materials, self.n, split.groups, **options
+            )
+        except ModelError as error:  # Callers of an estimator expect the model's own errors.
             raise error.__cause__ or error from None
         self.result_ = ship(self.pool_, select(self.pool_), self.strategy, materials)[0]
         kept = [ORDER_KEPT] * (not canonical and not self.keep_order)
@@ -131,9 +139,14 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.model_: Estimator = with_threshold(self.result_.model, self.pool_.decider)
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """``offset`` is for a model that was fitted with offsets, under any library's name."""
         check_is_fitted(self)
-        return np.ravel(self.model_.predict(X))
+        if offset is None:
+            return np.ravel(self.model_.predict(X))
+        if isinstance(self, StableClassifier):
+            return np.asarray(self.classes_[self.predict_proba(X, offset).argmax(axis=1)])
+        return np.ravel(predict(self.model_, OffsetRows.checked(X, offset), "values"))
 
     def _checked(self, y: Array) -> Array:
         return y
@@ -160,7 +173,7 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
-    """One classifier that changes as little between retrains as an ensemble of ``n``.
+    """One classifier, distilled from ``n`` runs, that changes less between retrains than they do.
 
     Args:
         model: A scikit-learn classifier or Pipeline, or a function from a seed to one. By default,
@@ -168,7 +181,7 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
         strategy: ``"distill"``, ``"central"`` (no further training), ``"ensemble"``, or ``"auto"``:
             the student, unless it is measurably worse than the central member.
         anchor: The fitted model in service. As few of its decisions change as accuracy allows.
-        size: How many times larger than ``model`` the student may be.
+        size: How many times more trees, or units in each layer, the student may have.
         threshold, positive: Decide for the positive class from this probability up.
         n_jobs, vary, checkpoint: As in ``train``.
         keep_order: Train on the rows as they come. By default they are put in a canonical order,
@@ -219,9 +232,11 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
         return np.asarray(self.model_.classes_)
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
         check_is_fitted(self)
-        return np.asarray(self.model_.predict_proba(X))
+        if offset is None:
+            return np.asarray(self.model_.predict_proba(X))
+        return predict(self.model_, OffsetRows.checked(X, offset), "probabilities")
 
     def _checked(self, y: Array) -> Array:
         check_classification_targets(y)
@@ -229,7 +244,7 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
 
 
 class StableRegressor(RegressorMixin, _Stable):  # type: ignore[misc]
-    """One regressor that changes as little between retrains as an ensemble of ``n``.
+    """One regressor, distilled from ``n`` runs, that changes less between retrains than they do.
 
     The arguments and attributes are those of ``StableClassifier``.
     """

@@ -9,6 +9,7 @@ import numpy as np
 
 from seedwise.core.errors import InputError, first_line
 from seedwise.core.types import Estimator
+from seedwise.learners.offsets import OffsetRows
 from seedwise.learners.settings import derived_seed
 from seedwise.ship.transfer import Synthesiser
 from seedwise.training.containers import joined, row_count, taken
@@ -16,7 +17,10 @@ from seedwise.training.containers import joined, row_count, taken
 
 @dataclass(frozen=True)
 class Materials:
-    """What there is to teach with, beside the pool. ``distill`` describes each but ``y``."""
+    """What there is to teach with, beside the pool. ``distill`` describes each but ``y``.
+
+    ``X`` and the hold-out's rows carry their offsets, if the members were fitted with any.
+    """
 
     X: Any
     anchor: Estimator | None = None
@@ -39,10 +43,14 @@ class Materials:
                     "The sample weights are negative, all zero, or not one a row.",
                     f"Give {rows:,} numbers of 0 or more.",
                 )
+        if self.unlabelled is not None and isinstance(self.X, OffsetRows):
+            raise InputError(
+                "Unlabelled rows have no offsets to be predicted with.", "Leave them out."
+            )
         if self.unlabelled is not None:
             try:
                 joined([taken(rows, np.arange(1)) for rows in (self.X, self.unlabelled)])
-            except Exception as error:
+            except Exception as error:  # Each library of tables has errors of its own.
                 raise InputError(
                     f"The unlabelled rows are not like the training rows: {first_line(error)}.",
                     "Give the same columns, in the same kind of table.",

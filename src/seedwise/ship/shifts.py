@@ -1,58 +1,249 @@
-"""Find where an old model differs from a new pool by more than chance explains.
+"""Find the classes and segments in which the data has changed since an old model was trained.
 
-A row's *surprise* is their squared distance over the members' variance there. After a retrain on
-like data it averages under 1, and stays under about 3 in any region. A changed region stands out
-on average even where the members disagree too much for any single row of it to.
+On its training rows a pool predicts what their labels say, as far as it has learnt them. So those
+rows are searched for segments where the pool contradicts the old model, by more than labels would
+by chance. Each test allows for the number of segments that the search could have picked.
 """
 
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
-import pandas as pd
 from scipy.sparse import issparse
-from sklearn.tree import DecisionTreeRegressor
+from scipy.special import rel_entr
 
-from seedwise.core.types import Array
-from seedwise.learners.fitted import Opened
-from seedwise.training.containers import columns_of
+from seedwise.core.types import Array, Label
+from seedwise.core.words import listed, percent
+from seedwise.ship.segments import Condition, Segment, SegmentSearch
+from seedwise.training.containers import column_names, columns_of, taken
 
-_FAR_ROW, _FAR_REGION = 36.0, 4.0  # The surprise at which a row, or a region, is half let go.
-_MOST_COUNTED = 12.0  # So that a few wild rows do not make a region.
-_REGIONS, _SMALLEST_REGION = 12, 0.02
+MOST_ROWS = 20_000
+
+_EVIDENCE = 3.0  # The log likelihood ratio that a shift needs, beyond the search's own share.
+_LARGE = 4.0  # A segment's squared mean difference must be this many times the usual one.
+_FAR_ROW = 36.0  # A single row is half released at this many times the usual squared difference.
+_INVOLVED = 0.15  # A row is half released where changed classes have this probability.
+_MOST_SEGMENTS, _MOST_DEAD_ENDS, _MOST_NAMED, _MOST_CLASS_SEARCHES = 12, 2, 3, 4
+_FEWEST_ROWS, _MOST_CELLS, _MOST_COLUMNS = 2000, 2**22, 2000
+_OLD_CLASS = -1  # The old model's decision is searched as if it were the last column.
+
+_Tested = list[tuple[float, Segment]]
+
+
+@dataclass(frozen=True)
+class Shift:
+    """
+    Attributes:
+        conditions: On the columns. With none, it may cover any row.
+        classes: If it is confined to one of the old model's classes: that, and the class which
+            those rows now have.
+        rows: The numbers of the searched rows that it covers.
+    """
+
+    conditions: tuple[Condition, ...]
+    classes: tuple[int, int] | None
+    rows: Array
 
 
 @dataclass(frozen=True)
 class Shifts:
-    """Regions of a member's features, each with its mean surprise."""
+    """All that were found, among ``searched`` rows. ``usual`` is a typical squared difference."""
 
-    member: Opened
-    regions: DecisionTreeRegressor
+    found: tuple[Shift, ...]
+    searched: int
+    usual: float
+    names: Sequence[Any] | None
 
     @classmethod
-    def among(cls, X: Any, surprise: Array, member: Opened) -> Self:
-        tree = DecisionTreeRegressor(
-            max_leaf_nodes=_REGIONS, min_samples_leaf=_SMALLEST_REGION, random_state=0
-        )
-        return cls(member, tree.fit(_numbers(member, X), np.minimum(surprise, _MOST_COUNTED)))
+    def among(
+        cls, X: Any, old: Array, mean: Array, spread: Array, usual: float, loss: float
+    ) -> Self:
+        """From the old model's predictions on the training rows, and the pool's mean and variance.
 
-    def hold(self, X: Any, surprise: Array) -> Array:
-        """How firmly to keep each row to the old model, from 1 down to 0."""
-        return hold_of(surprise, self.regions.predict(_numbers(self.member, X)))
+        ``X`` is a table, an array or a sparse matrix. ``loss`` is the pool's mean squared error.
+        """
+        places = _searched_columns(X)
+        count = min(len(old), MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // max(1, len(places))))
+        rows = np.sort(np.random.default_rng(0).permutation(len(old))[:count])
+        values = dict(zip(places, _columns(taken(X, rows), places), strict=True))
+        search = _Search(values, old[rows], mean[rows], spread[rows] + usual, loss)
+        found = tuple(Shift(s.conditions, s.classes, rows[s.rows]) for s in search.shifts())
+        return cls(found, count, usual, column_names(X))
+
+    @property
+    def rows(self) -> Array:
+        return np.concatenate([np.zeros(0, int), *(shift.rows for shift in self.found)])
+
+    def hold(self, blocks: Iterable[Any], old: Array, mean: Array, spread: Array) -> Array:
+        """How firmly to keep each row to the old model, from 1 down to 0.
+
+        ``blocks`` are the rows in one piece or several, and are read only if they are needed.
+        """
+        far = np.square(old - mean).sum(axis=1) / (spread + self.usual) / _FAR_ROW
+        inside = np.ones((len(self.found), len(old)), bool)
+        if any(shift.conditions for shift in self.found):
+            inside = np.hstack([self._inside(block) for block in blocks])
+        for shift, rows in zip(self.found, inside, strict=True):
+            far = np.where(rows, np.maximum(far, _involved(shift, old, mean)), far)
+        return np.asarray(1 / (1 + np.minimum(far, 1e6) ** 6))
+
+    def describe(self, classes: Sequence[Label]) -> str | None:
+        """Where they are, as a phrase. None if there are none."""
+        if not self.found:
+            return None
+        phrases = [self._phrase(shift, classes) for shift in self.found[:_MOST_NAMED]]
+        if rest := self.found[_MOST_NAMED:]:
+            changed = [classes[s.classes[0]] for s in rest if s.classes and not s.conditions]
+            if changed:
+                phrases.append(f"where it predicts {listed(changed, most=12)}")
+            if len(rest) > len(changed):
+                phrases.append(f"in {len(rest) - len(changed)} more")
+        return f"on {percent(len(self.rows) / self.searched)} of the rows: {'; '.join(phrases)}"
+
+    def _phrase(self, shift: Shift, classes: Sequence[Label]) -> str:
+        parts = [
+            c.describe(f"column {c.column}" if self.names is None else repr(self.names[c.column]))
+            for c in shift.conditions
+        ]
+        if shift.classes is not None:
+            before, now = (listed([classes[column]]) for column in shift.classes)
+            parts.append(f"it predicts {before} and the labels now say {now}")
+        return f"where {' and '.join(parts)}" if parts else "throughout"
+
+    def _inside(self, X: Any) -> Array:
+        places = sorted({c.column for shift in self.found for c in shift.conditions})
+        values = dict(zip(places, _columns(X, places), strict=True))
+        inside = np.ones((len(self.found), X.shape[0]), bool)
+        for rows, shift in zip(inside, self.found, strict=True):
+            for condition in shift.conditions:
+                rows &= condition.holds(values[condition.column])
+        return inside
 
 
-def hold_of(surprise: Array, around: Array | float = 0) -> Array:
-    far = np.maximum(np.minimum(surprise / _FAR_ROW, 1e6), around / _FAR_REGION)
-    return np.asarray(1 / (1 + far**6))
+class _Search:
+    """``usual`` is, for each row, the squared difference that retraining alone would explain."""
+
+    def __init__(
+        self, columns: dict[int, Array], old: Array, mean: Array, usual: Array, loss: float
+    ) -> None:
+        self.old, self.mean, self.usual, self.loss = old, mean, usual, loss
+        self.decided, self.places = old.argmax(axis=1), [*columns]
+        self.segments = SegmentSearch(columns | {_OLD_CLASS: self.decided.astype(object)})
+        self.confidence = old.max(axis=1)
+        self.doubted = self.confidence - mean[np.arange(len(mean)), self.decided]
+        self.unexplained = np.ones(len(old), bool)
+
+    def shifts(self) -> Iterator[Shift]:
+        """Whole classes and then segments, each among the rows that no earlier one covers."""
+        if self.old.shape[1] > 1:
+            whole_classes = list(self._repeatedly(self._changed_class))
+            yield from whole_classes
+            for shift in whole_classes:
+                self.unexplained &= _involved(shift, self.old, self.mean) < 1
+        yield from islice(self._repeatedly(self._changed_segment), _MOST_SEGMENTS)
+
+    def _repeatedly(self, candidates: Callable[[], _Tested]) -> Iterator[Shift]:
+        """The candidate with the most evidence, for as long as there is one."""
+        while self.unexplained.any() and (found := candidates()):
+            segment = max(found, key=lambda pair: pair[0])[1]
+            conditions = tuple(c for c in segment.conditions if c.column != _OLD_CLASS)
+            classes = None
+            if len(conditions) < len(segment.conditions):
+                before, labels = self.decided[segment.rows][0], self.mean[segment.rows].sum(axis=0)
+                labels[before] = -1
+                classes = int(before), int(labels.argmax())
+            self.unexplained = self.unexplained & ~segment.rows
+            yield Shift(conditions, classes, np.flatnonzero(segment.rows))
+
+    def _changed_class(self) -> _Tested:
+        return self._passing(self.doubted, [_OLD_CLASS], self._decisions_changed)
+
+    def _changed_segment(self) -> _Tested:
+        differences, found = (self.mean - self.old).T, _Tested()
+        if len(differences) == 1:
+            differences = np.concatenate([differences, -differences])
+        else:
+            found += self._passing(
+                self.doubted, [*self.places, _OLD_CLASS], self._decisions_changed
+            )
+            widest = np.argsort(-np.square(differences[:, self.unexplained]).sum(axis=1))
+            differences = differences[widest[:_MOST_CLASS_SEARCHES]]
+        for difference in differences:
+            test = partial(self._level_changed, difference)
+            found += self._passing(difference, self.places, test)
+            if self.unexplained.all() and (evidence := test(self.unexplained)) > _EVIDENCE:
+                return [(evidence, Segment((), self.unexplained, 0.0))]
+        return found
+
+    def _passing(
+        self, score: Array, columns: Sequence[int], test: Callable[[Array], float]
+    ) -> _Tested:
+        """Segments with a high score that pass a test. After a dead end, the rest is searched."""
+        # Squared, so that a few large differences stand out from many small ones.
+        among, score, passing = self.unexplained, score * np.abs(score), _Tested()
+        for _ in range(1 + _MOST_DEAD_ENDS):
+            path = list(self.segments.narrowing(score, among, columns))
+            tested = ((test(segment.rows) - segment.tries, segment) for segment in path)
+            if (passing := [pair for pair in tested if pair[0] > _EVIDENCE]) or not path:
+                break
+            among = among & ~path[-1].rows
+        return passing
+
+    def _decisions_changed(self, rows: Array) -> float:
+        """The log likelihood ratio that labels here favour another class over the old model's."""
+        decided = self.decided[rows]
+        present, place = np.unique(decided, return_inverse=True)
+        labels = np.zeros((len(present), self.mean.shape[1]))
+        np.add.at(labels, place, self.mean[rows])
+        agreeing = labels[np.arange(len(present)), present].sum()
+        labels[np.arange(len(present)), present] = 0
+        against = labels.max(axis=1).sum()
+        if against <= agreeing:
+            return 0.0
+        # Unchanged labels go against it as often as it doubts itself, and it may be too sure.
+        too_sure = max(0.0, self.doubted[self.unexplained].mean())
+        chance = min(0.5, 1.01 - self.confidence[rows].mean() + 2 * too_sure)
+        expected = (against + agreeing) * np.array([chance, 1 - chance])
+        return float(rel_entr([against, agreeing], expected).sum())
+
+    def _level_changed(self, difference: Array, rows: Array) -> float:
+        """The log likelihood ratio that a value, or a class's probability, has risen here."""
+        rise, classifies = difference[rows].mean(), self.old.shape[1] > 1
+        # What one class gains, another loses, which doubles the squared difference.
+        if rise <= 0 or rise**2 * (2 if classifies else 1) < _LARGE * self.usual[rows].mean():
+            return 0.0
+        others = difference[self.unexplained & ~rows]
+        noise = 0.25 if classifies else self.loss
+        variance = max(noise, difference[rows].var(), others.var() if len(others) else 0, 1e-300)
+        return float(rows.sum() * np.log1p(rise**2 / variance) / 2)  # As in Student's t-test.
 
 
-def _numbers(member: Opened, X: Any) -> Any:
-    features = member.features(X)
-    if issparse(features):
-        return type(features)(
-            (np.nan_to_num(features.data), features.indices, features.indptr), features.shape
-        )
-    columns = [
-        c if c.dtype.kind == "f" else pd.util.hash_array(c) % 2**20 for c in columns_of(features)
-    ]
-    return np.column_stack(columns).clip(-1e38, 1e38)
+def _involved(shift: Shift, old: Array, mean: Array) -> Array:
+    """How far each row belongs to a shift's classes, where 1 is enough to release it by half."""
+    if shift.classes is None:
+        return np.full(len(old), np.inf)
+    chances = (part[:, shift.classes].sum(axis=1) for part in (old, mean))
+    return np.asarray(np.maximum(*chances) / _INVOLVED)
+
+
+def _searched_columns(X: Any) -> list[int]:
+    if issparse(X):
+        filled = np.bincount(X.tocsr().indices, minlength=X.shape[1])
+        return sorted(np.argsort(-filled, kind="stable")[:_MOST_COLUMNS].tolist())
+    width = math.prod(X.shape[1:])
+    return [*range(0, width, -(-width // _MOST_COLUMNS) or 1)]
+
+
+def _columns(X: Any, places: Sequence[int]) -> list[Array]:
+    if issparse(X):
+        return columns_of(X.tocsr()[:, places].toarray())
+    if not places:
+        return []
+    if column_names(X) is None:
+        return columns_of(X.reshape(len(X), -1)[:, places])
+    return columns_of(nw.from_native(X, eager_only=True)[:, places].to_native())

@@ -1,19 +1,23 @@
 """Which one model ships: the student, the central member or the whole ensemble."""
 
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from seedwise.core.errors import InputError, check_choice
+from seedwise.core.errors import InputError, ModelError, NotDistillableError, check_choice
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.types import Estimator
-from seedwise.ship.classroom import PROBE_ROWS, Classroom, guarded
-from seedwise.ship.distill import Student, check_teachable, student_of
+from seedwise.learners.obstacles import check_settings, fit_parameter_findings
+from seedwise.learners.offsets import offset_parameter
+from seedwise.ship.classroom import PROBE_ROWS, Classroom
+from seedwise.ship.distill import Student, check_findings, check_teachable, student_of
 from seedwise.ship.ensemble import ensemble_of
 from seedwise.ship.materials import Materials
 from seedwise.ship.select import Selection
-from seedwise.training.train import train
+from seedwise.training.data import Data, split_of
+from seedwise.training.members import contained
+from seedwise.training.train import checked_plan, train_pool
 
 STRATEGIES = ("auto", "distill", "central", "ensemble")
 
@@ -38,8 +42,12 @@ class Shipment(Record):
 
     @property
     def verdict(self) -> list[str]:
-        taught = self.student.verdict if self.student and self.strategy == "distill" else []
+        taught = self.student.evidence if self.student and self.strategy == "distill" else []
         return [f"Ship {self.name}: {self.reason}.", *taught]
+
+    @property
+    def timings(self) -> list[str]:
+        return self.student.timings if self.student and self.strategy == "distill" else []
 
 
 def check_strategy(strategy: str, anchored: bool) -> None:
@@ -48,18 +56,32 @@ def check_strategy(strategy: str, anchored: bool) -> None:
         raise InputError("An ensemble cannot be anchored.", "Use the strategy 'auto' or 'distill'.")
 
 
-def train_on_all(model: Any, materials: Materials, n: int, **options: Any) -> Pool:
-    """A pool that gives up no rows to a hold-out: without one, members meet synthetic rows."""
-    X, y = materials.X, materials.y
-    compared_on = partial(train, model, X, y, n=n, seed=materials.seed, **options)
-    if materials.holdout is not None:
-        return compared_on(holdout=materials.holdout)
-    try:
-        with guarded(materials.seed):
-            probe = materials.synthesiser.draw(PROBE_ROWS)
-        return compared_on(holdout=probe)
-    except InputError:  # Some models refuse made-up rows. Any other fault is met again here.
-        return compared_on(holdout=X)
+def check_strategy_fits(strategy: str, model: Estimator, fit_params: Mapping[str, Any]) -> None:
+    """Refuse before training a strategy that the model's settings rule out."""
+    if strategy == "distill":
+        check_settings(model)
+        check_findings(fit_parameter_findings(model, fit_params))
+    if strategy == "ensemble" and offset_parameter(fit_params):
+        raise InputError("A scikit-learn vote cannot be given offsets.", "Choose another strategy.")
+
+
+def train_on_all(
+    model: Any, data: Data, materials: Materials, n: int, groups: Any = None, **options: Any
+) -> Pool:
+    """A pool that gives up no rows to a hold-out: without one, members meet synthetic rows.
+
+    Where those cannot be made, or a member refuses them, members meet the training rows instead.
+    """
+    members = checked_plan(model, n, materials.seed)
+    if data.holdout is None:
+        try:
+            with contained(materials.seed):
+                data = replace(data, holdout=materials.synthesiser.draw(PROBE_ROWS), synthetic=True)
+        except NotDistillableError:
+            data = replace(data, holdout=(data.inputs, None))
+    return train_pool(
+        members, split_of(data, materials.seed, groups=groups), materials.seed, **options
+    )
 
 
 def ship(
@@ -76,19 +98,21 @@ def ship(
     room, student = None, None
     try:
         check_teachable(pool)
-        with guarded(materials.seed):
+        with contained(materials.seed):
             room = Classroom(pool, selection, materials)
             student = None if strategy == "central" else student_of(room)
     except InputError as error:
         if strategy != "auto" or (materials.anchor is not None and room is None):
             raise
-        code = "not_distilled" if error.__cause__ is None else "distilling_failed"
+        code = "distilling_failed" if isinstance(error, ModelError) else "not_distilled"
         untaught = Finding(code, error.cause, _INSTEAD)
         return _member(selection, room, None, (untaught,)), room
     if student is None or (student.faults and strategy == "auto"):
         return _member(selection, room, student, student.faults if student else ()), room
-    reason = "one model of a member's size" if materials.size == 1 else "one larger model"
-    reason += f", taught to answer as {len(room.teacher.models)} members do together"
+    reason = (
+        f"one model with {student.cost.summary}, taught to answer as "
+        f"{len(room.teacher.models)} members do together"
+    )
     shipment = Shipment(
         model=student.model,
         strategy="distill",

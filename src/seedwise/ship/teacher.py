@@ -14,7 +14,8 @@ from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Estimator, Label
 from seedwise.learners import family_of
 from seedwise.learners.fitted import split_head, transformed
-from seedwise.learners.outputs import aligned
+from seedwise.learners.offsets import OffsetRows
+from seedwise.learners.outputs import aligned, predict
 from seedwise.learners.wrappers import fingerprint
 from seedwise.ship.mixing import Mix
 from seedwise.training.containers import row_count, taken
@@ -42,12 +43,12 @@ def check_answers(copies: int, rows: int, classes: int) -> None:
 def answers(model: Estimator, X: Any, classes: Sequence[Label]) -> Array:
     """Probabilities, votes where the model gives only labels, or values if there are no classes."""
     if not classes:
-        return np.asarray(model.predict(X), float).reshape(-1, 1)
+        return np.asarray(predict(model, X, "values"), float).reshape(-1, 1)
     check_answers(1, row_count(X), len(classes))
     if hasattr(model, "predict_proba"):
-        scores = np.asarray(model.predict_proba(X), float)
+        scores = np.asarray(predict(model, X, "probabilities"), float)
         return aligned(scores, getattr(model, "classes_", classes), classes)
-    said = np.asarray(model.predict(X))
+    said = predict(model, X, "labels")
     if said.dtype.kind == "f" and said.min() >= 0 and said.max() <= 1 and (said % 1).any():
         scores = said.reshape(len(said), -1)  # As from a native booster, or a Keras model.
         scores = np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
@@ -74,8 +75,9 @@ class Teacher:
         check_answers(1, rows, len(self.classes))
         mean, spread = np.empty((rows, max(1, len(self.classes)))), np.empty(rows)
         step = min(_ROWS_AT_ONCE, max(1, _ANSWERS_AT_ONCE // (len(self.models) * mean.shape[1])))
+        halves = self._halves if isinstance(X, OffsetRows) else self._quicker_halves
         for group in range(min(groups, rows)):
-            models, share = self._halves[group::groups], np.arange(group, rows, groups)
+            models, share = halves[group::groups], np.arange(group, rows, groups)
             for part in np.array_split(share, -(-len(share) // step)):
                 block = taken(X, part)
                 heads = {id(head): head for head, _ in models}
@@ -90,7 +92,8 @@ class Teacher:
         """Each member's preprocessing and the rest of it. Equal preprocessing is one object."""
         shared: dict[str, list[Estimator]] = {}
         halves = map(split_head, self.models)
-        return [
-            (shared.setdefault(fingerprint(head), head), family_of(rest).quicker(rest))
-            for head, rest in halves
-        ]
+        return [(shared.setdefault(fingerprint(head), head), rest) for head, rest in halves]
+
+    @cached_property
+    def _quicker_halves(self) -> list[tuple[list[Estimator], Estimator]]:
+        return [(head, family_of(rest).quicker(rest)) for head, rest in self._halves]

@@ -1,6 +1,6 @@
 """One module that answers as the whole pool does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,8 @@ from seedwise.ship.combination import Combination
 from seedwise.ship.distill import Student
 from seedwise.ship.fidelity import NOT_CLOSER, SCORES_WORSE, fidelity, squared_distance
 from seedwise.ship.select import select
-from seedwise.torch.anchoring import Pull
+from seedwise.ship.serving import serving_cost
+from seedwise.torch.anchoring import Compared, Pull, on_training_rows
 from seedwise.torch.members import modules_of, same_layers, weighted
 from seedwise.torch.reading import Quiz, in_memory, padding_of
 from seedwise.torch.teachers import Said, ask, said_by
@@ -98,18 +99,22 @@ def distill(
         return Estimate(lead, np.zeros(0)).plain_interval(None).high < 0
 
     with seeded(seed):
-        sets = (transfer.lessons, lambda: probe, lambda: exam)
+        sets: list[Callable[[], Iterable[Batch]]] = [transfer.lessons, lambda: probe, lambda: exam]
         (lessons, typical, examined), each = ask(modules, weights, sets, kind, device)
         central = [said_by(member, batches, kind) for batches in (probe, exam)]
         start, pull, findings = member, None, tuple[Finding, ...]()
         targets, wanted = lessons.mean, typical.mean
         if anchor is not None:
             old = placed(_checked(anchor, probe[0], kind, typical), device)
-            before = [said_by(old, batches(), kind) for batches in sets]
-            pull = Pull.of(typical, before[1], pool).eased(
-                examined, before[2], lambda blend: worse(blend, each)
+            on_lessons, on_probe, on_exam = (
+                Compared(batches, said, said_by(old, batches(), kind))
+                for batches, said in zip(sets, (lessons, typical, examined), strict=True)
             )
-            targets, wanted = pull.blend(lessons, before[0]), pull.blend(typical, before[1])
+            training = on_training_rows(on_lessons, transfer, parts[0].size)
+            pull = Pull.of(training, on_probe, pool).eased(
+                on_exam, lambda blend: worse(blend, each)
+            )
+            targets, wanted = pull.blend(on_lessons), pull.blend(on_probe)
             alike = type(old) is type(member) and same_layers(old, member)
             start = old if alike and not pull.findings else member
             findings = pull.findings or (_AFRESH,) * (start is member)
@@ -120,6 +125,7 @@ def distill(
             start, sibling, kind, transfer, targets, passes, anchored=start is not member
         )
         own = [said_by(model, batches, kind) for batches in (probe, exam)]
+        cost = serving_cost(model, member, lambda module: said_by(module, probe[:2], kind))
 
     misses = [squared_distance(said, wanted).mean() for said in (own[0], central[0])]
     checks = {NOT_CLOSER: not misses[0] < misses[1], SCORES_WORSE: worse(own[1], central[1:])}
@@ -136,6 +142,7 @@ def distill(
         synthetic=quiz is None,
         start=chosen.name if start is member else "anchor",
         anchor_weight=None if pull is None else pull.weight,
+        cost=cost,
         faults=faults,
         intervals={"fidelity": interval},
         findings=(*findings, *faults),

@@ -91,7 +91,9 @@ class Store:
         )
         if not entry.model:
             self.without_model[path] = said["not_stored"]
-        return Fitted(None, said["kind"], said["classes"], entry.predictions, said["converged"])
+        fitted = Fitted(None, said["kind"], said["classes"], entry.predictions, said["converged"])
+        fell_back = said.get("on_training_rows") or said["run"]["hold-out"] != self.run["hold-out"]
+        return replace(fitted, on_training_rows=bool(fell_back))
 
     def keep(self, member: Member, varied: str, fitted: Fitted) -> Fitted:
         """The same member, without its model if that is now on disk."""
@@ -105,6 +107,7 @@ class Store:
         description: dict[str, Any] = {"run": self.run, "model": settings_digest(member.model)}
         description |= {"kind": fitted.kind, "classes": fitted.classes}
         description |= {"converged": fitted.converged, "not_stored": obstacle}
+        description["on_training_rows"] = fitted.on_training_rows
         save_entry(path, Entry(description, fitted.predictions, packed))
         return replace(fitted, model=None) if packed else fitted
 
@@ -130,7 +133,8 @@ class Store:
 
     def _packed(self, member: Member, fitted: Fitted) -> bytes:
         """The model's bytes, refused unless they open as a model that is set and answers alike."""
-        rows = taken(self.data.holdout, np.arange(min(_ROWS_TO_COMPARE, len(fitted.predictions))))
+        rows = self.data.inputs if fitted.on_training_rows else self.data.holdout
+        rows = taken(rows, np.arange(min(_ROWS_TO_COMPARE, len(fitted.predictions))))
         packed = _to_bytes(fitted.model, member.model)
         try:
             pair = fitted.model, _from_bytes(packed, self.folder, member.model)
@@ -151,7 +155,11 @@ class Store:
         return packed
 
     def _check(self, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
-        if differing := [name for name, value in wanted.items() if stored.get(name) != value]:
+        differing = [name for name, value in wanted.items() if stored.get(name) != value]
+        # Where synthetic rows were refused, version 1 names the training rows as the hold-out.
+        if self.data.synthetic and differing == ["hold-out"]:
+            differing = [] if stored.get("hold-out") == digest(self.data.X) else differing
+        if differing:
             if "seed" in differing:  # Which is part of the model.
                 differing = [name for name in differing if name != "model"]
             raise InputError(

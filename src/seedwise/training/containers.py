@@ -9,10 +9,16 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from seedwise.core.types import Array
+from seedwise.learners.offsets import OffsetRows
 
 
 def is_rows(value: Any) -> bool:
     return bool(value.shape) if hasattr(value, "shape") else isinstance(value, list | tuple)
+
+
+def is_table(X: Any) -> bool:
+    """Whether rows have columns as they are, as documents and lists of records do not."""
+    return len(getattr(X, "shape", ())) > 1
 
 
 def row_count(X: Any) -> int:
@@ -20,6 +26,8 @@ def row_count(X: Any) -> int:
 
 
 def taken(X: Any, rows: Array) -> Any:
+    if isinstance(X, OffsetRows):
+        return OffsetRows(taken(X.X, rows), X.offset[rows])
     if hasattr(X, "untyped_storage"):  # A PyTorch tensor.
         return X[rows]
     return _safe_indexing(X.tocsr() if sparse.issparse(X) else X, rows)
@@ -27,6 +35,8 @@ def taken(X: Any, rows: Array) -> Any:
 
 def joined(parts: Sequence[Any]) -> Any:
     """Several sets of rows as one, of the first one's type."""
+    if isinstance(parts[0], OffsetRows):
+        return OffsetRows(joined([p.X for p in parts]), np.concatenate([p.offset for p in parts]))
     if sparse.issparse(parts[0]):
         return sparse.vstack(parts, format="csr")
     if nw.dependencies.is_into_dataframe(parts[0]):

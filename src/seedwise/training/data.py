@@ -9,40 +9,120 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
 from seedwise.core.errors import InputError, first_line
-from seedwise.core.types import Array
+from seedwise.core.types import Array, Estimator
+from seedwise.learners.judging import objective_of
+from seedwise.learners.offsets import OffsetRows, offset_parameter, with_offset, without_offset
+from seedwise.learners.outputs import takes_offset
+from seedwise.learners.queries import Queries, describes_queries, query_column
 from seedwise.learners.settings import derived_seed, seed_steps
+from seedwise.learners.wrappers import weight_parameter
 from seedwise.training.containers import is_rows, row_count, taken
 from seedwise.training.members import Member
-from seedwise.training.order import canonical_order
+from seedwise.training.order import content_hashes
+
+# These have one entry a column, and a table may have as many columns as rows.
+_BY_COLUMN = ("feature_weights", "feature_name", "categorical_feature", "cat_features", "coef_init")
 
 
 @dataclass(frozen=True)
 class Data:
-    """All that a worker needs beside its members."""
+    """All that a worker needs beside its members.
+
+    Attributes:
+        queries: For a ranker. They take the place of rows wherever those are moved or sampled.
+        synthetic: Whether the hold-out's rows are synthetic, and so may be refused by a model.
+    """
 
     X: Any
     y: Any
     holdout: Any
     fit_params: Mapping[str, Any] = field(default_factory=dict)
+    queries: Queries | None = None
+    synthetic: bool = False
 
-    def on(self, rows: Array) -> Self:
-        """These training rows, with their entries of the fit parameters."""
-        cut = {name: taken(value, rows) for name, value in self._by_row.items()}
+    @classmethod
+    def checked(
+        cls,
+        model: Estimator,
+        X: Any,
+        y: Any,
+        holdout: Any,
+        fit_params: Mapping[str, Any] | None = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """From a user's arguments. A hold-out with offsets becomes a pair like any other."""
+        _check_rows("training data", X, y)
+        _check_target(y)
+        params = dict(fit_params or {})
+        queries = Queries.find(X, len(y), params, objective_of(model).ranks)
+        if sample_weight is not None:
+            weights = params[weight_parameter(model)] = np.asarray(sample_weight)
+            if weights.shape not in ((len(y),), (queries.count if queries else len(y),)):
+                raise InputError(
+                    f"The sample weights have shape {weights.shape}.", "Give one a row."
+                )
+        if name := offset_parameter(params):
+            if not takes_offset(model):
+                raise InputError(
+                    f"The model is fitted with {name!r}, but cannot be given it when it predicts.",
+                    "Give the booster itself, or a Pipeline that ends in it.",
+                )
+            params[name] = OffsetRows.checked(X, params[name]).offset
+        return cls(X, y, holdout_with_offset(holdout, bool(name)), params, queries)
+
+    @property
+    def size(self) -> int:
+        """The number of rows, or of queries if there are any."""
+        return len(self.y) if self.queries is None else self.queries.count
+
+    @property
+    def inputs(self) -> Any:
+        """The training rows as they are predicted: with their offsets, if they have any."""
+        return with_offset(self.X, self.fit_params.get(offset_parameter(self.fit_params) or ""))
+
+    def row_weights(self, model: Estimator) -> Array | None:
+        """The sample weights, with one a row even where they were given one a query."""
+        if (weights := self.fit_params.get(weight_parameter(model))) is None:
+            return None
+        by_query = self.queries is not None and len(weights) == self.size
+        return np.asarray(weights)[self.queries.of_row if self.queries and by_query else ...]
+
+    def rows(self, chosen: Array) -> Array:
+        """The row numbers of some of the ``size`` rows or queries."""
+        return chosen if self.queries is None else self.queries.rows(chosen)
+
+    def on(self, chosen: Array) -> Self:
+        """These training rows or queries, with their entries of the fit parameters."""
+        rows, queries = self.rows(chosen), self.queries and self.queries.take(chosen)
         X, y = taken(self.X, rows), taken(self.y, rows)
-        return replace(self, X=X, y=y, fit_params={**self.fit_params, **cut})
+        params = {**self.fit_params, **{name: taken(v, rows) for name, v in self._by_row.items()}}
+        if self.queries is not None and queries is not None:
+            X = queries.written_into(X)
+            params |= self.queries.fit_params(chosen, self.fit_params)
+        return replace(self, X=X, y=y, fit_params=params, queries=queries)
 
     def in_canonical_order(self) -> Self:
         by_row = self._by_row
-        return self.on(canonical_order(self.X, self.y, *(by_row[name] for name in sorted(by_row))))
+        X = self.X if self.queries is None else self.queries.removed_from(self.X)
+        hashes = content_hashes(X, self.y, *(by_row[name] for name in sorted(by_row)))
+        if self.queries is not None:  # Rows keep their order within a query, where it may matter.
+            by_query = np.zeros(self.size, hashes.dtype)
+            np.add.at(by_query, self.queries.of_row, hashes)
+            hashes = by_query
+        return self.on(np.argsort(hashes, kind="stable"))
 
     def seen_by(self, member: Member) -> Self:
-        data = self if member.draw is None else self.on(member.draw.rows(len(self.y)))
+        data = self if member.draw is None else self.on(member.draw.rows(self.size))
         return data.in_canonical_order() if member.canonical else data
 
     @property
     def _by_row(self) -> dict[str, Any]:
-        given = self.fit_params.items()
-        return {name: v for name, v in given if is_rows(v) and row_count(v) == len(self.y)}
+        return {
+            name: value
+            for name, value in self.fit_params.items()
+            if is_rows(value) and row_count(value) == len(self.y)
+            if not (name.endswith(_BY_COLUMN) or (self.queries and describes_queries(name)))
+        }
 
 
 @dataclass(frozen=True)
@@ -65,40 +145,68 @@ def ignores_order(splitter: Any) -> bool:
     return type(splitter).__module__.startswith("sklearn.") and not by_position
 
 
+def holdout_with_offset(holdout: Any, needed: bool) -> Any:
+    """From ``(X_val, y_val, offset)`` to a pair. Models and hold-outs both have offsets, or not."""
+    if holdout is None or is_splitter(holdout):
+        return holdout
+    parts = holdout if isinstance(holdout, tuple) else (holdout, None)
+    if len(parts) == 3:
+        holdout = parts = with_offset(parts[0], parts[2]), parts[1]
+    if len(parts) != 2 or isinstance(parts[0], OffsetRows) > needed:
+        raise InputError(
+            "The hold-out is not a pair, and the model was not fitted with offsets.",
+            "Give (X_val, y_val), or X_val alone.",
+        )
+    if needed and not isinstance(parts[0], OffsetRows):
+        raise InputError(
+            "The model is fitted with offsets, and the hold-out has none to be predicted with.",
+            "Give it as (X_val, y_val, offset_val), where y_val may be None.",
+        )
+    return holdout
+
+
 def split_of(whole: Data, seed: int, ids: Any = None, groups: Any = None) -> Split:
-    """Check the user's rows, where the hold-out is ``(X_val, y_val)``, ``X_val`` or a splitter.
+    """Check the user's hold-out, which is ``(X_val, y_val)``, ``X_val`` or a splitter.
 
     ``ids`` and ``groups`` are for the rows of ``X_val``, or with a splitter, for those of ``X``.
+    The groups of a ranker's hold-out are its queries.
     """
-    _check_rows("training data", whole.X, whole.y)
-    _check_target(whole.y)
     if is_splitter(whole.holdout):
         _check_rows("training data", whole.X, ids, "ids")
-        training, aside = _last_split(whole, seed, groups)
-        names = _index(whole.X) if ids is None else ids
+        training, held_out = _last_split(whole, seed, groups)
+        names, aside = _index(whole.X) if ids is None else ids, whole.rows(held_out)
         ids = aside if names is None else np.asarray(names)[aside]
+        groups = groups if whole.queries is None else whole.queries.of_row
         groups = None if groups is None else np.asarray(groups)[aside]
-        held = taken(whole.X, aside), np.asarray(whole.y)[aside]
+        held = taken(whole.inputs, aside), np.asarray(whole.y)[aside]
         whole = replace(whole.on(training), holdout=held)
     X_val, y_val = whole.holdout if isinstance(whole.holdout, tuple) else (whole.holdout, None)
     _check_rows("hold-out", X_val, y_val)
-    shapes = [getattr(X, "shape", ())[1:] for X in (whole.X, X_val)]
-    if all(shapes) and shapes[0] != shapes[1] and isinstance(X_val, np.ndarray):
+    rows = without_offset(X_val)
+    shapes = [getattr(X, "shape", ())[1:] for X in (whole.X, rows)]
+    if all(shapes) and shapes[0] != shapes[1] and isinstance(rows, np.ndarray):
         raise InputError(
             f"A training row has shape {shapes[0]}, and a hold-out row {shapes[1]}.",
             "Give both the same columns.",
         )
-    return Split(
-        replace(whole, holdout=X_val), y_val, _index(X_val) if ids is None else ids, groups
-    )
+    if groups is None and whole.queries is not None and whole.queries.in_column:
+        groups = query_column(rows)
+    return Split(replace(whole, holdout=X_val), y_val, _index(rows) if ids is None else ids, groups)
 
 
 def _last_split(whole: Data, seed: int, groups: Any) -> tuple[Array, Array]:
-    """The training and hold-out rows of a splitter's last split: in time, the latest."""
-    splitter = copy.deepcopy(whole.holdout)
+    """The training and hold-out rows or queries of the last split: in time, the latest."""
+    splitter, X, y = copy.deepcopy(whole.holdout), whole.X, whole.y
     seed_steps(splitter, derived_seed(seed, 0, 5), overwrite=False)
+    if whole.queries is not None:  # Each query's first row stands for it.
+        first = whole.queries.first_rows
+        X, y = taken(X, first), taken(y, first)
+        if groups is not None:
+            groups = np.asarray(groups)[first]
+        elif "Group" in type(splitter).__name__:  # The others warn when they are given groups.
+            groups = np.arange(len(first))
     try:
-        *_, (training, aside) = splitter.split(whole.X, whole.y, groups)
+        *_, (training, aside) = splitter.split(X, y, groups)
     except ValueError as error:
         raise InputError(
             f"{type(splitter).__name__} cannot split these rows: {first_line(error)}.",

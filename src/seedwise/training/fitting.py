@@ -5,14 +5,14 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from seedwise.core.errors import InputError, first_line
+from seedwise.core.errors import InputError, ModelError, first_line, model_errors
 from seedwise.core.labels import plain
 from seedwise.core.types import Array, Estimator, Label
 from seedwise.learners import family_of
@@ -28,7 +28,7 @@ from seedwise.training.members import Member, contained
 _CHECK_THE_MODEL = "Check that the model can be fitted to this data, and can predict the hold-out."
 
 
-class DivergedError(InputError):
+class DivergedError(ModelError):
     """Training ran as it was asked to, and ended in NaN or infinity."""
 
 
@@ -46,6 +46,7 @@ class Fitted:
     Attributes:
         model: None once it is no longer held in memory.
         classes: Those of its columns of probabilities.
+        on_training_rows: Whether it refused a synthetic hold-out, and predicted the training rows.
         warnings: They come back as data, since a worker has no terminal.
     """
 
@@ -56,6 +57,7 @@ class Fitted:
     converged: bool = True
     warnings: tuple[tuple[type[Warning], str], ...] = ()
     seconds: float = math.nan
+    on_training_rows: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,8 @@ class Failure:
     cause: str
     error: BaseException | None = None
 
-    def refusal(self, who: str) -> InputError:
-        kind = DivergedError if self == DIVERGED else InputError
+    def refusal(self, who: str) -> ModelError:
+        kind = DivergedError if self == DIVERGED else ModelError
         refusal = kind(f"Training {who} {self.cause}.", _CHECK_THE_MODEL)
         refusal.__cause__ = self.error
         return refusal
@@ -97,46 +99,65 @@ def perform(task: Task, data: Data) -> list[Fitted | Failure]:
     """An outcome for each member. A hold-out that no member could predict is refused at once."""
     members, start = task.members, time.perf_counter()
     with _isolated(members[0]) as caught:
-        try:
-            models = _fitted(task, data)
-        except Exception as error:
-            if len(members) == 1:
-                return [failure_of(error)]
-            return [perform(Task([member], stacked=True), data)[0] for member in members]
+        models = _fit_stack(members, data) if task.stacked else _fit_one(members[0], data)
         seconds = (time.perf_counter() - start) / len(members)
-        said = [_said(member, model, data) for member, model in zip(members, models, strict=True)]
+        outcomes = [
+            model if isinstance(model, Failure) else _outcome(member, model, data)
+            for member, model in zip(members, models, strict=True)
+        ]
     raised = dict.fromkeys((w.category, str(w.message)) for w in caught)
     if any("interrupted by user" in message for _, message in raised):
         raise KeyboardInterrupt  # Some estimators swallow it, and return half trained.
     others = tuple(warning for warning in raised if not issubclass(warning[0], ConvergenceWarning))
+    converged = len(others) == len(raised)
     return [
         one
         if isinstance(one, Failure)
-        else Fitted(model, *one, len(others) == len(raised), others, seconds)
-        for model, one in zip(models, said, strict=True)
+        else replace(one, converged=converged, warnings=others, seconds=seconds)
+        for one in outcomes
     ]
 
 
 @contextmanager
 def watched(member: Member) -> Iterator[None]:
     """Run a model's own code as a worker would, and name the member if it fails."""
-    with _isolated(member):
-        try:
-            yield
-        except Exception as error:
-            raise failure_of(error).refusal(member.name) from error
+    with _isolated(member), model_errors(f"Training {member.name}", _CHECK_THE_MODEL):
+        yield
 
 
-def _fitted(task: Task, data: Data) -> list[Estimator]:
-    seen = [data.seen_by(member) for member in task.members]
-    jobs = [_job(member, own) for member, own in zip(task.members, seen, strict=True)]
-    first = task.members[0]
-    if task.stacked and (stacking := _stacking(first)):
+def _fit_one(member: Member, data: Data) -> list[Estimator | Failure]:
+    seen = data.seen_by(member)
+    model = _job(member, seen).model
+    params = {member.prefix + name: value for name, value in seen.fit_params.items()}
+    try:
+        model.fit(seen.X, seen.y, **params)
+    except MemoryError:
+        raise
+    except Exception as error:
+        return [failure_of(error)]
+    if member.streams:
+        rejoin_seed(model)
+    return [model]
+
+
+def _fit_stack(members: Sequence[Member], data: Data) -> list[Estimator | Failure]:
+    """A stack mixes the model's code with ours, so the model's own ``fit`` shows whose failed."""
+    stacking = _stacking(members[0])
+    assert stacking is not None
+    jobs = [_job(member, data.seen_by(member)) for member in members]
+    try:
         stacking.fit(fit_around(jobs))
-    else:
-        params = {first.prefix + name: value for name, value in seen[0].fit_params.items()}
-        jobs[0].model.fit(jobs[0].X, jobs[0].y, **params)
-    for job in jobs if first.streams else ():
+    except MemoryError:
+        raise
+    except Exception as error:
+        if len(members) > 1:  # One member may have ended the stack for all.
+            return [outcome for member in members for outcome in _fit_stack([member], data)]
+        if isinstance(error, InputError):
+            return [failure_of(error)]
+        if isinstance((alone := _fit_one(members[0], data))[0], Failure):
+            return alone
+        raise
+    for job in jobs if members[0].streams else ():
         rejoin_seed(job.model)
     return [job.model for job in jobs]
 
@@ -148,32 +169,37 @@ def _job(member: Member, data: Data) -> Job:
     return Job(model, data.X, data.y)
 
 
-def _said(
-    member: Member, model: Estimator, data: Data
-) -> tuple[str, Sequence[Label] | None, Array] | Failure:
+def _outcome(member: Member, model: Estimator, data: Data) -> Fitted | Failure:
+    kind, on_training_rows = kind_of(model, data.y), False
     try:
-        kind = kind_of(model, data.y)
         predictions = predict(model, data.holdout, kind)
-    except Exception as error:
-        # A member with rows of its own may have missed a category that the others know.
-        if member.draw is None and _predicts_training_rows(model, data):
-            raise failure_of(error).refusal(member.name) from error
-        return failure_of(error)
+    except ModelError as error:
+        if not _predicts_training_rows(model, data, kind):
+            return failure_of(error)
+        if not data.synthetic:
+            # A member with rows of its own may have missed a category that the others know.
+            if member.draw is not None:
+                return failure_of(error)
+            raise failure_of(error).refusal(member.name) from error.__cause__
+        predictions, on_training_rows = predict(model, data.inputs, kind), True
     if predictions.dtype.kind == "f" and not np.isfinite(predictions).all():
         return DIVERGED
     classes = getattr(model, "classes_", None) if kind == "probabilities" else None
-    return kind, None if classes is None else [*map(plain, classes)], predictions
+    labels = None if classes is None else [*map(plain, classes)]
+    return Fitted(model, kind, labels, predictions, on_training_rows=on_training_rows)
 
 
-def _predicts_training_rows(model: Estimator, data: Data) -> bool:
+def _predicts_training_rows(model: Estimator, data: Data, kind: str) -> bool:
     try:
-        predict(model, taken(data.X, np.arange(2)), kind_of(model, data.y))
-    except Exception:
+        predict(model, data.inputs if data.synthetic else taken(data.inputs, np.arange(2)), kind)
+    except ModelError:
         return False
     return True
 
 
-def failure_of(error: Exception) -> Failure:
+def failure_of(error: BaseException) -> Failure:
+    if isinstance(error, ModelError) and error.__cause__ is not None:
+        return failure_of(error.__cause__)
     if isinstance(error, InputError):
         return Failure(f"was refused: {error.cause.rstrip('.')}", error)
     return Failure(f"failed with {type(error).__name__}: {first_line(error)}", error)

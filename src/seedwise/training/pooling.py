@@ -3,6 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,11 @@ from seedwise.core.decisions import Decider, Threshold
 from seedwise.core.labels import distinct, ordered
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
-from seedwise.core.types import Estimator, Label
+from seedwise.core.truth import check_no_padding
+from seedwise.core.types import Estimator, Label, Metric
 from seedwise.core.words import listed
-from seedwise.learners.outputs import aligned
+from seedwise.learners.judging import metric_for, why_unscored
+from seedwise.learners.outputs import aligned, kind_of
 from seedwise.training.data import Split
 from seedwise.training.fitting import Failure, Fitted
 
@@ -25,13 +28,26 @@ _NOT_CONVERGED = Finding(
 )
 
 
-def check_threshold(
-    model: Estimator, split: Split, threshold: Threshold | None, positive: Label | None
-) -> None:
-    """Refuse before training what the pool would refuse after it."""
-    if np.ndim(split.data.y) == 1 and hasattr(model, "predict_proba"):
-        classes = classes_of("probabilities", split.data.y, split.y)
-        Decider("probabilities", classes or (), threshold, positive)
+def judged(
+    model: Estimator,
+    split: Split,
+    threshold: Threshold | None,
+    positive: Label | None,
+    metric: Metric | None,
+) -> tuple[Split, dict[str, Any], list[Finding]]:
+    """How a pool of this model decides and is scored, checked before anything is trained.
+
+    Where no metric is named and the model's own loss cannot be worked out, the split comes back
+    without its true answers, and a finding says why.
+    """
+    if (kind := kind_of(model, split.data.y)) in ("probabilities", "labels"):
+        classes = classes_of(kind, split.data.y, split.y)
+        if kind == "probabilities":
+            Decider(kind, classes or (), threshold, positive)
+    options = {"threshold": threshold, "positive": positive, "metric": metric}
+    if unscored := why_unscored(model, metric, split.groups is not None):
+        return replace(split, y=None), options, [] if split.y is None else [unscored]
+    return split, options | {"metric": metric_for(model, metric)}, []
 
 
 def survivors(
@@ -95,4 +111,6 @@ def classes_of(kind: str, y: Any, y_val: Any) -> Sequence[Label] | None:
     if kind == "values":
         return None
     parts = [y] if y_val is None else [y, y_val]
+    for part in parts:
+        check_no_padding(np.asarray(part), "The targets hold")
     return ordered(label for part in parts for label in distinct(np.asarray(part))[0])

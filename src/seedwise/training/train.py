@@ -1,7 +1,7 @@
 """Train the same model several times, and keep its predictions as a pool."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,15 @@ from seedwise.core.frames import on_cpu
 from seedwise.core.pool import MOST_MEMBERS, Pool
 from seedwise.core.results import Finding
 from seedwise.core.types import Estimator, Label, Location, Metric
+from seedwise.learners.obstacles import fit_parameter_findings
+from seedwise.learners.offsets import offset_findings
+from seedwise.learners.outputs import predict
 from seedwise.learners.settings import ignores_seed
-from seedwise.learners.wrappers import weight_parameter
 from seedwise.training.checkpoint import Checkpoint, Store
-from seedwise.training.data import Data, split_of
+from seedwise.training.data import Data, Split, split_of
 from seedwise.training.fitting import Failure, Fitted, Task, tasks_of
 from seedwise.training.members import Member, plan
-from seedwise.training.pooling import check_threshold, pooled, survivors
+from seedwise.training.pooling import judged, pooled, survivors
 from seedwise.training.variation import SUBSAMPLE, varied
 from seedwise.training.workers import Crew
 
@@ -64,7 +66,7 @@ def train(
             function from a seed to one, whose unset seeds are filled in.
         X, y: The training rows.
         holdout: ``(X_val, y_val)``, ``X_val`` alone, or a scikit-learn splitter, whose last split
-            divides ``X``.
+            divides ``X``. For a model that is fitted with offsets, ``(X_val, y_val, offset_val)``.
         vary: ``"seed"``; the seed and the rows, as ``"subsample"`` (95% of them), ``"bootstrap"``
             or ``"shuffle"``; any other source of change that ``sources`` measures, at one seed;
             or ``"auto"``, which is ``"seed"`` unless that changes nothing, and then
@@ -74,43 +76,74 @@ def train(
             is the same for any value, and on any joblib back end.
         checkpoint: A folder that gets each member as it finishes. The same call, or one with a
             larger ``n``, trains only what is missing. The pool's models are then opened on use.
-        fit_params: Passed to each ``fit``.
+        fit_params: Passed to each ``fit``. Whatever has one entry a row follows the rows, and a
+            ranker's queries stay whole.
         sample_weight: For the rows of ``X``. It finds its way to the last step of a Pipeline.
-        threshold, positive, metric: Kept with the pool, as the defaults of every analysis.
+        threshold, positive, metric: Kept with the pool, as the defaults of every analysis. The
+            metric defaults to the loss that the model minimises.
         ids, groups: For the hold-out's rows, or with a splitter, for all rows. The ids default to
-            a data frame's index.
+            a data frame's index. A ranker's hold-out needs its queries as ``groups``.
         progress: Called with the number of members finished so far.
     """
-    check_choice("vary", vary, ("auto", *CAUSES))
     members, (X, y, holdout) = checked_plan(model, n, seed), on_cpu((X, y, holdout))
-    params = with_weights(fit_params, sample_weight, members[0].model, y)
-    split = split_of(Data(X, y, holdout, params), seed, ids, groups)
-    check_threshold(members[0].model, split, threshold, positive)
-    store = None
+    data = Data.checked(members[0].model, X, y, holdout, fit_params, sample_weight)
+    return train_pool(
+        members,
+        split_of(data, seed, ids, groups),
+        seed,
+        vary=vary,
+        n_jobs=n_jobs,
+        checkpoint=checkpoint,
+        threshold=threshold,
+        positive=positive,
+        metric=metric,
+        progress=progress,
+    )
+
+
+def train_pool(
+    members: list[Member],
+    split: Split,
+    seed: int,
+    *,
+    vary: str = "auto",
+    n_jobs: int | None = None,
+    checkpoint: Location | Checkpoint | None = None,
+    threshold: Threshold | None = None,
+    positive: Label | None = None,
+    metric: Metric | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> Pool:
+    """``train``, once its members are planned and its rows are checked and split."""
+    check_choice("vary", vary, ("auto", *CAUSES))
+    example, data, store = members[0].model, split.data, None
+    split, options, findings = judged(example, split, threshold, positive, metric)
+    findings += offset_findings(data.fit_params) + fit_parameter_findings(example, data.fit_params)
     if checkpoint is not None:
         place = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(Path(checkpoint))
-        store = Store(place, members[0], split.data, seed, vary)
-    with Crew(split.data, n_jobs) as crew:
+        store = Store(place, members[0], data, seed, vary)
+    with Crew(data, n_jobs) as crew:
         run = _Run(crew, store, progress or (lambda done: None))
         how, members, outcomes = (
             run.automatic(members) if vary == "auto" else run.fixed(members, vary)
         )
+    if (vary, how) == ("auto", "subsample"):
+        findings.append(_SEED_IGNORED)
 
-    fitted, findings = survivors({member.name: outcomes[member.name] for member in members}, y)
+    fitted, failures = survivors({member.name: outcomes[member.name] for member in members}, data.y)
+    findings += failures
     models: Sequence[Estimator] = [one.model for one in fitted.values()]
     if store is not None:
         models = store.shelf([m for m in members if m.name in fitted], how, [*fitted.values()])
         findings += store.findings
-    return pooled(
-        fitted,
-        split,
-        models=models,
-        threshold=threshold,
-        positive=positive,
-        metric=metric,
-        varied=how,
-        findings=[_SEED_IGNORED] * ((vary, how) == ("auto", "subsample")) + findings,
-    )
+    if any(one.on_training_rows for one in fitted.values()):  # Then all are compared on those.
+        split = Split(data)
+        for index, (name, one) in enumerate(fitted.items()):
+            if not one.on_training_rows:
+                fitted[name] = replace(
+                    one, predictions=predict(models[index], data.inputs, one.kind)
+                )
+    return pooled(fitted, split, models=models, varied=how, findings=findings, **options)
 
 
 def checked_plan(model: Estimator | Callable[[int], Estimator], n: int, seed: int) -> list[Member]:
@@ -120,16 +153,6 @@ def checked_plan(model: Estimator | Callable[[int], Estimator], n: int, seed: in
             f"Ask for 2 to {MOST_MEMBERS:,} members, and a seed of 0 or more.",
         )
     return plan(model, n, seed)
-
-
-def with_weights(
-    fit_params: Mapping[str, Any] | None, sample_weight: Any, model: Estimator, y: Any
-) -> dict[str, Any]:
-    if sample_weight is None:
-        return dict(fit_params or {})
-    if (weights := np.asarray(sample_weight)).shape != np.shape(y)[:1]:
-        raise InputError(f"The sample weights have shape {weights.shape}.", "Give one a row.")
-    return {**(fit_params or {}), weight_parameter(model): weights}
 
 
 _Outcomes = dict[str, Fitted | Failure]

@@ -8,8 +8,9 @@ from sklearn import get_config
 from sklearn.pipeline import Pipeline
 
 from seedwise.core.errors import InputError
+from seedwise.core.types import Estimator
 from seedwise.learners.cloning import unfitted
-from seedwise.learners.positions import positional_setting, with_columns_in
+from seedwise.learners.positions import numbers_rows, positional_setting, with_columns_in
 from seedwise.learners.settings import set_threads
 from seedwise.learners.streams import STREAMS, streams_of
 from seedwise.training.data import Data
@@ -31,7 +32,20 @@ def varied(members: Sequence[Member], how: str, data: Data) -> list[Member]:
             f"Only a network has {how!r} to vary, and this model has none.",
             "Vary the seed, or give an MLP or a seedwise.torch estimator.",
         )
-    return [_varied(member, members[0], place, how) for place, member in enumerate(members)]
+    changed = [_varied(member, members[0], place, how) for place, member in enumerate(members)]
+    if changed[0].draw is not None:
+        _check_rows_can_move(members[0].model, how, data)
+    return changed
+
+
+def _check_rows_can_move(model: Estimator, how: str, data: Data) -> None:
+    if data.size < 2:
+        raise InputError(f"{how!r} needs two queries or more, and there is one.", "Vary the seed.")
+    if numbers_rows(model):
+        raise InputError(
+            f"{how!r} moves the rows, and the model's cv names them by their position.",
+            "Vary the seed, or give the model a splitter that takes any rows.",
+        )
 
 
 def _varied(own: Member, first: Member, place: int, how: str) -> Member:

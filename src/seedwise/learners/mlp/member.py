@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 
+from seedwise.core.errors import ModelError
 from seedwise.core.types import Array, Estimator
 from seedwise.learners.family import Job
 from seedwise.learners.mlp.solvers import SOLVERS
@@ -101,4 +102,5 @@ class Member:
             b.copy() for b in (model._best_intercepts if best else model.intercepts_)
         ]
         if not all(np.isfinite(w).all() for w in model.coefs_ + model.intercepts_):
-            raise ValueError("The weights diverged; scale the inputs or lower the learning rate.")
+            cause = "The weights diverged; scale the inputs or lower the learning rate."
+            raise ModelError(cause, "") from ValueError(cause)  # As its own fit would.

@@ -45,8 +45,10 @@ def teach(lesson: Lesson) -> Estimator:
     student.intercepts_ = [layer[-1].astype(dtype) for layer in layers]
     if lesson.size != 1:
         student.hidden_layer_sizes = tuple(layer.shape[1] for layer in layers[:-1])
-    for stale in ("_optimizer", "_best_coefs", "_best_intercepts"):
-        vars(student).pop(stale, None)
+    vars(student).pop("_optimizer", None)
+    if hasattr(student, "_best_coefs"):  # A warm start with early stopping returns to these.
+        student._best_coefs = copy.deepcopy(student.coefs_)
+        student._best_intercepts = copy.deepcopy(student.intercepts_)
     return student
 
 

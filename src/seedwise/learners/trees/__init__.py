@@ -3,9 +3,14 @@
 A member's first trees hold the signal, split where real rows lie; its later ones mostly hold its
 own noise. New trees on the pool's answers smooth that away. Each library grows them under the
 model's own limits and constraints, and the result stays a plain sum of leaves.
+
+A minimum for leaves, a limit on bins and a charge for splits all refer to the training rows, and
+synthetic rows would dilute them. Where the user has set one, the student keeps all of its start's
+splits, and only its leaves are refitted.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +18,14 @@ import numpy as np
 from seedwise.core.memory import check_memory
 from seedwise.core.types import Estimator
 from seedwise.learners.lesson import FEWER_ROWS, Lesson, Teaching
+from seedwise.learners.parameters import Role
+from seedwise.learners.trees import limits
 from seedwise.learners.trees.booster import Booster, Growing
 from seedwise.learners.trees.margins import Goal, link_of
 from seedwise.learners.trees.refitting import centre, refit
 
 _KEPT = 0.1
+_KEPT_AFTER_A_SHIFT = 0.8  # Of an anchor, whose own splits may not set the changed rows apart.
 _PANEL = 4
 _TRIAL_ROWS = 50
 
@@ -31,7 +39,10 @@ def teaching(adapter: Callable[[Estimator], Booster], *, quick: bool = False) ->
     def teach(lesson: Lesson) -> Estimator:
         return _taught(adapter(lesson.start), lesson)
 
-    return Teaching(covers, _rows, teach, None if quick else _PANEL)
+    def obeys(old: Estimator, seen: Any, member: Estimator, X: Any) -> bool:
+        return limits.obeys(adapter(old), seen, adapter(member), X)
+
+    return Teaching(covers, _rows, teach, None if quick else _PANEL, obeys=obeys)
 
 
 def _rows(real: int, classes: int) -> int:
@@ -46,14 +57,19 @@ def _taught(booster: Booster, lesson: Lesson) -> Estimator:
     count, rows = rounds * len(goal.margins), len(lesson.targets)
     step = f"Finding the leaves of {count:,} trees for {rows:,} rows"
     check_memory(4 * count * rows, step, FEWER_ROWS)  # Most libraries give 32-bit numbers.
-    if isinstance(booster, Growing):
-        kept = booster.rounds if lesson.anchored else max(1, round(_KEPT * booster.rounds))
-        if kept < rounds:
+    if lesson.offset is not None:
+        offset = lesson.offset.reshape(rows, -1) - booster.base_score(lesson.X[:_TRIAL_ROWS])
+        goal = replace(goal, margins=goal.margins - offset.T)
+    if not booster.chosen(Role.LEAF_SIZE, Role.BINS, Role.SPLITS):
+        share = _KEPT if not lesson.anchored else _KEPT_AFTER_A_SHIFT if lesson.shifted else 1
+        if not isinstance(booster, Growing):
+            if not lesson.anchored:
+                booster.regrow(lesson, rounds, _rate(rounds))
+        elif (kept := max(1, round(share * booster.rounds))) < rounds:
+            unused = limits.unused(booster)
             booster.cut(kept)
             centre(booster, lesson.X, goal)
-            booster.grow(lesson, goal, rounds - kept, _rate(rounds))
-    elif not lesson.anchored:
-        booster.regrow(lesson, rounds, _rate(rounds))
+            booster.grow(lesson, goal, rounds - kept, _rate(rounds), unused)
     refit(booster, lesson.X, goal)
     return booster.model
 

@@ -2,13 +2,14 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from seedwise.core.types import Array, Estimator
 from seedwise.learners.lesson import Lesson
+from seedwise.learners.parameters import Parameters, Role
 
 if TYPE_CHECKING:
     from seedwise.learners.trees.margins import Goal
@@ -31,8 +32,14 @@ class Booster(ABC):
     Making one raises ``NotImplementedError`` for a model that is plainly of another shape.
     """
 
+    parameters: ClassVar[Parameters]
+
     def __init__(self, model: Estimator) -> None:
         self.model = copy.deepcopy(model)
+
+    def chosen(self, *roles: Role) -> dict[str, Any]:
+        """The model's settings of these roles that ask for something."""
+        return self.parameters.chosen(self.model.get_params(), *roles)
 
     @property
     @abstractmethod
@@ -58,6 +65,10 @@ class Booster(ABC):
     @abstractmethod
     def write(self, values: Sequence[Array]) -> None: ...
 
+    def base_score(self, X: Any) -> Array | float:
+        """The part of the margins that is left out when the model is given offsets."""
+        return 0.0
+
     def regrow(self, lesson: Lesson, rounds: int, rate: float) -> None:
         """Replace the trees with ones grown on the lesson, where that is worth its time."""
         return
@@ -71,4 +82,15 @@ class Growing(Booster):
         """Keep only the first rounds."""
 
     @abstractmethod
-    def grow(self, lesson: Lesson, goal: "Goal", rounds: int, rate: float) -> None: ...
+    def grow(
+        self, lesson: Lesson, goal: "Goal", rounds: int, rate: float, unused: Collection[int]
+    ) -> None:
+        """Add trees that never split on the ``unused`` columns."""
+
+    @abstractmethod
+    def splits(self) -> set[tuple[int, float]]:
+        """The column and threshold of every split. A split on categories has the threshold 0."""
+
+    @abstractmethod
+    def discouraged(self) -> Array:
+        """The columns that the settings switch off, or charge for."""

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from seedwise.core.errors import InputError
 from seedwise.core.types import Array
 from seedwise.learners.lesson import Lesson
 from seedwise.learners.trees.booster import Booster
@@ -22,6 +23,7 @@ LINKS: dict[str, Callable[[Array], Array]] = {
     "log": lambda margins: np.exp(np.minimum(margins, 700)),
     "logit": lambda margins: expit(np.hstack([-margins, margins])),
     "softmax": lambda margins: softmax(margins, axis=1),
+    "sigmoid": lambda margins: expit(margins[:, :1]),
 }
 
 
@@ -33,6 +35,18 @@ def link_between(margins: Array, outputs: Array) -> str | None:
         if linked.shape == outputs.shape and np.allclose(linked, outputs, 1e-4, 1e-6):
             return name
     return None
+
+
+def with_link(margins: Array, outputs: Array, offset: Array) -> Array:
+    """What a model would give with offsets, from the margins and outputs that it gives without."""
+    margins = np.reshape(margins, (len(offset), -1))
+    if (link := link_between(margins, outputs)) is None:
+        raise InputError(
+            "The model's link is not one that offsets can be added under.",
+            "Use an objective with the identity, log, logit or softmax link.",
+        )
+    linked = LINKS[link](margins + offset.reshape(len(offset), -1))
+    return linked.reshape(np.shape(outputs))
 
 
 def link_of(booster: Booster, X: Any) -> str | None:
@@ -58,6 +72,8 @@ class Goal:
             margins, weights = wanted, np.ones_like(wanted)
         elif link == "log":
             margins, weights = np.log(np.maximum(wanted, 1e-300)), wanted / wanted.mean() + _FLOOR
+        elif link == "sigmoid":
+            margins, weights = logit(p), p * (1 - p) + _FLOOR
         elif link == "logit":
             margins, weights = logit(p[1:]), p[:1] * p[1:] + _FLOOR
         else:

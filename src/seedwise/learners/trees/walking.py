@@ -4,14 +4,17 @@ A library that walks one row at a time spends its time on mispredicted branches.
 thousands of rows this is several times faster, which pays for a larger lesson.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
+from seedwise.core.errors import model_errors
 from seedwise.core.types import Array, Estimator
+from seedwise.learners.fitted import CHECK_THE_ROWS
 from seedwise.learners.trees.margins import LINKS, link_between
 
 _FEWEST_ROWS = 1000
@@ -63,18 +66,23 @@ class Walker:
 
     def __init__(self, model: Estimator, trees: Sequence[Tree], margins: int) -> None:
         self.model, self.trees, self.margins = model, trees, margins
-        self.predict = model.predict
+        self.predict: Callable[[Any], Array] = partial(self._own, "predict")
         if hasattr(model, "predict_proba"):
             self.classes_, self.predict_proba = model.classes_, self._outputs
         else:
             self.predict = self._outputs
 
     def _outputs(self, X: Any) -> Array:
-        own = getattr(self.model, "predict_proba", self.model.predict)
+        own = partial(self._own, "predict_proba" if hasattr(self, "classes_") else "predict")
+        trial = own(X[:_TRIAL_ROWS])  # First, so that the model itself refuses unsuitable rows.
         if (leaves := walked(self.trees, X if hasattr(X, "shape") else np.asarray(X))) is not None:
             margins = np.zeros((self.margins, len(leaves[0])))
             for t, (tree, where) in enumerate(zip(self.trees, leaves, strict=True)):
                 margins[t % self.margins] += tree.values.take(where)
-            if link := link_between(margins.T[:_TRIAL_ROWS], own(X[:_TRIAL_ROWS])):
+            if link := link_between(margins.T[:_TRIAL_ROWS], trial):
                 return LINKS[link](margins.T)
-        return np.asarray(own(X))
+        return own(X)
+
+    def _own(self, method: str, X: Any) -> Array:
+        with model_errors(f"{type(self.model).__name__}.{method}", CHECK_THE_ROWS):
+            return np.asarray(getattr(self.model, method)(X))

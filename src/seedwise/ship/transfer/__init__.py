@@ -10,7 +10,9 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.sparse import issparse
 
+from seedwise.core.errors import NotDistillableError
 from seedwise.core.types import Array
+from seedwise.learners.offsets import OffsetRows
 from seedwise.ship.transfer.signals import Blends, Tokens
 from seedwise.ship.transfer.splices import Documents, SparseRows
 from seedwise.ship.transfer.tables import TableRows
@@ -31,6 +33,8 @@ class Maker(Protocol):
 
 
 def maker_for(X: Any, rng: np.random.Generator, mask_token: int | None = None) -> Maker:
+    if isinstance(X, OffsetRows):
+        return _Offsets(X, rng)
     if issparse(X):
         return SparseRows(X, rng)
     if Tokens.describes(X):
@@ -39,7 +43,26 @@ def maker_for(X: Any, rng: np.random.Generator, mask_token: int | None = None) -
         return _Fields(X, rng)
     if Blends.describes(X):
         return Blends(X, rng)
-    return Documents(X, rng) if Documents.describes(X) else TableRows(X, rng)
+    if Documents.describes(X):
+        return Documents(X, rng)
+    if not TableRows.describes(X):
+        raise NotDistillableError(
+            "Synthetic rows can be made from tables, sparse rows, documents and images, and these "
+            "rows are none of those.",
+            "Ship the central member, or give the rows as a table.",
+        )
+    return TableRows(X, rng)
+
+
+class _Offsets:
+    """A new row keeps the offset of the real one that it is made from."""
+
+    def __init__(self, X: OffsetRows, rng: np.random.Generator) -> None:
+        self.offset, self.maker = X.offset, maker_for(X.X, rng)
+        self.width = self.maker.width
+
+    def around(self, bases: Array) -> OffsetRows:
+        return OffsetRows(self.maker.around(bases), self.offset[bases])
 
 
 class _Fields:
@@ -61,14 +84,19 @@ class Synthesiser:
 
     Attributes:
         real: The rows that new ones are made from: those of ``X`` with any weight, up to a limit.
+        rows: Their places in ``X``, in order.
     """
 
     def __init__(self, X: Any, weights: Array | None, rng: np.random.Generator) -> None:
         weights = np.ones(row_count(X)) if weights is None else weights
         rows = np.sort(rng.permutation(np.flatnonzero(weights))[:_MOST_SOURCE_ROWS])
-        self.real, self.rng = taken(X, rows), rng
+        self.real, self.rows, self.rng = taken(X, rows), rows, rng
         self.chances = weights[rows] / weights[rows].sum()
         self.maker = maker_for(self.real, rng)
+
+    def near(self, rows: Array, count: int) -> Any:
+        """New rows that are made from some of the real ones."""
+        return self.maker.around(np.sort(self.rng.choice(rows, count)))
 
     def draw(self, count: int, interest: Callable[[Any], Array] | None = None) -> Any:
         """About ``count`` new rows, or fewer if they are very wide.

@@ -4,6 +4,7 @@ So types, categories, gaps and ranges stay valid without being understood. Numbe
 scores, which keeps skewed and mostly-zero columns in shape, and land on the nearest real value.
 """
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.stats import rankdata
 from sklearn.neighbors import NearestNeighbors
 
 from seedwise.core.types import Array
-from seedwise.training.containers import columns_of, from_donors
+from seedwise.training.containers import column_names, columns_of, from_donors, is_rows
 
 _NEIGHBOURS = 10
 _SEARCHED = 2500  # Neighbours are sought within random blocks of this many rows.
@@ -40,6 +41,17 @@ class TableRows:
         self.nearest = np.array(nearest, np.int32).reshape(-1, _GRID)
         levels = [_indicators(values) for values in variables if values.dtype.kind != "f"]
         self.neighbours = _neighbours(np.vstack([self.scores, *levels]).T, rng)
+
+    @staticmethod
+    def describes(X: Any) -> bool:
+        """Whether all rows have the same columns, with a number or a level in each cell."""
+        if column_names(X) is not None:
+            return bool(column_names(X))
+        if not hasattr(X, "shape") and len({len(row) if is_rows(row) else None for row in X}) > 1:
+            return False
+        cells = np.asarray(X) if hasattr(X, "shape") else np.asarray(X, object)
+        plain = cells.dtype != object or all(isinstance(cell, Hashable) for cell in cells.flat)
+        return bool(cells.size) and plain
 
     def around(self, bases: Array) -> Any:
         moves = (self._swap, self._swap_nearby, self._jitter, self._jitter_nearby)

@@ -1,0 +1,43 @@
+"""The metric by which a model is judged when the user names none: the loss that it minimises."""
+
+from seedwise.core.results import Finding
+from seedwise.core.types import Estimator, Metric
+from seedwise.learners import family_of, objectives
+from seedwise.learners.fitted import Opened
+from seedwise.learners.objectives import Objective
+
+# A quantile is still that quantile after the target has been transformed and brought back.
+_UNCHANGED_BY_TRANSFORMS = ("pinball_loss(", "mean_absolute_error")
+
+
+def objective_of(model: Estimator) -> Objective:
+    """For a model inside any wrappers. One whose predictions cannot be measured is refused."""
+    opened = Opened.of(model)
+    objective = family_of(opened.learner).objective(opened.learner)
+    if opened.transforms_target and objective.predicts_target:
+        kept = (objective.metric or "").startswith(_UNCHANGED_BY_TRANSFORMS)
+        return objective if kept else objectives.STANDARD
+    return objective
+
+
+def metric_for(model: Estimator, metric: Metric | None) -> Metric | None:
+    own = objective_of(model).metric
+    return own if metric is None else metric
+
+
+def why_unscored(model: Estimator, metric: Metric | None, has_groups: bool) -> Finding | None:
+    """Why the model's own loss cannot be worked out on a hold-out, if no other metric is named."""
+    objective = objective_of(model)
+    if metric is None and not objective.known:
+        return Finding(
+            "not_scored",
+            "The model cannot be scored, because the loss behind its objective is not known.",
+            "Name a metric to score it by.",
+        )
+    if objective.ranks and not has_groups and metric in (None, objective.metric):
+        return Finding(
+            "not_scored",
+            "The ranker cannot be scored, because the hold-out's queries are not known.",
+            "Give each hold-out row's query as groups, or let a splitter make the hold-out.",
+        )
+    return None

@@ -1,0 +1,59 @@
+"""What a model was trained to minimise. One file a library lists all its objectives."""
+
+from dataclasses import dataclass
+
+from seedwise.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Objective:
+    """
+    Attributes:
+        metric: Its loss, as a ``metric`` names it. None for log loss and the squared error.
+        predicts_target: Whether predictions are in the target's units, so that the model can be
+            fitted to them in the target's place. A ranker's scores and hazard ratios are not.
+        known: False for a function of the user's, or an objective that is not listed.
+    """
+
+    metric: str | None = None
+    predicts_target: bool = True
+    known: bool = True
+
+    @property
+    def ranks(self) -> bool:
+        return self.metric is not None and self.metric.startswith("ndcg")
+
+
+STANDARD = Objective()
+UNKNOWN = Objective(predicts_target=False, known=False)
+ABSOLUTE_ERROR = Objective("mean_absolute_error")
+POISSON, GAMMA = Objective("mean_poisson_deviance"), Objective("mean_gamma_deviance")
+CROSS_ENTROPY = Objective("cross_entropy")
+RELATIVE_ERROR = Objective("relative_absolute_error")
+
+
+def with_parameter(loss: str, *values: float | str, predicts_target: bool = True) -> Objective:
+    """
+    >>> with_parameter("pinball_loss", "0.90").metric
+    'pinball_loss(0.9)'
+    """
+    return Objective(f"{loss}({', '.join(f'{float(v):g}' for v in values)})", predicts_target)
+
+
+def ranking(exponential_gain: bool) -> Objective:
+    return Objective("ndcg_exponential" if exponential_gain else "ndcg", predicts_target=False)
+
+
+def no_probabilities(objective: object) -> InputError:
+    return InputError(
+        f"With the objective {getattr(objective, '__name__', objective)!r}, this classifier's "
+        "predict_proba gives scores that are not probabilities.",
+        "Use an objective for classes, or the library's regressor.",
+    )
+
+
+def several_outputs(objective: object) -> InputError:
+    return InputError(
+        f"With the objective {objective!r}, this regressor gives several numbers a row.",
+        "Train one model for each of them, or for classes use the library's classifier.",
+    )

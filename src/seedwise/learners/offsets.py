@@ -1,0 +1,59 @@
+"""Offsets: a number for each row that a model adds to its margin, such as a log exposure."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from seedwise.core.errors import InputError
+from seedwise.core.results import Finding
+from seedwise.core.types import Array
+
+OFFSET_NAMES = ("base_margin", "init_score", "baseline", "offset")
+
+HAS_OFFSET = "offset"
+"""The code by which a pool records that its members were fitted with offsets."""
+
+
+@dataclass(frozen=True, eq=False)
+class OffsetRows:
+    """Rows that are predicted with their offsets: one a row, or one for each row and class."""
+
+    X: Any
+    offset: Array
+
+    @classmethod
+    def checked(cls, X: Any, offset: Any) -> "OffsetRows":
+        values, rows = np.asarray(offset, float), X.shape[0] if hasattr(X, "shape") else len(X)
+        if values.ndim not in (1, 2) or len(values) != rows or not np.isfinite(values).all():
+            raise InputError(
+                f"The offsets have shape {values.shape} for {rows:,} rows, or are not all finite.",
+                "Give one number a row, or for several classes an array of rows x classes.",
+            )
+        return cls(X, values)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.offset), *getattr(self.X, "shape", ())[1:]
+
+
+def with_offset(X: Any, offset: Any) -> Any:
+    return X if offset is None else OffsetRows.checked(X, offset)
+
+
+def without_offset(X: Any) -> Any:
+    return X.X if isinstance(X, OffsetRows) else X
+
+
+def offset_parameter(fit_params: Mapping[str, Any]) -> str | None:
+    """The name under which offsets are given to ``fit``, if they are."""
+    names = (name for name, value in fit_params.items() if value is not None)
+    return next((name for name in names if name.rpartition("__")[2] in OFFSET_NAMES), None)
+
+
+def offset_findings(fit_params: Mapping[str, Any]) -> list[Finding]:
+    if (name := offset_parameter(fit_params)) is None:
+        return []
+    message = f"The members were fitted with the offset {name!r}, and are measured with it."
+    return [Finding(HAS_OFFSET, message, "Give the model each row's offset when you serve it.")]

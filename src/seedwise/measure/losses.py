@@ -1,0 +1,101 @@
+"""The losses that regressors, rankers and survival models minimise, as metrics.
+
+Each takes the truth, the predictions and any parameters. A name such as ``"pinball_loss(0.9)"``
+gives those parameters, so that it can be stored with a pool.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import expit, huber, pseudo_huber, xlogy
+
+from seedwise.core.errors import InputError
+from seedwise.core.types import Array
+
+_TINY = 1e-12  # A prediction outside a loss's range is moved this far inside it.
+
+
+def _check_truth(valid: Array, needs: str) -> None:
+    if not valid.all():
+        raise InputError(f"This metric needs true values {needs}.", "Choose another metric.")
+
+
+def _pinball(y: Array, p: Array, quantile: float) -> Array:
+    return np.asarray(np.maximum(quantile * (y - p), (quantile - 1) * (y - p)))
+
+
+def _tweedie(y: Array, p: Array, power: float) -> Array:
+    if power < 1:
+        raise InputError(f"The Tweedie power is {power:g}.", "Give 1 or more.")
+    _check_truth(y > 0 if power >= 2 else y >= 0, "above 0" if power >= 2 else "of 0 or more")
+    p = np.maximum(p, _TINY)
+    if power == 1:
+        return np.asarray(2 * (xlogy(y, y / p) - y + p))
+    if power == 2:
+        return np.asarray(2 * (np.log(p / y) + y / p - 1))
+    one, two = 1 - power, 2 - power
+    return np.asarray(2 * (y**two / (one * two) - y * p**one / one + p**two / two))
+
+
+def _squared_log(y: Array, p: Array) -> Array:
+    _check_truth(y > -1, "above -1")
+    return np.asarray(np.square(np.log1p(y) - np.log(np.maximum(p + 1, _TINY))))
+
+
+def _cross_entropy(y: Array, p: Array) -> Array:
+    _check_truth((y >= 0) & (y <= 1), "from 0 to 1")
+    p = np.clip(p, _TINY, 1 - _TINY)
+    return np.asarray(-y * np.log(p) - (1 - y) * np.log1p(-p))
+
+
+BY_ROW: dict[str, Callable[..., Array]] = {
+    "pinball_loss": _pinball,
+    "pinball_loss_of_logs": lambda y, p, quantile: _pinball(y, np.exp(p), quantile),
+    "expectile_loss": lambda y, p, level: np.abs(level - (y <= p)) * np.square(y - p),
+    "huber_loss": lambda y, p, delta: huber(delta, y - p),
+    "pseudo_huber_loss": lambda y, p, delta: pseudo_huber(delta, y - p),
+    "fair_loss": lambda y, p, c: c * np.abs(y - p) - c * c * np.log1p(np.abs(y - p) / c),
+    "lq_loss": lambda y, p, q: np.abs(y - p) ** q,
+    "log_cosh_loss": lambda y, p: np.logaddexp(y - p, p - y) - np.log(2),
+    "relative_absolute_error": lambda y, p: np.abs(y - p) / np.maximum(1, np.abs(y)),
+    "relative_squared_error": lambda y, p: np.square((y - p) / np.maximum(1, np.abs(y))),
+    "mean_squared_log_error": _squared_log,
+    "mean_poisson_deviance": lambda y, p: _tweedie(y, p, 1),
+    "mean_gamma_deviance": lambda y, p: _tweedie(y, p, 2),
+    "mean_tweedie_deviance": _tweedie,
+    "cross_entropy": _cross_entropy,
+    "cross_entropy_of_logits": lambda y, p: _cross_entropy(y, expit(p)),
+    "cross_entropy_of_intensities": lambda y, p: _cross_entropy(y, -np.expm1(-p)),
+}
+"""Losses of regression values, for each row."""
+
+
+def focal_loss(positive: Array, chance: Array, alpha: float, gamma: float) -> Array:
+    """From whether each row is of the positive class, and the probability of its true class."""
+    weight = np.where(positive, alpha, 1 - alpha) * (1 - chance) ** gamma
+    return np.asarray(-weight * np.log(np.maximum(chance, _TINY)))
+
+
+def cox_loss(times: Array, log_hazards: Array) -> float:
+    """The negative log partial likelihood an event, with Breslow's ties. Censored times are < 0."""
+    order = np.argsort(-np.abs(times))
+    latest_first, events, risks = -np.abs(times[order]), times[order] > 0, log_hazards[order]
+    at_risk = np.logaddexp.accumulate(risks)[
+        np.searchsorted(latest_first, latest_first, "right") - 1
+    ]
+    return float((at_risk - risks)[events].mean()) if events.any() else np.nan
+
+
+def ndcg(gains: Array, scores: Array, queries: Array) -> float:
+    """The mean over queries, with tied scores sharing their gain. A query without gain scores 1."""
+    _check_truth(gains >= 0, "of 0 or more")
+    order = np.lexsort((-scores, queries))
+    queries, scores = queries[order], scores[order]
+    starts = np.append(True, queries[1:] != queries[:-1])
+    query, tie = starts.cumsum() - 1, (starts | np.append(True, np.diff(scores) != 0)).cumsum() - 1
+    discount = 1 / np.log2(np.arange(len(query)) - np.flatnonzero(starts)[query] + 2)
+    gains = gains[order]
+    shared = (np.bincount(tie, gains) / np.bincount(tie))[tie]
+    ideal = np.bincount(query, discount * gains[np.lexsort((-gains, query))])
+    found = np.bincount(query, discount * shared)
+    return float(np.divide(found, ideal, out=np.ones_like(ideal), where=ideal > 0).mean())

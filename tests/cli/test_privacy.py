@@ -15,7 +15,7 @@ from seedwise.io.fingerprints import fingerprints, match
 from seedwise.io.runs import Contract, Run, load_run
 from seedwise.io.tables import sheet_of
 from seedwise.training.dataset import Roles, dataset_of
-from seedwise.training.features import content_keys, feature_frame, inheritable_model
+from seedwise.training.features import content_keys, feature_frame
 from seedwise.training.lineage import overlap_findings
 
 from tests.samples import table_for
@@ -90,13 +90,13 @@ def test_a_student_inherits_no_level_of_a_single_row_from_version_1(seedwise, mo
     with monkeypatch.context() as patch:
         patch.setattr("seedwise.training.features._FEWEST_ROWS_A_LEVEL", 1)
         patch.setattr("seedwise.io.runs.VERSION", 1)
-        seedwise(f"{FIT} --strategy central")
+        seedwise(f"{FIT} --strategy central --model mlp")
     assert b"bespoke" in model_bytes("run")
     assert json.loads(Path("run/run.json").read_text())["version"] == 1
-    old, X = load_run(Path("run")), table.astype({"active": str})
-    model = inheritable_model(old, X)
-    assert "bespoke" not in str(model["prepare"].get_params()) + str(model[0].get_feature_names_out)
-    np.testing.assert_array_equal(model.predict_proba(X[6:]), old.model.predict_proba(X[6:]))
+    retrain = f"{FIT} --model mlp --seed 1 --anchor run --out new --strategy distill --json"
+    fit = seedwise(retrain).json["fit"]
+    assert fit["shipment"]["student"]["start"] == "anchor"
+    assert [b"basic" in model_bytes("new"), b"bespoke" in model_bytes("new")] == [True, False]
 
 
 @pytest.mark.parametrize("notes", [False, True])
@@ -153,3 +153,6 @@ def test_flips_on_new_rows_does_not_call_them_trained(seedwise):
     seedwise(f"{FIT} --strategy central")
     findings = seedwise("flips run run --data new.csv --json").json["findings"]
     assert "seen_rows" not in [finding["code"] for finding in findings]
+    Path("run/rows.npz").unlink()
+    findings = seedwise("flips run run --data t.csv --json").json["findings"]
+    assert "seen_rows_not_checked" in [finding["code"] for finding in findings]

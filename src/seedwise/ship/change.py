@@ -8,9 +8,8 @@ import numpy as np
 from seedwise.core.errors import InputError
 from seedwise.core.labels import distinct, key, ordered, positions
 from seedwise.core.pool import Pool
-from seedwise.core.results import Finding
 from seedwise.core.types import Array, Label
-from seedwise.core.words import counted, listed
+from seedwise.core.words import listed
 from seedwise.io.joining import Rows
 from seedwise.io.members import Members
 from seedwise.io.runs import Run
@@ -20,7 +19,7 @@ from seedwise.measure.noise import Noise
 from seedwise.ship.predict import check_works, scoring
 from seedwise.ship.teacher import answers
 from seedwise.training.features import frame_for
-from seedwise.training.lineage import seen_by
+from seedwise.training.lineage import overlap_findings
 
 
 def rows_of(sheet: Sheet, run: Run, id: str | bool | None) -> Members:
@@ -47,15 +46,11 @@ def run_flips(
     for run in runs:
         check_works(run, sheet)
     frames = [frame_for(run, sheet) for run in runs]
-    with scoring(sheet):
-        said, decided = _answers(runs, frames, classes)
-    findings = []
-    trained = sum(seen_by(run, sheet)[0] for run in runs)
-    if count := int(np.count_nonzero(trained)):
-        message = f"One model or both were trained on {counted(count, 'row')} of these."
-        findings.append(
-            Finding("seen_rows", message, "New rows flip more, and are wrong more often.")
-        )
+    for run, X in zip(runs, frames, strict=True):
+        with scoring(sheet):  # A table that a model refuses is named here, with the cause.
+            run.model.predict(X)
+    said, decided = _answers(runs, frames, classes)
+    findings = overlap_findings(dict(zip(["old", "new"], runs, strict=True)), sheet)
     pair = Pool(
         said,
         y,

@@ -33,7 +33,13 @@ from seedwise.ship.teacher import answers
 from seedwise.training.checkpoint import Checkpoint
 from seedwise.training.data import Data
 from seedwise.training.dataset import Dataset, Roles, dataset_of
-from seedwise.training.features import feature_frame, known_levels, preparation, respelled
+from seedwise.training.features import (
+    feature_frame,
+    inheritable_model,
+    known_levels,
+    preparation,
+    respelled,
+)
 from seedwise.training.fitting import fit_alone
 from seedwise.training.members import plan
 from seedwise.training.order import ORDER_KEPT, in_canonical_order
@@ -88,7 +94,7 @@ def fit_table(
     columns = data.columns.numeric, data.columns.text
     materials = Materials(
         data.training.X,
-        None if anchor is None else anchor.model,
+        None if anchor is None else inheritable_model(anchor, data.training.X),
         None if unlabelled is None else in_canonical_order(feature_frame(unlabelled, *columns)),
         holdout=(data.holdout.X, data.holdout.y),
         size=settings.size,

@@ -82,11 +82,8 @@ def anchor_matches(anchor: Run | None, sheet: Sheet) -> tuple[Matches, Matches]:
             f"The anchor's training rows cannot be kept out of the hold-out: {_obstacle(anchor)}.",
             "Give the anchor's whole run folder, and a table with the columns of that run.",
         )
-    return no_matches(len(sheet)), no_matches(len(sheet))
-
-
-def no_matches(rows: int) -> Matches:
-    return Matches(np.zeros(rows, np.uint64), np.zeros(rows, bool), 0.0)
+    nothing = Matches(np.zeros(len(sheet), np.uint64), np.zeros(len(sheet), bool), 0.0)
+    return nothing, nothing
 
 
 def overlap_findings(runs: Mapping[str, Run], sheet: Sheet) -> list[Finding]:
@@ -107,12 +104,6 @@ def overlap_findings(runs: Mapping[str, Run], sheet: Sheet) -> list[Finding]:
             )
             findings.append(Finding("seen_rows", message, advice))
     return findings
-
-
-def seen_by(run: Run, sheet: Sheet) -> tuple[Array, Array]:
-    """The rows that it was trained on and those that it held out, where more match than chance."""
-    trained, held = matches(run, sheet) or (no_matches(len(sheet)),) * 2
-    return trained.significant, held.significant
 
 
 def _obstacle(run: Run) -> str:

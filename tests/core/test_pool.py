@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import Pipeline
 
 import seedwise as sw
 
@@ -101,3 +103,10 @@ def test_a_memory_mapped_input_is_not_copied(tmp_path):
     np.save(tmp_path / "p.npy", P)
     mapped = np.load(tmp_path / "p.npy", mmap_mode="r")
     assert np.shares_memory(sw.Pool(mapped).predictions, mapped)
+
+
+@pytest.mark.parametrize("member", [Pipeline([("a", Ridge()), ("b", Ridge())]), {0: 1, 1: 0}, "ab"])
+def test_members_that_are_not_predictions_are_refused(member):
+    for predictions in (member, [member, member], [[0, 1], member]):
+        with pytest.raises(sw.InputError, match="not of type"):
+            sw.Pool(predictions)

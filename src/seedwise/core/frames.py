@@ -36,11 +36,6 @@ def unpacked(predictions: Any) -> Unpacked:
         ids = np.asarray(predictions.index) if is_labelled(predictions) else None
         names = list(predictions.columns)
         return Unpacked([np.asarray(predictions[name]) for name in names], names, ids)
-    if isinstance(predictions, str) or not hasattr(predictions, "__len__"):
-        raise InputError(
-            f"The predictions are of type {type(predictions).__name__}.",
-            "Give an array or a list with one entry a member. Files are opened by read().",
-        )
     if hasattr(predictions, "shape") or not predictions or not all(map(is_labelled, predictions)):
         return Unpacked(predictions)
     first = predictions[0]

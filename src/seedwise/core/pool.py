@@ -12,6 +12,7 @@ import numpy as np
 from seedwise.core import frames, truth
 from seedwise.core.decisions import Decider, Threshold
 from seedwise.core.errors import InputError, check_choice
+from seedwise.core.inputs import check_predictions
 from seedwise.core.kinds import Survey, resolve_kind, row_blocks
 from seedwise.core.labels import distinct, is_masked
 from seedwise.core.results import Finding
@@ -63,6 +64,7 @@ class Pool:
         varied: str | None = None,
         findings: Sequence[Finding] = (),
     ) -> None:
+        check_predictions(predictions, "The predictions")
         found = frames.unpacked(predictions)
         predictions, ids = found.predictions, found.ids if ids is None else ids
         classes = found.classes if classes is None else classes
@@ -253,6 +255,8 @@ def _stacked(predictions: Any, members: Sequence[str]) -> Array:
     if any(map(is_masked, [predictions] if hasattr(predictions, "shape") else predictions)):
         raise InputError("Some predictions are masked.", "Drop those rows from every member.")
     if not hasattr(predictions, "shape"):
+        for name, part in zip(members, predictions, strict=True):
+            check_predictions(part, f"The predictions of {name!r}")
         try:
             parts = [np.asarray(frames.on_cpu(part)) for part in predictions]
         except ValueError as error:

@@ -74,7 +74,7 @@ def distill(
     modules = modules_of(pool)
     chosen = select(pool, among=None if weights is None else np.array(pool.members)[weights > 0])
     if weights is None:
-        weights = ~np.isin(pool.members, chosen.collapsed) / (len(pool) - len(chosen.collapsed))
+        weights = ~np.isin(pool.members, chosen.left_out) / (len(pool) - len(chosen.left_out))
     kind = "probabilities" if pool.kind == "logits" else pool.kind
     member = placed(modules[chosen.index], device)
     parts = [

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
 
 import seedwise as sw
 
@@ -54,3 +56,10 @@ def test_masked_entries_are_not_uncovered():
         sw.Pool(P, np.ma.masked_array(Y, np.arange(80) == 0))
     with pytest.raises(sw.InputError, match="predictions are masked"):
         sw.Pool(np.ma.masked_less(P, 0.1), Y)
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), SVC()])
+def test_padding_among_training_targets_is_refused_before_training(model, monkeypatch):
+    monkeypatch.setattr(type(model), "fit", lambda *rows: pytest.fail("It was fitted."))
+    with pytest.raises(sw.InputError, match="-100, which marks padding"):
+        sw.train(model, P[0], padded(Y), P[0])

@@ -145,7 +145,8 @@ WORKING = [
 
 def named(value):
     settings = value.get_params() if hasattr(value, "get_params") else {}
-    return str(settings.get("objective") or settings.get("loss_function") or "")
+    name = settings.get("objective") or settings.get("loss_function") or ""
+    return getattr(name, "__name__", name)
 
 
 @pytest.mark.filterwarnings("ignore:Found 'loss' in params")
@@ -160,7 +161,7 @@ def test_members_are_judged_by_their_own_loss_and_can_be_distilled(model, target
     if named(model) in ("binary:hinge", "multiclassova", "MultiClassOneVsAll"):
         return  # These are fitted anew, which ten trees are too few for.
     assert student.distance < student.member_distance
-    assert oracle(student.model, y[NEW]) < 1.03 * np.mean(expected)
+    assert oracle(student.model, y[NEW]) < 1.01 * max(expected)
 
 
 def test_a_quantile_student_stays_a_quantile_model_when_saved(tmp_path):
@@ -265,3 +266,19 @@ def test_a_loss_with_the_wrong_parameters_shows_its_form(metric):
         sw.InputError, match=r"Write it as (pinball_loss\(quantile\)|log_cosh_loss)\."
     ):
         sw.compare(sw.Pool(X.T, SIGNAL, "values"), metric=metric)
+
+
+def test_an_ensemble_of_quantiles_is_not_judged_or_weighted_by_squared_error():
+    y = np.random.default_rng(0).normal(size=2000)
+    levels = np.array([[1.28], [0.3], [2.5]]) + 0.01 * np.random.default_rng(1).normal(
+        size=(3, 2000)
+    )
+    pool = sw.Pool(levels, y, "values", metric="pinball_loss(0.9)")
+    gain = sw.ensemble_gain(pool)
+    assert (gain.error, gain.findings[-1].code) == (None, "gain_not_scored")
+    expected = [
+        metrics.mean_pinball_loss(y, p, alpha=0.9) for p in (levels.mean(axis=0), levels[0])
+    ]
+    np.testing.assert_allclose(sw.combine(pool).table["score"], expected)
+    with pytest.raises(sw.InputError, match="minimise the squared error"):
+        sw.combine(pool, "stacking")

@@ -36,7 +36,7 @@ class Broken(BaseEstimator):
 def fitted(monkeypatch, target, replacements):
     build = learners.build
     monkeypatch.setattr(
-        learners, "build", lambda name, task: replacements.get(name) or build(name, task)
+        learners, "build", lambda name, *task: replacements.get(name) or build(name, *task)
     )
     table_for(target).to_csv("t.csv", index=False)
     table_for(target, 100, seed=1).to_csv("test.csv", index=False)

@@ -75,5 +75,7 @@ def fit(
         f"table. Serving needs only {runs.MANIFEST} and {runs.PICKLE if pickle else runs.SKOPS}."
     )
     show(report, as_json, [f"Trained {report.subject}.", written, private])
+    for sentence in result.shipment.timings:  # Standard output is the same in every run.
+        say(sentence, stderr=True)
     if as_json:
         say(private, stderr=True)

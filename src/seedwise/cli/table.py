@@ -70,7 +70,8 @@ class Job:
         split = dataset_of(self.read(), self.roles(holdout))
         prepare, findings = preparation(split.training.X, split.columns)
         split.findings.extend(findings)
-        return split, recipe(self.model or learners.DEFAULT, split.task != "regression", prepare)
+        name, classifier = self.model or learners.DEFAULT, split.task != "regression"
+        return split, recipe(name, classifier, prepare, split.training.y)
 
     @contextmanager
     def running(self) -> Iterator[None]:

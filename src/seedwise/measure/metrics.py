@@ -14,6 +14,7 @@ from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Metric
 from seedwise.measure import losses
 
+_OFF_CENTRE = ("pinball", "expectile", "ndcg", "cox", "_of_logits", "_of_intensities")
 _WITH_NUMBERS = re.compile(r"(\w+)(?:\(([-+.,\de ]*)\))?")
 
 
@@ -39,8 +40,21 @@ class Measure:
     on_rows: Callable[[Pool, Array, Array], float] | None = None
 
     @property
+    def off_centre(self) -> bool:
+        """Whether good predictions lie away from the truth, so that a squared error misleads."""
+        return any(word in self.name for word in _OFF_CENTRE)
+
+    @property
     def sign(self) -> int:
         return 1 if self.greater_is_better else -1
+
+
+def off_centre_measure(pool: Pool) -> Measure | None:
+    """The metric of a regression pool with a truth, if the squared error cannot stand in for it."""
+    if pool.kind != "values" or pool.y is None:
+        return None
+    measure = resolve(pool.metric, pool.kind)
+    return measure if measure.off_centre else None
 
 
 def true_decisions(pool: Pool) -> Array | None:

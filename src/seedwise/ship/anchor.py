@@ -40,7 +40,7 @@ EASINGS = (1, 0.5, 0.25, 0)
 def _shifted(evidence: str) -> Finding:
     return Finding(
         "shift",
-        f"The old model {evidence}. The new model follows the data there.",
+        f"The old model {evidence}, so the new model follows the data there.",
         "Expect more flips than usual: the data has changed, or the old model fitted it badly.",
     )
 

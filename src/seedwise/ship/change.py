@@ -14,9 +14,10 @@ from seedwise.io.joining import Rows
 from seedwise.io.members import Members
 from seedwise.io.runs import Run
 from seedwise.io.sheet import Sheet
+from seedwise.learners.outputs import predict
 from seedwise.measure.flips import Flips, flips_of
 from seedwise.measure.noise import Noise
-from seedwise.ship.predict import check_works, scoring
+from seedwise.ship.predict import check_works
 from seedwise.ship.teacher import answers
 from seedwise.training.features import frame_for
 from seedwise.training.lineage import overlap_findings
@@ -46,9 +47,6 @@ def run_flips(
     for run in runs:
         check_works(run, sheet)
     frames = [frame_for(run, sheet) for run in runs]
-    for run, X in zip(runs, frames, strict=True):
-        with scoring(sheet):  # A table that a model refuses is named here, with the cause.
-            run.model.predict(X)
     said, decided = _answers(runs, frames, classes)
     findings = overlap_findings(dict(zip(["old", "new"], runs, strict=True)), sheet)
     pair = Pool(
@@ -92,7 +90,9 @@ def _answers(
     said = [answers(model, X, classes) for model, X in pairs]
     if not classes:
         return said, None
-    return said, np.array([positions(np.ravel(model.predict(X)), classes) for model, X in pairs])
+    return said, np.array(
+        [positions(np.ravel(predict(model, X, "labels")), classes) for model, X in pairs]
+    )
 
 
 def _classes(runs: Sequence[Run], y: Array | None) -> tuple[Label, ...]:

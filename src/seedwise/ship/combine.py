@@ -1,7 +1,6 @@
 """How should the members be weighted?"""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from seedwise.core.words import percent
 from seedwise.measure.compare import score_columns, score_interval
 from seedwise.measure.ensembles.votes import checked_weights
 from seedwise.measure.membership import Membership
-from seedwise.measure.metrics import ACCURACY, Measure, resolve
+from seedwise.measure.metrics import ACCURACY, Measure, off_centre_measure, resolve
 from seedwise.measure.scores import Scorer
 from seedwise.measure.shuffling import dealt, shuffled_ranks
 from seedwise.ship.combination import Combination
@@ -75,11 +74,11 @@ def combine(
         if not folds.any():  # All rows are one group, so the best that is left is to split it.
             folds = dealt(np.arange(pool.n_rows), _FOLDS, None)
             findings.append(_ONE_GROUP)
-        unseen = partial(_out_of_fold, membership.pool, evidence, folds)
-        rivals = {
-            method: unseen(FITTED[method], decider) if method in FITTED else outputs,
-            "best member": unseen(best, None),
-        }
+        rivals = {method: outputs, "best member": _best_member(membership.pool, evidence, folds)}
+        if method in FITTED:
+            rivals[method] = _out_of_fold(
+                membership.pool, folds, lambda rows: FITTED[method](evidence.on(rows)), decider
+            )
         if method not in ("uniform", "vote"):
             rivals["equal weights"] = _mixed(pool, Mix(equal, decider), np.arange(pool.n_rows))
         scored = _scored(pool, rivals, measure)
@@ -106,6 +105,11 @@ def _check(pool: Pool, method: str) -> None:
     check_choice("way to weight", method, ("uniform", "vote", *FITTED))
     if method in FITTED and pool.y is None:
         raise InputError(f"{method!r} weights are fitted to the truth.", "Give the pool its y.")
+    if method in FITTED and (measure := off_centre_measure(pool)):
+        raise InputError(
+            f"{method!r} weights minimise the squared error, and the pool's metric is {measure.name}.",
+            "Use 'uniform', or give weights of your own.",
+        )
     if method in _VOTING and pool.kind == "values":
         raise InputError("Regression values cannot vote.", "Use 'uniform' or 'stacking'.")
 
@@ -133,18 +137,23 @@ def _mixed(pool: Pool, mix: Mix, rows: Array) -> Array:
     return np.concatenate([mix(block) for _, block in pool.blocks(rows)])
 
 
+def _best_member(pool: Pool, evidence: Evidence, folds: Array) -> Array:
+    """Each row's outputs from the member that does best on the other folds."""
+    if off_centre_measure(pool) is None:
+        return _out_of_fold(pool, folds, lambda rows: best(evidence.on(rows)), None)
+    scorer, alone = Scorer(pool), np.eye(len(pool))
+    return _out_of_fold(
+        pool, folds, lambda rows: alone[scorer.on(np.flatnonzero(rows)).best(pool.members)], None
+    )
+
+
 def _out_of_fold(
-    pool: Pool,
-    evidence: Evidence,
-    folds: Array,
-    fit: Callable[[Evidence], Array],
-    decider: Decider | None,
+    pool: Pool, folds: Array, fit: Callable[[Array], Array], decider: Decider | None
 ) -> Array:
-    """Each row's outputs under weights that were fitted to the other folds."""
+    """Each row's outputs under weights that ``fit`` gives for the rows of the other folds."""
     places = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
     parts = [
-        _mixed(pool, Mix(fit(evidence.on(folds != fold)), decider), rows)
-        for fold, rows in enumerate(places)
+        _mixed(pool, Mix(fit(folds != fold), decider), rows) for fold, rows in enumerate(places)
     ]
     return np.concatenate(parts)[np.argsort(np.concatenate(places))]
 

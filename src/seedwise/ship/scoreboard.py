@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from seedwise.core.errors import model_errors
 from seedwise.core.labels import distinct, ordered
 from seedwise.core.pool import Pool
 from seedwise.core.results import Table
@@ -45,10 +44,7 @@ def scoreboard(
 
 def pool_on(models: Mapping[str, Estimator], rows: Rows, kind: str) -> Pool:
     """The models' predictions for labelled rows, with their columns lined up by class."""
-    predictions = []
-    for name, model in models.items():
-        with model_errors(f"Predicting with the {name}", "Check the rows that it is scored on."):
-            predictions.append(predict(model, rows.X, kind))
+    predictions = [predict(model, rows.X, kind) for model in models.values()]
     classes = None
     if kind != "values":
         seen = [model.classes_ for model in models.values()]

@@ -103,7 +103,7 @@ class Shifts:
                 phrases.append(f"where it predicts {listed(changed, most=12)}")
             if len(rest) > len(changed):
                 phrases.append(f"in {len(rest) - len(changed)} more")
-        return f"on {percent(len(self.rows) / self.searched)} of the rows: {'; '.join(phrases)}"
+        return f"on {percent(len(self.rows) / self.searched)} of the rows ({'; '.join(phrases)})"
 
     def _phrase(self, shift: Shift, classes: Sequence[Label]) -> str:
         parts = [

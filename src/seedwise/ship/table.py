@@ -1,7 +1,7 @@
 """The main job: from a table to the one model to ship."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
@@ -15,8 +15,10 @@ from seedwise.core.types import Array
 from seedwise.io.runs import Contract, Run
 from seedwise.io.sheet import Sheet
 from seedwise.learners.fitted import with_threshold
+from seedwise.learners.judging import objective_of, why_unscored
 from seedwise.learners.positions import needs_row_order
 from seedwise.measure.membership import Membership
+from seedwise.measure.metrics import resolve
 from seedwise.measure.stability import SAMPLES_ROWS
 from seedwise.ship.baselines import constant_model, fair_baselines
 from seedwise.ship.change import anchored_change
@@ -28,7 +30,7 @@ from seedwise.ship.reruns import Reruns
 from seedwise.ship.scoreboard import SAVED, scoreboard
 from seedwise.ship.select import select
 from seedwise.ship.settings import Settings, inherited_roles, inherited_settings
-from seedwise.ship.strategy import Shipment, check_strategy, ship
+from seedwise.ship.strategy import Shipment, check_strategy, check_strategy_fits, ship
 from seedwise.ship.teacher import answers
 from seedwise.training.checkpoint import Checkpoint
 from seedwise.training.data import Data
@@ -78,8 +80,12 @@ def fit_table(
         raise InputError("A regression model has no threshold to apply.", "Leave --threshold out.")
     test_rows, test_findings = (None, []) if test is None else data.fresh_rows(test, anchor)
     prepare, findings = preparation(data.training.X, data.columns)
-    make = recipe(settings.model or learners.DEFAULT, classifier, prepare)
+    make = recipe(settings.model or learners.DEFAULT, classifier, prepare, data.training.y)
     example = make(settings.seed)
+    check_strategy_fits(settings.strategy, example, {})
+    if unscored := why_unscored(example, settings.metric, has_groups=False):
+        raise InputError(unscored.message, "Name a metric with --metric.")
+    settings = replace(settings, metric=settings.metric or objective_of(example).metric)
     if checkpoint is not None and checkpoint.check is not None:
         checkpoint.check(example)
     if data.time is None and needs_row_order(example):
@@ -105,8 +111,11 @@ def fit_table(
     scored_on = [rows for rows in (data.holdout, test_rows) if rows is not None]
     constant = constant_model(data.training, classifier)
     fits = {
-        label: partial(_fitted_once, recipe(name, classifier, prepare), data, settings.seed)
+        label: partial(
+            _fitted_once, recipe(name, classifier, prepare, data.training.y), data, settings.seed
+        )
         for label, name in learners.BASELINES.items()
+        if not resolve(objective_of(example).metric, kind).off_centre
     }
     baselines, baseline_findings = fair_baselines(fits, constant, scored_on)
     for rows in scored_on:

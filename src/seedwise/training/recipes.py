@@ -12,17 +12,19 @@ from sklearn.pipeline import Pipeline
 
 from seedwise import learners
 from seedwise.core.errors import InputError, first_line, model_errors
-from seedwise.core.types import Estimator
+from seedwise.core.types import Array, Estimator
 from seedwise.learners.settings import steps_of
 from seedwise.learners.wrappers import innermost
 
 
-def recipe(name: str, classifier: bool, prepare: ColumnTransformer) -> Callable[[int], Pipeline]:
-    """A function from a seed to an unfitted Pipeline that takes the raw table."""
+def recipe(
+    name: str, classifier: bool, prepare: ColumnTransformer, y: Array
+) -> Callable[[int], Pipeline]:
+    """A function from a seed to an unfitted Pipeline that takes the raw table, to learn ``y``."""
     own = _own_function(name, classifier) if ":" in name else None
 
     def pipeline(seed: int) -> Pipeline:
-        model = own(seed) if own else learners.build(name, classifier)
+        model = own(seed) if own else learners.build(name, classifier, y)
         prepares_itself = any(isinstance(step, ColumnTransformer) for _, step in steps_of(model))
         if classifier:
             model = learners.family_of(innermost(model)).with_labels(model)

@@ -3,7 +3,7 @@
 Intervals allow for the sampling of rows, and take the members as given.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from seedwise.core.decisions import Threshold
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Interval, Table
 from seedwise.core.types import Array, Label
-from seedwise.core.words import percent
+from seedwise.core.words import percent, spoken
 from seedwise.measure.ensembles.averages import Averages
 from seedwise.measure.ensembles.bounds import bounds
 from seedwise.measure.ensembles.competence import competence
@@ -22,6 +22,7 @@ from seedwise.measure.ensembles.record import Gain
 from seedwise.measure.ensembles.votes import Ballots, Tally, checked_weights
 from seedwise.measure.intervals import ALPHA, Estimate, Figure
 from seedwise.measure.membership import Membership
+from seedwise.measure.metrics import off_centre_measure
 
 _WORTH_HAVING = 0.02  # The least share of the error that an ensemble must remove.
 _HARM = 0.02  # The least fall in a class's recall that is worth naming.
@@ -48,6 +49,16 @@ def ensemble_gain(
 
 
 def gain_of(membership: Membership, weights: Any = None) -> Gain:
+    if measure := off_centre_measure(membership.whole):
+        unscored = membership.whole.using()
+        unscored.y = unscored.target = None
+        gain = gain_of(replace(membership, whole=unscored), weights)
+        message = (
+            f"The gain in score is known for squared errors, and this pool is scored by "
+            f"{spoken(measure.name)}, so only the gain in steadiness was measured."
+        )
+        finding = Finding("gain_not_scored", message, "combine scores the mean by that metric.")
+        return replace(gain, findings=(*gain.findings, finding))
     pool, equal = membership.pool, checked_weights(membership.pool, None)
     own = even = _Ensemble.of(pool, equal)
     shares, findings = membership.expand(equal), membership.findings

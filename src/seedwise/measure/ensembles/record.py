@@ -78,6 +78,8 @@ class Gain(Record, Plotted):
         """Whether an ensemble of equal members would pay, in one sentence."""
         if not self.curve["flip_rate" if self.decides else "rmse"][0]:
             return "The members answer alike, so an ensemble of them would change nothing."
+        if any(finding.code == "gain_not_scored" for finding in self.findings):
+            return f"{self._steadier}; their gain in score was not measured."
         if self.error is None:
             return (
                 f"{self._steadier}; whether they would cut the {self.error_name} needs the truth."

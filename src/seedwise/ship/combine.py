@@ -107,7 +107,7 @@ def _check(pool: Pool, method: str) -> None:
         raise InputError(f"{method!r} weights are fitted to the truth.", "Give the pool its y.")
     if method in FITTED and (measure := off_centre_measure(pool)):
         raise InputError(
-            f"{method!r} weights minimise the squared error, and the pool's metric is {measure.name}.",
+            f"{method!r} weights minimise the squared error, not the pool's {measure.name}.",
             "Use 'uniform', or give weights of your own.",
         )
     if method in _VOTING and pool.kind == "values":

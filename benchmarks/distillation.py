@@ -119,6 +119,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=4)
     parser.add_argument("--families", nargs="*", default=["published", *tabular.SETTINGS])
     parser.add_argument("--sets", nargs="*", default=[*tabular.SETS, tabular.RARE])
+    parser.add_argument("--anchored-only", action="store_true")
     options = parser.parse_args()
     jobs = {}
     for family in options.families:
@@ -129,6 +130,8 @@ def main():
             continue
         for name in options.sets:
             for measure, repeats in ((audited, options.repeats), (anchored, options.repeats - 1)):
+                if options.anchored_only and measure is audited:
+                    continue
                 job = delayed(real)(measure, options.data, name, family, repeats)
                 jobs[family, name, measure] = job
     print("Variance and Flips are falls against one plain fit. In Quality, less is better.")

@@ -29,7 +29,8 @@ from seedwise.learners.settings import derived_seed
 from seedwise.measure.intervals import margin, standard_error
 from seedwise.measure.metrics import LOG_LOSS, Measure
 from seedwise.measure.scores import Scorer
-from seedwise.training.data import Data, split_of
+from seedwise.training.data import Data
+from seedwise.training.holdouts import split_of
 from seedwise.training.members import plan
 from seedwise.training.pooling import classes_of, judged
 from seedwise.training.variation import SUBSAMPLE

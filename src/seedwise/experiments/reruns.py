@@ -17,9 +17,10 @@ from seedwise.ship.materials import Materials
 from seedwise.ship.select import select
 from seedwise.ship.strategy import check_strategy_fits, ship, train_on_all
 from seedwise.training.containers import taken
-from seedwise.training.data import Data, Split
+from seedwise.training.data import Data
 from seedwise.training.fitting import fit_alone
 from seedwise.training.hashing import held_out, row_hashes
+from seedwise.training.holdouts import Split
 from seedwise.training.members import plan
 from seedwise.training.train import checked_plan, train_pool
 

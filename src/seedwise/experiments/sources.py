@@ -27,8 +27,9 @@ from seedwise.experiments.trials import Bench, Trial
 from seedwise.learners.streams import STREAMS, streams_of
 from seedwise.measure.metrics import Measure
 from seedwise.measure.scores import Scorer
-from seedwise.training.data import Data, split_of
+from seedwise.training.data import Data
 from seedwise.training.fitting import Task, tasks_of
+from seedwise.training.holdouts import split_of
 from seedwise.training.members import Member
 from seedwise.training.pooling import judged
 from seedwise.training.train import checked_plan

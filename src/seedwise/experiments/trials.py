@@ -8,8 +8,8 @@ import numpy as np
 
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
-from seedwise.training.data import Split
 from seedwise.training.fitting import Failure, Fitted, Task
+from seedwise.training.holdouts import Split
 from seedwise.training.pooling import pooled, survivors
 from seedwise.training.train import NEGLIGIBLE
 from seedwise.training.workers import Crew

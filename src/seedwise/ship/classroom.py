@@ -72,21 +72,23 @@ class Classroom:
         self.mean, spread = self.teacher.ask(self.probe)
         self.anchor: Anchor | None = None
         self.findings: tuple[Finding, ...] = ()
-        if materials.anchor is not None:
-            found = Anchor.of(materials.anchor, self.member, self.synthesiser.real, self.classes)
-            if isinstance(found, Finding):
-                self.findings = (found,)
-            else:
-                found = replace(found, matches=found.matches and self._can_start_from(found.model))
-                training = Predicted(self._training, *self.teacher.ask(self._training))
-                typical = Predicted(self.probe, self.mean, spread)
-                self.anchor = self._checked(found.weighed(training, typical, self._loss))
-                self.findings = self.anchor.findings
         self.trial, self.wanted = self.probe, self.mean
-        if self.anchor is not None:
-            self.trial = joined([self.probe, *self._where_changed(len(self.mean))])
-            known = (self.mean, spread) if len(self.mean) == row_count(self.trial) else None
-            self.wanted = self.anchor.blend(self.trial, *(known or self.teacher.ask(self.trial)))
+        if materials.anchor is not None:
+            self._anchor_to(materials.anchor, Predicted(self.probe, self.mean, spread))
+
+    def _anchor_to(self, old: Estimator, typical: Predicted) -> None:
+        found = Anchor.of(old, self.member, self.synthesiser.real, self.classes)
+        if isinstance(found, Finding):
+            self.findings = (found,)
+            return
+        found = replace(found, matches=found.matches and self._can_start_from(found.model))
+        training = Predicted(self._training, *self.teacher.ask(self._training))
+        self.anchor = self._checked(found.weighed(training, typical, self._loss))
+        self.findings = self.anchor.findings
+        if focus := self._where_changed(len(self.mean)):
+            self.trial = joined([self.probe, *focus])
+            typical = Predicted(self.trial, *self.teacher.ask(self.trial))
+        self.wanted = self.anchor.blend(*typical)
 
     @property
     def real_rows(self) -> int:

@@ -25,7 +25,8 @@ from seedwise.learners.positions import needs_row_order, splits_rows
 from seedwise.ship.materials import Materials, holdout_pair
 from seedwise.ship.select import select
 from seedwise.ship.strategy import check_strategy, check_strategy_fits, ship, train_on_all
-from seedwise.training.data import Data, Split, ignores_order, is_splitter, split_of
+from seedwise.training.data import Data, is_splitter
+from seedwise.training.holdouts import Split, ignores_order, split_of
 from seedwise.training.order import ORDER_KEPT, in_canonical_order
 
 _PASSED_ON = ("n_jobs", "vary", "checkpoint", "threshold", "positive", "metric")

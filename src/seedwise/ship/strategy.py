@@ -15,7 +15,8 @@ from seedwise.ship.distill import Student, check_findings, check_teachable, stud
 from seedwise.ship.ensemble import ensemble_of
 from seedwise.ship.materials import Materials
 from seedwise.ship.select import Selection
-from seedwise.training.data import Data, split_of
+from seedwise.training.data import Data
+from seedwise.training.holdouts import split_of
 from seedwise.training.members import contained
 from seedwise.training.train import checked_plan, train_pool
 

@@ -1,20 +1,17 @@
-"""The rows that a pool is trained on, and those on which its members are compared."""
+"""The rows that a pool is trained on, with whatever else its members are given for each."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
-from seedwise.core.errors import InputError, first_line
+from seedwise.core.errors import InputError
 from seedwise.core.types import Array, Estimator
 from seedwise.learners.judging import objective_of
-from seedwise.learners.offsets import OffsetRows, offset_parameter, with_offset, without_offset
+from seedwise.learners.offsets import OffsetRows, offset_parameter, with_offset
 from seedwise.learners.outputs import takes_offset
-from seedwise.learners.queries import Queries, describes_queries, query_column
-from seedwise.learners.settings import derived_seed, seed_steps
+from seedwise.learners.queries import Queries, describes_queries
 from seedwise.learners.wrappers import weight_parameter
 from seedwise.training.containers import is_rows, row_count, taken
 from seedwise.training.members import Member
@@ -51,7 +48,7 @@ class Data:
         sample_weight: Any = None,
     ) -> Self:
         """From a user's arguments. A hold-out with offsets becomes a pair like any other."""
-        _check_rows("training data", X, y)
+        check_rows("training data", X, y)
         _check_target(y)
         params = dict(fit_params or {})
         queries = Queries.find(X, len(y), params, objective_of(model).ranks)
@@ -125,24 +122,8 @@ class Data:
         }
 
 
-@dataclass(frozen=True)
-class Split:
-    """The data, and what is known of the hold-out's rows beside their features."""
-
-    data: Data
-    y: Any = None
-    ids: Any = None
-    groups: Any = None
-
-
 def is_splitter(holdout: Any) -> bool:
     return hasattr(holdout, "get_n_splits")
-
-
-def ignores_order(splitter: Any) -> bool:
-    """Whether the order of rows is known to mean nothing to a splitter."""
-    by_position = isinstance(splitter, TimeSeriesSplit | PredefinedSplit)
-    return type(splitter).__module__.startswith("sklearn.") and not by_position
 
 
 def holdout_with_offset(holdout: Any, needed: bool) -> Any:
@@ -165,61 +146,6 @@ def holdout_with_offset(holdout: Any, needed: bool) -> Any:
     return holdout
 
 
-def split_of(whole: Data, seed: int, ids: Any = None, groups: Any = None) -> Split:
-    """Check the user's hold-out, which is ``(X_val, y_val)``, ``X_val`` or a splitter.
-
-    ``ids`` and ``groups`` are for the rows of ``X_val``, or with a splitter, for those of ``X``.
-    The groups of a ranker's hold-out are its queries.
-    """
-    if is_splitter(whole.holdout):
-        _check_rows("training data", whole.X, ids, "ids")
-        training, held_out = _last_split(whole, seed, groups)
-        names, aside = _index(whole.X) if ids is None else ids, whole.rows(held_out)
-        ids = aside if names is None else np.asarray(names)[aside]
-        groups = groups if whole.queries is None else whole.queries.of_row
-        groups = None if groups is None else np.asarray(groups)[aside]
-        held = taken(whole.inputs, aside), np.asarray(whole.y)[aside]
-        whole = replace(whole.on(training), holdout=held)
-    X_val, y_val = whole.holdout if isinstance(whole.holdout, tuple) else (whole.holdout, None)
-    _check_rows("hold-out", X_val, y_val)
-    rows = without_offset(X_val)
-    shapes = [getattr(X, "shape", ())[1:] for X in (whole.X, rows)]
-    if all(shapes) and shapes[0] != shapes[1] and isinstance(rows, np.ndarray):
-        raise InputError(
-            f"A training row has shape {shapes[0]}, and a hold-out row {shapes[1]}.",
-            "Give both the same columns.",
-        )
-    if groups is None and whole.queries is not None and whole.queries.in_column:
-        groups = query_column(rows)
-    return Split(replace(whole, holdout=X_val), y_val, _index(rows) if ids is None else ids, groups)
-
-
-def _last_split(whole: Data, seed: int, groups: Any) -> tuple[Array, Array]:
-    """The training and hold-out rows or queries of the last split: in time, the latest."""
-    splitter, X, y = copy.deepcopy(whole.holdout), whole.X, whole.y
-    seed_steps(splitter, derived_seed(seed, 0, 5), overwrite=False)
-    if whole.queries is not None:  # Each query's first row stands for it.
-        first = whole.queries.first_rows
-        X, y = taken(X, first), taken(y, first)
-        if groups is not None:
-            groups = np.asarray(groups)[first]
-        elif "Group" in type(splitter).__name__:  # The others warn when they are given groups.
-            groups = np.arange(len(first))
-    try:
-        *_, (training, aside) = splitter.split(X, y, groups)
-    except ValueError as error:
-        raise InputError(
-            f"{type(splitter).__name__} cannot split these rows: {first_line(error)}.",
-            "A splitter by groups needs groups=, with one for each row.",
-        ) from None
-    return training, aside
-
-
-def _index(X: Any) -> Any:
-    index = getattr(X, "index", None)
-    return None if callable(index) else index
-
-
 def _check_target(y: Any) -> None:
     if y is None or (np.ndim(y) == 2 and np.shape(y)[1] > 1 and not np.isin(y, (0, 1)).all()):
         raise InputError(
@@ -228,7 +154,7 @@ def _check_target(y: Any) -> None:
         )
 
 
-def _check_rows(what: str, X: Any, y: Any, entries: str = "targets") -> None:
+def check_rows(what: str, X: Any, y: Any, entries: str = "targets") -> None:
     rows = row_count(X) if is_rows(X) else 0
     if rows < 2:
         raise InputError(

@@ -17,8 +17,8 @@ from seedwise.core.types import Estimator, Label, Metric
 from seedwise.core.words import listed
 from seedwise.learners.judging import metric_for, why_unscored
 from seedwise.learners.outputs import aligned, kind_of
-from seedwise.training.data import Split
 from seedwise.training.fitting import Failure, Fitted
+from seedwise.training.holdouts import Split
 
 _RUNAWAY = 1000
 _NOT_CONVERGED = Finding(

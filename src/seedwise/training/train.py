@@ -19,8 +19,9 @@ from seedwise.learners.offsets import offset_findings
 from seedwise.learners.outputs import predict
 from seedwise.learners.settings import ignores_seed
 from seedwise.training.checkpoint import Checkpoint, Store
-from seedwise.training.data import Data, Split, split_of
+from seedwise.training.data import Data
 from seedwise.training.fitting import Failure, Fitted, Task, tasks_of
+from seedwise.training.holdouts import Split, split_of
 from seedwise.training.members import Member, plan
 from seedwise.training.pooling import judged, pooled, survivors
 from seedwise.training.variation import SUBSAMPLE, varied

@@ -61,17 +61,23 @@ def _taught(booster: Booster, lesson: Lesson) -> Estimator:
         offset = lesson.offset.reshape(rows, -1) - booster.base_score(lesson.X[:_TRIAL_ROWS])
         goal = replace(goal, margins=goal.margins - offset.T)
     if not booster.chosen(Role.LEAF_SIZE, Role.BINS, Role.SPLITS):
-        share = _KEPT if not lesson.anchored else _KEPT_AFTER_A_SHIFT if lesson.shifted else 1
-        if not isinstance(booster, Growing):
-            if not lesson.anchored:
-                booster.regrow(lesson, rounds, _rate(rounds))
-        elif (kept := max(1, round(share * booster.rounds))) < rounds:
-            unused = limits.unused(booster)
-            booster.cut(kept)
-            centre(booster, lesson.X, goal)
-            booster.grow(lesson, goal, rounds - kept, _rate(rounds), unused)
+        if isinstance(booster, Growing):
+            _replace_later_trees(booster, lesson, goal, rounds)
+        elif not lesson.anchored:
+            booster.regrow(lesson, rounds, _rate(rounds))
     refit(booster, lesson.X, goal)
     return booster.model
+
+
+def _replace_later_trees(booster: Growing, lesson: Lesson, goal: Goal, rounds: int) -> None:
+    share = _KEPT
+    if lesson.anchored:
+        share = _KEPT_AFTER_A_SHIFT if lesson.shifted else 1
+    if (kept := max(1, round(share * booster.rounds))) < rounds:
+        unused = limits.unused(booster)
+        booster.cut(kept)
+        centre(booster, lesson.X, goal)
+        booster.grow(lesson, goal, rounds - kept, _rate(rounds), unused)
 
 
 def _rate(rounds: int) -> float:

@@ -12,7 +12,11 @@ from catboost.utils import eval_metric
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import metrics
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
+from sklearn.ensemble import (
+    BaggingRegressor,
+    GradientBoostingRegressor,
+    HistGradientBoostingRegressor,
+)
 from sklearn.linear_model import PoissonRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -246,7 +250,8 @@ def test_a_custom_objective_is_not_judged_by_another_loss():
     ("model", "metric"),
     [
         (make_pipeline(StandardScaler(), PoissonRegressor()), "mean_poisson_deviance"),
-        (GridSearchCV(lgb("quantile"), {"num_leaves": [4]}, cv=2), "pinball_loss(0.9)"),
+        (GridSearchCV(lgb(None), {"objective": ["quantile"]}, cv=2), "pinball_loss(0.9)"),
+        (BaggingRegressor(lgb("quantile", verbose=-1), 2), "pinball_loss(0.9)"),
         (
             TransformedTargetRegressor(lgb("l1"), func=np.log, inverse_func=np.exp),
             "mean_absolute_error",

@@ -219,9 +219,18 @@ def test_a_setting_that_no_student_could_honour_blocks_distillation(name, monkey
         stable(model).fit(X, Y, **fit)
 
 
-def test_a_leaf_minimum_blocks_a_student_that_would_be_fitted_anew():
-    with pytest.raises(sw.InputError, match="could not honour 'min_data_in_leaf'"):
-        student(LGBMClassifier(n_estimators=5, linear_tree=True, min_child_samples=50))
+@pytest.mark.parametrize(
+    "model",
+    [
+        LGBMClassifier(n_estimators=5, linear_tree=True, min_child_samples=50),
+        XGBClassifier(n_estimators=5, booster="dart", min_child_weight=5),
+    ],
+)
+def test_a_leaf_minimum_blocks_a_student_that_would_be_fitted_anew(model, monkeypatch):
+    assert stable(model, "auto").fit(X, Y).strategy_ == "central"
+    monkeypatch.setattr("seedwise.ship.estimators.train_on_all", None)  # Nothing may be trained.
+    with pytest.raises(sw.InputError, match="could not honour 'min_"):
+        student(model)
 
 
 @pytest.mark.parametrize(
@@ -279,3 +288,12 @@ def test_a_ranking_objective_that_draws_random_numbers_is_not_said_to_ignore_its
     model = lightgbm.LGBMRanker(objective="rank_xendcg", n_estimators=5)
     pool = sw.train(model, X, Y, X, 2, fit_params={"group": [20] * 30})
     assert (ignores_seed(model, len(X)), pool.varied) == (False, "seed")
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_a_student_that_is_fitted_anew_keeps_the_names_and_kinds_of_its_columns():
+    rows = np.column_stack([X[:, [1, 2, 3, 3]], np.digitize(X[:, 0], [-1, 0, 1])])
+    model = LGBMClassifier(n_estimators=5, sigmoid=2)
+    made = stable(model).fit(rows, Y, feature_name=[*"abcde"], categorical_feature=[4]).model_
+    splits = made.booster_.trees_to_dataframe()
+    assert {*splits.decision_type[splits.split_feature == "e"]} == {"=="}

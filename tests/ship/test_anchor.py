@@ -216,3 +216,28 @@ def test_cloning_keeps_the_anchor_fitted():
 def test_an_anchor_with_other_labels_is_refused():
     with pytest.raises(sw.InputError, match="The anchor predicts 'no' and 'yes'"):
         retrained(LogisticRegression(), old_of(LogisticRegression(), y=np.array(["no", "yes"])[Y]))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_segment_is_named_in_an_independent_draw_of_the_same_data(seed):
+    rng, model = np.random.default_rng(seed), lightgbm.LGBMRegressor(verbose=-1, n_jobs=1)
+    rows = rng.normal(size=(4000, 4))
+    y = 2 * rows[:, 0] + rows[:, 1] + 0.5 * rng.normal(size=4000)
+    new = sw.StableRegressor(model, 3, "central", clone(model).fit(rows[2000:], y[2000:]))
+    assert "contradicted" not in str(new.fit(rows[:2000], y[:2000]).result_.findings)
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize("fit", [{}, {"feature_name": [*"vwxyz"]}, {"categorical_feature": [4]}])
+def test_an_anchored_student_has_the_members_settings_and_columns(fit):
+    rows = np.column_stack(
+        [
+            X.iloc[:, :4],
+            X.e > 0,
+        ]
+    )
+    old = lightgbm.LGBMClassifier(n_estimators=10, verbose=-1).fit(rows[:1000], Y[:1000])
+    new = sw.StableClassifier(clone(old).set_params(reg_lambda=10), 3, "distill", old)
+    student, member = new.fit(rows, Y[:1100], **fit).model_, new.pool_.models[0]
+    assert (student.reg_lambda, student.feature_name_) == (10, member.feature_name_)
+    assert (new.result_.student.start == "anchor") == (not fit)

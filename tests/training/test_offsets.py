@@ -8,6 +8,7 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import PoissonRegressor
+from sklearn.metrics import r2_score
 from sklearn.model_selection import ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -69,6 +70,20 @@ def test_pools_and_students_predict_with_the_offsets(case):
     with pytest.raises(sw.InputError, match="fitted with offsets"):
         sw.distill(pool, X[OLD])
 
+    mean = sw.combine(pool)
+    method = getattr(mean, "predict_proba", mean.predict)
+    np.testing.assert_allclose(method(X[NEW], offset[NEW]), expected.mean(axis=0), 1e-5, 1e-6)
+    with pytest.raises(sw.InputError, match="fitted with offsets"):
+        method(X[NEW])
+
+
+def test_lightgbms_flat_list_of_offsets_gives_the_same_members_as_a_table_of_them():
+    flat, table = (
+        sw.train(LGBMClassifier(n_estimators=3), X, CLASSES, ShuffleSplit(1), 2, fit_params=params)
+        for params in ({"init_score": PRIORS.T.ravel()}, {"init_score": PRIORS})
+    )
+    np.testing.assert_array_equal(flat.predictions, table.predictions)
+
 
 def test_a_splitter_holds_out_each_row_with_its_offset():
     pool = sw.train(XGBOOST, X, COUNTS, ShuffleSplit(1), 2, fit_params={"base_margin": EXPOSURE})
@@ -87,6 +102,9 @@ def test_a_stable_model_is_anchored_and_served_with_offsets():
         np.testing.assert_array_equal(now, stable.model_.predict(X[NEW], base_margin=EXPOSURE[NEW]))
         assert now.mean() == pytest.approx(COUNTS[NEW].mean(), rel=0.06)
         assert [finding.code for finding in stable.result_.findings] == ["offset"]
+        assert stable.score(X[NEW], COUNTS[NEW], offset=EXPOSURE[NEW]) == r2_score(COUNTS[NEW], now)
+        with pytest.raises(sw.InputError, match="fitted with offsets"):
+            stable.score(X[NEW], COUNTS[NEW])
         moves.append(np.abs(now - before).mean())
     assert moves[0] < moves[1] / 2
 
@@ -113,6 +131,7 @@ def test_an_audit_scores_with_the_offsets():
         (XGBOOST, (X, COUNTS, EXPOSURE[1:]), EXPOSURE, "offsets have shape"),
         (XGBOOST, ShuffleSplit(), PRIORS.ravel(), "offsets have shape"),
         (CalibratedClassifierCV(XGBClassifier()), ShuffleSplit(), EXPOSURE, "when it predicts"),
+        (LGBMClassifier(sigmoid=2), ShuffleSplit(), EXPOSURE, "when it predicts"),
     ],
 )
 def test_offsets_that_could_not_be_scored_with_are_refused(model, holdout, offset, cause):

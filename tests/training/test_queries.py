@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostRanker
+from catboost.utils import eval_metric
 from lightgbm import LGBMRanker
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
@@ -101,6 +102,14 @@ def test_a_splitter_holds_out_whole_queries_and_they_are_scored_by_ndcg(splitter
     gains = 2.0 ** pool.y.reshape(15, 10) - 1
     expected = [ndcg_score(gains, scores.reshape(15, 10)) for scores in pool.predictions]
     np.testing.assert_allclose(Scorer(pool).overall.values, expected)
+
+
+def test_a_regression_within_queries_is_scored_by_catboosts_own_loss():
+    model, params = CatBoostRanker(loss_function="QueryRMSE", **CATBOOST), {"group_id": QUERY}
+    pool = sw.train(model, X, Y - 4.5, (NEW, NEW_Y - 4.5), 2, fit_params=params, groups=QUERY)
+    roots = [eval_metric(pool.y, p, "QueryRMSE", group_id=QUERY)[0] for p in pool.predictions]
+    np.testing.assert_allclose(Scorer(pool).overall.values, np.square(roots), rtol=1e-5)
+    assert sw.compare(pool, metric="ndcg").table["score"].min() > 0.9
 
 
 def test_a_ranker_is_never_scored_by_its_squared_error():

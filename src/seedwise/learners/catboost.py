@@ -89,6 +89,10 @@ class _Trees(Booster):
     def monotone(self) -> bool:
         return bool(self.params.get("monotone_constraints"))
 
+    @property
+    def columns(self) -> object:
+        return self.model.get_cat_feature_indices()
+
     def margins(self, X: Any) -> Array:
         return _margins(self.model, X)
 

@@ -1,7 +1,7 @@
 """Reach the learner inside a fitted model, and put another in its place."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from sklearn.pipeline import Pipeline
 from seedwise.core.decisions import Decider
 from seedwise.core.errors import model_errors
 from seedwise.core.types import Array, Estimator
+from seedwise.learners.cloning import unfitted
 from seedwise.learners.offsets import OffsetRows, without_offset
 
 CHECK_THE_ROWS = (
@@ -106,6 +107,16 @@ def without_threshold(model: Estimator) -> Estimator:
     return model
 
 
+def _searched(search: Estimator) -> Estimator | None:
+    """The model in an unfitted search, with the settings that all of its candidates share."""
+    model, grid = getattr(search, "estimator", None), getattr(search, "param_grid", None)
+    grid = getattr(search, "param_distributions", grid)
+    if model is None or not isinstance(grid, Mapping):
+        return model
+    fixed = {name: v[0] for name, v in grid.items() if isinstance(v, list | tuple) and len(v) == 1}
+    return unfitted(model).set_params(**fixed)
+
+
 def _inside(model: Estimator) -> Estimator | None:
     if isinstance(model, Pipeline):
         return model.steps[-1][1]
@@ -119,5 +130,5 @@ def _inside(model: Estimator) -> Estimator | None:
     if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
         return getattr(model, "estimator_", model.estimator)
     if hasattr(model, "refit") and hasattr(model, "cv") and not hasattr(model, "best_estimator_"):
-        return getattr(model, "estimator", None)  # A search that has not been fitted.
+        return _searched(model)
     return getattr(model, "best_estimator_", None)

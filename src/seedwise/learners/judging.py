@@ -1,5 +1,7 @@
 """The metric by which a model is judged when the user names none: the loss that it minimises."""
 
+from sklearn.ensemble import AdaBoostRegressor, BaggingRegressor, VotingRegressor
+
 from seedwise.core.results import Finding
 from seedwise.core.types import Estimator, Metric
 from seedwise.learners import family_of, objectives
@@ -14,6 +16,10 @@ def objective_of(model: Estimator) -> Objective:
     """For a model inside any wrappers. One whose predictions cannot be measured is refused."""
     opened = Opened.of(model)
     objective = family_of(opened.learner).objective(opened.learner)
+    if isinstance(opened.learner, BaggingRegressor | AdaBoostRegressor | VotingRegressor):
+        named = getattr(opened.learner, "estimators", None) or [("", opened.learner.estimator)]
+        found = {objective_of(part) for _, part in named if hasattr(part, "fit")}
+        objective = found.pop() if len(found) == 1 else objective
     if opened.transforms_target and objective.predicts_target:
         kept = (objective.metric or "").startswith(_UNCHANGED_BY_TRANSFORMS)
         return objective if kept else objectives.STANDARD

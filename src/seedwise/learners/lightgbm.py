@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -16,6 +17,7 @@ from seedwise.learners.lesson import Lesson
 from seedwise.learners.objectives.lightgbm import RANDOM_RANKING, objective_of
 from seedwise.learners.parameters import Role
 from seedwise.learners.parameters.lightgbm import PARAMETERS
+from seedwise.learners.soft import GENERAL, fit_softly, with_own_settings
 from seedwise.learners.trees.booster import BINS, LEAST_LEAF_WEIGHT, Growing, compact
 from seedwise.learners.trees.margins import Goal, with_link
 from seedwise.learners.trees.walking import Tree, Walker, walked
@@ -82,6 +84,20 @@ def _with_offset(model: Estimator, method: str, X: Any, offset: Array) -> Array:
     return with_link(margins, outputs, offset)
 
 
+def _columns(booster: Any) -> dict[str, Any]:
+    """The names and kinds of a model's columns, which may have been given only to its ``fit``."""
+    features, names = booster.dump_model(num_iteration=1)["feature_infos"], booster.feature_name()
+    levels = [i for i, name in enumerate(names) if features.get(name, {}).get("values")]
+    return {"feature_name": names, "categorical_feature": levels or "auto"}
+
+
+def _fit_softly(lesson: Lesson) -> Estimator:
+    columns = _columns(lesson.start.booster_)
+    if not hasattr(lesson.start, "feature_names_in_"):  # The names are LightGBM's own.
+        del columns["feature_name"]
+    return with_own_settings(fit_softly(lesson, **columns), lesson)
+
+
 def _fields(booster: Any) -> Iterator[dict[str, list[str]]]:
     """Each tree of a model's text form, as its named lists."""
     for block in booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]:
@@ -136,6 +152,10 @@ class _Trees(Growing):
     def monotone(self) -> bool:
         return any(self.settings.get("monotone_constraints", ()))
 
+    @property
+    def columns(self) -> object:
+        return self.booster.feature_name(), self.settings.get("categorical_feature")
+
     def margins(self, X: Any) -> Array:
         return np.reshape(self._predict(X, raw_score=True), (X.shape[0], -1))
 
@@ -187,15 +207,7 @@ class _Trees(Growing):
             "force_col_wise": True,
             "verbosity": -1,
         }
-        features = self.booster.dump_model(num_iteration=1)["feature_infos"]
-        names = self.booster.feature_name()
-        levels = [i for i, name in enumerate(names) if features.get(name, {}).get("values")]
-        rows = library.Dataset(
-            lesson.X,
-            np.zeros(len(lesson.targets)),
-            feature_name=names,
-            categorical_feature=levels or "auto",
-        )
+        rows = library.Dataset(lesson.X, np.zeros(len(lesson.targets)), **_columns(self.booster))
         rows.pandas_categorical = self.booster.pandas_categorical
         grown = library.train(params, rows, rounds, init_model=self.booster)
         self.booster.model_from_string(_with_objective_of(before, grown.model_to_string()))
@@ -215,7 +227,7 @@ def _with_objective_of(member: str, grown: str) -> str:
     own = {
         line[1]: line[0]
         for line in _SETTING.finditer(member.partition(_SETTINGS)[2])
-        if PARAMETERS.role(line[1]) is Role.MODEL or line[1] == "metric"
+        if PARAMETERS.role(line[1]) in (Role.MODEL, Role.REFIT) or line[1] == "metric"
     }
     body, _, settings = _OBJECTIVE.sub("", grown).partition(_SETTINGS)
     link = "".join(_OBJECTIVE.findall(member))
@@ -243,5 +255,5 @@ FAMILY = Family(
     objective=objective_of,
     with_offset=_with_offset,
     leaves=_leaf_count,
-    teaching=[trees.teaching(_Trees, quick=True)],
+    teaching=[trees.teaching(_Trees, quick=True), replace(GENERAL, teach=_fit_softly)],
 )

@@ -13,6 +13,7 @@ from seedwise.learners.lesson import Teaching
 from seedwise.learners.offsets import offset_parameter
 from seedwise.learners.parameters import Role
 from seedwise.learners.settings import params_of, steps_of
+from seedwise.learners.soft import GENERAL
 
 BLOCKS_DISTILLATION = "blocks_distillation"
 """The code by which a pool records that its members' fit parameters rule out a student."""
@@ -20,7 +21,17 @@ BLOCKS_DISTILLATION = "blocks_distillation"
 _REMEDY = "Ship the central member or the ensemble, or train without that setting."
 
 
-def check_settings(model: Estimator, *roles: Role) -> None:
+def check_unfitted(model: Estimator, fit_params: Mapping[str, Any]) -> None:
+    """Refuse all that the settings alone rule out."""
+    learner = Opened.of(model).learner
+    _check_settings(model)
+    if hasattr(learner, "get_params") and family_of(learner).parameters.chosen(
+        params_of(learner), Role.REFIT
+    ):
+        check_method(model, GENERAL, offset_parameter(fit_params) is not None)
+
+
+def _check_settings(model: Estimator, *roles: Role) -> None:
     """Refuse a model, fitted or not, with a setting that blocks a student or has these roles."""
     for _, step in steps_of(Opened.of(model).learner):
         parameters = family_of(step).parameters
@@ -35,7 +46,7 @@ def check_settings(model: Estimator, *roles: Role) -> None:
 
 def check_method(model: Estimator, teaching: Teaching, has_offset: bool) -> None:
     """Refuse a fitted model whose settings would be lost by this way of making its student."""
-    check_settings(model, *teaching.blocked_by)
+    _check_settings(model, *teaching.blocked_by)
     learner = Opened.of(model).learner
     if teaching.refits and (
         has_offset or not family_of(learner).objective(learner).predicts_target

@@ -1,6 +1,6 @@
 """Offsets: a number for each row that a model adds to its margin, such as a log exposure."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +50,12 @@ def offset_parameter(fit_params: Mapping[str, Any]) -> str | None:
     """The name under which offsets are given to ``fit``, if they are."""
     names = (name for name, value in fit_params.items() if value is not None)
     return next((name for name in names if name.rpartition("__")[2] in OFFSET_NAMES), None)
+
+
+def check_offset_given(findings: Iterable[Finding], offset: Any) -> None:
+    """Refuse to go on without offsets, given the findings of a pool that was fitted with them."""
+    if offset is None and any(finding.code == HAS_OFFSET for finding in findings):
+        raise InputError("The members were fitted with offsets.", "Give those of X as offset.")
 
 
 def offset_findings(fit_params: Mapping[str, Any]) -> list[Finding]:

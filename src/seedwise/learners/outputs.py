@@ -46,8 +46,10 @@ def predict(model: Estimator, X: Any, kind: str) -> Array:
 def takes_offset(model: Estimator) -> bool:
     """Whether the model can add offsets to its margins when it predicts."""
     opened = Opened.of(model)
-    own_way = family_of(opened.learner).with_offset or _offset_argument(opened.learner)
-    return bool(own_way) and not opened.transforms_target
+    family = family_of(opened.learner)
+    if family.with_offset is not None:
+        return family.objective(opened.learner).usual_link and not opened.transforms_target
+    return _offset_argument(opened.learner) is not None and not opened.transforms_target
 
 
 def _call(model: Estimator, method: str, X: Any) -> Any:

@@ -21,23 +21,25 @@ _NEGLIGIBLE = 1e-3
 _SHIP_A_MEMBER = "Ship the central member, or the ensemble."
 
 
-def fit_softly(lesson: Lesson, changes: Mapping[str, Any] | None = None) -> Estimator:
+def fit_softly(
+    lesson: Lesson, changes: Mapping[str, Any] | None = None, **fit_params: Any
+) -> Estimator:
     """A new learner like the lesson's, fitted with some settings changed, which it keeps."""
     student, settings = unfitted(lesson.start), dict(lesson.removals)
     if trees := student.get_params().get("n_estimators"):
         settings["n_estimators"] = round(trees * lesson.size)
     if settings := settings | dict(changes or {}):
         student = unfitted(student.set_params(**settings))  # CatBoost drops None only when built.
-    X, y, weights = lesson.X, lesson.targets[:, 0], {}
+    X, y = lesson.X, lesson.targets[:, 0]
     if lesson.classifies:
         wanted = lesson.targets >= np.minimum(_NEGLIGIBLE, lesson.targets.max(axis=0))
         rows, columns = np.nonzero(wanted)
         step = f"Repeating {len(wanted):,} rows for each of their likely classes"
         check_memory(len(rows) * _bytes_a_row(lesson.X), step, FEWER_ROWS)
         X, y = _safe_indexing(X, rows), np.asarray(lesson.start.classes_)[columns]
-        weights["sample_weight"] = lesson.targets[rows, columns]
+        fit_params["sample_weight"] = lesson.targets[rows, columns]
     with model_errors(f"Fitting {type(student).__name__} as a student", _SHIP_A_MEMBER):
-        student.fit(X, y, **weights)
+        student.fit(X, y, **fit_params)
     return student
 
 

@@ -72,10 +72,7 @@ class _Trees(Growing):
 
     def __init__(self, model: Estimator) -> None:
         super().__init__(model)
-        params = model.get_xgb_params()
-        plain = _plain_trees(params)
-        one_a_round = params.get("num_parallel_tree") in (None, 1)
-        if not (plain and one_a_round) or params.get("multi_strategy") == "multi_output_tree":
+        if PARAMETERS.chosen(model.get_xgb_params(), Role.REFIT):
             raise NotImplementedError
         self.cut(getattr(model, "best_iteration", self.rounds - 1) + 1)
 

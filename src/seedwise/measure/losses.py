@@ -86,9 +86,16 @@ def cox_loss(times: Array, log_hazards: Array) -> float:
     return float((at_risk - risks)[events].mean()) if events.any() else np.nan
 
 
+def query_squared_error(y: Array, scores: Array, queries: Array) -> float:
+    """The mean squared error, once each query's mean error is taken off."""
+    errors, query = y - scores, np.unique(queries, return_inverse=True)[1]
+    return float(
+        np.square(errors - (np.bincount(query, errors) / np.bincount(query))[query]).mean()
+    )
+
+
 def ndcg(gains: Array, scores: Array, queries: Array) -> float:
     """The mean over queries, with tied scores sharing their gain. A query without gain scores 1."""
-    _check_truth(gains >= 0, "of 0 or more")
     order = np.lexsort((-scores, queries))
     queries, scores = queries[order], scores[order]
     starts = np.append(True, queries[1:] != queries[:-1])

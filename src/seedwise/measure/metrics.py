@@ -14,7 +14,7 @@ from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Metric
 from seedwise.measure import losses
 
-_OFF_CENTRE = ("pinball", "expectile", "ndcg", "cox", "_of_logits", "_of_intensities")
+_OFF_CENTRE = ("pinball", "expectile", "ndcg", "query", "cox", "_of_logits", "_of_intensities")
 _WITH_NUMBERS = re.compile(r"(\w+)(?:\(([-+.,\de ]*)\))?")
 
 
@@ -101,12 +101,22 @@ def _focal_loss(numbers: list[float], pool: Pool, outputs: Array, truth: Array) 
     return losses.focal_loss(truth == pool.decider.positive_column, chance, *numbers)
 
 
+def _queries(pool: Pool) -> Array:
+    if (queries := pool.units()) is None:
+        raise InputError("This metric needs each row's query.", "Give those as the pool's groups.")
+    return queries
+
+
 def _ndcg(exponential: bool, pool: Pool, values: Array, rows: Array) -> float:
     assert pool.target is not None
-    if (queries := pool.units()) is None:
-        raise InputError("NDCG needs each row's query.", "Give the queries as the pool's groups.")
-    gains = np.exp2(pool.target[rows]) - 1 if exponential else pool.target[rows]
-    return losses.ndcg(gains, values[rows], queries[rows])
+    relevance = pool.target[rows] - min(0.0, pool.target.min())  # A gain cannot be negative.
+    gains = np.exp2(relevance) - 1 if exponential else relevance
+    return losses.ndcg(gains, values[rows], _queries(pool)[rows])
+
+
+def _query_squared_error(pool: Pool, values: Array, rows: Array) -> float:
+    assert pool.target is not None
+    return losses.query_squared_error(pool.target[rows], values[rows], _queries(pool)[rows])
 
 
 def _cox_loss(logs: bool, pool: Pool, values: Array, rows: Array) -> float:
@@ -115,9 +125,10 @@ def _cox_loss(logs: bool, pool: Pool, values: Array, rows: Array) -> float:
     return losses.cox_loss(pool.target[rows], hazards)
 
 
-_ON_ROWS = {
+_ON_ROWS: dict[str, Callable[[Pool, Array, Array], float]] = {
     "ndcg": partial(_ndcg, False),
     "ndcg_exponential": partial(_ndcg, True),
+    "query_squared_error": _query_squared_error,
     "cox_loss": partial(_cox_loss, False),
     "cox_loss_of_log_hazards": partial(_cox_loss, True),
 }

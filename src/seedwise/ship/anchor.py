@@ -144,7 +144,7 @@ class Anchor:
                 )
             message = f"The old model does not know the class {listed(new)}; the new one does."
             findings.append(Finding("new_classes", message, "Rows of that class will move."))
-        matches = columns is None and own == tuple(classes) and same_recipe(model, member)
+        matches = old == new_names and own == tuple(classes) and same_recipe(model, member)
         anchor = cls(
             model, columns, classes, own, matches, Opened.of(member), findings=tuple(findings)
         )

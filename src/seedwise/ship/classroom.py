@@ -13,7 +13,7 @@ from seedwise.core.labels import ordered, positions
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.types import Array, Estimator, Label
-from seedwise.learners import teaching_of
+from seedwise.learners import family_of, teaching_of
 from seedwise.learners.fitted import Opened
 from seedwise.learners.judging import metric_for, objective_of, why_unscored
 from seedwise.learners.lesson import Lesson, Teaching
@@ -140,7 +140,11 @@ class Classroom:
             offset=X.offset if isinstance(X, OffsetRows) else None,
             removals=removals(opened.learner),
         )
-        return opened.holding(teaching.teach(lesson))
+        student = teaching.teach(lesson)
+        if anchored and (names := family_of(student).for_rare_classes):  # These may have changed.
+            own = Opened.of(self.member).learner.get_params()
+            student.set_params(**{name: own[name] for name in names})
+        return opened.holding(student)
 
     def _can_start_from(self, old: Estimator) -> bool:
         """Whether a model of the member's recipe really keeps to the limits in its settings."""

@@ -18,6 +18,7 @@ from seedwise.core.results import UNEXPORTED, Plotted, Record, Table
 from seedwise.core.types import Array, Estimator, Label
 from seedwise.core.words import number, percent, spoken
 from seedwise.learners.fitted import with_threshold
+from seedwise.learners.offsets import HAS_OFFSET, check_offset_given, with_offset
 from seedwise.learners.outputs import is_module, predict
 from seedwise.ship.ensemble import ensemble_of
 from seedwise.ship.mixing import Mix
@@ -87,7 +88,8 @@ class Combination(Weighting):
     @cached_property
     def model(self) -> Estimator:
         """For a mean of probabilities or values: a scikit-learn model that needs no seedwise."""
-        if self.mix.decider is not None or self.pool.kind == "multilabel":
+        has_offset = any(finding.code == HAS_OFFSET for finding in self.pool.findings)
+        if self.mix.decider is not None or self.pool.kind == "multilabel" or has_offset:
             raise InputError(
                 "scikit-learn has no plain model for this.", "Serve the combination itself."
             )
@@ -102,17 +104,18 @@ class Combination(Weighting):
         decider = None if self.mix.decider is None else self._decider(classes)
         return Mix(self.weights[self.weights > 0], decider)
 
-    def predict(self, X: Any) -> Array:
-        outputs = self._outputs(X)
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """``offset`` is needed if the members were fitted with offsets."""
+        outputs = self._outputs(X, offset)
         if self.pool.kind == "values":
             return outputs[:, 0]
         decided = self._decider(self._classes)(outputs)
         return decided.astype(int) if self.pool.kind == "multilabel" else self.classes_[decided]
 
     @available_if(lambda self: self.pool.classes)  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
         """Probabilities or vote shares, in the order of ``classes_``."""
-        return self._outputs(X)
+        return self._outputs(X, offset)
 
     @property
     def classes_(self) -> Array:
@@ -120,10 +123,10 @@ class Combination(Weighting):
             raise AttributeError("classes_")
         return np.array(self._classes)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """Accuracy, or R² for regression."""
         measure = accuracy_score if self.pool.classes else r2_score
-        return float(measure(y, self.predict(X), sample_weight=sample_weight))
+        return float(measure(y, self.predict(X, offset), sample_weight=sample_weight))
 
     def fit(self, X: Any = None, y: Any = None, **ignored: Any) -> Self:
         """Changes nothing, as in a ``FrozenEstimator``."""
@@ -146,7 +149,9 @@ class Combination(Weighting):
     def __sklearn_tags__(self) -> Any:
         return (DummyClassifier if self.pool.classes else DummyRegressor)().__sklearn_tags__()
 
-    def _outputs(self, X: Any) -> Array:
+    def _outputs(self, X: Any, offset: Any) -> Array:
+        check_offset_given(self.pool.findings, offset)
+        X = with_offset(X, offset)
         if self.pool.kind != "multilabel":
             return self._teacher.ask(X)[0]
         return self.used(self._classes)(

@@ -12,7 +12,7 @@ from seedwise.core.words import counted
 from seedwise.learners.fitted import Opened
 from seedwise.learners.lesson import Teaching
 from seedwise.learners.obstacles import BLOCKS_DISTILLATION, check_method
-from seedwise.learners.offsets import HAS_OFFSET, OffsetRows, with_offset
+from seedwise.learners.offsets import OffsetRows, check_offset_given, with_offset
 from seedwise.learners.outputs import is_module
 from seedwise.learners.settings import derived_seed
 from seedwise.measure.intervals import margin, standard_error
@@ -138,9 +138,7 @@ def distill(
     """
     pool, combination = (pool, None) if isinstance(pool, Pool) else (pool.pool, pool)
     check_teachable(pool)
-    has_offset = any(finding.code == HAS_OFFSET for finding in pool.findings)
-    if has_offset and offset is None:
-        raise InputError("The members were fitted with offsets.", "Give those of X as offset.")
+    check_offset_given(pool.findings, offset)
     X, holdout = with_offset(X, offset), holdout_with_offset(holdout, offset is not None)
     materials = Materials(X, anchor, unlabelled, sample_weight, holdout_pair(holdout), size, seed)
     with contained(seed):

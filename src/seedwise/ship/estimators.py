@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
@@ -19,7 +20,7 @@ from seedwise.core.frames import on_cpu
 from seedwise.core.types import Array, Estimator, Label, Location, Metric
 from seedwise.learners.cloning import unfitted
 from seedwise.learners.fitted import with_threshold
-from seedwise.learners.offsets import OffsetRows, offset_parameter
+from seedwise.learners.offsets import OffsetRows, check_offset_given, offset_parameter
 from seedwise.learners.outputs import predict
 from seedwise.learners.positions import needs_row_order, splits_rows
 from seedwise.ship.materials import Materials, holdout_pair
@@ -149,6 +150,13 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             return np.asarray(self.classes_[self.predict_proba(X, offset).argmax(axis=1)])
         return np.ravel(predict(self.model_, OffsetRows.checked(X, offset), "values"))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """Accuracy, or R² for regression. A model that was fitted with offsets needs them here."""
+        check_is_fitted(self)
+        check_offset_given(self.pool_.findings, offset)
+        measure = accuracy_score if isinstance(self, ClassifierMixin) else r2_score
+        return float(measure(y, self.predict(X, offset), sample_weight=sample_weight))
+
     def _checked(self, y: Array) -> Array:
         return y
 
@@ -228,6 +236,8 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
         self.threshold = threshold
         self.positive = positive
 
+    score = _Stable.score
+
     @property
     def classes_(self) -> Array:
         return np.asarray(self.model_.classes_)
@@ -249,3 +259,5 @@ class StableRegressor(RegressorMixin, _Stable):  # type: ignore[misc]
 
     The arguments and attributes are those of ``StableClassifier``.
     """
+
+    score = _Stable.score

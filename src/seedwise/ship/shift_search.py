@@ -133,8 +133,9 @@ class ShiftSearch:
         if rise <= 0 or rise**2 * (2 if classifies else 1) < _LARGE * self.usual[rows].mean():
             return 0.0
         others = difference[self.unexplained & ~rows]
-        noise = 0.25 if classifies else self.loss
-        variance = max(noise, difference[rows].var(), others.var() if len(others) else 0, 1e-300)
+        variance = max(difference[rows].var(), others.var() if len(others) else 0, 1e-300)
+        # Both models follow the noise in their own labels, and part of that is in the pool's loss.
+        variance = max(variance, 0.25) if classifies else 2 * (variance + self.loss)
         return float(rows.sum() * np.log1p(rise**2 / variance) / 2)  # As in Student's t-test.
 
 

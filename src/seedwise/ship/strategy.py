@@ -8,7 +8,7 @@ from seedwise.core.errors import InputError, ModelError, NotDistillableError, ch
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.types import Estimator
-from seedwise.learners.obstacles import check_settings, fit_parameter_findings
+from seedwise.learners.obstacles import check_unfitted, fit_parameter_findings
 from seedwise.learners.offsets import offset_parameter
 from seedwise.ship.classroom import PROBE_ROWS, Classroom
 from seedwise.ship.distill import Student, check_findings, check_teachable, student_of
@@ -60,7 +60,7 @@ def check_strategy(strategy: str, anchored: bool) -> None:
 def check_strategy_fits(strategy: str, model: Estimator, fit_params: Mapping[str, Any]) -> None:
     """Refuse before training a strategy that the model's settings rule out."""
     if strategy == "distill":
-        check_settings(model)
+        check_unfitted(model, fit_params)
         check_findings(fit_parameter_findings(model, fit_params))
     if strategy == "ensemble" and offset_parameter(fit_params):
         raise InputError("A scikit-learn vote cannot be given offsets.", "Choose another strategy.")

@@ -62,9 +62,13 @@ class Data:
             if not takes_offset(model):
                 raise InputError(
                     f"The model is fitted with {name!r}, but cannot be given it when it predicts.",
-                    "Give the booster itself, or a Pipeline that ends in it.",
+                    "Give the booster or a Pipeline that ends in it, with an objective whose "
+                    "link is the identity, log, logit or softmax.",
                 )
-            params[name] = OffsetRows.checked(X, params[name]).offset
+            offset = np.asarray(params[name])
+            if name.endswith("init_score") and offset.ndim == 1 and offset.size % len(y) == 0:
+                offset = offset.reshape(-1, len(y)).T.squeeze()  # LightGBM lists class after class.
+            params[name] = OffsetRows.checked(X, offset).offset
         return cls(X, y, holdout_with_offset(holdout, bool(name)), params, queries)
 
     @property
@@ -133,12 +137,13 @@ def holdout_with_offset(holdout: Any, needed: bool) -> Any:
     parts = holdout if isinstance(holdout, tuple) else (holdout, None)
     if len(parts) == 3:
         holdout = parts = with_offset(parts[0], parts[2]), parts[1]
-    if len(parts) != 2 or isinstance(parts[0], OffsetRows) > needed:
+    given = isinstance(parts[0], OffsetRows)
+    if len(parts) != 2 or (given and not needed):
         raise InputError(
             "The hold-out is not a pair, and the model was not fitted with offsets.",
             "Give (X_val, y_val), or X_val alone.",
         )
-    if needed and not isinstance(parts[0], OffsetRows):
+    if needed and not given:
         raise InputError(
             "The model is fitted with offsets, and the hold-out has none to be predicted with.",
             "Give it as (X_val, y_val, offset_val), where y_val may be None.",

@@ -13,15 +13,15 @@ class Objective:
         predicts_target: Whether predictions are in the target's units, so that the model can be
             fitted to them in the target's place. A ranker's scores and hazard ratios are not.
         known: False for a function of the user's, or an objective that is not listed.
+        ranks: Whether it compares the rows within each query.
+        usual_link: Whether its link is the identity, log, logit or softmax, which offsets need.
     """
 
     metric: str | None = None
     predicts_target: bool = True
     known: bool = True
-
-    @property
-    def ranks(self) -> bool:
-        return self.metric is not None and self.metric.startswith("ndcg")
+    ranks: bool = False
+    usual_link: bool = True
 
 
 STANDARD = Objective()
@@ -41,7 +41,7 @@ def with_parameter(loss: str, *values: float | str, predicts_target: bool = True
 
 
 def ranking(exponential_gain: bool) -> Objective:
-    return Objective("ndcg_exponential" if exponential_gain else "ndcg", predicts_target=False)
+    return Objective("ndcg_exponential" if exponential_gain else "ndcg", False, ranks=True)
 
 
 def no_probabilities(objective: object) -> InputError:

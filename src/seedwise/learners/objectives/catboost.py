@@ -10,7 +10,7 @@ _FOR_CLASSES = (
     *("MultiLogloss", "MultiCrossEntropy"),
 )
 _RANKING = (
-    *("YetiRank", "YetiRankPairwise", "PairLogit", "PairLogitPairwise", "QueryRMSE"),
+    *("YetiRank", "YetiRankPairwise", "PairLogit", "PairLogitPairwise"),
     *("QuerySoftMax", "QueryCrossEntropy", "GroupQuantile", "LambdaMart", "StochasticFilter"),
     "StochasticRank",
 )
@@ -18,6 +18,8 @@ _PLAIN = {
     **dict.fromkeys(_FOR_CLASSES, objectives.STANDARD),
     **dict.fromkeys(_RANKING, objectives.ranking(exponential_gain=False)),
     **dict.fromkeys(("RMSE", "MultiRMSE", "MultiRMSEWithMissingValues"), objectives.STANDARD),
+    "QueryRMSE": Objective("query_squared_error", predicts_target=False, ranks=True),
+    "MultiClassOneVsAll": Objective(usual_link=False),
     "MAE": objectives.ABSOLUTE_ERROR,
     "MAPE": objectives.RELATIVE_ERROR,
     "RMSPE": Objective("relative_squared_error"),

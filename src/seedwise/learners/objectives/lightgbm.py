@@ -1,6 +1,9 @@
 """Every objective of LightGBM, with its aliases."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from inspect import signature
+from typing import Any
 
 from sklearn.base import is_classifier
 
@@ -15,6 +18,7 @@ _SQUARED = (
 )
 _BINARY = ("binary", "cross_entropy", "xentropy")
 _MULTICLASS = ("multiclass", "softmax", "multiclassova", "multiclass_ova", "ova", "ovr")
+_UNUSUAL_LINKS = (*_MULTICLASS[2:], "cross_entropy_lambda", "xentlambda")
 RANDOM_RANKING = ("rank_xendcg", "xendcg", "xe_ndcg", "xe_ndcg_mart", "xendcg_mart")
 
 _FOR_VALUES = {
@@ -42,7 +46,12 @@ def objective_of(model: Estimator) -> Objective:
         ranks = "group" in signature(model.fit).parameters
         name = "lambdarank" if ranks else "binary" if is_classifier(model) else "regression"
     name = name.lower() if isinstance(name, str) else name
-    if is_classifier(model):
+    unusual = name in _UNUSUAL_LINKS or params.get("sigmoid", 1) != 1 or params.get("reg_sqrt")
+    return replace(_objective(name, params, is_classifier(model)), usual_link=not unusual)
+
+
+def _objective(name: Any, params: Mapping[str, Any], classifier: bool) -> Objective:
+    if classifier:
         if name not in (*_BINARY, *_MULTICLASS):
             raise objectives.no_probabilities(name)
         return objectives.STANDARD

@@ -11,10 +11,12 @@ import numpy as np
 
 
 class Role(Enum):
-    """The first six are kept, each in its own way. Two are irrelevant, and one blocks a student."""
+    """Seven ways in which a setting is kept, two in which it is irrelevant, and one that blocks."""
 
     MODEL = auto()
     """Part of the fitted model, such as its objective or its columns, which the student copies."""
+    REFIT = auto()
+    """Makes a booster more than a sum of leaves under a usual link, so it must be fitted anew."""
     GROWTH = auto()
     """A limit under which the student's trees are grown."""
     COLUMNS = auto()

@@ -5,14 +5,15 @@ from seedwise.learners.parameters import Parameters, Role
 PARAMETERS = Parameters(
     settings={
         Role.MODEL: """
-            objective/app/loss/application/objective_type boosting/boost/boosting_type
+            objective/app/loss/application/objective_type
             num_iterations/n_iter/nrounds/max_iter/num_tree/num_round/num_trees/num_rounds
             /n_estimators/num_iteration/num_boost_round
-            num_class/num_classes sigmoid reg_sqrt alpha fair_c tweedie_variance_power label_gain
+            num_class/num_classes alpha fair_c tweedie_variance_power label_gain
             categorical_feature/cat_column/cat_feature/categorical_column/categorical_features
-            linear_tree/linear_trees boost_from_average lambdarank_truncation_level lambdarank_norm
+            boost_from_average lambdarank_truncation_level lambdarank_norm
             lambdarank_position_bias_regularization poisson_max_delta_step importance_type
         """,
+        Role.REFIT: "boosting/boost/boosting_type linear_tree/linear_trees sigmoid reg_sqrt",
         Role.GROWTH: """
             num_leaves/max_leaf/num_leaf/max_leaves/max_leaf_nodes max_depth
             num_threads/n_jobs/nthread/nthreads/num_thread use_missing zero_as_missing
@@ -94,6 +95,10 @@ PARAMETERS = Parameters(
         """,
     },
     neutral={
+        "boosting": {"gbdt", "gbrt", "goss", "dart"},
+        "linear_tree": False,
+        "sigmoid": 1,
+        "reg_sqrt": False,
         "min_data_in_leaf": {0, 1, 20},
         "min_sum_hessian_in_leaf": {0, 1e-3},
         "min_data_per_group": 100,

@@ -5,13 +5,14 @@ from seedwise.learners.parameters import Parameters, Role
 PARAMETERS = Parameters(
     settings={
         Role.MODEL: """
-            objective booster n_estimators num_parallel_tree multi_strategy base_score num_class
+            objective n_estimators base_score num_class
             num_target num_feature boost_from_average missing enable_categorical feature_types
             importance_type tweedie_variance_power huber_slope quantile_alpha aft_loss_distribution
             aft_loss_distribution_scale ndcg_exp_gain lambdarank_pair_method
             lambdarank_num_pair_per_sample lambdarank_normalization lambdarank_score_normalization
             lambdarank_unbiased lambdarank_bias_norm
         """,
+        Role.REFIT: "booster rate_drop num_parallel_tree multi_strategy",
         Role.GROWTH: """
             max_depth max_leaves grow_policy max_cat_to_onehot max_cat_threshold
             monotone_constraints interaction_constraints n_jobs/nthread
@@ -23,7 +24,7 @@ PARAMETERS = Parameters(
         Role.IRRELEVANT: """
             learning_rate/eta gamma/min_split_loss reg_lambda/lambda reg_alpha/alpha max_delta_step
             subsample sampling_method colsample_bytree colsample_bylevel colsample_bynode
-            random_state/seed seed_per_iteration sample_type normalize_type rate_drop one_drop
+            random_state/seed seed_per_iteration sample_type normalize_type one_drop
             skip_drop feature_selector top_k tolerance max_row_perbatch tree_method refresh_leaf
             sparse_threshold opt_dense_col max_cached_hist_node extmem_single_page debug_synchronize
             device fail_on_invalid_gpu_id use_rmm use_cuda_async_pool verbosity validate_parameters
@@ -42,6 +43,10 @@ PARAMETERS = Parameters(
         Role.BLOCKS: "feature_weights",
     },
     neutral={
+        "booster": "gbtree",
+        "rate_drop": 0,
+        "num_parallel_tree": 1,
+        "multi_strategy": "one_output_per_tree",
         "min_child_weight": {0, 1},
         "max_bin": 256,
         "default_direction": "learn",

@@ -65,6 +65,11 @@ class Booster(ABC):
     @abstractmethod
     def write(self, values: Sequence[Array]) -> None: ...
 
+    @property
+    def columns(self) -> object:
+        """The names and kinds of columns that ``fit`` may have been told, in any form."""
+        return None
+
     def base_score(self, X: Any) -> Array | float:
         """The part of the margins that is left out when the model is given offsets."""
         return 0.0

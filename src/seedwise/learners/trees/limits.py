@@ -26,6 +26,8 @@ def unused(booster: Growing) -> set[int]:
 
 def obeys(old: Booster, seen: Any, member: Booster, X: Any) -> bool:
     """Whether an old model's splits keep to the settings about as well as a member's do."""
+    if old.columns != member.columns:
+        return False
     if member.chosen(Role.LEAF_SIZE):
         small = leaf_sizes(old, seen) < leaf_sizes(member, X).min() / 2
         if small.mean() > _SMALL_LEAVES:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from seedwise.training.order import canonical_order
     from seedwise.training.train import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = [
     "InputError",
     "Pool",

@@ -171,6 +171,10 @@ def test_the_size_that_is_stated_is_the_size_that_was_measured(model, leaves):
     assert "time_ratio" not in stable.result_.to_dict()["student"]["cost"]
 
 
+def test_a_networks_student_is_not_called_smaller_for_lacking_an_optimiser():
+    assert sw.distill(pool_of(FAMILIES["mlp"][0], CLASSES), X).cost.bytes_ratio == 1
+
+
 UP_DOWN = [1, -1, 0, 0, 0, 0]
 MONOTONE = [
     XGBRegressor(n_estimators=20, subsample=0.7, monotone_constraints=tuple(UP_DOWN)),

@@ -160,6 +160,20 @@ def test_a_transformer_on_ragged_batches():
     assert sw.stability(pool, metric="accuracy").score > 0.7
 
 
+def test_a_checkpoint_of_the_first_release_is_resumed(here, monkeypatch):
+    def trained():
+        return sw.torch.train(mlp, TRAINING, HOLDOUT, 2, epochs=1, checkpoint="kept")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("seedwise.training.checkpoint.libraries", lambda _: {"seedwise": "0.1.0"})
+        patch.setattr("seedwise.training.checkpoint.Store._run_of", lambda store, _: store.run)
+        first = trained()
+    monkeypatch.setattr("seedwise.training.workers.perform", None)  # Nothing may be trained.
+    again = trained()
+    np.testing.assert_array_equal(again.predictions, first.predictions)
+    assert len(again.models[0].state_dict()) == len(mlp().state_dict())
+
+
 def test_a_checkpoint_keeps_the_weights(here):
     built = []
     small = sw.torch.train(lambda: mlp(), TRAINING, HOLDOUT, 2, epochs=1, checkpoint="kept")

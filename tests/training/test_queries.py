@@ -116,6 +116,8 @@ def test_a_ranker_is_never_scored_by_its_squared_error():
     params = {"fit_params": {"group": [10] * 60}}
     pool = sw.train(LIGHTGBM, X, Y, (NEW, NEW_Y), 2, **params)
     assert (pool.y, pool.findings[0].code) == (None, "not_scored")
+    stable = sw.StableRegressor(XGBOOST, 2).fit(X, Y, qid=QUERY, holdout=(NEW, NEW_Y), groups=QUERY)
+    assert sw.compare(stable.pool_).metric == "ndcg_exponential"
     with pytest.raises(sw.InputError, match="queries are not known"):
         sw.audit(LIGHTGBM, X, Y, (NEW, NEW_Y), **params)
     audit = sw.audit(LIGHTGBM, X, Y, (NEW, NEW_Y), n=2, repeats=3, groups=(None, QUERY), **params)

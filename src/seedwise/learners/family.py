@@ -70,6 +70,7 @@ class Family:
         objective: What a model minimises. It refuses one whose predictions cannot be measured.
         with_offset: Calls a model's method on rows with offsets, where the method takes none.
         leaves: The number of leaves in a fitted model, if it is made of trees.
+        weight_bytes: The size of a network's weights, since it may also hold its optimiser's state.
         teaching: The ways to make a student, best first. The general route comes after them.
     """
 
@@ -96,4 +97,5 @@ class Family:
     objective: Callable[[Estimator], Objective] = objective_of
     with_offset: Callable[[Estimator, str, Any, Array], Array] | None = None
     leaves: Callable[[Estimator], int | None] = lambda model: None
+    weight_bytes: Callable[[Estimator], int] | None = None
     teaching: Sequence[Teaching] = ()

@@ -20,6 +20,7 @@ from seedwise.core.frames import on_cpu
 from seedwise.core.types import Array, Estimator, Label, Location, Metric
 from seedwise.learners.cloning import unfitted
 from seedwise.learners.fitted import with_threshold
+from seedwise.learners.judging import objective_of
 from seedwise.learners.offsets import OffsetRows, check_offset_given, offset_parameter
 from seedwise.learners.outputs import predict
 from seedwise.learners.positions import needs_row_order, splits_rows
@@ -89,7 +90,8 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             holdout: ``(X_val, y_val)``: other rows, which the anchor was not trained on either.
                 With them, the choices are also checked by score. None are needed. A scikit-learn
                 splitter takes them from ``X``, by any ``groups`` among the fit parameters. With
-                offsets among those, give ``(X_val, y_val, offset_val)``.
+                offsets among those, give ``(X_val, y_val, offset_val)``. For a ranker, give the
+                queries of ``X_val`` as ``groups``.
             fit_params: For each member's ``fit``. ``sample_weight`` finds its way into a Pipeline.
         """
         check_strategy(self.strategy, self.anchor is not None)
@@ -99,6 +101,8 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         X, y = validate_data(self, X, y, skip_check_array=True)
         y, example = self._checked(column_or_1d(y, warn=True)), self._example()
         weights = fit_params.pop("sample_weight", None)
+        ranks_a_holdout = isinstance(holdout, tuple) and objective_of(example).ranks
+        queries = fit_params.pop("groups", None) if ranks_a_holdout else None
         data = Data.checked(example, X, y, holdout, fit_params, weights)
         check_strategy_fits(self.strategy, example, data.fit_params)
         if offset_parameter(data.fit_params) and getattr(self, "threshold", None) is not None:
@@ -123,10 +127,9 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             data.y,
         )
         options = {name: getattr(self, name, None) for name in _PASSED_ON}
+        groups = queries if ranks_a_holdout else split.groups
         try:
-            self.pool_ = train_on_all(
-                self._recipe(), data, materials, self.n, split.groups, **options
-            )
+            self.pool_ = train_on_all(self._recipe(), data, materials, self.n, groups, **options)
         except ModelError as error:  # Callers of an estimator expect the model's own errors.
             raise error.__cause__ or error from None
         self.result_ = ship(self.pool_, select(self.pool_), self.strategy, materials)[0]
@@ -142,8 +145,9 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any, offset: Any = None) -> Array:
-        """``offset`` is for a model that was fitted with offsets, under any library's name."""
+        """``offset`` is needed if the model was fitted with offsets, under any library's name."""
         check_is_fitted(self)
+        check_offset_given(self.pool_.findings, offset)
         if offset is None:
             return np.ravel(self.model_.predict(X))
         if isinstance(self, StableClassifier):
@@ -152,8 +156,6 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """Accuracy, or R² for regression. A model that was fitted with offsets needs them here."""
-        check_is_fitted(self)
-        check_offset_given(self.pool_.findings, offset)
         measure = accuracy_score if isinstance(self, ClassifierMixin) else r2_score
         return float(measure(y, self.predict(X, offset), sample_weight=sample_weight))
 
@@ -245,6 +247,7 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, offset: Any = None) -> Array:
         check_is_fitted(self)
+        check_offset_given(self.pool_.findings, offset)
         if offset is None:
             return np.asarray(self.model_.predict_proba(X))
         return predict(self.model_, OffsetRows.checked(X, offset), "probabilities")

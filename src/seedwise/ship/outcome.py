@@ -91,6 +91,8 @@ class Fit(Record):
         else:
             first = f"a plain fit's predictions move by {show(plain.value)} on average {ends}"
             second = f"the saved model's by {show(self.noise.value)} {saved_ends}"
+        if self.change is not None:
+            second += ", given the same anchor"
         if self.noise.source == plain.source:
             second = "the saved model's figure could not be measured"
         return f"{cause}, {first}, and {second}."

@@ -22,7 +22,7 @@ class ServingCost:
 
     Attributes:
         leaves, member_leaves: In all trees together. None for a model without trees.
-        bytes, member_bytes: Of the pickled model without its preprocessing, or of a module's
+        bytes, member_bytes: Of the pickled model without its preprocessing, or of a network's
             weights.
         time_ratio: The student's time to predict a batch on one thread, over the member's. As it
             differs from run to run, it stays out of ``to_dict`` and of saved reports.
@@ -75,6 +75,8 @@ def _time_ratio(*calls: Callable[[], object]) -> float:
 
 
 def _bytes(learner: Estimator) -> int:
+    if weight_bytes := family_of(learner).weight_bytes:
+        return weight_bytes(learner)
     module: Estimator = getattr(learner, "module_", learner)
     if is_module(module):
         return sum(getattr(values, "nbytes", 0) for values in module.state_dict().values())

@@ -74,10 +74,10 @@ class Store:
         }
         self.without_model: dict[Path, str] = {}
         if found := next(filter(None, map(whole_entry, entry_paths(self.folder))), None):
-            if checkpoint.supersede and found.description.get("run") != self.run:
+            if checkpoint.supersede and self._run_of(found) != self.run:
                 checkpoint.remove()
             else:
-                self._check(found.description.get("run", {}), self.run)
+                self._check(self._run_of(found), self.run)
 
     def find(self, member: Member, varied: str) -> Fitted | None:
         path = entry_path(self.folder, member.name, varied)
@@ -86,7 +86,7 @@ class Store:
             return None
         said = entry.description
         self._check(
-            said["run"] | {"model": said["model"]},
+            self._run_of(entry) | {"model": said["model"]},
             self.run | {"model": settings_digest(member.model)},
         )
         if not entry.model:
@@ -118,7 +118,7 @@ class Store:
                 return lambda: one.model
             if path in self.without_model:
                 return cache(partial(_refitted, member, self.data))
-            return partial(_opened, path, self.run, member.model)
+            return partial(self._opened, path, member.model)
 
         return Shelf([opener(*pair) for pair in zip(members, fitted, strict=True)])
 
@@ -154,12 +154,28 @@ class Store:
             raise models.NotStorableError(cause, "")
         return packed
 
+    def _run_of(self, entry: Entry) -> dict[str, Any]:
+        """An entry's run, where the first release described the same run in another way."""
+        run = dict(entry.description["run"])
+        if isinstance(versions := run.get("library versions"), dict):
+            run["library versions"] = {k: v for k, v in versions.items() if k != "seedwise"}
+        # Where synthetic rows were refused, it named the training rows as the hold-out.
+        other_holdout = self.data.synthetic and run.get("hold-out") != self.run["hold-out"]
+        if other_holdout and run.get("hold-out") == digest(self.data.X):
+            run["hold-out"] = self.run["hold-out"]
+        return run
+
+    def _opened(self, path: Path, recipe: Estimator) -> Estimator:
+        entry = load_entry(path) if path.exists() else None
+        if entry is None or self._run_of(entry) != self.run:
+            raise InputError(
+                f"{path} was deleted or replaced, and the pool kept a model there.",
+                "Call train again. To free a pool from its checkpoint, save it first.",
+            )
+        return _from_bytes(entry.model, path, recipe)
+
     def _check(self, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
-        differing = [name for name, value in wanted.items() if stored.get(name) != value]
-        # Where synthetic rows were refused, version 1 names the training rows as the hold-out.
-        if self.data.synthetic and differing == ["hold-out"]:
-            differing = [] if stored.get("hold-out") == digest(self.data.X) else differing
-        if differing:
+        if differing := [name for name, value in wanted.items() if stored.get(name) != value]:
             if "seed" in differing:  # Which is part of the model.
                 differing = [name for name in differing if name != "model"]
             raise InputError(
@@ -174,16 +190,6 @@ def _alike(first: Array, second: Array) -> bool:
     if first.dtype.kind != "f" or first.shape != second.shape:
         return np.array_equal(first, second)
     return np.allclose(first, second, atol=1e-6 * np.abs(first).mean())
-
-
-def _opened(path: Path, run: Mapping[str, Any], recipe: Estimator) -> Estimator:
-    entry = load_entry(path) if path.exists() else None
-    if entry is None or entry.description["run"] != run:
-        raise InputError(
-            f"{path} was deleted or replaced, and the pool kept a model there.",
-            "Call train again. To free a pool from its checkpoint, save it first.",
-        )
-    return _from_bytes(entry.model, path, recipe)
 
 
 def _to_bytes(model: Estimator, recipe: Estimator) -> bytes:

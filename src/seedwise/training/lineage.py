@@ -89,7 +89,7 @@ def anchor_matches(anchor: Run | None, sheet: Sheet) -> tuple[Matches, Matches]:
 def overlap_findings(runs: Mapping[str, Run], sheet: Sheet) -> list[Finding]:
     """What to say about each named run that was trained on some of these rows, or cannot tell."""
     findings = []
-    advice = "New rows flip more, and are wrong more often."
+    advice = "Compare the models on new rows, since training rows understate flips and errors."
     for name, run in runs.items():
         found = matches(run, sheet)
         if found is None:

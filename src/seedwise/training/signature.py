@@ -35,8 +35,9 @@ def settings_digest(model: Estimator) -> str:
 
 
 def libraries(model: Estimator) -> dict[str, str]:
-    """The version of each package that the model's steps come from."""
+    """The version of each other package that the model's steps come from."""
     packages = {type(step).__module__.partition(".")[0] for _, step in steps_of(model)}
+    packages.discard("seedwise")
     versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in packages}
     return {name: str(version) for name, version in versions.items() if version}
 

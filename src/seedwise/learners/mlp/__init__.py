@@ -66,5 +66,6 @@ FAMILY = Family(
     build=_build,
     streams=("init", "batches"),
     stacking=Stacking(covers=_covers, size=_size, fit=fit_stacked),
+    weight_bytes=lambda model: sum(part.nbytes for part in model.coefs_ + model.intercepts_),
     teaching=[Teaching(lambda learner, X: True, lambda real, classes: _TRANSFER_ROWS, teach)],
 )

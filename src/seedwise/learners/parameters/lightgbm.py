@@ -71,7 +71,8 @@ PARAMETERS = Parameters(
             task/task_type time_out top_k/topk tree_learner/tree/tree_type/tree_learner_type
             two_round/two_round_loading/use_two_round_loading use_quantized_grad
             valid/test/test_data/valid_data/test_data_file/valid_data_file/valid_filenames
-            verbosity/verbose weight_column/weight
+            verbosity/verbose
+            silent weight_column/weight
         """,
         Role.REMOVED: """
             early_stopping_round/early_stopping/n_iter_no_change/early_stopping_rounds

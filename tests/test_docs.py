@@ -84,5 +84,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_api_reference_is_current():
-    written = runpy.run_path(ROOT / "docs/api.py")["page"]()
+    written = runpy.run_path(str(ROOT / "docs/api.py"))["page"]()
     assert PAGES[ROOT / "docs/api.md"] == written, "Run: make docs"

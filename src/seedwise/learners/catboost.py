@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from seedwise.core.errors import model_errors
 from seedwise.core.types import Array, Estimator
 from seedwise.learners import trees
 from seedwise.learners.family import Family
-from seedwise.learners.fitted import CHECK_THE_ROWS
+from seedwise.learners.fitted import call_errors
 from seedwise.learners.lesson import Lesson
 from seedwise.learners.objectives.catboost import objective_of
 from seedwise.learners.parameters.catboost import PARAMETERS
@@ -56,7 +55,7 @@ def _fit_softly(lesson: Lesson, **changes: Any) -> Estimator:
 
 
 def _with_offset(model: Estimator, method: str, X: Any, offset: Array) -> Array:
-    with model_errors(f"{type(model).__name__}.{method}", CHECK_THE_ROWS):
+    with call_errors(model, method):
         margins, outputs = _margins(model, X), getattr(model, method)(X)
     return with_link(margins, outputs, offset)
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -19,7 +20,7 @@ from seedwise.core.types import Array, Estimator
 from seedwise.learners.cloning import unfitted
 from seedwise.learners.offsets import OffsetRows, without_offset
 
-CHECK_THE_ROWS = (
+_CHECK_THE_ROWS = (
     "Check that the rows are like the training rows. To be distilled, a model must also take rows "
     "whose cells are mixed from several of those."
 )
@@ -71,11 +72,16 @@ def split_head(model: Estimator) -> tuple[list[Estimator], Estimator]:
     return [step for _, step in model.steps[:-1] if hasattr(step, "transform")], model.steps[-1][1]
 
 
+def call_errors(model: Estimator, method: str) -> AbstractContextManager[None]:
+    """Around a fitted model's own method: name it and its exception if it refuses the rows."""
+    return model_errors(f"{type(model).__name__}.{method}", _CHECK_THE_ROWS)
+
+
 def transformed(steps: Sequence[Estimator], X: Any) -> Any:
     if isinstance(X, OffsetRows):
         return OffsetRows(transformed(steps, X.X), X.offset)
     for step in steps:
-        with model_errors(f"{type(step).__name__}.transform", CHECK_THE_ROWS):
+        with call_errors(step, "transform"):
             X = step.transform(X)
     return X
 

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from seedwise.core.errors import model_errors
 from seedwise.core.types import Array, Estimator
 from seedwise.learners import trees
 from seedwise.learners.family import Family
-from seedwise.learners.fitted import CHECK_THE_ROWS
+from seedwise.learners.fitted import call_errors
 from seedwise.learners.lesson import Lesson
 from seedwise.learners.objectives.lightgbm import RANDOM_RANKING, objective_of
 from seedwise.learners.parameters import Role
@@ -79,7 +78,7 @@ def _deterministic(params: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with_offset(model: Estimator, method: str, X: Any, offset: Array) -> Array:
-    with model_errors(f"{type(model).__name__}.{method}", CHECK_THE_ROWS):
+    with call_errors(model, method):
         margins, outputs = model.predict(X, raw_score=True), getattr(model, method)(X)
     return with_link(margins, outputs, offset)
 

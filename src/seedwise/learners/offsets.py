@@ -12,7 +12,7 @@ from seedwise.core.types import Array
 
 OFFSET_NAMES = ("base_margin", "init_score", "baseline", "offset")
 
-HAS_OFFSET = "offset"
+_HAS_OFFSET = "offset"
 """The code by which a pool records that its members were fitted with offsets."""
 
 
@@ -52,9 +52,14 @@ def offset_parameter(fit_params: Mapping[str, Any]) -> str | None:
     return next((name for name in names if name.rpartition("__")[2] in OFFSET_NAMES), None)
 
 
+def has_offset(findings: Iterable[Finding]) -> bool:
+    """Whether the members of the pool with these findings were fitted with offsets."""
+    return any(finding.code == _HAS_OFFSET for finding in findings)
+
+
 def check_offset_given(findings: Iterable[Finding], offset: Any) -> None:
     """Refuse to go on without offsets, given the findings of a pool that was fitted with them."""
-    if offset is None and any(finding.code == HAS_OFFSET for finding in findings):
+    if offset is None and has_offset(findings):
         raise InputError("The members were fitted with offsets.", "Give those of X as offset.")
 
 
@@ -62,4 +67,4 @@ def offset_findings(fit_params: Mapping[str, Any]) -> list[Finding]:
     if (name := offset_parameter(fit_params)) is None:
         return []
     message = f"The members were fitted with the offset {name!r}, and are measured with it."
-    return [Finding(HAS_OFFSET, message, "Give the model each row's offset when you serve it.")]
+    return [Finding(_HAS_OFFSET, message, "Give the model each row's offset when you serve it.")]

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from seedwise.core.errors import InputError, model_errors
+from seedwise.core.errors import InputError
 from seedwise.core.labels import positions
 from seedwise.core.types import Array, Estimator, Label
 from seedwise.learners import family_of
-from seedwise.learners.fitted import CHECK_THE_ROWS, Opened
+from seedwise.learners.fitted import Opened, call_errors
 from seedwise.learners.offsets import OFFSET_NAMES, OffsetRows
 from seedwise.learners.trees.walking import Walker
 
@@ -67,7 +67,7 @@ def _call(model: Estimator, method: str, X: Any) -> Any:
         if with_offset := family_of(model).with_offset:
             return with_offset(model, method, X, offset)
         options[str(_offset_argument(model))] = offset
-    with model_errors(f"{type(model).__name__}.{method}", CHECK_THE_ROWS):
+    with call_errors(model, method):
         return getattr(model, method)(X, **options)
 
 

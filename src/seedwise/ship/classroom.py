@@ -94,11 +94,14 @@ class Classroom:
     def real_rows(self) -> int:
         return row_count(self.synthesiser.real)
 
+    @property
+    def _training_rows(self) -> int:
+        """How many of the real rows are training rows. They come before the unlabelled ones."""
+        return int((self.synthesiser.rows < row_count(self.materials.X)).sum())
+
     @cached_property
     def _training(self) -> Any:
-        """The real rows that are training rows. They come before the unlabelled ones."""
-        count = (self.synthesiser.rows < row_count(self.materials.X)).sum()
-        return taken(self.synthesiser.real, np.arange(count))
+        return taken(self.synthesiser.real, np.arange(self._training_rows))
 
     def _where_changed(self, beside: int) -> list[Any]:
         """More new rows for the anchor's shifts, which may be too small to be learnt otherwise."""
@@ -136,7 +139,7 @@ class Classroom:
             size,
             anchored,
             shifted=bool(focus),
-            training=row_count(self._training),
+            training=self._training_rows,
             offset=X.offset if isinstance(X, OffsetRows) else None,
             removals=removals(opened.learner),
         )

@@ -18,7 +18,7 @@ from seedwise.core.results import UNEXPORTED, Plotted, Record, Table
 from seedwise.core.types import Array, Estimator, Label
 from seedwise.core.words import number, percent, spoken
 from seedwise.learners.fitted import with_threshold
-from seedwise.learners.offsets import HAS_OFFSET, check_offset_given, with_offset
+from seedwise.learners.offsets import check_offset_given, has_offset, with_offset
 from seedwise.learners.outputs import is_module, predict
 from seedwise.ship.ensemble import ensemble_of
 from seedwise.ship.mixing import Mix
@@ -88,8 +88,11 @@ class Combination(Weighting):
     @cached_property
     def model(self) -> Estimator:
         """For a mean of probabilities or values: a scikit-learn model that needs no seedwise."""
-        has_offset = any(finding.code == HAS_OFFSET for finding in self.pool.findings)
-        if self.mix.decider is not None or self.pool.kind == "multilabel" or has_offset:
+        if (
+            self.mix.decider is not None
+            or self.pool.kind == "multilabel"
+            or has_offset(self.pool.findings)
+        ):
             raise InputError(
                 "scikit-learn has no plain model for this.", "Serve the combination itself."
             )

@@ -85,7 +85,8 @@ def fit_table(
     check_strategy_fits(settings.strategy, example, {})
     if unscored := why_unscored(example, settings.metric, has_groups=False):
         raise InputError(unscored.message, "Name a metric with --metric.")
-    settings = replace(settings, metric=settings.metric or objective_of(example).metric)
+    own_loss = objective_of(example).metric
+    settings = replace(settings, metric=settings.metric or own_loss)
     if checkpoint is not None and checkpoint.check is not None:
         checkpoint.check(example)
     if data.time is None and needs_row_order(example):
@@ -115,7 +116,7 @@ def fit_table(
             _fitted_once, recipe(name, classifier, prepare, data.training.y), data, settings.seed
         )
         for label, name in learners.BASELINES.items()
-        if not resolve(objective_of(example).metric, kind).off_centre
+        if not resolve(own_loss, kind).off_centre
     }
     baselines, baseline_findings = fair_baselines(fits, constant, scored_on)
     for rows in scored_on:

@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from seedwise.core.errors import model_errors
 from seedwise.core.types import Array, Estimator
-from seedwise.learners.fitted import CHECK_THE_ROWS
+from seedwise.learners.fitted import call_errors
 from seedwise.learners.trees.margins import LINKS, link_between
 
 _FEWEST_ROWS = 1000
@@ -84,5 +83,5 @@ class Walker:
         return own(X)
 
     def _own(self, method: str, X: Any) -> Array:
-        with model_errors(f"{type(self.model).__name__}.{method}", CHECK_THE_ROWS):
+        with call_errors(self.model, method):
             return np.asarray(getattr(self.model, method)(X))

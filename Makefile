@@ -13,6 +13,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # The wheel, with no extras and away from the checkout, does the main job.
 wheel:

@@ -18,7 +18,7 @@ from joblib import Parallel, delayed
 from sklearn.base import is_classifier
 
 import seedwise as sw
-from seedwise.learners.settings import derived_seed
+from seedwise.core.seeds import derive_seed
 from seedwise.training.data import Data
 from seedwise.training.fitting import fit_alone
 from seedwise.training.members import plan
@@ -62,7 +62,7 @@ def anchored(model, train, test, repeats):
     (X, y), runs = train, []
     stable = sw.StableClassifier if is_classifier(model) else sw.StableRegressor
     for repeat in range(repeats):
-        seeds = [derived_seed(repeat, part) for part in range(4)]
+        seeds = [derive_seed(repeat, part) for part in range(4)]
         rows = np.random.default_rng(seeds[0]).permutation(len(y))[: round(len(y) / 1.1)]
         old = _plain(model, X.iloc[np.sort(rows)], y[np.sort(rows)], test[0], seeds[1])
         fresh = _plain(model, X, y, test[0], seeds[2])

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from seedwise import learners
-from seedwise.io.tables import read_table
-from seedwise.training.dataset import Roles, dataset_of
-from seedwise.training.features import preparation
+from seedwise.io.tables.files import read_table
+from seedwise.learners import registry
+from seedwise.tabular.dataset import ColumnRoles, dataset_of
+from seedwise.tabular.features import preparation
 
 RARE = "adult_3pct"
 REGRESSION = ("concrete", "wine_quality")
@@ -36,7 +36,7 @@ def load(folder, name):
         parts = [(rare, 0.03), (~rare, 0.97)]
         rows = [rng.choice(np.flatnonzero(r), round(s * _RARE_ROWS), False) for r, s in parts]
         sheet = sheet.take(np.sort(np.concatenate(rows)))
-    data = dataset_of(sheet, Roles("target", task, holdout=0.25))
+    data = dataset_of(sheet, ColumnRoles("target", task, holdout=0.25))
     sides = data.training, data.holdout
     if task == "classification":
         classes = np.unique(data.training.y)
@@ -45,5 +45,5 @@ def load(folder, name):
 
 
 def _model(prepare, task, family):
-    learner = learners.build(family, task == "classification").set_params(**SETTINGS[family])
+    learner = registry.build(family, task == "classification").set_params(**SETTINGS[family])
     return make_pipeline(clone(prepare), learner)

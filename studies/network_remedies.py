@@ -15,7 +15,7 @@ from joblib import Parallel, delayed
 from torch import nn
 
 import seedwise as sw
-from seedwise.measure.intervals import margin, standard_error
+from seedwise.core.confidence import margin, standard_error
 
 from studies import common, networks
 

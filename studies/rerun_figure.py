@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 import seedwise as sw
-from seedwise.ship.materials import Materials
-from seedwise.ship.reruns import Reruns, noise_of
+from seedwise.ship.distillation.inputs import DistillationInputs
 from seedwise.ship.strategy import ship
 from seedwise.training.members import Draw
 from seedwise.training.variation import SUBSAMPLE
+from seedwise.workflows.rerun_noise import Reruns, noise_of
 
 from studies import common, rerun_models
 from studies.rerun_models import NEW_ROWS, SIZES, alarms, as_in_version_1, difference, on_rows
@@ -32,7 +32,7 @@ SETTINGS = [
 def one_run(model, X, y, new, seed):
     """The plain fits, and by strategy the shipment, its decisions or values, and its stand-ins."""
     pool = sw.train(model, X, y, new, seed=seed, n_jobs=1)
-    selection, materials = sw.select(pool), Materials(X, holdout=new, seed=seed)
+    selection, materials = sw.select(pool), DistillationInputs(X, holdout=new, seed=seed)
     results = {}
     for strategy in STRATEGIES:
         shipment = ship(pool, selection, strategy, materials)[0]

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from seedwise.cli import main
-from seedwise.ship.transfer import Synthesiser
+from seedwise.ship.distillation.synthetic import Synthesiser
 
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

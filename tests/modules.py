@@ -5,7 +5,7 @@ import torch
 from sklearn.datasets import load_digits
 from torch import nn
 
-from seedwise.learners.settings import derived_seed
+from seedwise.core.seeds import derive_seed
 
 _X, _Y = load_digits(return_X_y=True)
 TABLE, LABELS = torch.tensor(_X / 16, dtype=torch.float32), torch.tensor(_Y)
@@ -65,7 +65,7 @@ def momentum(parameters):
 
 def by_hand(build, X, y, seed, epochs, batch, optimizer=momentum):
     """A plain loop on the three streams of a member's seed."""
-    init, batches, dropout = (derived_seed(seed, stream) for stream in range(3))
+    init, batches, dropout = (derive_seed(seed, stream) for stream in range(3))
     with torch.random.fork_rng():
         torch.manual_seed(init)
         module, rng = build(), np.random.default_rng(batches)

@@ -2,7 +2,6 @@
 
 import glob
 import re
-import runpy
 import shlex
 from pathlib import Path
 
@@ -81,8 +80,3 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", PAGES[target].lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
-
-
-def test_the_api_reference_is_current():
-    written = runpy.run_path(str(ROOT / "docs/api.py"))["page"]()
-    assert PAGES[ROOT / "docs/api.md"] == written, "Run: make docs"

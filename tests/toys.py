@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from threadpoolctl import threadpool_info
 
-from seedwise.learners.settings import derived_seed
+from seedwise.core.seeds import derive_seed
 
 
 class Toy(RegressorMixin, BaseEstimator):
@@ -81,7 +81,7 @@ class Witness(RegressorMixin, BaseEstimator):
 
 def order(log, member, what, seed=0):
     """Tell one member of a pool what to do, or with None, to behave."""
-    Path(log, str(derived_seed(seed, member))).write_text(what or "")
+    Path(log, str(derive_seed(seed, member))).write_text(what or "")
 
 
 def fits(log):

@@ -6,8 +6,8 @@ import pytest
 from sklearn.datasets import make_blobs
 from sklearn.metrics import log_loss, mean_pinball_loss
 
-from seedwise import learners
-from seedwise.learners.settings import same_recipe, settle
+from seedwise.learners import registry
+from seedwise.learners.common.settings import limit_threads, same_recipe
 
 MODELS = """
 from xgboost import XGBRegressor
@@ -41,8 +41,8 @@ def test_a_quantile_model_is_scored_by_pinball_loss_and_not_beside_means(seedwis
 )
 def test_a_built_in_booster_does_not_diverge_on_300_classes(name, rounds):
     X, y = make_blobs(3600, 6, centers=300, cluster_std=2, random_state=0)
-    model = learners.build(name, True, y[:3000])
-    assert same_recipe(model, learners.build(name, True, y[:3000] % 2))
-    settle(model.set_params(**{rounds: 3}))
+    model = registry.build(name, True, y[:3000])
+    assert same_recipe(model, registry.build(name, True, y[:3000] % 2))
+    limit_threads(model.set_params(**{rounds: 3}))
     chances = model.fit(X[:3000], y[:3000]).predict_proba(X[3000:])
     assert log_loss(y[3000:], chances, labels=range(300)) < np.log(300)

@@ -12,11 +12,11 @@ import pytest
 
 import seedwise as sw
 from seedwise.io.fingerprints import fingerprints, match
-from seedwise.io.runs import Contract, Run, load_run
-from seedwise.io.tables import sheet_of
-from seedwise.training.dataset import Roles, dataset_of
-from seedwise.training.features import content_keys, feature_frame
-from seedwise.training.lineage import overlap_findings
+from seedwise.io.runs import Run, RunSchema, load_run
+from seedwise.io.tables.files import sheet_of
+from seedwise.tabular.dataset import ColumnRoles, dataset_of
+from seedwise.tabular.features import content_keys, feature_frame
+from seedwise.tabular.lineage import overlap_findings
 
 from tests.samples import table_for
 
@@ -31,11 +31,11 @@ def sheet(frame):
 
 def split(frame, anchor=None, **roles):
     """A table's split, and the run that would be saved for it, without a model."""
-    data = dataset_of(sheet(frame), Roles("churn", **roles), anchor)
-    columns, unset = data.columns, dict.fromkeys(Contract.__dataclass_fields__)
+    data = dataset_of(sheet(frame), ColumnRoles("churn", **roles), anchor)
+    columns, unset = data.columns, dict.fromkeys(RunSchema.__dataclass_fields__)
     known = {"numeric": columns.numeric, "text": columns.text, "key": data.key, "time": data.time}
     keys = (fingerprints(np.unique(data.keys_of(rows))) for rows in (data.training, data.holdout))
-    return data, Run(None, Contract(**unset | known), {}, *keys)
+    return data, Run(None, RunSchema(**unset | known), {}, *keys)
 
 
 def model_bytes(folder):
@@ -88,7 +88,7 @@ def test_a_student_inherits_no_level_of_a_single_row_from_version_1(seedwise, mo
     table.loc[:5, "plan"] = [f"bespoke{i}" for i in range(6)]
     table.to_csv("t.csv", index=False)
     with monkeypatch.context() as patch:
-        patch.setattr("seedwise.training.features._FEWEST_ROWS_A_LEVEL", 1)
+        patch.setattr("seedwise.tabular.features._FEWEST_ROWS_A_LEVEL", 1)
         patch.setattr("seedwise.io.runs.VERSION", 1)
         seedwise(f"{FIT} --strategy central --model mlp")
     assert b"bespoke" in model_bytes("run")

@@ -16,9 +16,9 @@ from safetensors.numpy import save_file
 
 import seedwise as sw
 from seedwise.io.runs import load_run
-from seedwise.io.scores import read_scores
-from seedwise.io.tables import read_table, write_table
-from seedwise.ship.predict import predict_table
+from seedwise.io.tables.files import read_table, write_table
+from seedwise.spectra.scores import read_scores
+from seedwise.workflows.predict import predict_table
 
 from tests.samples import table_for
 from tests.toys import Toy

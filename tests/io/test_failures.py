@@ -15,8 +15,8 @@ import seedwise as sw
 from seedwise.cli import main
 from seedwise.io.checkpoints import save_entry
 from seedwise.io.runs import load_run
-from seedwise.io.tables import read_table, write_table
-from seedwise.ship.predict import predict_table
+from seedwise.io.tables.files import read_table, write_table
+from seedwise.workflows.predict import predict_table
 
 from tests.samples import table_for
 from tests.toys import Toy, fits
@@ -63,11 +63,11 @@ def predict():
 @pytest.mark.parametrize(
     ("where", "call"),
     [
-        ("seedwise.io.delimited.has_header", lambda: read_as("csv")),
-        ("seedwise.io.tables._column", lambda: read_as("parquet")),
-        ("seedwise.io.workbooks._value", lambda: read_as("xlsx")),
-        ("seedwise.io.arrays.sheet_of", lambda: read_as("jsonl")),
-        ("seedwise.io.pools.Pool", lambda: sw.Pool.load(STORED / "pool_1.npz")),
+        ("seedwise.io.tables.delimited.has_header", lambda: read_as("csv")),
+        ("seedwise.io.tables.files._column", lambda: read_as("parquet")),
+        ("seedwise.io.tables.workbooks._value", lambda: read_as("xlsx")),
+        ("seedwise.io.predictions.arrays.sheet_of", lambda: read_as("jsonl")),
+        ("seedwise.core.pool.Pool.__init__", lambda: sw.Pool.load(STORED / "pool_1.npz")),
         ("seedwise.io.limits._check_compression", lambda: load_run(STORED / "run_1")),
         ("seedwise.io.models._foreign", lambda: load_run(STORED / "run_1")),
         ("seedwise.io.models._foreign", train),
@@ -165,7 +165,7 @@ def make_read_only(monkeypatch):
 )
 def test_a_read_only_output_is_refused_before_any_work(seedwise, make_read_only, monkeypatch, line):
     make_read_only("frozen")
-    monkeypatch.setattr("seedwise.io.tables.read_table", raising(AssertionError("too late")))
+    monkeypatch.setattr("seedwise.io.tables.files.read_table", raising(AssertionError("too late")))
     result = seedwise(line)
     assert result.code == 2
     assert "Nothing can be written in" in result.err

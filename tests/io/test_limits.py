@@ -14,7 +14,7 @@ import pytest
 
 import seedwise as sw
 from seedwise.io.runs import load_run
-from seedwise.io.tables import read_table
+from seedwise.io.tables.files import read_table
 
 from tests.toys import Toy
 

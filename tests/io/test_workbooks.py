@@ -6,7 +6,7 @@ import pytest
 from openpyxl import Workbook
 
 import seedwise as sw
-from seedwise.io.tables import read_table
+from seedwise.io.tables.files import read_table
 
 from tests.samples import table_for
 

@@ -9,7 +9,7 @@ from torch import nn
 
 import seedwise as sw
 from seedwise.landscape.cka import linear_cka
-from seedwise.landscape.knobs import Setting
+from seedwise.landscape.hyperparameters import Setting
 from seedwise.nets.batches import as_batch
 
 from tests import modules

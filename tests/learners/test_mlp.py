@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import seedwise as sw
-from seedwise.learners.wrappers import innermost
+from seedwise.learners.base.wrappers import innermost
 
 X, Y = make_classification(161, 6, n_informative=4, n_classes=3, random_state=0)
 TARGETS = {

@@ -24,7 +24,7 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
 import seedwise as sw
-from seedwise.learners.judging import objective_of
+from seedwise.learners.common.default_metric import objective_of
 from seedwise.measure.scores import Scorer
 
 RNG = np.random.default_rng(0)

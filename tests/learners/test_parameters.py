@@ -24,9 +24,9 @@ from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier, XGBRegressor
 
 import seedwise as sw
-from seedwise.learners import FAMILIES
-from seedwise.learners import boosting as histogram_boosting
-from seedwise.learners.settings import ignores_seed, with_remedy
+from seedwise.learners.boosting import histogram as histogram_boosting
+from seedwise.learners.common.settings import ignores_seed, with_remedy
+from seedwise.learners.registry import FAMILIES
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 5))

@@ -3,10 +3,10 @@ import pytest
 from scipy.linalg import block_diag
 from xgboost import XGBClassifier
 
-from seedwise.learners import xgboost
-from seedwise.learners.lesson import Lesson
-from seedwise.learners.trees import refitting
-from seedwise.learners.trees.margins import Goal
+from seedwise.learners.base.students import TransferSet
+from seedwise.learners.boosting import xgboost
+from seedwise.learners.boosting.trees import refitting
+from seedwise.learners.boosting.trees.margins import Goal
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -16,7 +16,7 @@ def test_the_sweeps_reach_the_dense_ridge_solution(monkeypatch, classes):
     X, targets = rng.standard_normal((300, 3)), rng.dirichlet(np.ones(classes), 300)
     model = XGBClassifier(n_estimators=4, max_depth=2).fit(X, targets.argmax(axis=1))
     booster = xgboost._Trees(model)
-    goal = Goal.of(Lesson(model, X, targets, 300, 0), "logit" if classes == 2 else "softmax")
+    goal = Goal.of(TransferSet(model, X, targets, 300, 0), "logit" if classes == 2 else "softmax")
     before, count = booster.margins(X), len(goal.margins)
 
     leaves = model.apply(X).astype(int)

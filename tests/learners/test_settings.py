@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 
 import seedwise as sw
-from seedwise.learners.settings import ignores_seed, settle
+from seedwise.learners.common.settings import ignores_seed, limit_threads
 from seedwise.training.members import plan
 
 X, Y = make_classification(300, 8, random_state=0)
@@ -78,4 +78,4 @@ def test_what_is_said_to_ignore_the_seed_does(model, certain):
 )
 def test_threads_never_follow_the_machine(model, name, threads):
     model = make_pipeline(clone(model))
-    assert settle(model) == model[0].get_params()[name] == threads
+    assert limit_threads(model) == model[0].get_params()[name] == threads

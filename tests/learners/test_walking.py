@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 
-from seedwise.learners import lightgbm
-from seedwise.learners.trees.walking import walked
+from seedwise.learners.boosting import lightgbm
+from seedwise.learners.boosting.trees.walking import walked
 
 RNG = np.random.default_rng(0)
 FULL = RNG.standard_normal((3000, 4)).round(2)
@@ -31,7 +31,9 @@ def test_rows_reach_lightgbms_own_leaves(model, y, dtype):
     own = model.predict(rows, pred_leaf=True).reshape(len(rows), -1)
     np.testing.assert_array_equal(np.transpose(walked(trees, rows)), own)
     method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
-    quick, plain = (getattr(m, method)(rows) for m in (lightgbm.FAMILY.quicker(model), model))
+    quick, plain = (
+        getattr(m, method)(rows) for m in (lightgbm.FAMILY.fast_predictor(model), model)
+    )
     np.testing.assert_allclose(quick.reshape(plain.shape), plain, atol=1e-12)
 
 
@@ -46,5 +48,5 @@ def test_rows_reach_lightgbms_own_leaves(model, y, dtype):
 )
 def test_other_models_answer_for_themselves(options):
     model = LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1, **options).fit(X, SIGNAL > 0)
-    quick = lightgbm.FAMILY.quicker(model)
+    quick = lightgbm.FAMILY.fast_predictor(model)
     np.testing.assert_allclose(quick.predict_proba(GAPPY), model.predict_proba(GAPPY))

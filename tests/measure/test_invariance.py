@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import seedwise as sw
-from seedwise.ship.rules import RULES
+from seedwise.ship.selection.rules import RULES
 
 from tests.samples import members
 

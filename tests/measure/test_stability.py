@@ -73,7 +73,7 @@ def test_leaving_a_member_out_equals_measuring_without_it():
     p, _ = members(classes=2)
     for name, estimate in spread_of(sw.Pool(p)).estimates.items():
         direct = [spread_of(sw.Pool(np.delete(p, m, 0))).estimates[name].value for m in range(6)]
-        np.testing.assert_allclose(estimate.without, direct, err_msg=name)
+        np.testing.assert_allclose(estimate.jackknife, direct, err_msg=name)
 
 
 def test_the_least_stable_rows_are_listed_by_id():

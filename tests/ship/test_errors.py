@@ -41,7 +41,9 @@ def test_a_fault_in_seedwise_is_raised_as_it_is(monkeypatch, place, model, strat
 
 
 def test_a_fault_while_an_anchor_is_asked_does_not_drop_the_anchor(monkeypatch):
-    monkeypatch.setattr("seedwise.ship.anchor.Anchor.renamed", lambda *arguments: [][0])
+    monkeypatch.setattr(
+        "seedwise.ship.distillation.anchor.Anchor.renamed", lambda *arguments: [][0]
+    )
     with pytest.raises(IndexError):
         sw.StableClassifier(MLP, 2, anchor=LogisticRegression().fit(X, Y)).fit(X, Y)
 

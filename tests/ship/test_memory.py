@@ -5,8 +5,8 @@ import pytest
 from sklearn.dummy import DummyClassifier
 
 import seedwise as sw
-from seedwise.ship.scoreboard import scoreboard
-from seedwise.ship.teacher import answers
+from seedwise.learners.common.outputs import predict_outputs
+from seedwise.workflows.scoreboard import scoreboard
 
 Y = np.arange(1000) % 200
 X = np.zeros((1000, 1))
@@ -30,7 +30,7 @@ def test_answers_that_cannot_fit_are_refused():
     rows = SimpleNamespace(X=X, y=Y, groups=None)
     for step in (
         lambda: sw.combine(pool).predict(X),
-        lambda: answers(MODEL, X, pool.classes),
+        lambda: predict_outputs(MODEL, X, pool.classes),
         lambda: scoreboard({"a": MODEL, "b": MODEL}, rows, "probabilities", None, None, None),
     ):
         with pytest.raises(sw.InputError, match=r"200 classes on 1,000 rows.*fewer rows"):

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from scipy import sparse, stats
 
-from seedwise.ship.transfer import Synthesiser
+from seedwise.ship.distillation.synthetic import Synthesiser
 
 from tests.samples import customers
 

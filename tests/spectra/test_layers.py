@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 import seedwise as sw
-from seedwise.io.weights import Tensor, Weights
 from seedwise.spectra.matrices import inventory
+from seedwise.spectra.weights import Tensor, Weights
 
 
 def check(source, expected):

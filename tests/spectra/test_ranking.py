@@ -6,8 +6,8 @@ from safetensors.numpy import save_file
 from scipy.stats import spearmanr
 
 import seedwise as sw
-from seedwise.io.scores import read_scores
-from seedwise.io.tables import read_table
+from seedwise.io.tables.files import read_table
+from seedwise.spectra.scores import read_scores
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import seedwise as sw
-from seedwise.learners.family import Job
+from seedwise.learners.base.family import FitJob
 from seedwise.learners.network.together import stack_size
 from seedwise.nets.modes import threads
 
@@ -113,7 +113,7 @@ def test_checkpoints_and_tensors_from_the_device_are_read(trained, tmp_path):
 def test_vectorised_members_match_their_loops(build):
     training, holdout = halves(ROWS[build])
     recipe = {"epochs": 1, "device": DEVICE, "optimizer": partial(torch.optim.SGD, lr=0.05)}
-    assert stack_size(Job(sw.torch.Classifier(build, **recipe), *training)) > 3
+    assert stack_size(FitJob(sw.torch.Classifier(build, **recipe), *training)) > 3
     together, alone = (
         sw.torch.train(build, training, holdout, 3, vectorise=how, n_jobs=1, **recipe)
         for how in (True, False)

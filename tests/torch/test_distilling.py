@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 import seedwise as sw
-from seedwise.nets.batches import as_batch, joined
+from seedwise.nets.batches import as_batch, concat_batches
 from seedwise.torch.transfer import Transfer
 
 from tests.modules import IMAGES, LABELS, TABLE, cnn, fitted, halves, mlp, quick, sentences
@@ -93,7 +93,7 @@ def test_a_users_augmentation_and_unlabelled_rows_are_learnt_on(pool):
 
 @pytest.mark.parametrize("mask_token", [None, 1])
 def test_transfer_batches_can_be_made_again_and_keep_their_ends(mask_token):
-    real = joined(map(as_batch, sentences()))
+    real = concat_batches(map(as_batch, sentences()))
     transfer = Transfer(real, 300, None, mask_token, 0)
     forwards = [transfer[i].inputs for i in range(transfer.count)]
     torch.testing.assert_close(

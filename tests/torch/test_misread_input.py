@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 import seedwise as sw
-from seedwise.learners.family import Job
+from seedwise.learners.base.family import FitJob
 from seedwise.learners.network.together import stack_size
 
 from tests.modules import LABELS, TABLE, bert, fitted, mlp, sentences
@@ -109,7 +109,7 @@ def test_values_are_not_taken_for_classes(call, message):
         ("nets.weights._unwrapped", lambda: sw.torch.pool([mlp().state_dict()] * 2, X, like=mlp())),
         (
             "learners.network.together._Stack._rows",
-            lambda: stack_size(Job(sw.torch.Classifier(mlp), X, Y)),
+            lambda: stack_size(FitJob(sw.torch.Classifier(mlp), X, Y)),
         ),
         (
             "learners.network.loop.Trainee.loss_on",

@@ -14,9 +14,9 @@ from torch import nn
 from torch.nn.utils import parametrizations, parametrize, prune
 
 import seedwise as sw
-from seedwise.learners.family import Job
+from seedwise.core.seeds import derive_seed
+from seedwise.learners.base.family import FitJob
 from seedwise.learners.network.together import stack_size
-from seedwise.learners.settings import derived_seed
 
 from tests.modules import LABELS, TABLE, by_hand, fitted, momentum
 
@@ -234,7 +234,7 @@ def assert_matches_a_plain_loop(build, optimizer=momentum):
     recipe = RECIPE | {"optimizer": optimizer}
     pool = sw.torch.train(build, TRAINING, HOLDOUT, 2, n_jobs=1, **recipe)
     for place, module in enumerate(pool.models):
-        expected = by_hand(build, X, Y, derived_seed(0, place), 2, 32, optimizer)
+        expected = by_hand(build, X, Y, derive_seed(0, place), 2, 32, optimizer)
         with torch.no_grad():
             np.testing.assert_allclose(
                 pool.predictions[place], expected(HOLDOUT[0]).softmax(1), atol=1e-10
@@ -247,7 +247,7 @@ def assert_matches_a_plain_loop(build, optimizer=momentum):
 def test_members_match_a_plain_loop(name):
     assert_matches_a_plain_loop(BUILDS[name])
     if name in STILL_VECTORISED:
-        assert stack_size(Job(sw.torch.Classifier(BUILDS[name], **RECIPE), X, Y)) > 2
+        assert stack_size(FitJob(sw.torch.Classifier(BUILDS[name], **RECIPE), X, Y)) > 2
 
 
 @pytest.mark.parametrize("optimizer", [rates_by_tag, rates_by_shape, clipping])

@@ -4,9 +4,9 @@ import torch
 from torch import nn
 
 import seedwise as sw
-from seedwise.learners.family import Job
+from seedwise.core.seeds import derive_seed
+from seedwise.learners.base.family import FitJob
 from seedwise.learners.network.together import stack_size
-from seedwise.learners.settings import derived_seed
 
 from tests.modules import (
     IMAGES,
@@ -69,10 +69,10 @@ def test_vectorised_members_match_a_plain_loop(build, X):
     training, holdout = halves(X.double())
     recipe = {"epochs": 2, "batch_size": 64, "vectorise": True}
     recipe["optimizer"] = momentum
-    assert stack_size(Job(sw.torch.Classifier(double, **recipe), *training)) > 3
+    assert stack_size(FitJob(sw.torch.Classifier(double, **recipe), *training)) > 3
     pool = sw.torch.train(double, training, holdout, 3, **recipe)
     for place, module in enumerate(pool.models):
-        expected = by_hand(double, *training, derived_seed(0, place), 2, 64)
+        expected = by_hand(double, *training, derive_seed(0, place), 2, 64)
         torch.testing.assert_close(module.state_dict(), expected.state_dict(), rtol=0, atol=1e-10)
 
 
@@ -125,7 +125,7 @@ def test_several_inputs_and_frozen_weights():
     ],
 )
 def test_what_cannot_or_should_not_be_vectorised_takes_the_loop(options):
-    assert stack_size(Job(sw.torch.Classifier(**options), *TRAINING)) == 0
+    assert stack_size(FitJob(sw.torch.Classifier(**options), *TRAINING)) == 0
     assert len(sw.torch.train(data=TRAINING, holdout=HOLDOUT, n=2, epochs=1, **options)) == 2
 
 

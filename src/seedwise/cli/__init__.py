@@ -8,6 +8,7 @@ import typer
 from seedwise import __version__
 from seedwise.cli import audit, fit, flips, predict, report, select, sources, spectra
 from seedwise.core.errors import InputError, first_line
+from seedwise.display.options import command_line
 
 BAD_INPUT = 2
 
@@ -42,12 +43,12 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     def complain(label: str, message: object) -> None:
-        from seedwise.reporting.terminal import say
+        from seedwise.display.terminal import print_text
 
-        say(f"{label}: {message}", stderr=True)
+        print_text(f"{label}: {message}", stderr=True)
 
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), command_line():
             warnings.showwarning = lambda message, *_, **__: complain("Warning", message)
             app(arguments, prog_name="seedwise")
     except InputError as error:

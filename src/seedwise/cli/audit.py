@@ -18,10 +18,10 @@ def audit(
     as_json: options.Json = False,
 ) -> None:
     """Repeat each way to get a model on your table, and measure which is steadiest."""
+    from seedwise.display.terminal import print_result, progress_bar
     from seedwise.experiments.audit import audit
+    from seedwise.experiments.grids import audit_grids
     from seedwise.io.atomic import reserve_file
-    from seedwise.reporting.retrains import audit_grids
-    from seedwise.reporting.terminal import progress_bar, show
 
     with reserve_file(out, overwrite):
         split, model = job.prepared(holdout)
@@ -40,4 +40,6 @@ def audit(
         result = replace(result, findings=(*split.findings, *result.findings))
         if out is not None:
             result.save(out)
-    show(result, as_json, [f"Wrote {out}."] if out else [], audit_grids(result, intervals=False))
+    print_result(
+        result, as_json, [f"Wrote {out}."] if out else [], audit_grids(result, intervals=False)
+    )

@@ -34,15 +34,15 @@ def fit(
 
     If it is stopped, the same command goes on from the members that were finished.
     """
+    from seedwise.display.terminal import print_result, print_text, progress_bar
     from seedwise.io import runs
     from seedwise.io.atomic import check_writable
     from seedwise.io.checkpoints import entry_paths
     from seedwise.io.pools import POOL_FILE
-    from seedwise.reporting.report import report_of
-    from seedwise.reporting.terminal import progress_bar, say, show
-    from seedwise.ship.settings import Settings
-    from seedwise.ship.table import fit_table
     from seedwise.training.checkpoint import Checkpoint
+    from seedwise.workflows.fit import fit_table
+    from seedwise.workflows.report import report_of
+    from seedwise.workflows.settings import Settings
 
     check = None if pickle else runs.check_storable
     remedy = "Run that command again to finish it, or pass --overwrite to start afresh."
@@ -74,8 +74,8 @@ def fit(
         f"hold-out rows, and {runs.ROWS} holds row fingerprints: keep them as private as the "
         f"table. Serving needs only {runs.MANIFEST} and {runs.PICKLE if pickle else runs.SKOPS}."
     )
-    show(report, as_json, [f"Trained {report.subject}.", written, private])
+    print_result(report, as_json, [f"Trained {report.subject}.", written, private])
     for sentence in result.shipment.timings:  # Standard output is the same in every run.
-        say(sentence, stderr=True)
+        print_text(sentence, stderr=True)
     if as_json:
-        say(private, stderr=True)
+        print_text(private, stderr=True)

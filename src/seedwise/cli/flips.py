@@ -44,15 +44,15 @@ def flips(
     as_json: options.Json = False,
 ) -> None:
     """Count the decisions that a new model changes, and gate a release on them."""
+    from seedwise.display.terminal import print_result, print_text
     from seedwise.io.atomic import check_free
-    from seedwise.io.members import Request
-    from seedwise.io.pairs import read_pair, truth_and_groups
-    from seedwise.io.predictions import pool_of
+    from seedwise.io.predictions.members import ColumnOptions
+    from seedwise.io.predictions.pairs import read_pair, truth_and_groups
+    from seedwise.io.predictions.read import pool_of
     from seedwise.io.runs import load_run
-    from seedwise.io.tables import read_table, write_table
+    from seedwise.io.tables.files import read_table, write_table
     from seedwise.measure.flips import flips_of
-    from seedwise.reporting.retrains import flips_grids
-    from seedwise.reporting.terminal import say, show
+    from seedwise.measure.grids import flips_grids
 
     if out is not None:
         check_free(out, overwrite)
@@ -65,7 +65,7 @@ def flips(
         source, target, truth = data, truth, None
 
     if old.is_dir() or new.is_dir():
-        from seedwise.ship.change import rows_of, run_flips
+        from seedwise.workflows.release import rows_of, run_flips
 
         runs = [load_run(folder, allow_pickle) for folder in (old, new)]
         if not tables:
@@ -76,7 +76,7 @@ def flips(
         groups = None if by is None else tables[0].text(tables[0].find(by))
         result = run_flips(runs, tables[0], rows.rows.ids, y, groups, threshold, noise)
     else:
-        request = Request(truth, joined_by, columns or ())
+        request = ColumnOptions(truth, joined_by, columns or ())
         pair, own = read_pair([old, new], request, reader, threshold is not None)
         y, groups = truth_and_groups(pair, [*tables, *own], source, target, by, joined_by, reader)
         pool = pool_of(pair, y, kind, options.split(classes), threshold, positive, first_row=1)
@@ -86,7 +86,7 @@ def flips(
         raise InputError("Regression values have no flips to gate.", "Give a --threshold.")
     if out is not None:
         write_table(result.rows.to_frame(), out)
-    show(result, as_json, [f"Wrote {out}."] if out else [], flips_grids(result))
+    print_result(result, as_json, [f"Wrote {out}."] if out else [], flips_grids(result))
     if max_rate is not None and result.rate is not None and result.rate > max_rate:
-        say(f"Failed: {result.rate:.4g} is above --max-rate {max_rate:g}.", stderr=True)
+        print_text(f"Failed: {result.rate:.4g} is above --max-rate {max_rate:g}.", stderr=True)
         raise Exit(FAILED_GATE)

@@ -19,14 +19,14 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Score new rows with a run's model, matching columns by name."""
+    from seedwise.display.terminal import print_result
     from seedwise.io.atomic import reserve_file
     from seedwise.io.runs import load_run
-    from seedwise.io.tables import read_table, write_table
-    from seedwise.reporting.terminal import show
-    from seedwise.ship.predict import predict_table
+    from seedwise.io.tables.files import read_table, write_table
+    from seedwise.workflows.predict import predict_table
 
     with reserve_file(out, overwrite):
         saved = load_run(run, allow_pickle, with_rows=False)
         scored = predict_table(saved, read_table(data, decimal, sheet))
         write_table(scored.frame, out)
-    show(scored, as_json, [f"Wrote {out}."])
+    print_result(scored, as_json, [f"Wrote {out}."])

@@ -21,11 +21,11 @@ def report(
     as_json: options.Json = False,
 ) -> None:
     """Report on predictions that were saved by anything."""
+    from seedwise.display.terminal import print_result
     from seedwise.io.atomic import check_free
-    from seedwise.reporting.report import report
-    from seedwise.reporting.terminal import show
+    from seedwise.workflows.report import report
 
     check_free(out, overwrite)
     result = report(pool)
     result.save(out)
-    show(result, as_json, [f"Read {pool.summary}.", f"Wrote {out}.", result.gain.answer])
+    print_result(result, as_json, [f"Read {pool.summary}.", f"Wrote {out}.", result.gain.answer])

@@ -25,7 +25,7 @@ def _read(
     positive: options.Positive = None,
     metric: options.Metric = None,
 ) -> "Pool":
-    from seedwise.io.predictions import read
+    from seedwise.io.predictions.read import read
 
     return read(
         files,

@@ -26,7 +26,9 @@ def select(
     as_json: options.Json = False,
 ) -> None:
     """Choose the run to ship from saved predictions."""
-    from seedwise.reporting.terminal import show
-    from seedwise.ship.select import select
+    from seedwise.display.terminal import print_result
+    from seedwise.ship.selection.select import select
 
-    show(select(pool, rule, divergence, tolerance, seed=seed), as_json, [f"Read {pool.summary}."])
+    print_result(
+        select(pool, rule, divergence, tolerance, seed=seed), as_json, [f"Read {pool.summary}."]
+    )

@@ -23,10 +23,10 @@ def sources(
     as_json: options.Json = False,
 ) -> None:
     """Find what makes a model change between runs, and measure what takes that away."""
+    from seedwise.display.terminal import print_result, progress_bar
+    from seedwise.experiments.grids import sources_grids
     from seedwise.experiments.sources import sources
     from seedwise.io.atomic import reserve_file
-    from seedwise.reporting.causes import sources_grids
-    from seedwise.reporting.terminal import progress_bar, show
 
     with reserve_file(out, overwrite):
         split, model = job.prepared(holdout)
@@ -50,4 +50,6 @@ def sources(
         result = replace(result, findings=(*findings, *result.findings))
         if out is not None:
             result.save(out)
-    show(result, as_json, [f"Wrote {out}."] if out else [], sources_grids(result, intervals=False))
+    print_result(
+        result, as_json, [f"Wrote {out}."] if out else [], sources_grids(result, intervals=False)
+    )

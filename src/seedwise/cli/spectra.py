@@ -26,16 +26,16 @@ def spectra(
     as_json: options.Json = False,
 ) -> None:
     """Judge checkpoints from their weights alone."""
+    from seedwise.display.terminal import print_result, progress_bar
     from seedwise.io.atomic import reserve_file
-    from seedwise.reporting.spectra import spectra_grids
-    from seedwise.reporting.terminal import progress_bar, show
     from seedwise.spectra import analyze, rank
+    from seedwise.spectra.grids import spectra_grids
 
     with reserve_file(out, overwrite):
         known: tuple[Any, Any] = None, None
         if scores is not None:
-            from seedwise.io.scores import read_scores
-            from seedwise.io.tables import read_table
+            from seedwise.io.tables.files import read_table
+            from seedwise.spectra.scores import read_scores
 
             known = read_scores(read_table(scores, decimal, sheet), checkpoints, score, family)
         elif score or family:
@@ -53,4 +53,6 @@ def spectra(
             )
         if out is not None:
             result.save(out)
-    show(result, as_json, [f"Wrote {out}."] if out else [], spectra_grids(result, full=False))
+    print_result(
+        result, as_json, [f"Wrote {out}."] if out else [], spectra_grids(result, full=False)
+    )

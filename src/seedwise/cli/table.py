@@ -14,8 +14,8 @@ from seedwise.cli.sharing import sharing
 from seedwise.core.errors import missing_extra
 
 if TYPE_CHECKING:
-    from seedwise.io.sheet import Sheet
-    from seedwise.training.dataset import Dataset, Roles
+    from seedwise.io.tables.raw import RawTable
+    from seedwise.tabular.dataset import ColumnRoles, Dataset
 
 TRAINING = "Training"
 
@@ -38,7 +38,7 @@ class Job:
     """A table, and how to learn from it.
 
     Attributes:
-        parts: The fields of ``Roles`` that every command takes.
+        parts: The fields of ``ColumnRoles`` that every command takes.
         shared: The seed, the cores and how to decide, by the names that Python functions use.
     """
 
@@ -50,27 +50,27 @@ class Job:
     cluster: str | None
     shared: Mapping[str, Any]
 
-    def read(self, path: Path | None = None) -> "Sheet":
-        from seedwise.io.tables import read_table
+    def read(self, path: Path | None = None) -> "RawTable":
+        from seedwise.io.tables.files import read_table
 
         return read_table(path or self.path, self.decimal, self.sheet)
 
-    def roles(self, holdout: float) -> "Roles":
-        from seedwise.training.dataset import Roles
+    def roles(self, holdout: float) -> "ColumnRoles":
+        from seedwise.tabular.dataset import ColumnRoles
 
-        return Roles(**self.parts, holdout=holdout)
+        return ColumnRoles(**self.parts, holdout=holdout)
 
     def prepared(self, holdout: float) -> tuple["Dataset", Callable[[int], Any]]:
         """The table split, and the model behind its preprocessing."""
-        from seedwise import learners
-        from seedwise.training.dataset import dataset_of
-        from seedwise.training.features import preparation
-        from seedwise.training.recipes import recipe
+        from seedwise.learners import registry
+        from seedwise.tabular.dataset import dataset_of
+        from seedwise.tabular.features import preparation
+        from seedwise.tabular.recipes import recipe
 
         split = dataset_of(self.read(), self.roles(holdout))
         prepare, findings = preparation(split.training.X, split.columns)
         split.findings.extend(findings)
-        name, classifier = self.model or learners.DEFAULT, split.task != "regression"
+        name, classifier = self.model or registry.DEFAULT, split.task != "regression"
         return split, recipe(name, classifier, prepare, split.training.y)
 
     @contextmanager

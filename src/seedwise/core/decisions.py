@@ -1,19 +1,27 @@
 """Turn outputs into decisions, at the user's threshold."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from seedwise.core.errors import InputError, unknown
-from seedwise.core.labels import key, ordered
-from seedwise.core.types import Array, Label
+from seedwise.core.errors import InputError, unknown_choice
+from seedwise.core.labels import label_key, sort_labels
+from seedwise.core.types import Array, Label, Metric
 
 Threshold: TypeAlias = float | Sequence[float]
 """One cut-off, or for multi-label scores one for each label."""
 
 
-class Decider:
+class Scoring(NamedTuple):
+    """How predictions are turned into decisions, and how they are scored. None is the default."""
+
+    threshold: Threshold | None = None
+    positive: Label | None = None
+    metric: Metric | None = None
+
+
+class DecisionRule:
     """The rule by which a pool's outputs become decisions.
 
     A score at or above the threshold is positive. Without a threshold the most probable class
@@ -33,16 +41,20 @@ class Decider:
     ) -> None:
         self.kind = kind
         self.classes = classes
-        columns = {key(label): column for column, label in enumerate(classes)}
-        self.sorted_columns = np.array([columns[key(c)] for c in ordered(classes)], dtype=np.intp)
+        columns = {label_key(label): column for column, label in enumerate(classes)}
+        self.sorted_columns = np.array(
+            [columns[label_key(c)] for c in sort_labels(classes)], dtype=np.intp
+        )
         self.positive: Label | None = None
         self.positive_column: int | None = None
         if positive is not None:
             if kind == "values":
                 raise InputError("Regression has no positive class.", "Leave positive out.")
-            if key(positive) not in columns:
-                raise unknown(f"The positive class {positive!r} is no class.", positive, classes)
-            self.positive_column = columns[key(positive)]
+            if label_key(positive) not in columns:
+                raise unknown_choice(
+                    f"The positive class {positive!r} is no class.", positive, classes
+                )
+            self.positive_column = columns[label_key(positive)]
             self.positive = classes[self.positive_column]
         elif len(classes) == 2 and kind != "multilabel":
             self.positive_column = int(self.sorted_columns[1])

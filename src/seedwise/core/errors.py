@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-from seedwise.core.words import listed
+from seedwise.display.text import format_list
 
 _PACKAGES = {"hub": "huggingface-hub", "dask": "distributed"}
 
@@ -44,16 +44,16 @@ def model_errors(action: str, remedy: str) -> Iterator[None]:
         raise ModelError(cause, remedy) from error
 
 
-def unknown(cause: str, name: object, choices: Collection[object]) -> InputError:
+def unknown_choice(cause: str, name: object, choices: Collection[object]) -> InputError:
     """The error for a name that is not among ``choices``, with the nearest one if there is one."""
     close = get_close_matches(str(name), [str(choice) for choice in choices], n=1)
     hint = f"Did you mean {close[0]!r}? " if close else ""
-    return InputError(cause, f"{hint}Choose from {listed(choices, most=12)}.")
+    return InputError(cause, f"{hint}Choose from {format_list(choices, most=12)}.")
 
 
 def check_choice(option: str, value: object, choices: Collection[object]) -> None:
     if value not in choices:
-        raise unknown(f"There is no {option} {value!r}.", value, choices)
+        raise unknown_choice(f"There is no {option} {value!r}.", value, choices)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seedwise.core.errors import InputError
-from seedwise.core.labels import distinct, key, positions
+from seedwise.core.labels import label_key, label_positions, unique_labels
 from seedwise.core.types import Array
 
 
@@ -23,10 +23,10 @@ def is_labelled(values: Any) -> bool:
     return hasattr(values, "iloc")
 
 
-def on_cpu(values: Any) -> Any:
+def to_cpu(values: Any) -> Any:
     """PyTorch tensors, also in a pair, where NumPy can read them. Anything else stays as it is."""
     if type(values) is tuple:
-        return (*map(on_cpu, values),)
+        return (*map(to_cpu, values),)
     return values.detach().cpu() if hasattr(values, "untyped_storage") else values
 
 
@@ -59,12 +59,12 @@ def by_id(values: Any, ids: Array, from_index: bool) -> Any:
         return values
     if not from_index and _counts(values.index):
         return values
-    order = positions(ids, values.index.tolist())
+    order = label_positions(ids, values.index.tolist())
     if values.index.is_unique and (order >= 0).all():
         return values.iloc[order]
     if from_index and not _counts(ids):
         raise InputError(
-            f"An index repeats an id, or lacks {key(ids[order.argmin()])!r}.",
+            f"An index repeats an id, or lacks {label_key(ids[order.argmin()])!r}.",
             "Give them the predictions' index, or pass arrays to join by position.",
         )
     return values
@@ -77,9 +77,9 @@ def _counts(ids: Any) -> bool:
 def _order(have: Any, want: Any, what: str) -> Array:
     if have.equals(want):
         return np.arange(len(want))
-    order = positions(np.asarray(want), have.tolist())
-    if len(have) != len(want) or (order < 0).any() or len(distinct(order)[0]) < len(order):
-        example = key(want[int(order.argmin())])
+    order = label_positions(np.asarray(want), have.tolist())
+    if len(have) != len(want) or (order < 0).any() or len(unique_labels(order)[0]) < len(order):
+        example = label_key(want[int(order.argmin())])
         raise InputError(
             f"The {what} of the data frames do not match one to one: see {example!r}.",
             "Give every frame the same ones, or pass arrays to join by position.",

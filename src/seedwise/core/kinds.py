@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import get_args
 
 import numpy as np
 
 from seedwise.core.errors import InputError, check_choice
-from seedwise.core.labels import distinct, gaps
+from seedwise.core.labels import is_missing, unique_labels
 from seedwise.core.results import Finding
 from seedwise.core.truth import has_padding, pads_two_classes
-from seedwise.core.types import Array
+from seedwise.core.types import Array, Kind
 
-KINDS = ("probabilities", "logits", "labels", "multilabel", "values")
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _BLOCK_CELLS = 2**20
 _SLACK = 1e-6
@@ -28,7 +29,7 @@ def row_blocks(members: int, rows: int, width: int) -> Iterator[slice]:
 
 
 @dataclass
-class Survey:
+class PredictionSummary:
     """What one pass over the predictions shows. Making it refuses gaps and infinities."""
 
     predictions: Array
@@ -47,7 +48,7 @@ class Survey:
 
     def _look_at(self, block: Array, start: int) -> None:
         low, high = (float(block.min()), float(block.max())) if self.numeric else (np.nan, np.nan)
-        if not np.isfinite(high - low) and (missing := gaps(block)).any():
+        if not np.isfinite(high - low) and (missing := is_missing(block)).any():
             raise InputError(
                 f"{self._place(missing, start)} has a missing or infinite prediction (NaN).",
                 "Leave that member out, or drop the row from every member.",
@@ -74,7 +75,7 @@ class Survey:
 
 
 def resolve_kind(
-    survey: Survey, kind: str | None, y: Array | None, has_classes: bool
+    survey: PredictionSummary, kind: str | None, y: Array | None, has_classes: bool
 ) -> tuple[str, list[Finding]]:
     """The kind, given or inferred, once the predictions are seen to fit it."""
     findings: list[Finding] = []
@@ -104,7 +105,7 @@ _ASSUMED = {
 }
 
 
-def _infer_wide(survey: Survey, y: Array | None) -> str:
+def _infer_wide(survey: PredictionSummary, y: Array | None) -> str:
     if not survey.numeric:
         raise InputError(
             "The predictions have several columns, and some hold text.",
@@ -122,10 +123,10 @@ def _infer_wide(survey: Survey, y: Array | None) -> str:
     raise _ambiguous(_NEVER_NEGATIVE, "'logits', or scale rows to sum to 1")
 
 
-def _infer_flat(survey: Survey, y: Array | None, has_classes: bool) -> str:
+def _infer_flat(survey: PredictionSummary, y: Array | None, has_classes: bool) -> str:
     if not survey.numeric:
         return "labels"
-    truth = None if y is None else len(distinct(y)[0])
+    truth = None if y is None else len(unique_labels(y)[0])
     padded = y is not None and (has_padding(y) if survey.bounded else pads_two_classes(y))
     if truth == 3 and padded:  # Two classes and padding must not pass for regression.
         truth = 2
@@ -150,7 +151,7 @@ def _infer_flat(survey: Survey, y: Array | None, has_classes: bool) -> str:
     return "values"
 
 
-def _check(survey: Survey, kind: str) -> None:
+def _check(survey: PredictionSummary, kind: str) -> None:
     if kind != "labels" and not survey.numeric:
         raise InputError(f"{kind.capitalize()} must be numbers.", "Set the kind to 'labels'.")
     if survey.wide and kind in ("labels", "values"):

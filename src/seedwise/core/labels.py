@@ -13,10 +13,10 @@ _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0*)?")
 _BOOLEANS = {"true": "1", "false": "0"}
 
 
-def key(label: object) -> str:
+def label_key(label: object) -> str:
     """The text by which two labels count as the same. Leading zeros are part of a name.
 
-    >>> [key(label) for label in (1, 1.0, "1.0", True, "007", "cat")]
+    >>> [label_key(label) for label in (1, 1.0, "1.0", True, "007", "cat")]
     ['1', '1', '1', '1', '007', 'cat']
     """
     if isinstance(label, float | np.floating) and float(label).is_integer():
@@ -26,54 +26,56 @@ def key(label: object) -> str:
     return whole[1] if whole else _BOOLEANS.get(text.lower(), text)
 
 
-def distinct(values: Array) -> tuple[list[Any], Array]:
+def unique_labels(values: Array) -> tuple[list[Any], Array]:
     """The distinct values as Python objects, and each value's position among them."""
     if values.dtype != object:
         found, codes = np.unique(values, return_inverse=True)
         return found.tolist(), codes.reshape(values.shape)
     seen: dict[object, int] = {}
     codes = np.fromiter((seen.setdefault(v, len(seen)) for v in values.flat), np.intp, values.size)
-    return [plain(value) for value in seen], codes.reshape(values.shape)
+    return [plain_label(value) for value in seen], codes.reshape(values.shape)
 
 
-def spelled_alike(cells: Array) -> Array:
+def unify_spellings(cells: Array) -> Array:
     """Text in which each label has one spelling, the shortest that it had.
 
-    >>> spelled_alike(np.array(["1.0", "1", "2.0", "01"], object)).tolist()
+    >>> unify_spellings(np.array(["1.0", "1", "2.0", "01"], object)).tolist()
     ['1', '1', '2.0', '01']
     """
-    found, codes = distinct(cells)
-    shortest = {key(cell): cell for cell in sorted(found, key=lambda c: (len(c), c), reverse=True)}
-    return np.asarray(np.array([shortest[key(cell)] for cell in found], object)[codes])
+    found, codes = unique_labels(cells)
+    shortest = {
+        label_key(cell): cell for cell in sorted(found, key=lambda c: (len(c), c), reverse=True)
+    }
+    return np.asarray(np.array([shortest[label_key(cell)] for cell in found], object)[codes])
 
 
-def plain(value: Any) -> Any:
+def plain_label(value: Any) -> Any:
     """A label as a string or a Python number, which JSON can hold."""
     value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
-    return value if isinstance(value, str | int | float) else key(value)
+    return value if isinstance(value, str | int | float) else label_key(value)
 
 
-def ordered(labels: Iterable[Any]) -> tuple[Any, ...]:
+def sort_labels(labels: Iterable[Any]) -> tuple[Any, ...]:
     """One label for each key, numbers before text, in scikit-learn's order."""
     by_key: dict[str, Any] = {}
     for label in labels:
-        by_key.setdefault(key(label), plain(label))
+        by_key.setdefault(label_key(label), plain_label(label))
     return tuple(sorted(by_key.values(), key=lambda label: (not isinstance(label, Real), label)))
 
 
-def positions(values: Array, labels: Sequence[Any]) -> Array:
+def label_positions(values: Array, labels: Sequence[Any]) -> Array:
     """Where each value stands in ``labels``, or -1.
 
-    >>> positions(np.array(["1.0", "0", "7"]), [0, 1]).tolist()
+    >>> label_positions(np.array(["1.0", "0", "7"]), [0, 1]).tolist()
     [1, 0, -1]
     """
-    index = {key(label): position for position, label in enumerate(labels)}
-    found, codes = distinct(values)
-    table = [index.get(key(value), -1) for value in found]
+    index = {label_key(label): position for position, label in enumerate(labels)}
+    found, codes = unique_labels(values)
+    table = [index.get(label_key(value), -1) for value in found]
     return np.array(table, dtype=np.min_scalar_type(-len(labels) - 1))[codes]
 
 
-def gaps(values: Array) -> Array:
+def is_missing(values: Array) -> Array:
     """Which entries are missing, or are numbers that are not finite."""
     if values.dtype.kind == "f":
         return np.asarray(~np.isfinite(values))
@@ -89,6 +91,6 @@ def is_masked(values: object) -> bool:
     return isinstance(values, np.ma.MaskedArray) and bool(np.ma.getmask(values).any())
 
 
-def natural(name: str) -> list[str | int]:
+def natural_sort_key(name: str) -> list[str | int]:
     """A sort key that puts ``model_10`` after ``model_2``."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from seedwise.core import frames, truth
-from seedwise.core.decisions import Decider, Threshold
+from seedwise.core.decisions import DecisionRule, Scoring, Threshold
 from seedwise.core.errors import InputError, check_choice
 from seedwise.core.inputs import check_predictions
-from seedwise.core.kinds import Survey, resolve_kind, row_blocks
-from seedwise.core.labels import distinct, is_masked
+from seedwise.core.kinds import PredictionSummary, resolve_kind, row_blocks
+from seedwise.core.labels import is_masked, unique_labels
+from seedwise.core.lazy_models import LazyModels
 from seedwise.core.results import Finding
-from seedwise.core.shelf import Shelf
-from seedwise.core.types import Array, Estimator, Label, Location, Metric
-from seedwise.core.words import counted, listed
+from seedwise.core.types import Array, Label, Location, Metric, Model
+from seedwise.display.text import format_list, pluralise
 
-MOST_MEMBERS = 2000
+MAX_MEMBERS = 2000
 
 
 class Pool:
@@ -57,7 +57,7 @@ class Pool:
         ids: Any = None,
         *,
         groups: Any = None,
-        models: Sequence[Estimator] | None = None,
+        models: Sequence[Model] | None = None,
         threshold: Threshold | None = None,
         positive: Label | None = None,
         metric: Metric | None = None,
@@ -76,12 +76,12 @@ class Pool:
         self.ids = np.arange(rows) if ids is None else _one_each(ids, rows, "ids")
         self.groups = None if groups is None else _one_each(groups, rows, "groups")
         y = y if ids is None else frames.by_id(y, self.ids, ids is found.ids)
-        self.y = None if y is None else truth.checked_truth(frames.on_cpu(y), self.ids)
-        self.models = models if models is None or isinstance(models, Shelf) else tuple(models)
+        self.y = None if y is None else truth.checked_truth(frames.to_cpu(y), self.ids)
+        self.models = models if models is None or isinstance(models, LazyModels) else tuple(models)
         if self.models is not None and len(self.models) != len(self.members):
             raise InputError("The models and members differ in number.", "Give one model a member.")
 
-        survey = Survey(self.predictions, self.members, self.ids)
+        survey = PredictionSummary(self.predictions, self.members, self.ids)
         has_classes = classes is not None or positive is not None
         self.kind, assumed = resolve_kind(survey, kind, self.y, has_classes)
         if self.kind != "values":
@@ -92,7 +92,7 @@ class Pool:
         if self.kind == "values":
             self.classes = ()
         elif classes is not None:
-            self.classes = truth.checked_classes(list(classes), self.predictions, self.kind)
+            self.classes = truth.check_classes(list(classes), self.predictions, self.kind)
         elif self.kind == "labels":
             self.classes = truth.label_classes(self.predictions, self.y)
         else:
@@ -103,7 +103,7 @@ class Pool:
         if self.y is not None:
             self.target = truth.encoded_truth(self.y, self.kind, self.classes)
         self._source = self._class_codes() if self.kind == "labels" else self.predictions
-        self.decider = Decider(self.kind, self.classes, threshold, positive)
+        self.decision_rule = DecisionRule(self.kind, self.classes, threshold, positive)
         self.metric = metric
         self.varied = varied
         self.findings = tuple(dict.fromkeys([*findings, *assumed]))
@@ -118,11 +118,15 @@ class Pool:
 
     @property
     def threshold(self) -> Threshold | None:
-        return self.decider.threshold
+        return self.decision_rule.threshold
 
     @property
     def positive(self) -> Label | None:
-        return self.decider.positive
+        return self.decision_rule.positive
+
+    @property
+    def scoring(self) -> Scoring:
+        return Scoring(self.threshold, self.positive, self.metric)
 
     @property
     def has_probabilities(self) -> bool:
@@ -134,9 +138,9 @@ class Pool:
         kind = {"multilabel": "multi-label scores", "values": "regression values"}.get(
             self.kind, self.kind
         )
-        holds = f"{kind} of {listed(self.classes)}" if self.classes else kind
+        holds = f"{kind} of {format_list(self.classes)}" if self.classes else kind
         known = "no truth" if self.y is None else "with truth"
-        return f"{self.n_members} members, {counted(self.n_rows, 'row')}, {holds}, {known}"
+        return f"{self.n_members} members, {pluralise(self.n_rows, 'row')}, {holds}, {known}"
 
     def using(
         self,
@@ -147,7 +151,7 @@ class Pool:
         """The same predictions under another threshold, positive class or metric."""
         other = copy.copy(self)
         other.metric = self.metric if metric is None else metric
-        other.decider = Decider(
+        other.decision_rule = DecisionRule(
             self.kind,
             self.classes,
             self.threshold if threshold is None else threshold,
@@ -198,28 +202,31 @@ class Pool:
             yield part, self.outputs(part if rows is None else rows[part])
 
     def decisions(self) -> Array:
-        """What the decider makes of every member's outputs, in the smallest type that holds it."""
+        """The decision of every member for every row, in the smallest type that holds it."""
         if self.kind == "labels":
             return self._source
         small = np.min_scalar_type(len(self.classes))
-        return np.concatenate([self.decider(b).astype(small) for _, b in self.blocks()], axis=1)
+        return np.concatenate(
+            [self.decision_rule(b).astype(small) for _, b in self.blocks()], axis=1
+        )
 
-    def units(self) -> Array | None:
+    def group_codes(self) -> Array | None:
         """Each row's group as a number, or None where rows are independent."""
-        return None if self.groups is None else distinct(self.groups)[1]
+        return None if self.groups is None else unique_labels(self.groups)[1]
 
     def save(self, path: Location, *, models: bool = True) -> None:
         """Write the pool to one file. Its models go with it unless ``models`` is false."""
-        from seedwise.io.pools import save_pool
+        from seedwise.io.pools import STORED_FIELDS, write_pool
 
-        save_pool(self, path, models=models)
+        fields = {name: getattr(self, name) for name in STORED_FIELDS}
+        write_pool(path, fields | {"models": self.models if models else None})
 
     @staticmethod
     def load(path: Location) -> Pool:
         """Open a saved pool, or the pool of a run folder. No code in the file is run."""
-        from seedwise.io.pools import load_pool
+        from seedwise.io.pools import read_pool
 
-        return load_pool(path)
+        return Pool(**read_pool(path))
 
     def __len__(self) -> int:
         return self.n_members
@@ -241,9 +248,9 @@ def _member_names(members: Sequence[str] | None, count: int) -> tuple[str, ...]:
             f"There is only one member, {names[0]!r}." if names else "There are no members.",
             "Stability is measured between runs: give the predictions of two or more.",
         )
-    if count > MOST_MEMBERS:
+    if count > MAX_MEMBERS:
         raise InputError(
-            f"There are {count:,} members, and the limit is {MOST_MEMBERS:,}.",
+            f"There are {count:,} members, and the limit is {MAX_MEMBERS:,}.",
             "Members come first and rows second: check the order of the axes.",
         )
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
@@ -258,7 +265,7 @@ def _stacked(predictions: Any, members: Sequence[str]) -> Array:
         for name, part in zip(members, predictions, strict=True):
             check_predictions(part, f"The predictions of {name!r}")
         try:
-            parts = [np.asarray(frames.on_cpu(part)) for part in predictions]
+            parts = [np.asarray(frames.to_cpu(part)) for part in predictions]
         except ValueError as error:
             raise InputError(
                 "A member's rows differ in length.", "Give each all classes."
@@ -271,7 +278,7 @@ def _stacked(predictions: Any, members: Sequence[str]) -> Array:
                     "Every member must predict the same rows and classes.",
                 )
         predictions = np.stack(parts)
-    array: Array = np.asanyarray(frames.on_cpu(predictions))
+    array: Array = np.asanyarray(frames.to_cpu(predictions))
     array = array[..., 0] if array.ndim == 3 and array.shape[2] == 1 else array
     if array.ndim not in (2, 3) or array.shape[1] < 2 or array.size == 0:
         raise InputError(

@@ -6,11 +6,11 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from seedwise.core.types import Array, Location
+from seedwise.core.types import Array
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,35 +105,34 @@ class Record:
         return "\n  ".join([f"{type(self).__name__}:", *lines])
 
     def _repr_html_(self) -> str:
-        from seedwise.reporting.html import notebook_view
+        from seedwise.display.html import notebook_view
 
         return notebook_view(self)
 
 
 class Plotted:
-    """For records that a picture helps."""
+    """A result that can be drawn. Subclasses implement ``_draw``."""
+
+    _figure_size: ClassVar[tuple[float, float] | None] = None
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw on ``ax``, or on a new figure, and return the axes."""
-        from seedwise.reporting.plots import plot
+        """Draw the result.
 
-        return plot(self, ax)
+        Args:
+            ax: The axes to draw on. By default, those of a new figure.
 
+        Returns:
+            The axes.
+        """
+        if ax is None:
+            from matplotlib import pyplot
 
-class Paged:
-    """For records that have a report of their own."""
+            ax = pyplot.subplots(layout="constrained", figsize=self._figure_size)[1]
+        self._draw(ax)
+        return ax
 
-    def to_html(self) -> str:
-        """One page that needs no other file and runs no script."""
-        from seedwise.reporting.pages import page
-
-        return page(self)
-
-    def save(self, path: Location) -> None:
-        """Write the page, or ``to_dict()`` if the name ends in ``.json``."""
-        from seedwise.reporting.pages import save
-
-        save(self, path)
+    def _draw(self, ax: Axes) -> None:
+        raise NotImplementedError
 
 
 def _exported_fields(record: Any) -> dict[str, Any]:

@@ -6,10 +6,18 @@ from typing import Any
 import numpy as np
 
 from seedwise.core.errors import InputError
-from seedwise.core.labels import distinct, gaps, is_masked, key, ordered, plain, positions
+from seedwise.core.labels import (
+    is_masked,
+    is_missing,
+    label_key,
+    label_positions,
+    plain_label,
+    sort_labels,
+    unique_labels,
+)
 from seedwise.core.results import Finding
 from seedwise.core.types import Array, Label
-from seedwise.core.words import counted, listed
+from seedwise.display.text import format_list, pluralise
 
 PADDING = -100
 """The target that PyTorch's losses ignore by default, and that Hugging Face pads labels with."""
@@ -27,7 +35,7 @@ def padding_cause(subject: str) -> str:
 def has_padding(labels: Array) -> bool:
     if labels.dtype.kind in "biuf":
         return labels.dtype.kind in "if" and bool((labels == PADDING).any())
-    return key(PADDING) in map(key, distinct(labels)[0])
+    return label_key(PADDING) in map(label_key, unique_labels(labels)[0])
 
 
 def check_no_padding(labels: Array, subject: str, remedy: str = "Leave those rows out.") -> None:
@@ -46,7 +54,7 @@ def pads_two_classes(y: Array) -> bool:
 
 def check_padding(y: Array | None, predicted: Array | None, classes: Any) -> None:
     """Refuse padding in a classifier's truth or predicted labels, unless it is a named class."""
-    if classes is not None and key(PADDING) in map(key, classes):
+    if classes is not None and label_key(PADDING) in map(label_key, classes):
         return
     for labels, subject in ((y, "The truth holds"), (predicted, "The predictions hold")):
         if labels is not None:
@@ -63,7 +71,7 @@ def checked_truth(y: Any, ids: Array) -> Array:
             "Give one true answer for each predicted row.",
         )
     masked = y.mask.reshape(truth.shape) if is_masked(y) else False
-    if (missing := gaps(truth) | masked).any():
+    if (missing := is_missing(truth) | masked).any():
         raise InputError(
             f"The truth is missing for row {ids[np.argwhere(missing)[0][0]]}.",
             "Drop rows without a true answer, or leave the truth out.",
@@ -82,14 +90,15 @@ def checked_truth(y: Any, ids: Array) -> Array:
 
 def label_classes(predictions: Array, y: Array | None) -> tuple[Label, ...]:
     """Every label that a member predicts or the truth holds."""
-    predicted = ordered(label for member in predictions for label in distinct(member)[0])
-    true = () if y is None or y.ndim == 2 else ordered(distinct(y)[0])
-    if true and not {*map(key, true)} & {*map(key, predicted)}:
+    predicted = sort_labels(label for member in predictions for label in unique_labels(member)[0])
+    true = () if y is None or y.ndim == 2 else sort_labels(unique_labels(y)[0])
+    if true and not {*map(label_key, true)} & {*map(label_key, predicted)}:
         raise InputError(
-            f"The members predict {listed(predicted)}, but the truth holds {listed(true)}.",
+            f"The members predict {format_list(predicted)}, but the truth holds "
+            f"{format_list(true)}.",
             "Use the same labels in both.",
         )
-    return ordered([*true, *predicted])
+    return sort_labels([*true, *predicted])
 
 
 def column_classes(
@@ -98,44 +107,46 @@ def column_classes(
     """The classes that unnamed columns stand for, as far as the truth can tell."""
     width = predictions.shape[2] if predictions.ndim == 3 else 2
     if y is None and predictions.ndim == 2 and positive is not None:
-        return (opposite(positive), plain(positive)), []
+        return (other_class_name(positive), plain_label(positive)), []
     if y is None or y.ndim == 2:
         return tuple(range(width)), []
-    true = ordered(distinct(y)[0])
-    keys, numbers = {*map(key, true)}, {*map(str, range(width))}
+    true = sort_labels(unique_labels(y)[0])
+    keys, numbers = {*map(label_key, true)}, {*map(str, range(width))}
     if len(true) != width:
         if keys <= numbers and ("0" in keys or width == 2):
             return tuple(range(width)), []
         raise InputError(
-            f"The predictions cover {counted(width, 'class')}, but the truth holds "
-            f"{counted(len(true), 'label')}: {listed(true)}.",
+            f"The predictions cover {pluralise(width, 'class')}, but the truth holds "
+            f"{pluralise(len(true), 'label')}: {format_list(true)}.",
             "Name the class of each column, in order, with classes (--classes).",
         )
     if predictions.ndim == 2 and positive is not None:
-        return tuple(sorted(true, key=lambda label: key(label) == key(positive))), []
+        return tuple(sorted(true, key=lambda label: label_key(label) == label_key(positive))), []
     if keys == numbers:
-        return tuple(sorted(true, key=lambda label: int(key(label)))), []
+        return tuple(sorted(true, key=lambda label: int(label_key(label)))), []
     reading = (
-        f"The columns have no class names, so they were read in sorted order: {listed(true)}."
+        f"The columns have no class names, so they were read in sorted order: {format_list(true)}."
         if predictions.ndim == 3
         else f"The single score was read as that of {true[1]!r}."
     )
     return true, [Finding("class_order", reading, "If that is wrong, give classes (--classes).")]
 
 
-def opposite(label: Label) -> Label:
+def other_class_name(label: Label) -> Label:
     """A name for the other one of two classes."""
-    return {"0": 1, "1": 0}.get(key(label), f"not {label}")
+    return {"0": 1, "1": 0}.get(label_key(label), f"not {label}")
 
 
-def checked_classes(classes: Sequence[Any], predictions: Array, kind: str) -> tuple[Label, ...]:
-    named = tuple(map(plain, classes))
+def check_classes(classes: Sequence[Any], predictions: Array, kind: str) -> tuple[Label, ...]:
+    named = tuple(map(plain_label, classes))
     width = predictions.shape[2] if predictions.ndim == 3 else 2
-    if len({*map(key, named)}) != len(named):
-        raise InputError(f"The classes {listed(named)} repeat a name.", "Name each class once.")
+    if len({*map(label_key, named)}) != len(named):
+        raise InputError(
+            f"The classes {format_list(named)} repeat a name.", "Name each class once."
+        )
     if kind != "labels" and len(named) != width:
         raise InputError(
-            f"There are {counted(len(named), 'class name')} for {counted(width, 'class')}.",
+            f"There are {pluralise(len(named), 'class name')} for {pluralise(width, 'class')}.",
             "Give one name for each column, or two names for a single score.",
         )
     return named
@@ -143,11 +154,12 @@ def checked_classes(classes: Sequence[Any], predictions: Array, kind: str) -> tu
 
 def class_codes(labels: Array, classes: Sequence[Label], whose: str) -> Array:
     """Each label's position among the classes."""
-    codes = positions(labels, classes)
+    codes = label_positions(labels, classes)
     if (codes < 0).any():
         raise InputError(
-            f"{whose} holds {listed(distinct(labels[codes < 0])[0])}, but the classes are "
-            f"{listed(classes)}.",
+            f"{whose} holds {format_list(unique_labels(labels[codes < 0])[0])}, but the "
+            "classes are "
+            f"{format_list(classes)}.",
             "Name the classes as the labels do, with classes (--classes).",
         )
     return codes
@@ -166,7 +178,7 @@ def encoded_truth(y: Array, kind: str, classes: Sequence[Label]) -> Array:
         return class_codes(y, classes, "The truth")
     if y.shape[1:] != (len(classes),):
         raise InputError(
-            f"The predictions cover {counted(len(classes), 'class')}, but the truth has shape "
+            f"The predictions cover {pluralise(len(classes), 'class')}, but the truth has shape "
             f"{y.shape}.",
             "Give one column of 0 and 1 for each class.",
         )

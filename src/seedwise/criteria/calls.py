@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array
-from seedwise.core.words import listed
 from seedwise.criteria import bayes, linear
 from seedwise.criteria.designs import Design, checked, targets
 from seedwise.criteria.factorisation import Factorisation
 from seedwise.criteria.records import Criterion, LeaveOneOut
+from seedwise.display.text import format_list
 
 if TYPE_CHECKING:
     from seedwise.criteria.networks.solver import Interpolator
@@ -35,7 +35,9 @@ def factorise(
         ridge: For those two, a penalty on the squared weights. A model brings its own.
     """
     if unknown:
-        raise InputError(f"A linear or kernel model takes no {listed(unknown)}.", "Leave it out.")
+        raise InputError(
+            f"A linear or kernel model takes no {format_list(unknown)}.", "Leave it out."
+        )
     if isinstance(model, Factorisation):
         if ridge or any(given is not None for given in (X, y, features, gram)):
             raise InputError("A factorisation already has its rows and ridge.", "Give it alone.")

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from seedwise.core.errors import InputError, first_line
-from seedwise.core.labels import gaps
+from seedwise.core.labels import is_missing
 from seedwise.core.memory import check_memory
 from seedwise.core.types import Array
 
@@ -98,7 +98,7 @@ def targets(y: Any, classifier: bool = False) -> Array:
     if not y.ndim or not y.size:
         raise InputError("There is no target.", "Give y, with one entry a row.")
     y = y[:, 0] if y.shape[1:] == (1,) else y
-    if gaps(y).any():
+    if is_missing(y).any():
         raise InputError("Some targets are missing or infinite.", "Leave those rows out.")
     y = np.array(y.tolist()) if y.dtype == object else y
     if y.ndim == 1 and (classifier or y.dtype.kind not in "iuf"):

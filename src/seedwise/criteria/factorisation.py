@@ -10,8 +10,8 @@ from scipy import linalg
 from seedwise.core.errors import InputError
 from seedwise.core.results import Finding
 from seedwise.core.types import Array
-from seedwise.core.words import counted
 from seedwise.criteria.designs import Design, check_decomposition
+from seedwise.display.text import pluralise
 
 _DOUBLE = float(np.finfo(float).eps)
 _SPARE = 0.01  # A ridge that leaves under this share of the rows unfitted is mere jitter.
@@ -127,7 +127,7 @@ def merged_targets(targets: Array, place: Array) -> tuple[Array, Finding]:
     np.add.at(means, place, targets / np.bincount(place)[place, None])
     clash = "" if np.allclose(means[place], targets) else ", and targets that clash were averaged"
     message = (
-        f"{counted(len(place) - len(means), 'duplicate row')} counted as the first copy{clash}."
+        f"{pluralise(len(place) - len(means), 'duplicate row')} counted as the first copy{clash}."
     )
     return means, Finding("duplicates", message, "Copies are left out together.")
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from seedwise.core.errors import InputError
 from seedwise.core.results import Finding, Plotted, Record, Table
-from seedwise.core.words import number
 from seedwise.criteria import calls, linear
+from seedwise.display.text import number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _NETWORKS = Finding(
     "networks",
@@ -42,6 +45,13 @@ class Ranking(Record, Plotted):
                     f"Of the {count} on the scale of {row['scale']}, {row['name']} is best."
                 )
         return sentences
+
+    _figure_size = (9, 4.5)
+
+    def _draw(self, ax: "Axes") -> None:
+        from seedwise.criteria.plots import ranking
+
+        ranking(self, ax)
 
 
 def rank(candidates: Any, X: Any, y: Any) -> Ranking:

@@ -7,7 +7,7 @@ import numpy as np
 
 from seedwise.core.results import UNEXPORTED, Finding, Record, Table
 from seedwise.core.types import Array
-from seedwise.core.words import listed, number
+from seedwise.display.text import format_list, number
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -84,5 +84,5 @@ class LeaveOneOut(Record):
     def verdict(self) -> list[str]:
         return [
             f"The leave-one-out mean squared error is {number(self.value)}.",
-            f"The most influential rows are {listed(self.rows['row'][:5].tolist())}.",
+            f"The most influential rows are {format_list(self.rows['row'][:5].tolist())}.",
         ]

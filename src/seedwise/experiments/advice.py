@@ -6,7 +6,7 @@ from typing import Any
 
 from seedwise.core.causes import SOURCES
 from seedwise.core.results import Finding, Table
-from seedwise.core.words import number, percent, spoken
+from seedwise.display.text import humanise, number, percent
 
 _Row = Mapping[str, Any]
 
@@ -125,8 +125,8 @@ def _cost(cure: _Row, metric: str | None) -> str:
     if metric is None:
         return time
     if cure["score_change_low"] <= 0 <= cure["score_change_high"]:
-        return f"{time}, with no measurable change in {spoken(metric)}"
-    return f"{time}, with {cure['score_change']:+.2g} in {spoken(metric)}"
+        return f"{time}, with no measurable change in {humanise(metric)}"
+    return f"{time}, with {cure['score_change']:+.2g} in {humanise(metric)}"
 
 
 def _joined(words: list[str], last: str) -> str:

@@ -4,18 +4,20 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from seedwise.core.confidence import margin, standard_error
 from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError, check_choice
-from seedwise.core.frames import on_cpu
-from seedwise.core.labels import distinct
+from seedwise.core.frames import to_cpu
+from seedwise.core.labels import unique_labels
 from seedwise.core.pool import Pool
-from seedwise.core.results import UNEXPORTED, Finding, Interval, Paged, Plotted, Record, Table
-from seedwise.core.types import Array, Estimator, Label, Metric
-from seedwise.core.words import number, percent, spoken
+from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Table
+from seedwise.core.seeds import derive_seed
+from seedwise.core.types import Array, Label, Metric, Model
+from seedwise.display.text import humanise, number, percent
 from seedwise.experiments.figures import (
     columns,
     measure_for,
@@ -24,9 +26,8 @@ from seedwise.experiments.figures import (
     table_of,
 )
 from seedwise.experiments.reruns import STRATEGIES, Rerun, timed
-from seedwise.learners.outputs import aligned, kind_of, predict
-from seedwise.learners.settings import derived_seed
-from seedwise.measure.intervals import margin, standard_error
+from seedwise.io.reports import PagedRecord
+from seedwise.learners.common.outputs import align_classes, kind_of, predict
 from seedwise.measure.metrics import LOG_LOSS, Measure
 from seedwise.measure.scores import Scorer
 from seedwise.training.data import Data
@@ -35,13 +36,16 @@ from seedwise.training.members import plan
 from seedwise.training.pooling import classes_of, judged
 from seedwise.training.variation import SUBSAMPLE
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 CONDITIONS = {"seed": "another seed", "data": f"{1 - SUBSAMPLE:.0%} of the rows changed too"}
 _AS_IN_TRAIN = {"seed": "seed", "data": "subsample"}
 FIGURES = ("variance", "flip_rate", "score", "log_loss", "train_seconds", "predict_seconds")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Audit(Record, Plotted, Paged):
+class Audit(PagedRecord, Plotted):
     """Each way to get a model, repeated from scratch and compared on the test rows.
 
     Attributes:
@@ -78,14 +82,26 @@ class Audit(Record, Plotted, Paged):
             low, high = sorted(sign * student[f"score_change_{end}"] for end in ("low", "high"))
             how = "better" if low > 0 else "worse" if high < 0 else "not measurably different"
             sentences.append(
-                f"The student's {spoken(self.metric)} is {number(student['score'])} against a "
+                f"The student's {humanise(self.metric)} is {number(student['score'])} against a "
                 f"plain fit's {number(rows['seed', 'plain']['score'])}, which is {how}."
             )
         return sentences
 
+    _figure_size = (8, 5.4)
+
+    def _draw(self, ax: "Axes") -> None:
+        from seedwise.experiments.plots import strategies
+
+        strategies(self, ax)
+
+    def to_html(self) -> str:
+        from seedwise.experiments.pages import audit_page
+
+        return audit_page(self)
+
 
 def audit(
-    model: Estimator | Callable[[int], Estimator],
+    model: Model | Callable[[int], Model],
     X: Any,
     y: Any,
     test: tuple[Any, Any],
@@ -125,7 +141,7 @@ def audit(
             "An audit needs labelled test rows, and three repeats or more.",
             "Give test=(X_test, y_test), and repeats=3 at least.",
         )
-    X, y, test = on_cpu((X, y, test))
+    X, y, test = to_cpu((X, y, test))
     y, tell = np.asarray(y), progress or (lambda done: None)
     example = plan(model, 1, seed)[0].model
     data = Data.checked(example, X, y, test, fit_params, sample_weight)
@@ -134,7 +150,7 @@ def audit(
     if unscored:
         raise InputError(unscored[0].message, unscored[0].advice)
     X_test, y_test, metric = split.data.holdout, split.y, deciding["metric"]
-    together = None if groups[0] is None else distinct(np.asarray(groups[0]))[1]
+    together = None if groups[0] is None else unique_labels(np.asarray(groups[0]))[1]
     if together is not None and data.queries is not None:
         together = together[data.queries.first_rows]
     whole = Rerun(model, replace(data, holdout=None), n, seed, seed, n_jobs, together, deciding)
@@ -143,7 +159,7 @@ def audit(
     missing: dict[str, str] = {}
     for done, (varied, repeat) in enumerate((v, r) for v in CONDITIONS for r in range(repeats)):
         tell(done)
-        rerun = replace(whole, seed=derived_seed(seed, repeat, varied == "data", 7))
+        rerun = replace(whole, seed=derive_seed(seed, repeat, varied == "data", 7))
         if varied == "data":
             order = np.random.default_rng(rerun.seed).permutation(data.size)
             rerun = rerun.on(np.sort(order[: round(SUBSAMPLE * data.size)]))
@@ -154,7 +170,11 @@ def audit(
             kind = kind_of(made, y)
             classes = classes_of(kind, y, y_test)
             said, quickest = _predicted(made, X_test, kind)
-            said = aligned(said, made.classes_, classes or ()) if kind == "probabilities" else said
+            said = (
+                align_classes(said, made.classes_, classes or ())
+                if kind == "probabilities"
+                else said
+            )
             results[varied, name].append((said, seconds, quickest))
             if name == "plain" and not done:
                 first = Pool([said, said], y_test, kind, classes, groups=split.groups, **deciding)
@@ -190,7 +210,7 @@ def audit(
     )
 
 
-def _predicted(model: Estimator, X: Any, kind: str) -> tuple[Array, float]:
+def _predicted(model: Model, X: Any, kind: str) -> tuple[Array, float]:
     runs = [timed(lambda: predict(model, X, kind)) for _ in range(3)]
     return runs[0][0], min(seconds for _, seconds in runs)
 

@@ -8,8 +8,8 @@ import numpy as np
 from seedwise.core.pool import Pool
 from seedwise.core.results import Interval, Table
 from seedwise.core.types import Metric
-from seedwise.measure.intervals import Estimate, Figure
-from seedwise.measure.metrics import ACCURACY, Measure, resolve
+from seedwise.measure.intervals import Estimate, Statistic
+from seedwise.measure.metrics import ACCURACY, Measure, resolve_metric
 from seedwise.measure.scores import Scorer
 from seedwise.measure.spread import spread_of
 
@@ -18,12 +18,12 @@ _UNMEASURED = (np.nan, Interval(np.nan, np.nan, ""))
 
 def measure_for(metric: Metric | None, kind: str) -> Measure:
     """In an experiment, a classifier's default is accuracy and not log loss."""
-    return ACCURACY if metric is None and kind != "values" else resolve(metric, kind)
+    return ACCURACY if metric is None and kind != "values" else resolve_metric(metric, kind)
 
 
-def spread_figures(pool: Pool) -> dict[str, Figure]:
+def spread_figures(pool: Pool) -> dict[str, Statistic]:
     """The variance, the rmse and, where rows are decided, the flip rate."""
-    spread, units = spread_of(pool).estimates, pool.units()
+    spread, units = spread_of(pool).estimates, pool.group_codes()
     variance, rmse = spread["variance"], spread["rmse"]
     found = {
         "variance": (variance.value, variance.size_interval(units, spread=True)),
@@ -34,22 +34,22 @@ def spread_figures(pool: Pool) -> dict[str, Figure]:
     return found
 
 
-def variance_left(pool: Pool, baseline: Pool) -> dict[str, Figure]:
+def variance_left(pool: Pool, baseline: Pool) -> dict[str, Statistic]:
     """``left``: one pool's variance as a share of another's, if that has any."""
     own, other = (spread_of(p).estimates["variance"] for p in (pool, baseline))
     if not other.value:
         return {}
-    return {"left": (own.value / other.value, own.over(other).size_interval(pool.units()))}
+    return {"left": (own.value / other.value, own.over(other).size_interval(pool.group_codes()))}
 
 
-def paired_change(pool: Pool, baseline: Pool, measure: Measure) -> Figure:
+def paired_change(pool: Pool, baseline: Pool, measure: Measure) -> Statistic:
     """The difference in mean score on the same rows, allowing for both rows and repeats."""
     own, other = (Scorer(p, measure).overall.mean for p in (pool, baseline))
-    change = Estimate(own.rows - other.rows, own.without - other.without)
+    change = Estimate(own.rows - other.rows, own.jackknife - other.jackknife)
     return change.value, change.plain_interval(None)
 
 
-def columns(found: Mapping[str, Figure], names: Iterable[str]) -> dict[str, float]:
+def columns(found: Mapping[str, Statistic], names: Iterable[str]) -> dict[str, float]:
     """Each figure with the ends of its interval, and NaN for one that was not measured."""
     cells: dict[str, float] = {}
     for name in names:

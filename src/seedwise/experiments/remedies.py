@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from seedwise.core.types import Estimator
-from seedwise.learners.positions import needs_row_order
-from seedwise.learners.settings import remedy_names, with_remedy
+from seedwise.core.types import Model
+from seedwise.learners.common.positions import needs_row_order
+from seedwise.learners.common.settings import remedy_names, with_remedy
 from seedwise.ship.estimators import StableClassifier, StableRegressor
 from seedwise.training.fitting import Task
 from seedwise.training.members import Member
@@ -33,7 +33,7 @@ class Remedy:
         return [Task([self.applied(member)]) for member in members if member.name in names]
 
 
-def remedies_for(model: Estimator, kind: str, n: int) -> Iterator[Remedy]:
+def remedies_for(model: Model, kind: str, n: int) -> Iterator[Remedy]:
     """Those that could change this model, cheapest first."""
     in_any_order = not needs_row_order(model)
     if in_any_order:
@@ -62,7 +62,7 @@ def _with_settings(name: str, member: Member) -> Member:
     return replace(member, model=with_remedy(member.model, name)[0])
 
 
-def _pooled(stable: Callable[..., Estimator], member: Member) -> Member:
+def _pooled(stable: Callable[..., Model], member: Member) -> Member:
     return replace(member, model=stable(member.model, random_state=member.seed, n_jobs=1))
 
 

@@ -9,17 +9,18 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from seedwise.core.containers import take_rows
 from seedwise.core.errors import InputError
+from seedwise.core.hashing import in_holdout, row_hashes
 from seedwise.core.pool import Pool
-from seedwise.core.types import Array, Estimator
-from seedwise.learners.settings import derived_seed
-from seedwise.ship.materials import Materials
-from seedwise.ship.select import select
-from seedwise.ship.strategy import check_strategy_fits, ship, train_on_all
-from seedwise.training.containers import taken
+from seedwise.core.seeds import derive_seed
+from seedwise.core.types import Array, Model
+from seedwise.ship.distillation.inputs import DistillationInputs
+from seedwise.ship.selection.select import select
+from seedwise.ship.stable import train_on_all
+from seedwise.ship.strategy import check_strategy_fits, ship
 from seedwise.training.data import Data
 from seedwise.training.fitting import fit_alone
-from seedwise.training.hashing import held_out, row_hashes
 from seedwise.training.holdouts import Split
 from seedwise.training.members import plan
 from seedwise.training.train import checked_plan, train_pool
@@ -39,7 +40,7 @@ _T = TypeVar("_T")
 class Made(NamedTuple):
     """A model and the seconds that it took; or the reason that there is none."""
 
-    model: Estimator | str
+    model: Model | str
     seconds: float = 0.0
 
 
@@ -67,7 +68,7 @@ class Rerun:
 
     def models(self, strategies: Collection[str]) -> Iterator[tuple[str, Made]]:
         makers: dict[str, Callable[[], Made]] = {
-            "plain": lambda: self._single(derived_seed(self.seed, 1)),
+            "plain": lambda: self._single(derive_seed(self.seed, 1)),
             "pinned": lambda: self._single(self.pinned_seed),
             "best": self._best,
             "central": lambda: self._shipped("central"),
@@ -77,13 +78,13 @@ class Rerun:
         return ((name, makers[name]()) for name in STRATEGIES if name in strategies)
 
     def _single(self, seed: int) -> Made:
-        data = replace(self.data, holdout=taken(self.data.inputs, np.arange(2)))
+        data = replace(self.data, holdout=take_rows(self.data.inputs, np.arange(2)))
         fitted, seconds = timed(lambda: fit_alone(plan(self.model, 1, seed)[0], data))
         return Made(fitted.model, seconds)
 
     def _best(self) -> Made:
         keys = np.arange(self.data.size) if self.groups is None else self.groups
-        aside = held_out(row_hashes({str(self.seed): keys}), _VALIDATION)
+        aside = in_holdout(row_hashes({str(self.seed): keys}), _VALIDATION)
         rest, validation = (self.data.on(np.flatnonzero(side)) for side in (~aside, aside))
         queries = None if validation.queries is None else validation.queries.of_row
         split = Split(replace(rest, holdout=validation.inputs), validation.y, groups=queries)
@@ -94,9 +95,11 @@ class Rerun:
         return Made(select(pool, "best").model, seconds)
 
     @cached_property
-    def _materials(self) -> Materials:
+    def _materials(self) -> DistillationInputs:
         weights = self.data.row_weights(plan(self.model, 1, self.seed)[0].model)
-        return Materials(self.data.inputs, sample_weight=weights, seed=self.seed, y=self.data.y)
+        return DistillationInputs(
+            self.data.inputs, sample_weight=weights, seed=self.seed, y=self.data.y
+        )
 
     @cached_property
     def _pool(self) -> tuple[Pool, float]:

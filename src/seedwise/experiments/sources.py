@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from seedwise.core.causes import SOURCES
 from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError, check_choice
-from seedwise.core.frames import on_cpu
+from seedwise.core.frames import to_cpu
 from seedwise.core.pool import Pool
-from seedwise.core.results import UNEXPORTED, Finding, Paged, Plotted, Record, Table
-from seedwise.core.types import Estimator, Label, Metric
+from seedwise.core.results import UNEXPORTED, Finding, Plotted, Table
+from seedwise.core.types import Label, Metric, Model
 from seedwise.experiments import advice
 from seedwise.experiments.figures import (
     columns,
@@ -24,7 +24,8 @@ from seedwise.experiments.figures import (
 )
 from seedwise.experiments.remedies import Remedy, remedies_for
 from seedwise.experiments.trials import Bench, Trial
-from seedwise.learners.streams import STREAMS, streams_of
+from seedwise.io.reports import PagedRecord
+from seedwise.learners.common.streams import STREAMS, streams_of
 from seedwise.measure.metrics import Measure
 from seedwise.measure.scores import Scorer
 from seedwise.training.data import Data
@@ -34,14 +35,17 @@ from seedwise.training.members import Member
 from seedwise.training.pooling import judged
 from seedwise.training.train import checked_plan
 from seedwise.training.variation import THREAD_COUNTS, varied
-from seedwise.training.workers import Crew
+from seedwise.training.workers import Executor
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _SPREAD = ("variance", "rmse", "flip_rate")
 _CURED = ("left", *_SPREAD, "score_change")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Sources(Record, Plotted, Paged):
+class Sources(PagedRecord, Plotted):
     """How much a model changes when one thing about its training does.
 
     Sources do not add up: a learner that amplifies any nudge shows much the same figure for each.
@@ -74,9 +78,21 @@ class Sources(Record, Plotted, Paged):
     def verdict(self) -> list[str]:
         return advice.verdict(self.table, self.remedies)
 
+    _figure_size = (8, 3.6)
+
+    def _draw(self, ax: "Axes") -> None:
+        from seedwise.experiments.plots import causes
+
+        causes(self, ax)
+
+    def to_html(self) -> str:
+        from seedwise.experiments.pages import sources_page
+
+        return sources_page(self)
+
 
 def sources(
-    model: Estimator | Callable[[int], Estimator],
+    model: Model | Callable[[int], Model],
     X: Any,
     y: Any,
     holdout: Any,
@@ -107,7 +123,7 @@ def sources(
         metric: By default accuracy, or for regression the loss that the model minimises.
         progress: Called with the number of runs finished, and the number planned so far.
     """
-    members, (X, y, holdout) = checked_plan(model, n, seed), on_cpu((X, y, holdout))
+    members, (X, y, holdout) = checked_plan(model, n, seed), to_cpu((X, y, holdout))
     if not repeats >= 2:
         raise InputError(f"There are {repeats} repeats.", "Give two or more.")
     data = Data.checked(members[0].model, X, y, holdout, fit_params, sample_weight)
@@ -115,7 +131,7 @@ def sources(
     split, deciding, unscored = judged(members[0].model, split, threshold, positive, metric)
     repeats = min(repeats, n)
 
-    with Crew(split.data, n_jobs, pools=len(SOURCES)) as crew:
+    with Executor(split.data, n_jobs, pools=len(SOURCES)) as crew:
         bench = Bench(crew, split, deciding, progress or (lambda done, planned: None))
         rerun = _rerun(bench, members[:repeats])
         kind = rerun.pool.kind

@@ -10,9 +10,9 @@ from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.training.fitting import Failure, Fitted, Task
 from seedwise.training.holdouts import Split
-from seedwise.training.pooling import pooled, survivors
+from seedwise.training.pooling import pooled, split_failures
 from seedwise.training.train import NEGLIGIBLE
-from seedwise.training.workers import Crew
+from seedwise.training.workers import Executor
 
 _Key = TypeVar("_Key")
 
@@ -34,7 +34,7 @@ class Trial:
 class Bench:
     """Runs trials, and counts their members for a progress bar."""
 
-    crew: Crew
+    crew: Executor
     split: Split
     deciding: Mapping[str, Any]
     progress: Callable[[int, int], None]
@@ -63,7 +63,7 @@ class Bench:
 
     def _trial(self, outcomes: Mapping[str, Fitted | Failure], varied: str) -> Trial | InputError:
         try:
-            fitted, findings = survivors(outcomes, self.split.data.y)
+            fitted, findings = split_failures(outcomes, self.split.data.y)
         except InputError as error:
             return error
         pool = pooled(fitted, self.split, varied=varied, findings=findings, **self.deciding)

@@ -14,8 +14,8 @@ from seedwise.core.kinds import KINDS
 from seedwise.core.types import Array, Label
 from seedwise.io.atomic import SCRATCH, check_could_be_folder, replacing
 from seedwise.io.descriptions import archived_description, check_fields
-from seedwise.io.failures import DamagedFileError, damaged, parsing
-from seedwise.io.opening import inside, load_archive
+from seedwise.io.failures import DamagedFileError, damaged_file, parsing
+from seedwise.io.opening import file_inside, load_archive
 
 VERSION = 1
 
@@ -72,7 +72,7 @@ def save_entry(path: Path, entry: Entry) -> None:
 
 
 def load_entry(path: Path) -> Entry:
-    archive = load_archive(inside(path.parent, path.name), _WHAT)
+    archive = load_archive(file_inside(path.parent, path.name), _WHAT)
     description = archived_description(archive, _DESCRIPTION, path, _WHAT, VERSION)
     check_fields(description, _FIELDS, path, _WHAT)
     check_fields(archive, dict.fromkeys(["predictions", "model"], np.ndarray), path, _WHAT)
@@ -84,11 +84,11 @@ def load_entry(path: Path) -> Entry:
         and (kind == "labels" or predictions.dtype.kind in "fiu")
     )
     if not consistent:
-        raise damaged(path, _WHAT, "its parts do not fit together")
+        raise damaged_file(path, _WHAT, "its parts do not fit together")
     return Entry(description, predictions, archive["model"].tobytes())
 
 
-def whole_entry(path: Path) -> Entry | None:
+def load_entry_if_intact(path: Path) -> Entry | None:
     """None for a file that is missing, or that a power cut or a bad copy left damaged."""
     try:
         return load_entry(path) if path.exists() else None

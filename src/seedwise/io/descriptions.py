@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin
 
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array
-from seedwise.io.failures import damaged, parsing
+from seedwise.io.failures import damaged_file, parsing
 
 
 def parse_description(text: str | bytes, path: Path, what: str, newest: int) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def archived_description(
 ) -> dict[str, Any]:
     """The description that an npz file holds as the array ``name``."""
     if name not in archive or archive[name].shape or archive[name].dtype.kind != "U":
-        raise damaged(path, what, f"it has no description named {name}")
+        raise damaged_file(path, what, f"it has no description named {name}")
     return parse_description(archive[name].item(), path, what, newest)
 
 
@@ -40,9 +40,9 @@ def check_fields(
     """Refuse a mapping that lacks one of the ``types``' fields, or has it with another type."""
     for name, expected in types.items():
         if name not in fields:
-            raise damaged(path, what, f"{owner} has no {name}")
+            raise damaged_file(path, what, f"{owner} has no {name}")
         if not _has_type(fields[name], expected):
-            raise damaged(path, what, f"its {name} is {fields[name]!r}")
+            raise damaged_file(path, what, f"its {name} is {fields[name]!r}")
 
 
 def _has_type(value: object, expected: Any) -> bool:

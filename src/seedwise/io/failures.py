@@ -20,7 +20,7 @@ class DamagedFileError(InputError):
     detail = "it is damaged"
 
 
-def damaged(path: Path, what: str, detail: str) -> DamagedFileError:
+def damaged_file(path: Path, what: str, detail: str) -> DamagedFileError:
     error = DamagedFileError(
         f"{path} cannot be read as {what}: {detail}.",
         "Check that the file is whole, and of that format.",
@@ -52,11 +52,11 @@ def parsing(path: Path, what: str, *errors: type[Exception]) -> Iterator[None]:
             raise
         # Decompressors give no errno, and a damaged offset makes a seek fail with EINVAL.
         if error.errno in (None, errno.EINVAL):
-            raise damaged(path, what, first_line(error)) from error
+            raise damaged_file(path, what, first_line(error)) from error
         remedy = "Check the file's permissions, and the disk that holds it."
         raise InputError(f"{path} cannot be opened: {error.strerror}.", remedy) from error
     except parser_errors as error:
-        raise damaged(path, what, first_line(error)) from error
+        raise damaged_file(path, what, first_line(error)) from error
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from seedwise.core.errors import InputError, ModelError, first_line
-from seedwise.core.words import listed
+from seedwise.display.text import format_list
 from seedwise.io.failures import DamagedFileError, parsing
 from seedwise.io.limits import check_archive
 
@@ -62,7 +62,9 @@ def to_bytes(model: Any, remedy: str, also: Collection[str] = ()) -> bytes:
     """The model in skops format, refused unless ``from_bytes`` would open it."""
     data, types = _dump(model, remedy)
     if foreign := _foreign(types, also):
-        cause = f"The model holds {listed(foreign)}, which cannot be opened without running code."
+        cause = (
+            f"The model holds {format_list(foreign)}, which cannot be opened without running code."
+        )
         raise NotStorableError(cause, remedy)
     return data
 
@@ -80,7 +82,8 @@ def from_bytes(data: bytes, path: Path, also: Collection[str] = ()) -> Any:
             types = skops.io.get_untrusted_types(data=data)
         if foreign := _foreign(types, also):
             raise UntrustedTypeError(
-                f"{path} was not opened: it holds {listed(foreign)}, which is not a trusted type.",
+                f"{path} was not opened: it holds {format_list(foreign)}, which is not a "
+                "trusted type.",
                 "seedwise never writes such a file: find out where it came from.",
             )
         with parsing(path, _WHAT):

@@ -40,7 +40,7 @@ def _open_bytes(path: Path) -> Any:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def inside(folder: Path, name: str) -> Path:
+def file_inside(folder: Path, name: str) -> Path:
     """A folder's file, refused if it is a link that leads out of it."""
     root = folder.resolve()
     # Hugging Face's cache links each snapshot's files to the blobs beside it.

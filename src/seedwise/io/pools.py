@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -9,14 +10,13 @@ from typing import Any, get_type_hints
 import numpy as np
 
 from seedwise.core.errors import InputError
-from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.types import Label, Location, Metric
 from seedwise.io import models as stored
 from seedwise.io.atomic import replacing, settled
 from seedwise.io.descriptions import archived_description, check_fields
-from seedwise.io.failures import damaged
-from seedwise.io.opening import inside, load_archive, reading
+from seedwise.io.failures import damaged_file
+from seedwise.io.opening import file_inside, load_archive, reading
 
 VERSION = 1
 POOL_FILE = "pool.npz"
@@ -32,28 +32,31 @@ _FIELDS = {
     "varied": str | None,
 }
 _ENCODED_FIELDS = {"metric": str | None, "findings": list[dict[str, str]]}
+STORED_FIELDS = (*_ARRAYS, *_FIELDS, *_ENCODED_FIELDS)
 _WHAT = "a saved pool"
 
 
-def save_pool(pool: Pool, path: Location, *, models: bool) -> None:
+def write_pool(path: Location, fields: Mapping[str, Any]) -> None:
+    """Write a pool, given as the arguments of its constructor."""
     description = {
         "version": VERSION,
-        **{name: getattr(pool, name) for name in _FIELDS},
-        "metric": _metric_name(pool.metric),
-        "findings": [asdict(finding) for finding in pool.findings],
+        **{name: fields[name] for name in _FIELDS},
+        "metric": _metric_name(fields["metric"]),
+        "findings": [asdict(finding) for finding in fields["findings"]],
     }
     arrays: dict[str, Any] = {_DESCRIPTION: np.array(json.dumps(description))}
     for name in _ARRAYS:
-        if (array := getattr(pool, name)) is not None:
+        if (array := fields[name]) is not None:
             arrays[name] = array.astype(str) if array.dtype == object else array
-    if models and pool.models is not None:
-        data = stored.to_bytes(tuple(pool.models), "Save the predictions alone, with models=False.")
+    if (models := fields["models"]) is not None:
+        data = stored.to_bytes(tuple(models), "Save the predictions alone, with models=False.")
         arrays["models"] = np.frombuffer(data, np.uint8)
     with replacing(path) as scratch, scratch.open("wb") as stream:
         np.savez(stream, **arrays)
 
 
-def load_pool(location: Location) -> Pool:
+def read_pool(location: Location) -> dict[str, Any]:
+    """Read a pool, as the arguments of its constructor."""
     path = _file(Path(location))
     archive: dict[str, Any] = load_archive(path, _WHAT)
     description = archived_description(archive, _DESCRIPTION, path, _WHAT, VERSION)
@@ -62,16 +65,14 @@ def load_pool(location: Location) -> Pool:
     for finding in description["findings"]:
         check_fields(finding, finding_fields, path, _WHAT, "a finding")
     if np.ndim(archive.get("predictions", 0)) < 2:
-        raise damaged(path, _WHAT, "it has no predictions")
+        raise damaged_file(path, _WHAT, "it has no predictions")
     models = archive.get("models")
-    return Pool(
+    return {
         **{name: archive.get(name) for name in _ARRAYS},
         **{name: description[name] for name in (*_FIELDS, "metric")},
-        models=None if models is None else stored.from_bytes(models.tobytes(), path),
-        findings=[
-            Finding(*map(finding.get, finding_fields)) for finding in description["findings"]
-        ],
-    )
+        "models": None if models is None else stored.from_bytes(models.tobytes(), path),
+        "findings": [Finding(*map(one.get, finding_fields)) for one in description["findings"]],
+    }
 
 
 def is_pool(location: Path) -> bool:
@@ -83,7 +84,7 @@ def is_pool(location: Path) -> bool:
 
 
 def _file(path: Path) -> Path:
-    return inside(settled(path), POOL_FILE) if path.is_dir() else path
+    return file_inside(settled(path), POOL_FILE) if path.is_dir() else path
 
 
 def _metric_name(metric: Metric | None) -> str | None:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from seedwise.core.types import Estimator
+from seedwise.core.types import Model
 
 # A student's sample weights are its soft labels, and out-of-bag predictions track the true ones.
 _PER_ROW = ("_sample_weight", "oob_decision_function_", "oob_prediction_")
 
 
-def drop_row_arrays(model: Estimator) -> None:
+def drop_row_arrays(model: Model) -> None:
     """Clear these attributes in place, in the model and in every estimator inside it."""
     pending: list[Any] = [model]
     visited = set()

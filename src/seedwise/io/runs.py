@@ -18,7 +18,7 @@ import numpy as np
 from seedwise import __version__
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
-from seedwise.core.types import Array, Estimator, Label
+from seedwise.core.types import Array, Label, Model
 from seedwise.io import models
 from seedwise.io.atomic import (
     SCRATCH,
@@ -29,10 +29,10 @@ from seedwise.io.atomic import (
     settled,
 )
 from seedwise.io.descriptions import check_fields, parse_description
-from seedwise.io.failures import damaged, parsing
+from seedwise.io.failures import damaged_file, parsing
 from seedwise.io.fingerprints import fingerprints
-from seedwise.io.opening import inside, load_archive, reading
-from seedwise.io.pools import POOL_FILE, save_pool
+from seedwise.io.opening import file_inside, load_archive, reading
+from seedwise.io.pools import POOL_FILE
 from seedwise.io.redaction import drop_row_arrays
 
 VERSION = 2
@@ -49,7 +49,7 @@ _USE_PICKLE = "Pass --pickle to save it as a pickle, which runs code when it is 
 
 
 @dataclass(frozen=True)
-class Contract:
+class RunSchema:
     """What a saved model expects of a table, and how it decides.
 
     Attributes:
@@ -90,8 +90,8 @@ class Run:
         version: The format of the folder that it came from.
     """
 
-    model: Estimator
-    contract: Contract
+    model: Model
+    contract: RunSchema
     noise: Mapping[str, Any]
     training_keys: Array | None
     holdout_keys: Array | None
@@ -117,7 +117,7 @@ def check_folder(folder: Path, overwrite: bool) -> None:
         raise InputError(f"{folder} holds {held}.", "Choose another --out, or pass --overwrite.")
 
 
-def check_storable(model: Estimator) -> None:
+def check_storable(model: Model) -> None:
     models.to_bytes(model, _USE_PICKLE)
 
 
@@ -133,7 +133,7 @@ def save_run(
     assert run.holdout_keys is not None
     training, holdout = fingerprints(run.training_keys), fingerprints(run.holdout_keys)
     pool = copy.copy(pool)
-    pool.groups = pool.units()  # Groups are named by the exact hashes of their rows.
+    pool.groups = pool.group_codes()  # Groups are named by the exact hashes of their rows.
     drop_row_arrays(run.model)
     name = PICKLE if as_pickle else SKOPS
     data = pickle.dumps(run.model) if as_pickle else models.to_bytes(run.model, _USE_PICKLE)
@@ -149,7 +149,7 @@ def save_run(
     texts = {**reports, MANIFEST: json.dumps(manifest, indent=2) + "\n"}
     with replacing_all(folder, _FILES) as staged:
         (staged / name).write_bytes(data)
-        save_pool(pool, staged / POOL_FILE, models=False)
+        pool.save(staged / POOL_FILE, models=False)
         np.savez(staged / ROWS, training=training, holdout=holdout)
         for file, text in texts.items():
             (staged / file).write_text(text, encoding="utf-8")
@@ -159,9 +159,9 @@ def load_run(folder: Path, allow_pickle: bool = False, *, with_rows: bool = True
     """Open a run. Its fingerprints are read if they are there, unless ``with_rows`` is false."""
     folder = settled(folder)
     manifest = _load_manifest(folder)
-    contract = Contract(**{name: manifest[name] for name in Contract.__dataclass_fields__})
+    contract = RunSchema(**{name: manifest[name] for name in RunSchema.__dataclass_fields__})
     has_rows = with_rows and (folder / ROWS).exists()
-    keys = _load_fingerprints(inside(folder, ROWS)) if has_rows else (None, None)
+    keys = _load_fingerprints(file_inside(folder, ROWS)) if has_rows else (None, None)
     model, needs = _load_model(folder, manifest, allow_pickle), manifest["scikit_learn"]
     if needs != (own := version("scikit-learn")):
         warnings.warn(
@@ -176,15 +176,15 @@ def load_run(folder: Path, allow_pickle: bool = False, *, with_rows: bool = True
 def _load_manifest(folder: Path) -> dict[str, Any]:
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a run folder.", "Give the --out of seedwise fit.")
-    path = inside(folder, MANIFEST)
+    path = file_inside(folder, MANIFEST)
     with reading(path, _DESCRIPTION):
         text = path.read_bytes()
     manifest = parse_description(text, path, _DESCRIPTION, VERSION)
     manifest.setdefault("time", None)  # Version 1 may lack it.
-    check_fields(manifest, _FIELDS | get_type_hints(Contract), path, _DESCRIPTION)
+    check_fields(manifest, _FIELDS | get_type_hints(RunSchema), path, _DESCRIPTION)
     check_fields(manifest["noise"], _NOISE, path, _DESCRIPTION, "its noise")
     if not re.fullmatch(r"[\w.]+", manifest["scikit_learn"]):
-        raise damaged(path, _DESCRIPTION, f"its scikit_learn is {manifest['scikit_learn']!r}")
+        raise damaged_file(path, _DESCRIPTION, f"its scikit_learn is {manifest['scikit_learn']!r}")
     return manifest
 
 
@@ -194,13 +194,13 @@ def _load_fingerprints(path: Path) -> tuple[Array, Array]:
     archive = load_archive(path, what)
     for side in ("training", "holdout"):
         if side not in archive or archive[side].dtype != np.uint64 or archive[side].ndim != 1:
-            raise damaged(path, what, f"it has no list of {side} rows")
+            raise damaged_file(path, what, f"it has no list of {side} rows")
     return fingerprints(archive["training"]), fingerprints(archive["holdout"])
 
 
-def _load_model(folder: Path, manifest: Mapping[str, Any], allow_pickle: bool) -> Estimator:
+def _load_model(folder: Path, manifest: Mapping[str, Any], allow_pickle: bool) -> Model:
     pickled, needs = manifest["pickled"], manifest["scikit_learn"]
-    path, what = inside(folder, PICKLE if pickled else SKOPS), "a stored model"
+    path, what = file_inside(folder, PICKLE if pickled else SKOPS), "a stored model"
     if pickled and not allow_pickle:
         raise InputError(
             f"{path} is a pickle, and opening one runs code from it.",

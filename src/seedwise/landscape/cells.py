@@ -11,10 +11,10 @@ import numpy as np
 from seedwise import __version__
 from seedwise.core.pool import Pool
 from seedwise.io.atomic import write_text
-from seedwise.io.opening import inside
-from seedwise.landscape.knobs import Setting
+from seedwise.io.opening import file_inside
+from seedwise.landscape.error import chance_error, error_of
+from seedwise.landscape.hyperparameters import Setting
 from seedwise.landscape.members import Members
-from seedwise.landscape.mistakes import chance_error, error_of
 from seedwise.landscape.regime import phase
 from seedwise.landscape.surface import exploring
 from seedwise.measure.ensembles.gain import ensemble_gain
@@ -56,7 +56,7 @@ class Cell(NamedTuple):
             return self._measured(pool, rows)
         key = digest((pool.predictions, self.holdout.target, dict(self.effort), __version__))
         with suppress(OSError, ValueError, LookupError, TypeError):
-            stored = json.loads(inside(self.folder, _MEASURED).read_bytes())[key]
+            stored = json.loads(file_inside(self.folder, _MEASURED).read_bytes())[key]
             return {name: float(stored[name]) for name in (*FIGURES, "members", "collapsed")}
         figures = self._measured(pool, rows)
         write_text(self.folder / _MEASURED, json.dumps({key: figures}))

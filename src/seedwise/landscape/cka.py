@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from seedwise.core.errors import InputError
 from seedwise.core.results import Finding, Record, Table
 from seedwise.core.types import Array
-from seedwise.core.words import counted
+from seedwise.display.text import pluralise
 from seedwise.landscape.members import Members
 from seedwise.landscape.surface import Surface, exploring
 from seedwise.nets.batches import Batch, array_of
@@ -44,7 +44,7 @@ class Similarity(Record):
     def verdict(self) -> list[str]:
         low, high = self.pairs["cka"].min(), self.pairs["cka"].max()
         spread = f" ({low:.2f} to {high:.2f} by pair)" * (len(self.pairs) > 1)
-        return [f"On {counted(self.rows, 'row')}, the members' CKA is {self.cka:.2f}{spread}."]
+        return [f"On {pluralise(self.rows, 'row')}, the members' CKA is {self.cka:.2f}{spread}."]
 
 
 def similarity(

@@ -11,7 +11,7 @@ from torch import nn
 from seedwise.core.errors import InputError
 from seedwise.core.results import Interval, Record
 from seedwise.core.types import Array
-from seedwise.core.words import counted, number
+from seedwise.display.text import number, pluralise
 from seedwise.landscape.hessian import Hessian
 from seedwise.landscape.surface import Measure, Surface, exploring, working_copy
 from seedwise.landscape.traces import Trace, hutchinson, xtrace
@@ -43,7 +43,7 @@ class Sharpness(Record):
         low, high = map(number, self.intervals["trace"])
         top = "" if self.top is None else f", and its top eigenvalue {number(self.top)}"
         return [
-            f"On {counted(self.rows, 'row')}, the Hessian's trace is {number(self.trace)}"
+            f"On {pluralise(self.rows, 'row')}, the Hessian's trace is {number(self.trace)}"
             + f" ({low} to {high})" * (self.method != "exact")
             + f"{top}.",
             "One model cannot say whether that is sharp: compare it with other runs on these rows.",

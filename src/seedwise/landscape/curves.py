@@ -6,7 +6,7 @@ random t for each batch (Garipov et al. 2018). With c half way, it is the line.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -15,14 +15,17 @@ from torch import Tensor, nn
 from seedwise.core.errors import InputError
 from seedwise.core.results import Plotted, Record, Table
 from seedwise.core.types import Array
-from seedwise.core.words import counted, number
+from seedwise.display.text import number, pluralise
+from seedwise.landscape.error import error_of
 from seedwise.landscape.members import Members
-from seedwise.landscape.mistakes import error_of
 from seedwise.landscape.surface import Measure, Surface, exploring
 from seedwise.nets.batch_norm import batch_norms, recompute_batch_norm
 from seedwise.nets.batches import backward_errors
 from seedwise.nets.modes import differentiable
 from seedwise.torch.averages import check_alike
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 STEPS, PAIRS = 1000, 3
 
@@ -55,11 +58,16 @@ class Connectivity(Record, Plotted):
     @property
     def verdict(self) -> list[str]:
         return [
-            f"Over {counted(len(self.pairs), 'pair')} of members, the training error of "
+            f"Over {pluralise(len(self.pairs), 'pair')} of members, the training error of "
             f"{self.error:.1f}% rises by {self.barrier:.1f} points on the straight line between "
             f"them, and the loss by {number(self.loss_barrier)}.",
             f"Along a trained curve, mc is {self.mc:+.1f} points; below zero is a barrier.",
         ]
+
+    def _draw(self, ax: "Axes") -> None:
+        from seedwise.landscape.plots import profile
+
+        profile(self, ax)
 
 
 def connectivity(

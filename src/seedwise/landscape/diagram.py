@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import numpy as np
@@ -15,21 +15,25 @@ from joblib.parallel import BACKENDS, get_active_backend
 from torch import nn
 
 from seedwise.core.errors import InputError
-from seedwise.core.results import Finding, Paged, Plotted, Record, Table
+from seedwise.core.results import Finding, Plotted, Table
 from seedwise.core.types import Location
-from seedwise.core.words import listed, number
+from seedwise.display.text import format_list, number
+from seedwise.io.reports import PagedRecord
 from seedwise.landscape.cells import FIGURES, Cell
 from seedwise.landscape.cka import UNMIXED
 from seedwise.landscape.curvature import PRODUCTS
 from seedwise.landscape.curves import STEPS
-from seedwise.landscape.knobs import Setting
+from seedwise.landscape.hyperparameters import Setting
 from seedwise.landscape.phases import PHASES, Thresholds, classify
 from seedwise.landscape.sample import redrawn
 from seedwise.torch.reading import in_memory
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class PhaseDiagram(Record, Plotted, Paged):
+class PhaseDiagram(PagedRecord, Plotted):
     """The errors, measurements and phase of each cell of a sweep.
 
     Attributes:
@@ -62,6 +66,18 @@ class PhaseDiagram(Record, Plotted, Paged):
             f"A cell is {sharp}poorly connected below an mc of {borders.mc:g}, and its members "
             f"alike above a CKA of {borders.cka:g}.",
         ]
+
+    _figure_size = (9, 8.5)
+
+    def _draw(self, ax: "Axes") -> None:
+        from seedwise.landscape.plots import diagram
+
+        diagram(self, ax)
+
+    def to_html(self) -> str:
+        from seedwise.landscape.page import diagram_page
+
+        return diagram_page(self)
 
 
 def phase_diagram(
@@ -98,7 +114,7 @@ def phase_diagram(
     knobs = [_knob(load, "load"), _knob(temperature, "temperature")]
     names, borders = [name for name, _ in knobs], Thresholds.of(thresholds)
     if len({*names} - {*FIGURES, "phase"}) < 2:
-        cause = f"The knobs {listed(names)} need names of their own in the table."
+        cause = f"The knobs {format_list(names)} need names of their own in the table."
         raise InputError(cause, "Turn two different ones, not named like a measurement.")
     fixed = {name: recipe.pop(name) for name in ("lr", "label_noise") if name in recipe}
     places = [dict(zip(names, v, strict=True)) for v in product(*(values for _, values in knobs))]
@@ -185,7 +201,7 @@ def _findings(
     ]
     for code, applies, what, advice in cases:
         if where := [_label(p) for p, cell in zip(places, found, strict=True) if applies(cell)]:
-            yield Finding(code, f"{what} at {listed(where)}.", advice)
+            yield Finding(code, f"{what} at {format_list(where)}.", advice)
     if borders.trace is None:
         yield Finding(
             "sharpness_relative",

@@ -10,7 +10,7 @@ from scipy.special import gammaincinv
 from seedwise.core.errors import InputError
 from seedwise.core.results import Finding, Interval, Record
 from seedwise.core.types import Array
-from seedwise.core.words import counted, number
+from seedwise.display.text import number, pluralise
 from seedwise.landscape.talagrand import functional
 
 MOST_POINTS = 2000
@@ -43,7 +43,7 @@ class PathMeasures(Record):
     @property
     def verdict(self) -> list[str]:
         first = (
-            f"Over {counted(self.points, 'point')}, the Fernique-Talagrand functional is "
+            f"Over {pluralise(self.points, 'point')}, the Fernique-Talagrand functional is "
             f"{self.gamma:.3f} at a radius of {number(self.rho)}; lower is more clustered."
         )
         if self.exponent is None:
@@ -72,7 +72,7 @@ def path_measures(path: Any, rho: float | None = None, smallest: int | None = No
         raise InputError(f"rho is {rho}.", "Give a radius above zero.")
     rho = float(distances.max(initial=0) if rho is None else rho)
     if still := int(np.sum(steps == 0)):
-        message = f"{counted(still, 'step')} of no length were left out of the exponent."
+        message = f"{pluralise(still, 'step')} of no length were left out of the exponent."
         findings.append(Finding("no_step", message, "Record once after each optimiser step."))
     exponent, count = _hill(np.sort(steps[steps > 0]), smallest)
     intervals = {}
@@ -104,7 +104,7 @@ def _checked(path: Any) -> Array:
 
 def _hill(steps: Array, count: int | None) -> tuple[float | None, int]:
     if count is not None and not 2 <= count < len(steps):
-        cause = f"Cannot take the {count} smallest of {counted(len(steps), 'step')}."
+        cause = f"Cannot take the {count} smallest of {pluralise(len(steps), 'step')}."
         raise InputError(cause, "Ask for 2 or more, and fewer than all.")
     if count is None and len(steps) < _FEWEST_STEPS:
         return None, 0

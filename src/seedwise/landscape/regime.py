@@ -8,7 +8,7 @@ import numpy as np
 from torch import nn
 
 from seedwise.core.results import Finding, Record
-from seedwise.core.words import number
+from seedwise.display.text import number
 from seedwise.landscape.cka import Similarity, similarity_on
 from seedwise.landscape.curvature import PRODUCTS, Sharpness, sharpness_on
 from seedwise.landscape.curves import PAIRS, STEPS, Connectivity, connectivity_on

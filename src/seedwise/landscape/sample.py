@@ -8,10 +8,10 @@ from torch import Tensor
 
 from seedwise.core.errors import InputError
 from seedwise.core.results import Finding
+from seedwise.core.seeds import global_seed
 from seedwise.nets.batches import Batch, array_of, batches_of
 from seedwise.nets.modes import seeded
 from seedwise.torch.reading import copied
-from seedwise.training.members import global_seed
 
 _MOST_CELLS = 2**29
 _REDRAWN = Finding(

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
 from seedwise.core.errors import InputError, check_choice, model_errors
+from seedwise.core.seeds import global_seed
 from seedwise.core.truth import PADDING, padding_cause
 from seedwise.landscape.sample import Sample
 from seedwise.nets.batches import Batch, forward
@@ -23,7 +24,6 @@ from seedwise.nets.outputs import (
     scores_in,
 )
 from seedwise.torch.reading import copied
-from seedwise.training.members import global_seed
 
 Measure: TypeAlias = Callable[[Any, Any], Any]
 """From a module's output and the targets to a number."""

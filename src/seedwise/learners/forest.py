@@ -5,23 +5,23 @@ from dataclasses import replace
 
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-from seedwise.core.types import Estimator
-from seedwise.learners.family import Family
-from seedwise.learners.lesson import Lesson
-from seedwise.learners.parameters import Role
-from seedwise.learners.parameters.scikit_learn import PARAMETERS
-from seedwise.learners.soft import GENERAL, fit_softly, with_own_settings
+from seedwise.core.types import Model
+from seedwise.learners.base.family import Family
+from seedwise.learners.base.parameters import Role
+from seedwise.learners.base.parameters.scikit_learn import PARAMETERS
+from seedwise.learners.base.soft_targets import GENERAL, fit_softly, with_own_settings
+from seedwise.learners.base.students import TransferSet
 
 
-def _build(classifier: bool) -> Estimator:
+def _build(classifier: bool) -> Model:
     return RandomForestClassifier() if classifier else RandomForestRegressor()
 
 
-def _leaf_counts(model: Estimator) -> list[int]:
+def _leaf_counts(model: Model) -> list[int]:
     return [int(tree.get_n_leaves()) for tree in getattr(model, "estimators_", [model])]
 
 
-def _teach(lesson: Lesson) -> Estimator:
+def _teach(lesson: TransferSet) -> Model:
     """On many more rows the trees would grow far larger, so they get the start's own size."""
     leaves = _leaf_counts(lesson.start)
     limits = {"max_leaf_nodes": max(2, sum(leaves) // len(leaves))}
@@ -39,5 +39,5 @@ FAMILY = Family(
     modules=("sklearn.ensemble._forest", "sklearn.tree."),
     build=_build,
     leaves=lambda model: sum(_leaf_counts(model)),
-    teaching=[replace(GENERAL, teach=_teach, blocked_by=())],
+    student_fitters=[replace(GENERAL, fit_student=_teach, blocked_by=())],
 )

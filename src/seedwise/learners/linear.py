@@ -2,11 +2,11 @@
 
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from seedwise.core.types import Estimator
-from seedwise.learners.family import Family
+from seedwise.core.types import Model
+from seedwise.learners.base.family import Family
 
 
-def _build(classifier: bool) -> Estimator:
+def _build(classifier: bool) -> Model:
     return LogisticRegression(max_iter=1000) if classifier else Ridge()
 
 

@@ -1,19 +1,22 @@
 """Is the best score luck?"""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from seedwise.core.confidence import margin, standard_error
 from seedwise.core.decisions import Threshold
-from seedwise.core.labels import natural
+from seedwise.core.labels import natural_sort_key
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Interval, Plotted, Record, Table
 from seedwise.core.types import Label, Metric
-from seedwise.core.words import counted, number, spoken
-from seedwise.measure.intervals import margin, standard_error
+from seedwise.display.text import humanise, number, pluralise
 from seedwise.measure.membership import Membership
 from seedwise.measure.scores import Scorer, Scores
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _FEW_ROWS = 100
 
@@ -40,13 +43,18 @@ class Comparison(Record, Plotted):
 
     @property
     def verdict(self) -> list[str]:
-        lead = f"The best {spoken(self.metric)}, {number(self.score)} from {self.best},"
+        lead = f"The best {humanise(self.metric)}, {number(self.score)} from {self.best},"
         others, tied = np.count_nonzero(self.table["status"] == "counted") - 1, len(self.tied) - 1
         if not tied:
             return [f"{lead} is not luck: every other member is measurably worse on these rows."]
         if tied == others:
             return [f"{lead} may well be luck: no other member is measurably worse."]
         return [f"{lead} may be luck: it ties with {tied} of the other {others} members."]
+
+    def _draw(self, ax: "Axes") -> None:
+        from seedwise.measure.plots import shortfalls
+
+        shortfalls(self, ax)
 
 
 def compare(
@@ -76,7 +84,7 @@ def comparison_of(membership: Membership, all_scores: Scores) -> Comparison:
     counts = membership.counted
     order = sorted(
         range(len(names)),
-        key=lambda m: (not counts[m], shortfall[m], natural(names[m])),
+        key=lambda m: (not counts[m], shortfall[m], natural_sort_key(names[m])),
     )
     columns = {
         "member": names,
@@ -93,7 +101,7 @@ def comparison_of(membership: Membership, all_scores: Scores) -> Comparison:
         findings.append(
             Finding(
                 "few_rows",
-                f"With {counted(pool.n_rows, 'row')}, only a large difference can be detected.",
+                f"With {pluralise(pool.n_rows, 'row')}, only a large difference can be detected.",
                 "Read a tie as 'not shown to differ', and compare on more rows.",
             )
         )

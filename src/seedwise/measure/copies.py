@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from seedwise.core.kinds import row_blocks
-from seedwise.core.labels import natural
+from seedwise.core.labels import natural_sort_key
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array
 
@@ -31,7 +31,7 @@ def originals(pool: Pool, covariance: Array) -> Array:
         allowed = np.zeros(len(pool))
     suspected = apart <= 2 * allowed + 1e-12 * variance
     original, unique = np.arange(len(pool)), np.zeros(len(pool), bool)
-    for member in sorted(range(len(pool)), key=lambda m: natural(pool.members[m])):
+    for member in sorted(range(len(pool)), key=lambda m: natural_sort_key(pool.members[m])):
         suspects = np.flatnonzero(unique & suspected[member]).tolist()
         matches = (m for m in suspects if _matches(pool, m, member, allowed[m]))
         original[member] = next(matches, member)

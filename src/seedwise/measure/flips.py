@@ -1,7 +1,7 @@
 """Did this retrain change more than noise would?"""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from seedwise.core import frames
 from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError
 from seedwise.core.inputs import check_predictions
-from seedwise.core.labels import distinct, gaps
+from seedwise.core.labels import is_missing, unique_labels
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Interval, Plotted, Record, Table
 from seedwise.core.types import Array, Label
-from seedwise.core.words import counted, listed, number, percent
-from seedwise.io.sheet import check_spellings
+from seedwise.display.text import format_list, number, percent, pluralise
+from seedwise.io.tables.raw import check_spellings
 from seedwise.measure.intervals import Estimate
 from seedwise.measure.labels import narrow_blocks
 from seedwise.measure.membership import CODES, Membership
@@ -22,6 +22,9 @@ from seedwise.measure.metrics import true_decisions
 from seedwise.measure.noise import Noise
 from seedwise.measure.pairs import net_share
 from seedwise.measure.stability import Stability, stability_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOVED_ROWS = 50  # Listed where nothing is decided, and so every row has moved a little.
 
@@ -65,9 +68,9 @@ class Flips(Record, Plotted):
         if self.rate is None:
             sentences = [f"Predictions move by {number(self.rmse)} on average ({low} to {high})."]
         else:
-            changed = f"{self.flipped:,} of {counted(self.n_rows, 'decision')} changed"
+            changed = f"{self.flipped:,} of {pluralise(self.n_rows, 'decision')} changed"
             if self.kind == "multilabel":
-                rows = counted(self.n_rows, "row")
+                rows = pluralise(self.n_rows, "row")
                 changed = f"{self.flipped:,} of {rows} changed on at least one label"
             sentences = [f"{changed}: {percent(self.rate)} ({low} to {high})."]
         if self.negative_rate is not None and self.positive_rate is not None:
@@ -75,7 +78,7 @@ class Flips(Record, Plotted):
                 round(r * self.n_rows) for r in (self.negative_rate, self.positive_rate)
             )
             sentences.append(
-                f"Right before and wrong now: {counted(broken, 'row')} "
+                f"Right before and wrong now: {pluralise(broken, 'row')} "
                 f"({percent(self.negative_rate)}). Wrong before and right now: {mended:,}."
             )
         if self.noise is None or self.noise_limit is None:
@@ -87,6 +90,11 @@ class Flips(Record, Plotted):
             f"{show(self.noise.value)} on average, and up to {show(self.noise_limit)} for a "
             "single pair.",
         ]
+
+    def _draw(self, ax: "Axes") -> None:
+        from seedwise.measure.plots import changes
+
+        changes(self, ax)
 
 
 def flips(
@@ -137,7 +145,7 @@ def flips_of(
     decisions: Array | None = None,
 ) -> Flips:
     """``decisions`` replaces the pair's own, for models that decide at different thresholds."""
-    units = pair.units()
+    units = pair.group_codes()
     if pair.kind == "labels":
         _check_labels(pair)
     squares = [
@@ -147,7 +155,7 @@ def flips_of(
     figures = {"rmse": moved}
     columns: dict[str, Any] = {"id": pair.ids}
     by_class = None
-    if pair.decider.decides:
+    if pair.decision_rule.decides:
         decisions = pair.decisions() if decisions is None else decisions
         figures["rate"] = _differ(*decisions)
         columns |= {"old": _named(pair, decisions[0]), "new": _named(pair, decisions[1])}
@@ -212,7 +220,7 @@ def _check_labels(pair: Pool) -> None:
         np.array([np.bincount(made, minlength=len(pair.classes)) for made in pair.decisions()]) > 0
     )
     if used.sum(axis=1).min() > 1 and not used.all(axis=0).any():
-        old, new = (listed(np.array(pair.classes, object)[row].tolist()) for row in used)
+        old, new = (format_list(np.array(pair.classes, object)[row].tolist()) for row in used)
         raise InputError(f"The old labels are {old}, and the new {new}.", "Use the same in both.")
     check_spellings(pair.classes, "The predictions or the truth")
 
@@ -234,7 +242,7 @@ def _groups(by: Any, rows: int) -> Array:
     groups = np.asarray(by)
     if groups.shape != (rows,):
         raise InputError(f"The groups have shape {groups.shape}.", f"Give {rows:,}, one a row.")
-    return np.where(gaps(groups), "", groups.astype(object))
+    return np.where(is_missing(groups), "", groups.astype(object))
 
 
 def _interval(rows: Array, units: Array | None) -> Interval:
@@ -243,7 +251,7 @@ def _interval(rows: Array, units: Array | None) -> Interval:
 
 
 def _split(heading: str, labels: Array, figures: dict[str, Array]) -> Table:
-    names, codes = distinct(labels)
+    names, codes = unique_labels(labels)
     sizes, headline = np.bincount(codes), "rate" if "rate" in figures else "rmse"
     parts = np.split(figures[headline][np.argsort(codes, kind="stable")], np.cumsum(sizes)[:-1])
     low, high = np.transpose([[*_interval(part, None)] for part in parts])
@@ -256,7 +264,7 @@ def _split(heading: str, labels: Array, figures: dict[str, Array]) -> Table:
 
 def _yardstick(noise: Noise | Pool | Stability | float, pair: Pool) -> tuple[Noise, list[Finding]]:
     """The noise in the pair's own measure, and the findings about reruns that do not count."""
-    measure, findings = "flip_rate" if pair.decider.decides else "rmse", []
+    measure, findings = "flip_rate" if pair.decision_rule.decides else "rmse", []
     if isinstance(noise, Pool):
         if noise.kind != "labels" and pair.threshold is not None:
             noise = noise.using(pair.threshold, pair.positive)

@@ -11,37 +11,24 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import betaincinv, chdtri, ndtri, stdtrit
 
+from seedwise.core.confidence import ALPHA, margin, standard_error
 from seedwise.core.results import Interval
 from seedwise.core.types import Array
 
-Figure: TypeAlias = tuple[float, Interval]
+Statistic: TypeAlias = tuple[float, Interval]
 
-ALPHA = 0.05
 _UPPER = 1 - ALPHA / 2
 
 
-def clustered(values: Array, units: Array | None) -> Array:
+def cluster_values(values: Array, units: Array | None) -> Array:
     """One value a group along the last axis, with the same mean and an honest standard error."""
     if units is None:
         return values
     if values.ndim > 1:
-        return np.stack([clustered(row, units) for row in values])
+        return np.stack([cluster_values(row, units) for row in values])
     mean = values.mean(dtype=float)
     sums = np.bincount(units, values - mean)[np.bincount(units) > 0]
     return np.asarray(mean + sums * len(sums) / len(values))
-
-
-def standard_error(values: Array) -> Array:
-    """Of the mean along the last axis. Infinite for a single value."""
-    count = values.shape[-1]
-    if count < 2:
-        return np.full(values.shape[:-1], np.inf)
-    return np.asarray(values.std(axis=-1, ddof=1, dtype=float) / np.sqrt(count))
-
-
-def margin(error: float, count: int) -> float:
-    """Half the width of Student's interval for a mean of ``count`` values."""
-    return float(stdtrit(max(count - 1, 1), _UPPER) * error)
 
 
 @dataclass(frozen=True)
@@ -50,12 +37,12 @@ class Estimate:
 
     Attributes:
         rows: Each row's part; the figure is their mean.
-        without: The figure with each member left out in turn. Ignored for two members, and
+        jackknife: The figure with each member left out in turn. Ignored for two members, and
             empty where the members are taken as given.
     """
 
     rows: Array
-    without: Array = field(default_factory=lambda: np.zeros(0))
+    jackknife: Array = field(default_factory=lambda: np.zeros(0))
 
     @property
     def value(self) -> float:
@@ -64,13 +51,13 @@ class Estimate:
     def over(self, other: "Estimate") -> "Estimate":
         """The ratio of two figures, linearised over rows."""
         ratio = self.value / other.value
-        without = np.divide(
-            self.without,
-            other.without,
-            out=np.full(len(self.without), ratio),
-            where=other.without > 0,
+        jackknife = np.divide(
+            self.jackknife,
+            other.jackknife,
+            out=np.full(len(self.jackknife), ratio),
+            where=other.jackknife > 0,
         )
-        return Estimate(ratio + (self.rows - ratio * other.rows) / other.value, without)
+        return Estimate(ratio + (self.rows - ratio * other.rows) / other.value, jackknife)
 
     def size_interval(self, units: Array | None, *, spread: bool = False) -> Interval:
         """For a figure that cannot be negative. ``spread`` says that it is a variance."""
@@ -82,7 +69,7 @@ class Estimate:
     def root_interval(self, units: Array | None) -> Interval:
         """For the square root of a variance."""
         value = self.value
-        squared = Estimate(value * (2 * self.rows - value), np.square(self.without))
+        squared = Estimate(value * (2 * self.rows - value), np.square(self.jackknife))
         interval = squared.size_interval(units, spread=True)
         return Interval(interval.low**0.5, interval.high**0.5, interval.resampled)
 
@@ -119,9 +106,9 @@ class _Errors:
 
     @classmethod
     def of(cls, estimate: Estimate, units: Array | None) -> "_Errors":
-        rows, members = clustered(estimate.rows, units), len(estimate.without)
+        rows, members = cluster_values(estimate.rows, units), len(estimate.jackknife)
         resampled = ("rows" if units is None else "groups") + (" and members" * (members > 2))
-        jackknife = (members - 1) * float(estimate.without.var()) if members > 2 else 0.0
+        jackknife = (members - 1) * float(estimate.jackknife.var()) if members > 2 else 0.0
         return cls(float(standard_error(rows)) ** 2, len(rows), jackknife, members, resampled)
 
     @property

@@ -31,9 +31,9 @@ def narrow_blocks(pool: Pool, *, in_pairs: bool = False) -> Iterator[tuple[slice
         yield part, np.asarray(places[..., None] == np.arange(places.max() + 1), float)
 
 
-def decided(pool: Pool, part: slice, block: Array) -> Array:
+def decide_block(pool: Pool, part: slice, block: Array) -> Array:
     """The members' decisions on a block, which may be a narrow one."""
-    return pool.decisions()[:, part] if pool.kind == "labels" else pool.decider(block)
+    return pool.decisions()[:, part] if pool.kind == "labels" else pool.decision_rule(block)
 
 
 def agreement(labels: Array) -> Array:

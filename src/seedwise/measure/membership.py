@@ -10,11 +10,11 @@ import numpy as np
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.types import Array
-from seedwise.core.words import listed
+from seedwise.display.text import format_list
 from seedwise.measure.collapse import collapsed, sampled_covariance
 from seedwise.measure.copies import originals
 from seedwise.measure.distances import distances
-from seedwise.measure.metrics import resolve
+from seedwise.measure.metrics import resolve_metric
 from seedwise.measure.scores import Scorer
 from seedwise.measure.shuffling import shuffled_ranks
 
@@ -51,7 +51,7 @@ class Membership:
         original = originals(pool, covariance) if pool.varied is None else each
         failed = collapsed(pool, covariance, l2.mean(axis=1), original == each)[original]
         if failed.any() and pool.y is not None:
-            best = Scorer(pool, resolve(None, pool.kind)).overall.best(pool.members)
+            best = Scorer(pool, resolve_metric(None, pool.kind)).overall.best(pool.members)
             failed[original == original[best]] = False
         if len(np.unique(original[~failed])) < 2:  # The runs that worked truly never differ.
             original = np.where(failed, original, each)
@@ -115,7 +115,7 @@ class Membership:
             names = self.names(which)
             what, verb = (one, "is") if len(names) == 1 else (several, "are")
             outcome = f"but {verb} included" if weights[which].any() else f"and {verb} left out"
-            findings.append(Finding(code, f"{listed(names)} {what}, {outcome}.", advice))
+            findings.append(Finding(code, f"{format_list(names)} {what}, {outcome}.", advice))
 
         for member in np.unique(self.original[self.copies]):
             which, source = self.copies & (self.original == member), self.whole.members[member]

@@ -53,14 +53,14 @@ def off_centre_measure(pool: Pool) -> Measure | None:
     """The metric of a regression pool with a truth, if the squared error cannot stand in for it."""
     if pool.kind != "values" or pool.y is None:
         return None
-    measure = resolve(pool.metric, pool.kind)
+    measure = resolve_metric(pool.metric, pool.kind)
     return measure if measure.off_centre else None
 
 
 def true_decisions(pool: Pool) -> Array | None:
     """The right decision on each row, if known. Regression values are cut at the threshold."""
     if pool.target is not None and pool.kind == "values":
-        return pool.decider(pool.target[:, None])
+        return pool.decision_rule(pool.target[:, None])
     return pool.target
 
 
@@ -78,7 +78,7 @@ def _log_loss(pool: Pool, outputs: Array, truth: Array) -> Array:
 
 
 def _accuracy(pool: Pool, outputs: Array, truth: Array) -> Array:
-    right = pool.decider(outputs) == truth
+    right = pool.decision_rule(outputs) == truth
     return np.asarray(right.all(axis=2) if pool.kind == "multilabel" else right)
 
 
@@ -98,11 +98,11 @@ _ABSOLUTE_ERROR = Measure("mean_absolute_error", False, _absolute_error)
 
 def _focal_loss(numbers: list[float], pool: Pool, outputs: Array, truth: Array) -> Array:
     chance = chance_of_truth(pool.kind, outputs, truth)
-    return losses.focal_loss(truth == pool.decider.positive_column, chance, *numbers)
+    return losses.focal_loss(truth == pool.decision_rule.positive_column, chance, *numbers)
 
 
 def _queries(pool: Pool) -> Array:
-    if (queries := pool.units()) is None:
+    if (queries := pool.group_codes()) is None:
         raise InputError("This metric needs each row's query.", "Give those as the pool's groups.")
     return queries
 
@@ -164,7 +164,7 @@ def own_measures(kind: str) -> tuple[Measure, ...]:
     return (ACCURACY,) if kind == "labels" else (LOG_LOSS, ACCURACY)
 
 
-def resolve(metric: Metric | None, kind: str) -> Measure:
+def resolve_metric(metric: Metric | None, kind: str) -> Measure:
     """The measure that a user's ``metric`` stands for."""
     own = own_measures(kind)
     if metric is None:

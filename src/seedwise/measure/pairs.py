@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtrit
 
+from seedwise.core.confidence import ALPHA
 from seedwise.core.pool import Pool
 from seedwise.core.results import Interval
 from seedwise.core.types import Array
-from seedwise.measure.intervals import ALPHA, Estimate
+from seedwise.measure.intervals import Estimate
 from seedwise.measure.spread import Spread, spread_of
 
 _FEW_PARAMETERS = 0.3  # About that of linear models trained by SGD. Larger models vary less.
@@ -70,11 +71,13 @@ class Pairs:
         """``spread`` is ``spread_of(pool)``, for a caller that has it already."""
         spread, share = spread or spread_of(pool), 0.0
         if len(pool) == 2:
-            share = net_share(*(pool.decisions() if pool.decider.decides else pool.outputs()))
+            share = net_share(*(pool.decisions() if pool.decision_rule.decides else pool.outputs()))
         if (flips := spread.estimates.get("flip_rate")) is not None:
-            return cls("flip_rate", flips.rows, spread.pairwise, flips.value, share, pool.units())
+            return cls(
+                "flip_rate", flips.rows, spread.pairwise, flips.value, share, pool.group_codes()
+            )
         mean_square = 2 * spread.estimates["variance"].value
-        return cls("rmse", *_absolute_differences(pool), mean_square, share, pool.units())
+        return cls("rmse", *_absolute_differences(pool), mean_square, share, pool.group_codes())
 
     @property
     def value(self) -> float:

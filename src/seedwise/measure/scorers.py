@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
-from seedwise.core.errors import InputError, first_line, unknown
+from seedwise.core.errors import InputError, first_line, unknown_choice
 from seedwise.core.memory import check_memory
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Metric
-from seedwise.measure.metrics import Measure, resolve
+from seedwise.measure.metrics import Measure, resolve_metric
 
 _FROM_CONFUSION_MATRIX = ("balanced_accuracy", "cohen_kappa", "matthews_corrcoef")
 
@@ -23,7 +23,7 @@ def from_scikit_learn(metric: Metric, kind: str) -> Measure:
         name = metric.removeprefix("neg_")
         if name not in names and f"neg_{name}" not in names:
             choices = [known.removeprefix("neg_") for known in names]
-            raise unknown(f"There is no metric {metric!r}.", metric, choices)
+            raise unknown_choice(f"There is no metric {metric!r}.", metric, choices)
         return Measure(
             name, name in names, scorer=get_scorer(name if name in names else f"neg_{name}")
         )
@@ -36,7 +36,7 @@ def from_scikit_learn(metric: Metric, kind: str) -> Measure:
     name = getattr(function, "__name__", "score")
     known = [known for known in sorted(names, key=len) if get_scorer(known)._score_func is function]
     if known and function is metric:
-        return resolve(known[0], kind)
+        return resolve_metric(known[0], kind)
     # scikit-learn's convention: a function named for a loss or an error is to be minimised.
     greater = not name.endswith(("loss", "error", "deviance"))
     wants = get_scorer(known[0])._response_method if known else "predict"
@@ -104,7 +104,7 @@ def _replay(pool: Pool, measure: Measure, member: int) -> tuple[Any, Array]:
     outputs = pool.outputs(members=slice(member, member + 1))[0]
     if pool.kind == "values":
         return _Values(outputs[:, 0]), pool.target
-    decisions = pool.decider(outputs)
+    decisions = pool.decision_rule(outputs)
     if pool.kind == "multilabel":
         # A scorer keeps a single column if it sees two classes, so it is shown at least three.
         model = _Probabilities(np.arange(max(3, outputs.shape[1])), decisions.astype(int), outputs)
@@ -116,7 +116,7 @@ def _replay(pool: Pool, measure: Measure, member: int) -> tuple[Any, Array]:
 
 def _shown_classes(pool: Pool, measure: Measure) -> tuple[Array, Array, Array]:
     """The columns in the order that a scorer sees, their labels, and those in the pool's order."""
-    order, positive = pool.decider.sorted_columns, pool.decider.positive_column
+    order, positive = pool.decision_rule.sorted_columns, pool.decision_rule.positive_column
     if measure.named and len(order) == 2 and positive is not None:
         order = np.array([1 - positive, positive])
     labels = np.arange(len(order)) if measure.named else np.array(pool.classes)[order]

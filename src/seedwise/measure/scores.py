@@ -5,12 +5,13 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from seedwise.core.confidence import ALPHA, standard_error
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array
-from seedwise.measure.intervals import ALPHA, Estimate, clustered, member_mean, standard_error
-from seedwise.measure.metrics import Measure, own_measures, resolve
-from seedwise.measure.shuffling import dealt, shuffled_ranks
+from seedwise.measure.intervals import Estimate, cluster_values, member_mean
+from seedwise.measure.metrics import Measure, own_measures, resolve_metric
+from seedwise.measure.shuffling import assign_folds, shuffled_ranks
 
 _JACKKNIFE_GROUPS = 40
 
@@ -34,7 +35,7 @@ class Scores:
         """The average member's score."""
         pooled = member_mean(self.parts)
         shift = self.values.mean() - pooled.value
-        return Estimate(pooled.rows + shift, pooled.without + shift)
+        return Estimate(pooled.rows + shift, pooled.jackknife + shift)
 
     def only(self, members: Array) -> "Scores":
         """The scores of the members that a mask selects."""
@@ -95,7 +96,7 @@ class Scorer:
         if pool.target is None:
             raise InputError("Scores need the true answers.", "Give y, or truth (--truth).")
         self.pool, self.target = pool, pool.target
-        self.measure = measure or resolve(pool.metric, pool.kind)
+        self.measure = measure or resolve_metric(pool.metric, pool.kind)
 
     @cached_property
     def overall(self) -> Scores:
@@ -115,12 +116,12 @@ class Scorer:
         return result
 
     def on(self, rows: slice | Array) -> Scores:
-        units = self.pool.units()
+        units = self.pool.group_codes()
         units = None if units is None else units[rows]
         if self.measure.by_row is None:
             return self._jackknife(np.arange(self.pool.n_rows)[rows], units)
         parts = self.by_row[:, rows] if isinstance(rows, slice) else self.by_row.take(rows, axis=1)
-        return Scores(self.measure, parts.mean(axis=1, dtype=float), clustered(parts, units))
+        return Scores(self.measure, parts.mean(axis=1, dtype=float), cluster_values(parts, units))
 
     @cached_property
     def ranks(self) -> Array:
@@ -129,13 +130,13 @@ class Scorer:
         if self.pool.kind == "multilabel":
             answers = answers.sum(axis=1)
         elif self.pool.kind != "values":
-            answers = self.pool.decider.sorted_columns.argsort()[answers]
+            answers = self.pool.decision_rule.sorted_columns.argsort()[answers]
         return shuffled_ranks(self.by_row, answers[None])
 
     def _jackknife(self, rows: Array, units: Array | None) -> Scores:
         from seedwise.measure.scorers import scores_on
 
-        folds = dealt(self.ranks[rows], _JACKKNIFE_GROUPS, units)
+        folds = assign_folds(self.ranks[rows], _JACKKNIFE_GROUPS, units)
         count = int(folds.max()) + 1
         subsets = [rows, *(rows[folds != fold] for fold in range(count) if count > 1)]
         members = range(self.pool.n_members)

@@ -23,7 +23,7 @@ def shuffled_ranks(*matrices: Array) -> Array:
     return ranks
 
 
-def dealt(ranks: Array, folds: int, units: Array | None) -> Array:
+def assign_folds(ranks: Array, folds: int, units: Array | None) -> Array:
     """A fold for each row, from 0 up, with the rows of a group kept together."""
     if units is not None:
         first = np.full(units.max() + 1, ranks.max() + 1)

@@ -9,7 +9,7 @@ from seedwise.core.kinds import row_blocks
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array
 from seedwise.measure.intervals import Estimate
-from seedwise.measure.labels import decided, narrow_blocks
+from seedwise.measure.labels import decide_block, narrow_blocks
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Spread:
 
 
 def spread_of(pool: Pool) -> Spread:
-    count, decider = pool.n_members, pool.decider
+    count, decision_rule = pool.n_members, pool.decision_rule
     rows: dict[str, Array] = {}
     without: dict[str, Array] = {}
     pairwise = np.zeros((count, count))
@@ -36,12 +36,12 @@ def spread_of(pool: Pool) -> Spread:
         deviation = np.subtract(block, block[0], dtype=float)  # Equal members give an exact zero.
         deviation -= deviation.mean(axis=0)
         figures = _output_figures(deviation, max(1, len(pool.classes)))
-        if decider.decides:
-            decisions = decided(pool, part, block)
+        if decision_rule.decides:
+            decisions = decide_block(pool, part, block)
             differ = differences(decisions)
             pairwise += np.count_nonzero(differ, axis=2)
             figures |= _decision_figures(np.ascontiguousarray(differ.sum(axis=1, dtype=np.int32)))
-            if (positive := decider.positives(decisions)) is not None:
+            if (positive := decision_rule.positives(decisions)) is not None:
                 figures |= _positive_figures(positive)
         else:
             pairwise += deviation[..., 0] @ deviation[..., 0].T
@@ -49,7 +49,7 @@ def spread_of(pool: Pool) -> Spread:
             rows.setdefault(name, np.empty(pool.n_rows))[part] = whole
             without[name] = without.get(name, 0) + left_out.sum(axis=1) / pool.n_rows
     pairwise /= pool.n_rows
-    if not decider.decides:
+    if not decision_rule.decides:
         own = pairwise.diagonal()
         pairwise = np.sqrt(np.maximum(own + own[:, None] - 2 * pairwise, 0))
     return Spread({name: Estimate(rows[name], without[name]) for name in rows}, pairwise)

@@ -1,7 +1,7 @@
 """How much do the members differ, and on which rows?"""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Record, Table
 from seedwise.core.types import Array, Label, Metric
-from seedwise.core.words import number, percent
+from seedwise.display.text import number, percent
 from seedwise.measure.intervals import Estimate
 from seedwise.measure.membership import Membership
 from seedwise.measure.metrics import LOG_LOSS
@@ -20,6 +20,9 @@ from seedwise.measure.pairs import Pairs
 from seedwise.measure.scores import Scorer, Scores
 from seedwise.measure.spread import shortlist_turnover, spread_of
 from seedwise.measure.unstable import least_stable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 SAMPLES_ROWS = ("subsample", "bootstrap", "data")
 """The ways to vary members that give each one its own sample of the training rows."""
@@ -84,6 +87,11 @@ class Stability(Record, Plotted):
             sentences.append(f"For every 100 {label} {unit}, {flips:.3g} flip in or out.")
         return sentences
 
+    def _draw(self, ax: "Axes") -> None:
+        from seedwise.measure.plots import pairwise
+
+        pairwise(self, ax)
+
 
 def stability(
     pool: Pool,
@@ -118,7 +126,7 @@ def stability_of(
 ) -> Stability:
     """``scores`` are those of the members that count."""
     pool = membership.pool
-    spread, units = spread_of(pool), pool.units()
+    spread, units = spread_of(pool), pool.group_codes()
     found = spread.estimates
     figures: dict[str, Any] = {}
     intervals: dict[str, Interval] = {}
@@ -140,7 +148,7 @@ def stability_of(
     if (ranking := _ranking(pool, top_k)) is not None:
         figures["top_k"] = top_k or max(1, pool.n_rows // 10)
         lost = shortlist_turnover(ranking, figures["top_k"])
-        kept = Estimate(1 - lost.rows, 1 - lost.without)
+        kept = Estimate(1 - lost.rows, 1 - lost.jackknife)
         add("top_k_overlap", kept, kept.share_interval(units))
     if scores is not None:
         add("score", scores.mean, scores.mean.plain_interval(None))
@@ -148,7 +156,7 @@ def stability_of(
             losses = scores if scores.measure is LOG_LOSS else Scorer(pool, LOG_LOSS).overall
             add("log_loss", losses.mean, losses.mean.plain_interval(None))
 
-    column = pool.decider.positive_column
+    column = pool.decision_rule.positive_column
     return Stability(
         **figures,
         kind=pool.kind,
@@ -171,7 +179,7 @@ def _ranking(pool: Pool, top_k: int | None) -> Array | None:
         isinstance(top_k, int | np.integer) and 1 <= top_k <= pool.n_rows
     ):
         raise InputError(f"top_k is {top_k}.", f"Give a whole number from 1 to {pool.n_rows:,}.")
-    column = 0 if pool.kind == "values" else pool.decider.positive_column
+    column = 0 if pool.kind == "values" else pool.decision_rule.positive_column
     if column is not None and pool.kind != "labels":
         return np.concatenate([block[..., column].copy() for _, block in pool.blocks()], axis=1)
     if top_k is not None:

@@ -40,7 +40,7 @@ def least_stable(pool: Pool, found: Mapping[str, Estimate], count: int | None) -
 
 
 def _summary(pool: Pool, block: Array) -> tuple[Array, ...]:
-    order, positive = pool.decider.sorted_columns, pool.decider.positive_column
+    order, positive = pool.decision_rule.sorted_columns, pool.decision_rule.positive_column
     if positive is not None or not pool.classes:
         shown = np.full(block.shape[1], positive or 0)
     else:

@@ -159,7 +159,7 @@ def as_batch(item: Any) -> Batch:
     return batch
 
 
-def joined(batches: Iterable[Batch], padding: int = 0) -> Batch:
+def concat_batches(batches: Iterable[Batch], padding: int = 0) -> Batch:
     """One batch. Text with an attention mask is padded on the right, its ids with ``padding``."""
     parts = list(batches)
     if not parts:

@@ -30,14 +30,14 @@ def trainable_copy(module: Module, device: Any = None) -> Module:
     return deep_copy(module).to(checked_device(device))
 
 
-def copied(module: Module, device: Any = None) -> Module:
+def copy_module(module: Module, device: Any = None) -> Module:
     """A copy to measure. It has no gradient hooks, so its derivatives are the true ones."""
     duplicate = trainable_copy(module, device)
     remove_gradient_hooks(duplicate)
     return duplicate
 
 
-def placed(module: nn.Module, device: Any) -> nn.Module:
+def to_device(module: nn.Module, device: Any) -> nn.Module:
     """The module itself if it is on that device or none is named, and otherwise a copy that is."""
     wanted = checked_device(device)
     if wanted is None or all(weight.device == wanted for weight in module.parameters()):
@@ -104,7 +104,7 @@ def _cudnn(**flags: bool) -> Iterator[None]:
 @contextmanager
 def channels_last(module: nn.Module, trial: Batch) -> Iterator[None]:
     """Lay out a module's convolutions in the order that runs fastest, if its code allows that."""
-    if _convolution_weights(module) and _runs_channels_last(copied(module), trial):
+    if _convolution_weights(module) and _runs_channels_last(copy_module(module), trial):
         _lay_out(module, torch.channels_last)
     try:
         yield

@@ -46,7 +46,7 @@ def scores_in(output: Any, rows: int | None = None) -> Tensor:
     return output.reshape(rows, -1)
 
 
-def called(module: nn.Module, batch: Batch) -> Tensor:
+def module_scores(module: nn.Module, batch: Batch) -> Tensor:
     return scores_in(forward(module, batch.trimmed()), batch.size)
 
 
@@ -56,12 +56,12 @@ class Head:
 
     Attributes:
         kind: ``"probabilities"`` of classes, ``"multilabel"`` or ``"values"``.
-        squashed: Whether the module ends in a softmax or a sigmoid of its own.
+        has_activation: Whether the module ends in a softmax or a sigmoid of its own.
     """
 
     kind: str
     width: int
-    squashed: bool
+    has_activation: bool
 
     @classmethod
     def of(cls, module: nn.Module, trial: Batch, kind: str | None = None) -> Self:
@@ -82,9 +82,11 @@ class Head:
             raise UnreadableOutputError(
                 f"The module gives {width} values a row.", "Regression has one target."
             )
-        squashed = last is not None
+        has_activation = last is not None
         return cls(
-            "probabilities" if kind == "logits" else kind, width, squashed and kind != "values"
+            "probabilities" if kind == "logits" else kind,
+            width,
+            has_activation and kind != "values",
         )
 
     @property
@@ -94,7 +96,7 @@ class Head:
     def logits(self, scores: Tensor) -> Tensor:
         """In single precision or more, and with a column for each of two classes."""
         scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
-        if self.squashed:
+        if self.has_activation:
             exclusive = self.kind == "probabilities" and self.width > 1
             scores = scores.clamp(min=1e-30).log() if exclusive else scores.logit(1e-7)
         return functional.pad(scores, (self.classes - self.width, 0))
@@ -120,7 +122,9 @@ class Head:
 
     def answers(self, module: nn.Module, batches: Iterable[Batch]) -> Array:
         with evaluating(module), torch.no_grad():
-            return np.concatenate([array_of(self.outputs(called(module, b))) for b in batches])
+            return np.concatenate(
+                [array_of(self.outputs(module_scores(module, b))) for b in batches]
+            )
 
 
 def _kind_from_output(output: Any, scores: Tensor, last: str | None) -> str:

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from seedwise.core.errors import InputError, first_line
-from seedwise.core.states import unnested
-from seedwise.core.words import listed
+from seedwise.core.state_dicts import extract_state_dict
+from seedwise.display.text import format_list
 from seedwise.nets.hooks import has_hooks
 from seedwise.nets.modes import seeded, trainable_copy
 
@@ -61,7 +61,7 @@ def _not_loaded(source: object, like: nn.Module, detail: str) -> InputError:
     )
 
 
-def unpickled(path: Path, mapped: bool = False) -> Any:
+def load_tensors(path: Path, mapped: bool = False) -> Any:
     """Tensors, and the plain settings and figures that training loops save beside them."""
     try:
         with torch.serialization.safe_globals(_PLAIN):
@@ -87,7 +87,7 @@ def _pretrained(folder: Path, like: Any) -> nn.Module:
         found = type(like).from_pretrained(folder, output_loading_info=True)
     module: nn.Module = found[0]
     if missing := found[1]["missing_keys"]:
-        raise _not_loaded(folder, like, f"it lacks {listed(sorted(missing))}")
+        raise _not_loaded(folder, like, f"it lacks {format_list(sorted(missing))}")
     frozen = {name for name, weight in like.named_parameters() if not weight.requires_grad}
     for name, weight in module.named_parameters():
         weight.requires_grad_(name not in frozen)
@@ -102,12 +102,12 @@ def _pretrained(folder: Path, like: Any) -> nn.Module:
 def _read(path: Path) -> Any:
     if path.suffix == ".safetensors":
         return safetensors.torch.load_file(path)
-    return unpickled(path)
+    return load_tensors(path)
 
 
 def _unwrapped(state: Mapping[str, Any], like: nn.Module) -> Mapping[str, Tensor]:
     """Training loops nest the weights beside an optimiser's, and wrappers prefix their names."""
-    state = unnested(state)
+    state = extract_state_dict(state)
     for prefix in _WRAPPERS:
         if state.keys().isdisjoint(like.state_dict()):
             state = {str(name).removeprefix(prefix): values for name, values in state.items()}

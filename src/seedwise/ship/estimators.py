@@ -14,27 +14,28 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from seedwise import learners
 from seedwise.core.errors import InputError, ModelError
-from seedwise.core.frames import on_cpu
-from seedwise.core.types import Array, Estimator, Label, Location, Metric
-from seedwise.learners.cloning import unfitted
-from seedwise.learners.fitted import with_threshold
-from seedwise.learners.judging import objective_of
-from seedwise.learners.offsets import OffsetRows, check_offset_given, offset_parameter
-from seedwise.learners.outputs import predict
-from seedwise.learners.positions import needs_row_order, splits_rows
-from seedwise.ship.materials import Materials, holdout_pair
-from seedwise.ship.select import select
-from seedwise.ship.strategy import check_strategy, check_strategy_fits, ship, train_on_all
+from seedwise.core.frames import to_cpu
+from seedwise.core.offsets import OffsetRows, check_offset_given, offset_parameter
+from seedwise.core.order import ORDER_KEPT, in_canonical_order
+from seedwise.core.types import Array, Label, Location, Metric, Model
+from seedwise.learners import registry
+from seedwise.learners.base.cloning import clone_unfitted
+from seedwise.learners.base.fitted import with_threshold
+from seedwise.learners.common.default_metric import objective_of
+from seedwise.learners.common.outputs import predict
+from seedwise.learners.common.positions import needs_row_order, splits_rows
+from seedwise.ship.distillation.inputs import DistillationInputs, holdout_pair
+from seedwise.ship.selection.select import select
+from seedwise.ship.stable import train_on_all
+from seedwise.ship.strategy import check_strategy, check_strategy_fits, ship
 from seedwise.training.data import Data, is_splitter
 from seedwise.training.holdouts import Split, ignores_order, split_of
-from seedwise.training.order import ORDER_KEPT, in_canonical_order
 
 _PASSED_ON = ("n_jobs", "vary", "checkpoint", "threshold", "positive", "metric")
 
 
-def _arranged(whole: Data, model: Estimator, seed: int, canonical: bool) -> Split:
+def _arranged(whole: Data, model: Model, seed: int, canonical: bool) -> Split:
     """The training rows in their order, after a splitter has taken the hold-out from them."""
     split = Split(whole)
     if is_splitter(whole.holdout):
@@ -55,10 +56,10 @@ def _has_probabilities(stable: "_Stable") -> bool:
 class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
-        model: Estimator | Callable[[int], Estimator] | None = None,
+        model: Model | Callable[[int], Model] | None = None,
         n: int = 12,
         strategy: str = "auto",
-        anchor: Estimator | None = None,
+        anchor: Model | None = None,
         random_state: Any = 0,
         *,
         size: float = 1.0,
@@ -95,7 +96,7 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             fit_params: For each member's ``fit``. ``sample_weight`` finds its way into a Pipeline.
         """
         check_strategy(self.strategy, self.anchor is not None)
-        X, y, unlabelled, holdout = on_cpu((X, y, unlabelled, holdout))
+        X, y, unlabelled, holdout = to_cpu((X, y, unlabelled, holdout))
         X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
         X = X.tocsr() if issparse(X) else X
         X, y = validate_data(self, X, y, skip_check_array=True)
@@ -116,7 +117,7 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         canonical = not (self.keep_order or needs_row_order(example))
         split = _arranged(data, example, int(seed), canonical)
         data = split.data
-        materials = Materials(
+        materials = DistillationInputs(
             data.inputs,
             self.anchor,
             in_canonical_order(unlabelled) if canonical else unlabelled,
@@ -141,7 +142,7 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             if finding.code in ("anchor_unused", "distilling_failed", "member_failed"):
                 warnings.warn(str(finding), stacklevel=2)
         self.strategy_ = self.result_.strategy
-        self.model_: Estimator = with_threshold(self.result_.model, self.pool_.decider)
+        self.model_: Model = with_threshold(self.result_.model, self.pool_.decision_rule)
         return self
 
     def predict(self, X: Any, offset: Any = None) -> Array:
@@ -164,17 +165,19 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _recipe(self) -> Any:
         if self.model is None:
-            return learners.scaled_default(isinstance(self, ClassifierMixin))
+            return registry.scaled_default(isinstance(self, ClassifierMixin))
         return self.model
 
-    def _example(self) -> Estimator:
+    def _example(self) -> Model:
         recipe = self._recipe()
         return recipe if hasattr(recipe, "fit") or not callable(recipe) else recipe(0)
 
     def __sklearn_clone__(self) -> Self:
         """The anchor is a fitted model, which cloning would make forget what it learnt."""
         params = self.get_params(deep=False)
-        return type(self)(**{k: v if k == "anchor" else unfitted(v) for k, v in params.items()})
+        return type(self)(
+            **{k: v if k == "anchor" else clone_unfitted(v) for k, v in params.items()}
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -207,10 +210,10 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
 
     def __init__(
         self,
-        model: Estimator | Callable[[int], Estimator] | None = None,
+        model: Model | Callable[[int], Model] | None = None,
         n: int = 12,
         strategy: str = "auto",
-        anchor: Estimator | None = None,
+        anchor: Model | None = None,
         random_state: Any = 0,
         *,
         size: float = 1.0,

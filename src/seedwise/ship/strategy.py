@@ -1,24 +1,26 @@
 """Which one model ships: the student, the central member or the whole ensemble."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-from seedwise.core.errors import InputError, ModelError, NotDistillableError, check_choice
+from seedwise.core.errors import InputError, ModelError, check_choice
+from seedwise.core.offsets import offset_parameter
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Record
-from seedwise.core.types import Estimator
-from seedwise.learners.obstacles import check_unfitted, fit_parameter_findings
-from seedwise.learners.offsets import offset_parameter
-from seedwise.ship.classroom import PROBE_ROWS, Classroom
-from seedwise.ship.distill import Student, check_findings, check_teachable, student_of
-from seedwise.ship.ensemble import ensemble_of
-from seedwise.ship.materials import Materials
-from seedwise.ship.select import Selection
-from seedwise.training.data import Data
-from seedwise.training.holdouts import split_of
-from seedwise.training.members import contained
-from seedwise.training.train import checked_plan, train_pool
+from seedwise.core.seeds import isolated
+from seedwise.core.types import Model
+from seedwise.learners.common.obstacles import check_unfitted, fit_parameter_findings
+from seedwise.ship.distillation.distill import (
+    Student,
+    check_distillable,
+    check_findings,
+    student_of,
+)
+from seedwise.ship.distillation.distiller import Distiller
+from seedwise.ship.distillation.inputs import DistillationInputs
+from seedwise.ship.ensembles.voting_model import ensemble_of
+from seedwise.ship.selection.select import Selection
 
 STRATEGIES = ("auto", "distill", "central", "ensemble")
 
@@ -26,7 +28,7 @@ _INSTEAD = "A member is shipped instead."
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Shipment(Record):
+class StrategyResult(Record):
     """The model to ship, and why.
 
     Attributes:
@@ -35,7 +37,7 @@ class Shipment(Record):
         student: The student, if one was trained, whether or not it was shipped.
     """
 
-    model: Estimator = field(metadata=UNEXPORTED)
+    model: Model = field(metadata=UNEXPORTED)
     strategy: str
     name: str
     reason: str
@@ -57,7 +59,7 @@ def check_strategy(strategy: str, anchored: bool) -> None:
         raise InputError("An ensemble cannot be anchored.", "Use the strategy 'auto' or 'distill'.")
 
 
-def check_strategy_fits(strategy: str, model: Estimator, fit_params: Mapping[str, Any]) -> None:
+def check_strategy_fits(strategy: str, model: Model, fit_params: Mapping[str, Any]) -> None:
     """Refuse before training a strategy that the model's settings rule out."""
     if strategy == "distill":
         check_unfitted(model, fit_params)
@@ -66,41 +68,24 @@ def check_strategy_fits(strategy: str, model: Estimator, fit_params: Mapping[str
         raise InputError("A scikit-learn vote cannot be given offsets.", "Choose another strategy.")
 
 
-def train_on_all(
-    model: Any, data: Data, materials: Materials, n: int, groups: Any = None, **options: Any
-) -> Pool:
-    """A pool that gives up no rows to a hold-out: without one, members meet synthetic rows.
-
-    Where those cannot be made, or a member refuses them, members meet the training rows instead.
-    """
-    members = checked_plan(model, n, materials.seed)
-    if data.holdout is None:
-        try:
-            with contained(materials.seed):
-                data = replace(data, holdout=materials.synthesiser.draw(PROBE_ROWS), synthetic=True)
-        except NotDistillableError:
-            data = replace(data, holdout=(data.inputs, None))
-    return train_pool(
-        members, split_of(data, materials.seed, groups=groups), materials.seed, **options
-    )
-
-
 def ship(
-    pool: Pool, selection: Selection, strategy: str, materials: Materials
-) -> tuple[Shipment, Classroom | None]:
+    pool: Pool, selection: Selection, strategy: str, materials: DistillationInputs
+) -> tuple[StrategyResult, Distiller | None]:
     """The shipment, and the classroom if one was needed."""
     if strategy == "ensemble":
         model = ensemble_of(selection.healthy_models(pool), pool.kind)
         reason = f"it averages {len(model.estimators_)} members, and costs as much as all to serve"
-        return Shipment(model=model, strategy=strategy, name="the ensemble", reason=reason), None
+        return StrategyResult(
+            model=model, strategy=strategy, name="the ensemble", reason=reason
+        ), None
     if strategy == "central" and materials.anchor is None:
         return _member(selection, None, None, ()), None
 
     room, student = None, None
     try:
-        check_teachable(pool)
-        with contained(materials.seed):
-            room = Classroom(pool, selection, materials)
+        check_distillable(pool)
+        with isolated(materials.seed):
+            room = Distiller(pool, selection, materials)
             student = None if strategy == "central" else student_of(room)
     except InputError as error:
         if strategy != "auto" or (materials.anchor is not None and room is None):
@@ -114,7 +99,7 @@ def ship(
         f"one model with {student.cost.summary}, taught to answer as "
         f"{len(room.teacher.models)} members do together"
     )
-    shipment = Shipment(
+    shipment = StrategyResult(
         model=student.model,
         strategy="distill",
         name="the student",
@@ -127,10 +112,10 @@ def ship(
 
 def _member(
     selection: Selection,
-    room: Classroom | None,
+    room: Distiller | None,
     student: Student | None,
     findings: tuple[Finding, ...],
-) -> Shipment:
+) -> StrategyResult:
     """The central member, or with an anchor, the shortlisted one nearest to the anchored target."""
     name, model, reason = selection.name, selection.model, selection.reason
     if room is not None and room.anchor is not None and room.pool.models is not None:
@@ -140,7 +125,7 @@ def _member(
             models[name],
             "of the shortlist, it best keeps to the old model and the pool",
         )
-    return Shipment(
+    return StrategyResult(
         model=model,
         strategy="central",
         name=name,

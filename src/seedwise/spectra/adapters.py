@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from seedwise.io.weights import Tensor, Weights
+from seedwise.spectra.weights import Tensor, Weights
 
 _DOWN = re.compile(
     r"(?P<layer>.*)[._]lora[._](?P<embedding>embedding_)?(?P<side>A|down)\b(?P<rest>.*)"

@@ -7,20 +7,24 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from seedwise.core.errors import InputError, check_choice
-from seedwise.core.results import UNEXPORTED, Finding, Interval, Paged, Plotted, Record, Table
+from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Table
 from seedwise.core.types import Array
-from seedwise.core.words import counted, listed
-from seedwise.io.weights import open_weights
+from seedwise.display.text import format_list, pluralise
+from seedwise.io.reports import PagedRecord
 from seedwise.spectra import noise
 from seedwise.spectra.adapters import Adapter
 from seedwise.spectra.layers import NOT_FINITE, Layer, measure
 from seedwise.spectra.matrices import VECTOR, Inventory, Matrix, as_weightwatcher, inventory
+from seedwise.spectra.weights import open_weights
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 SHAPE = ("alpha", "alpha_corrected", "truncated_beta", "truncated_lambda", "stable_rank")
 SCALE = ("log_norm", "log_spectral_norm")
@@ -37,7 +41,7 @@ class NoLayersError(InputError):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Spectra(Record, Plotted, Paged):
+class Spectra(PagedRecord, Plotted):
     """The spectra of a model's layers.
 
     Attributes:
@@ -67,7 +71,7 @@ class Spectra(Record, Plotted, Paged):
     def verdict(self) -> list[str]:
         kinds, counts = np.unique(self.layers["verdict"], return_counts=True)
         tally = ", ".join(f"{counts[i]} {kinds[i]}" for i in np.argsort(-counts, kind="stable"))
-        sentences = [f"{self.name} has {counted(len(self.layers), 'layer')}: {tally}."]
+        sentences = [f"{self.name} has {pluralise(len(self.layers), 'layer')}: {tally}."]
         if (alpha := self.summary["alpha"]) is None:
             return [*sentences, "No layer has a tail to fit, so there is no alpha."]
         low, high = self.intervals["alpha"]
@@ -77,6 +81,18 @@ class Spectra(Record, Plotted, Paged):
             else "Among models of one architecture, lower tends to be better trained."
         )
         return [*sentences, f"The mean alpha is {alpha:.2f} ({low:.2f} to {high:.2f}). {meaning}"]
+
+    _figure_size = (8, 3.8)
+
+    def _draw(self, ax: "Axes") -> None:
+        from seedwise.spectra.plots import depth
+
+        depth(self, ax)
+
+    def to_html(self) -> str:
+        from seedwise.spectra.pages import spectra_page
+
+        return spectra_page(self)
 
 
 def analyze(
@@ -183,19 +199,20 @@ def _findings(found: Inventory, layers: Table) -> Iterator[Finding]:
     for key, reason in _notable(found):
         by_reason.setdefault("a copy of another" if "same as" in reason else reason, []).append(key)
     for reason, keys in by_reason.items():
-        message = f"Left out ({reason}): {listed(keys, 3)}."
+        message = f"Left out ({reason}): {format_list(keys, 3)}."
         yield Finding("left_out", message, "The report and left_out list them all.")
     if found.unsplit:
         yield Finding(
             "fused",
-            f"Several layers share each of {listed(found.unsplit, 3)}, in a layout that is not "
+            f"Several layers share each of {format_list(found.unsplit, 3)}, in a layout "
+            "that is not "
             "known, so one alpha mixes them.",
             "Split them yourself, and give the parts as a mapping.",
         )
     if found.unscaled:
         yield Finding(
             "unscaled",
-            f"No scales were found for the fp8 weights {listed(found.unscaled, 3)}.",
+            f"No scales were found for the fp8 weights {format_list(found.unscaled, 3)}.",
             "If they have any, these figures are wrong: dequantise them first.",
         )
     if adapters := [m.values for m in found.matrices if isinstance(m.values, Adapter)]:
@@ -209,6 +226,6 @@ def _findings(found: Inventory, layers: Table) -> Iterator[Finding]:
     if len(trapped := layers["name"][layers["traps"] > 0]):
         yield Finding(
             "traps",
-            f"Spikes survive shuffling the entries of {listed(trapped.tolist(), 3)}.",
+            f"Spikes survive shuffling the entries of {format_list(trapped.tolist(), 3)}.",
             "They come from a few huge weights or from the mean, and not from what was learnt.",
         )

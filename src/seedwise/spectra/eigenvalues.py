@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seedwise.core.types import Array
-from seedwise.io.weights import Tensor
+from seedwise.spectra.weights import Tensor
 
 _LEAST_ROWS = 512  # Thinner blocks spend their time on adding to the Gram matrix.
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from seedwise.core.types import Array
-from seedwise.io.weights import Tensor
+from seedwise.spectra.weights import Tensor
 
 _QKV = ("in_proj_weight", "c_attn", "qkv", "qkv_proj", "wqkv", "to_qkv", "query_key_value")
 _GATED = ("gate_up_proj",)

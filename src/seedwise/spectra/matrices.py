@@ -7,11 +7,11 @@ from math import prod
 
 import numpy as np
 
-from seedwise.core.labels import natural
-from seedwise.io.weights import Tensor, Weights
+from seedwise.core.labels import natural_sort_key
 from seedwise.spectra import fused, quantised, weightwatcher
 from seedwise.spectra.adapters import Adapter, adapter_at
 from seedwise.spectra.tails import FEWEST
+from seedwise.spectra.weights import Tensor, Weights
 
 MOST_EIGENVALUES = 16_384
 VECTOR = "not a matrix"
@@ -106,7 +106,11 @@ def _by_depth(weights: Weights) -> list[str]:
     def place(key: str) -> tuple[bool, int, object]:
         numbered = re.search(r"\d\.", key) is not None
         stage = 0 if _FIRST.search(key) else 1 if numbered else 2
-        return "decoder" in key or key.startswith(("lm_head", "proj_out")), stage, natural(key)
+        return (
+            "decoder" in key or key.startswith(("lm_head", "proj_out")),
+            stage,
+            natural_sort_key(key),
+        )
 
     return list(weights.tensors) if weights.ordered else sorted(weights.tensors, key=place)
 

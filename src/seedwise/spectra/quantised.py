@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from seedwise.core.types import Array
-from seedwise.io.weights import Tensor
+from seedwise.spectra.weights import Tensor
 
 # What follows the layer's name, for the scales and for the zero points.
 _SCALES = ("weight_scale", "weight_scale_inv", "weight._scale", "scale_weight", "SCB")

@@ -3,22 +3,26 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from seedwise.core.errors import InputError
-from seedwise.core.results import Finding, Paged, Plotted, Record, Table
+from seedwise.core.results import Finding, Plotted, Table
 from seedwise.core.types import Array
-from seedwise.core.words import listed
+from seedwise.display.text import format_list
+from seedwise.io.reports import PagedRecord
 from seedwise.spectra import correlations
 from seedwise.spectra.analysis import MIXED, SCALE, SHAPE, UNNAMED, NoLayersError, Spectra, analyze
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _METRICS = (*SHAPE, *MIXED, *SCALE)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Checkpoints(Record, Plotted, Paged):
+class Checkpoints(PagedRecord, Plotted):
     """Checkpoints in the order of their mean alpha, with those that are mostly noise last.
 
     Attributes:
@@ -45,7 +49,8 @@ class Checkpoints(Record, Plotted, Paged):
         lead = "Its lead is more than the noise of the fits."
         if self.tied:
             lead = (
-                f"Its difference from {listed(self.tied)} is inside the noise: alpha cannot choose."
+                f"Its difference from {format_list(self.tied)} is inside the noise: alpha "
+                "cannot choose."
             )
         sentences = [
             f"Of those that can be ranked, {self.best} has the lowest mean alpha, {alpha}.",
@@ -69,6 +74,16 @@ class Checkpoints(Record, Plotted, Paged):
             *sentences,
             f"{where}, alpha's rank correlation with the score is {row[scope]:+.2f}, {meaning}.",
         ]
+
+    def _draw(self, ax: "Axes") -> None:
+        from seedwise.spectra.plots import ranking
+
+        ranking(self, ax)
+
+    def to_html(self) -> str:
+        from seedwise.spectra.pages import checkpoints_page
+
+        return checkpoints_page(self)
 
 
 def rank(
@@ -155,7 +170,9 @@ def _aligned(values: Any, names: Mapping[str, Any], what: str) -> list[Any]:
     keyed = {str(name): value for name, value in values.items()} if hasattr(values, "items") else {}
     if isinstance(values, Mapping) or not keyed.keys().isdisjoint(names):
         if missing := [name for name in names if name not in keyed]:
-            raise InputError(f"There is no {what} for {listed(missing)}.", "Give one for each.")
+            raise InputError(
+                f"There is no {what} for {format_list(missing)}.", "Give one for each."
+            )
         return [keyed[name] for name in names]
     if len(values) != len(names):
         cause = f"There are {len(names)} checkpoints, and a {what} for {len(values)}."
@@ -190,7 +207,8 @@ def _table(found: Mapping[str, Spectra], given: Mapping[str, Array]) -> Table:
 def _findings(found: Mapping[str, Spectra], table: Table) -> Iterator[Finding]:
     if unranked := table["name"][~table["ranked"]].tolist():
         message = (
-            f"Most layers of {listed(unranked)} look like noise or have no tail, or some are NaN."
+            f"Most layers of {format_list(unranked)} look like noise or have no tail, or some "
+            "are NaN."
         )
         yield Finding("noise", message, "Alpha says nothing there, so they are put last.")
     if len({tuple(sorted(spectra.layers["shape"].tolist())) for spectra in found.values()}) > 1:
@@ -204,5 +222,5 @@ def _findings(found: Mapping[str, Spectra], table: Table) -> Iterator[Finding]:
         for finding in spectra.findings:
             owners.setdefault(finding, []).append(name)
     for finding, names in owners.items():
-        whose = "" if len(names) == len(found) else f"In {listed(names, 3)}: "
+        whose = "" if len(names) == len(found) else f"In {format_list(names, 3)}: "
         yield Finding(finding.code, whose + finding.message, finding.advice)

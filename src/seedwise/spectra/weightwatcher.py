@@ -3,9 +3,9 @@
 import numpy as np
 
 from seedwise.core.types import Array
-from seedwise.io.weights import Tensor
 from seedwise.spectra.eigenvalues import of_array
 from seedwise.spectra.tails import NO_TAIL, Tail
+from seedwise.spectra.weights import Tensor
 
 _CUT = 1e-5
 _PROBES = 16

@@ -15,8 +15,8 @@ from torch import Tensor, nn
 
 from seedwise.core.memory import check_memory
 from seedwise.nets.batches import Batch
-from seedwise.nets.modes import copied, evaluating
-from seedwise.nets.outputs import called
+from seedwise.nets.modes import copy_module, evaluating
+from seedwise.nets.outputs import module_scores
 
 _ROUNDING = 0.005  # Of how much the outputs vary from row to row.
 _LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
@@ -32,9 +32,9 @@ def aligned(module: nn.Module, reference: nn.Module, batches: Sequence[Batch]) -
     Rather than read its code, this treats it as a chain and then checks that it answers as before.
     """
     precision = torch.promote_types(next(module.parameters()).dtype, torch.float32)
-    twin = copied(module).to(precision)
+    twin = copy_module(module).to(precision)
     with evaluating(twin), evaluating(reference), torch.no_grad():
-        before, chain = called(twin, batches[0]), _in_order_of_use(twin, batches[0])
+        before, chain = module_scores(twin, batches[0]), _in_order_of_use(twin, batches[0])
         layers = [
             i for i, name in enumerate(chain) if isinstance(twin.get_submodule(name), _LAYERS)
         ]
@@ -47,7 +47,7 @@ def aligned(module: nn.Module, reference: nn.Module, batches: Sequence[Batch]) -
                 _permute([*map(twin.get_submodule, link)], order)
         except _NotAChainError:
             return None
-        moved = (called(twin, batches[0]) - before).abs().max()
+        moved = (module_scores(twin, batches[0]) - before).abs().max()
         return twin if moved <= _ROUNDING * before.std(dim=0).max() else None
 
 
@@ -68,7 +68,7 @@ def _in_order_of_use(module: nn.Module, batch: Batch) -> list[str]:
                 hooks.enter_context(
                     part.register_forward_hook(lambda *_, name=name: used.append(name))
                 )
-        called(module, batch)
+        module_scores(module, batch)
     return used
 
 
@@ -103,7 +103,7 @@ def _activations(module: nn.Module, links: list[list[str]], batch: Batch) -> lis
         for link in links:
             last = module.get_submodule(link[-1])
             hooks.enter_context(last.register_forward_pre_hook(lambda _, args: calls.append(args)))
-        called(module, batch)
+        module_scores(module, batch)
     if len(calls) != len(links) or not all(calls):
         raise _NotAChainError
     firsts = (module.get_submodule(link[0]) for link in links)

@@ -14,8 +14,8 @@ from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.types import Array
 from seedwise.nets.batches import Batch
-from seedwise.ship.anchor import COSTS_SCORE, EASINGS, Budget
-from seedwise.ship.shifts import MOST_ROWS, Shifts
+from seedwise.ship.distillation.anchor import COSTS_SCORE, EASINGS, Budget
+from seedwise.ship.distillation.shifts import MOST_ROWS, Shifts
 from seedwise.torch.teachers import Said
 from seedwise.torch.transfer import Transfer
 

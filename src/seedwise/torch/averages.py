@@ -9,8 +9,9 @@ from torch import nn
 
 from seedwise.core.errors import InputError
 from seedwise.core.results import UNEXPORTED, Finding, Record
+from seedwise.core.seeds import global_seed
 from seedwise.core.types import Array
-from seedwise.core.words import counted, number, spoken
+from seedwise.display.text import humanise, number, pluralise
 from seedwise.measure.intervals import Estimate
 from seedwise.measure.metrics import ACCURACY
 from seedwise.measure.scores import Scorer
@@ -19,8 +20,7 @@ from seedwise.nets.batches import batches_of
 from seedwise.nets.modes import seeded, trainable_copy
 from seedwise.torch.means import RunningMean
 from seedwise.torch.members import same_layers
-from seedwise.torch.reading import Quiz
-from seedwise.training.members import global_seed
+from seedwise.torch.reading import EvalSet
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -57,11 +57,11 @@ class Average(Record):
         def shown(loss: float, accuracy: float | None) -> str:
             return number(loss) + ("" if accuracy is None else f" ({accuracy:.1%} right)")
 
-        what = counted(self.averaged, "aligned set" if self.aligned else "set")
+        what = pluralise(self.averaged, "aligned set" if self.aligned else "set")
         whom = self.members[0] if len(self.members) == 1 else "the average member"
         sentences = [
-            f"On {counted(self.rows, 'row')}, the mean of {what} of weights has a "
-            f"{spoken(self.metric)} of {shown(self.loss, self.accuracy)}, beside "
+            f"On {pluralise(self.rows, 'row')}, the mean of {what} of weights has a "
+            f"{humanise(self.metric)} of {shown(self.loss, self.accuracy)}, beside "
             f"{shown(self.member_loss, self.member_accuracy)} for {whom}."
         ]
         if self.batch_norm == "averaged":
@@ -79,8 +79,8 @@ class Candidate(NamedTuple):
     batch_norm: str | None
 
 
-def labelled(data: Any, device: Any, kind: str | None) -> Quiz:
-    quiz = Quiz(data, device, kind)
+def labelled(data: Any, device: Any, kind: str | None) -> EvalSet:
+    quiz = EvalSet(data, device, kind)
     if quiz.target is None:
         raise InputError(
             "An average is checked against its members, and these rows have no targets.",
@@ -89,7 +89,7 @@ def labelled(data: Any, device: Any, kind: str | None) -> Quiz:
     return quiz
 
 
-def finished(mean: RunningMean, like: nn.Module, data: Any, quiz: Quiz) -> Candidate:
+def finished(mean: RunningMean, like: nn.Module, data: Any, quiz: EvalSet) -> Candidate:
     """The mean as a module, with averaged or recomputed BatchNorm: the better on the quiz."""
     model = mean.to_module(like)
     if not batch_norms(model):
@@ -99,7 +99,7 @@ def finished(mean: RunningMean, like: nn.Module, data: Any, quiz: Quiz) -> Candi
     return Candidate(options[better], mean.n_averaged, better)
 
 
-def loss_of(quiz: Quiz, module: nn.Module) -> float:
+def loss_of(quiz: EvalSet, module: nn.Module) -> float:
     if not np.isfinite(predictions := quiz.answers(module)).all():
         return np.inf
     return float(Scorer(quiz.pool([predictions, predictions])).by_row[0].mean())
@@ -110,7 +110,7 @@ def checked(
     members: dict[str, Array],
     reference: nn.Module,
     data: Any,
-    quiz: Quiz,
+    quiz: EvalSet,
     *,
     aligned: bool = False,
     advice: str,

@@ -12,20 +12,20 @@ from seedwise.core.memory import check_memory
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.types import Array
-from seedwise.learners.network.student import passes_over, taught
+from seedwise.learners.network.student import fit_module_student, passes_over
 from seedwise.measure.intervals import Estimate
 from seedwise.measure.scores import Scorer
-from seedwise.nets.batches import Batch, joined
-from seedwise.nets.modes import placed, seeded
+from seedwise.nets.batches import Batch, concat_batches
+from seedwise.nets.modes import seeded, to_device
 from seedwise.nets.outputs import Head
-from seedwise.ship.combination import Combination
-from seedwise.ship.distill import Student
-from seedwise.ship.fidelity import NOT_CLOSER, SCORES_WORSE, fidelity, squared_distance
-from seedwise.ship.select import select
-from seedwise.ship.serving import serving_cost
+from seedwise.ship.distillation.distill import Student
+from seedwise.ship.distillation.fidelity import NOT_CLOSER, SCORES_WORSE, fidelity, squared_distance
+from seedwise.ship.distillation.serving import serving_cost
+from seedwise.ship.ensembles.combination import Combination
+from seedwise.ship.selection.select import select
 from seedwise.torch.anchoring import Compared, Pull, on_training_rows
-from seedwise.torch.members import modules_of, same_layers, weighted
-from seedwise.torch.reading import Quiz, in_memory, padding_of
+from seedwise.torch.members import modules_of, pool_and_weights, same_layers
+from seedwise.torch.reading import EvalSet, in_memory, padding_of
 from seedwise.torch.teachers import Said, ask, said_by
 from seedwise.torch.transfer import Transfer
 
@@ -70,23 +70,23 @@ def distill(
     """
     if (rows is not None and rows < 0) or (passes is not None and passes < 1):
         raise InputError("There is nothing to learn on.", "Give rows from 0, and passes from 1.")
-    pool, weights = weighted(pool)
+    pool, weights = pool_and_weights(pool)
     modules = modules_of(pool)
     chosen = select(pool, among=None if weights is None else np.array(pool.members)[weights > 0])
     if weights is None:
         weights = ~np.isin(pool.members, chosen.left_out) / (len(pool) - len(chosen.left_out))
     kind = "probabilities" if pool.kind == "logits" else pool.kind
-    member = placed(modules[chosen.index], device)
+    member = to_device(modules[chosen.index], device)
     parts = [
         in_memory(part, member, _MOST_CELLS) for part in (data, unlabelled) if part is not None
     ]
-    real = joined((Batch(part.inputs) for part in parts), padding_of(member))
+    real = concat_batches((Batch(part.inputs) for part in parts), padding_of(member))
     count = real.size + (rows or 0)  # Held for these: the mean, one member's answers, a product.
     needed = 3 * 8 * count * pool.predictions[0, 0].size
     check_memory(needed, f"Holding the pool's answers on {count:,} rows", "Give fewer rows.")
     transfer = Transfer(real, rows, augment, mask_token, seed)
     probe = transfer.probe()
-    quiz = None if holdout is None else Quiz(holdout, device, kind, seed)
+    quiz = None if holdout is None else EvalSet(holdout, device, kind, seed)
     exam = probe if quiz is None else quiz.batches
 
     def worse(said: Array, others: Sequence[Array]) -> bool:
@@ -105,7 +105,7 @@ def distill(
         start, pull, findings = member, None, tuple[Finding, ...]()
         targets, wanted = lessons.mean, typical.mean
         if anchor is not None:
-            old = placed(_checked(anchor, probe[0], kind, typical), device)
+            old = to_device(_checked(anchor, probe[0], kind, typical), device)
             on_lessons, on_probe, on_exam = (
                 Compared(batches, said, said_by(old, batches(), kind))
                 for batches, said in zip(sets, (lessons, typical, examined), strict=True)
@@ -130,12 +130,12 @@ def distill(
     misses = [squared_distance(said, wanted).mean() for said in (own[0], central[0])]
     checks = {NOT_CLOSER: not misses[0] < misses[1], SCORES_WORSE: worse(own[1], central[1:])}
     faults = tuple(fault for fault, found in checks.items() if found)
-    share, interval = fidelity(pool.decider, own[1], examined.mean)
+    share, interval = fidelity(pool.decision_rule, own[1], examined.mean)
     return Student(
         model=model,
         fidelity=share,
         distance=float(squared_distance(own[1], examined.mean).mean()),
-        member_fidelity=fidelity(pool.decider, central[1], examined.mean)[0],
+        member_fidelity=fidelity(pool.decision_rule, central[1], examined.mean)[0],
         member_distance=float(squared_distance(central[1], examined.mean).mean()),
         decides=kind != "values",
         rows=len(examined.mean),
@@ -166,7 +166,9 @@ def _student(
     def lesson(number: int) -> Batch:
         return Batch(transfer[number].inputs, torch.from_numpy(answers[number]))
 
-    return taught(start, sibling, Head.of(start, transfer[0], kind), lesson, order, anchored)
+    return fit_module_student(
+        start, sibling, Head.of(start, transfer[0], kind), lesson, order, anchored
+    )
 
 
 def _checked(anchor: Any, trial: Batch, kind: str, typical: Said) -> nn.Module:

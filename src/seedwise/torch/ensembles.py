@@ -7,11 +7,11 @@ from torch import Tensor, nn
 
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
-from seedwise.core.words import listed
+from seedwise.display.text import format_list
 from seedwise.nets.modes import seeded, trainable_copy
 from seedwise.nets.outputs import Head, scores_in
-from seedwise.ship.combination import Combination
-from seedwise.torch.members import known_kind, members_of, weighted
+from seedwise.ship.ensembles.combination import Combination
+from seedwise.torch.members import known_kind, members_of, pool_and_weights
 from seedwise.torch.reading import first_batches
 
 
@@ -49,7 +49,7 @@ def ensemble(members: Any, example: Any, *, kind: str | None = None) -> Ensemble
     """
     weights = None
     if isinstance(members, Pool | Combination):
-        members, weights = weighted(members)
+        members, weights = pool_and_weights(members)
     _, modules = members_of(members)
     kind = known_kind(members) or kind
     shares = (
@@ -59,7 +59,7 @@ def ensemble(members: Any, example: Any, *, kind: str | None = None) -> Ensemble
     with seeded(0):
         (trial,) = first_batches(example, 1)
     if len(widths := {Head.of(module, trial, "logits").classes for module in used}) > 1:
-        cause = f"The members score {listed(sorted(widths))} classes."
+        cause = f"The members score {format_list(sorted(widths))} classes."
         raise InputError(cause, "Give modules with the same classes.")
     heads = [Head.of(module, trial, kind) for module in used]
     return Ensemble(used, heads, shares[shares > 0]).eval()

@@ -10,14 +10,14 @@ from typing import Any
 from torch import nn
 
 from seedwise.core.errors import InputError
-from seedwise.core.labels import natural
+from seedwise.core.labels import natural_sort_key
+from seedwise.core.lazy_models import LazyModels
 from seedwise.core.pool import Pool
-from seedwise.core.shelf import Shelf
 from seedwise.core.types import Array
 from seedwise.learners.network.estimators import Network
-from seedwise.measure.ensembles.votes import checked_weights
+from seedwise.measure.ensembles.votes import normalise_weights
 from seedwise.nets.weights import opened
-from seedwise.ship.combination import Combination
+from seedwise.ship.ensembles.combination import Combination
 
 
 def members_of(given: Any, like: nn.Module | None = None) -> tuple[list[str], Sequence[nn.Module]]:
@@ -25,7 +25,7 @@ def members_of(given: Any, like: nn.Module | None = None) -> tuple[list[str], Se
     if isinstance(given, Pool):
         return [*given.members], modules_of(given)
     if isinstance(given, str | PathLike):
-        given = sorted(glob.glob(fspath(given)), key=natural)  # noqa: PTH207
+        given = sorted(glob.glob(fspath(given)), key=natural_sort_key)  # noqa: PTH207
     if isinstance(given, nn.Module) and not isinstance(given, nn.ModuleList | nn.ModuleDict):
         given = [given]
     if not isinstance(given, Iterable):
@@ -37,7 +37,7 @@ def members_of(given: Any, like: nn.Module | None = None) -> tuple[list[str], Se
     stored = all(isinstance(member, str | PathLike) for member in members)
     numbered = [f"member_{i}" for i in range(len(members))]
     names = [*map(str, named or (members if stored else numbered))]
-    return names, Shelf([_opener(member, like) for member in members])
+    return names, LazyModels([_opener(member, like) for member in members])
 
 
 def known_kind(given: Any) -> str | None:
@@ -49,25 +49,25 @@ def known_kind(given: Any) -> str | None:
     return kinds.pop() if len(kinds) == 1 else None
 
 
-def modules_of(pool: Pool) -> Shelf:
+def modules_of(pool: Pool) -> LazyModels:
     if pool.models is None:
         raise InputError(
             "The pool holds predictions, but no modules.", "Make it with seedwise.torch."
         )
     models = pool.models
-    return Shelf([partial(lambda i: _module_in(models[i]), i) for i in range(len(models))])
+    return LazyModels([partial(lambda i: _module_in(models[i]), i) for i in range(len(models))])
 
 
-def weighted(teacher: Pool | Combination) -> tuple[Pool, Array | None]:
+def pool_and_weights(teacher: Pool | Combination) -> tuple[Pool, Array | None]:
     """The pool, and a combination's weights."""
     if isinstance(teacher, Pool):
         return teacher, None
     if not isinstance(teacher, Combination):
         cause = f"The pool is a {type(teacher).__name__}."
         raise InputError(cause, "Make one from the modules with seedwise.torch.pool.")
-    if teacher.mix.decider is not None:
+    if teacher.mix.decision_rule is not None:
         raise InputError("Modules are combined by their mean.", "Use weights other than a vote's.")
-    return teacher.pool, checked_weights(teacher.pool, teacher.weights)
+    return teacher.pool, normalise_weights(teacher.pool, teacher.weights)
 
 
 def same_layers(first: nn.Module, second: nn.Module) -> bool:

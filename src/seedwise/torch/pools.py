@@ -10,15 +10,14 @@ from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
+from seedwise.core.seeds import derive_seed, global_seed
 from seedwise.core.types import Label, Metric
-from seedwise.learners.settings import derived_seed
 from seedwise.nets.batches import array_of
 from seedwise.nets.modes import seeded
 from seedwise.torch.members import known_kind, members_of
-from seedwise.torch.reading import Quiz
+from seedwise.torch.reading import EvalSet
 from seedwise.training.fitting import DIVERGED, Failure, Fitted, failure_of
-from seedwise.training.members import global_seed
-from seedwise.training.pooling import survivors
+from seedwise.training.pooling import split_failures
 
 
 def pool(
@@ -53,7 +52,7 @@ def pool(
             a final softmax or sigmoid show it.
         classes: A name for each column. The targets are column numbers.
     """
-    quiz = Quiz(loader, device, kind or known_kind(modules), seed)
+    quiz = EvalSet(loader, device, kind or known_kind(modules), seed)
     options: dict[str, Any] = {"ids": ids, "groups": groups}
     options |= {"threshold": threshold, "positive": positive, "metric": metric}
     models: Sequence[nn.Module]
@@ -69,13 +68,13 @@ def pool(
 
 
 def _trained(
-    fit: Callable[[int], nn.Module], n: int, seed: int, quiz: Quiz
+    fit: Callable[[int], nn.Module], n: int, seed: int, quiz: EvalSet
 ) -> tuple[dict[str, Fitted], list[Finding]]:
     if n < 2:
         raise InputError(f"Cannot train {n} members.", "Ask for 2 or more.")
     outcomes: dict[str, Fitted | Failure] = {}
     for place in range(n):
-        name, own = f"member_{place}", derived_seed(seed, place)
+        name, own = f"member_{place}", derive_seed(seed, place)
         with seeded(own), global_seed(own):
             try:
                 module = fit(own)
@@ -90,4 +89,4 @@ def _trained(
         outcomes[name] = (
             Fitted(module, str(quiz.kind), None, said) if np.isfinite(said).all() else DIVERGED
         )
-    return survivors(outcomes, 0 if quiz.target is None else array_of(quiz.target))
+    return split_failures(outcomes, 0 if quiz.target is None else array_of(quiz.target))

@@ -13,17 +13,17 @@ from torch.utils.data import DataLoader, Dataset
 from seedwise.core.errors import InputError
 from seedwise.core.memory import check_memory
 from seedwise.core.pool import Pool
-from seedwise.core.truth import check_no_padding, checked_classes
+from seedwise.core.seeds import global_seed
+from seedwise.core.truth import check_classes, check_no_padding
 from seedwise.core.types import Array, Label
-from seedwise.nets.batches import Batch, array_of, batches_of, joined
-from seedwise.nets.modes import placed, seeded
+from seedwise.nets.batches import Batch, array_of, batches_of, concat_batches
+from seedwise.nets.modes import seeded, to_device
 from seedwise.nets.outputs import Head
-from seedwise.training.members import global_seed
 
 
 def in_memory(data: Any, module: nn.Module, most_cells: float = math.inf) -> Batch:
     """All the rows as one batch, or the first that fill ``most_cells``."""
-    return joined(_read(data, 0, most_cells, copies=2), padding_of(module))
+    return concat_batches(_read(data, 0, most_cells, copies=2), padding_of(module))
 
 
 def _read(data: Any, seed: int, most_cells: float = math.inf, copies: int = 1) -> list[Batch]:
@@ -70,7 +70,7 @@ def padding_of(module: nn.Module) -> int:
     return getattr(getattr(module, "config", None), "pad_token_id", None) or 0
 
 
-class Quiz:
+class EvalSet:
     """Rows that are read once, so that every module is asked the same ones."""
 
     def __init__(self, data: Any, device: Any, kind: str | None = None, seed: int = 0) -> None:
@@ -80,11 +80,11 @@ class Quiz:
                 "A module cannot take these rows: the batches differ in their number of axes.",
                 "A list is read as a list of batches. Give inputs and targets as a tuple (X, y).",
             )
-        self.target = joined(Batch({}, batch.target) for batch in self.batches).target
+        self.target = concat_batches(Batch({}, batch.target) for batch in self.batches).target
         self.device, self.kind, self.seed = device, kind, seed
 
     def answers(self, module: nn.Module) -> Array:
-        module = placed(module, self.device)
+        module = to_device(module, self.device)
         with seeded(self.seed):
             head = Head.of(module, Batch(self.batches[0].inputs, self.target), self.kind)
             self.kind = head.kind  # The first module settles it for all.
@@ -100,7 +100,7 @@ class Quiz:
         y = None if self.target is None else array_of(self.target)
         if self.kind == "probabilities":
             width = answers[0].shape[1]
-            classes = checked_classes(
+            classes = check_classes(
                 range(width) if classes is None else classes, answers[0][None], self.kind
             )
             if y is not None and y.size == len(y):

@@ -8,7 +8,7 @@ from torch import nn
 
 from seedwise.core.errors import InputError
 from seedwise.measure.scores import Scorer
-from seedwise.nets.modes import placed, seeded, trainable_copy
+from seedwise.nets.modes import seeded, to_device, trainable_copy
 from seedwise.torch.aligning import aligned
 from seedwise.torch.averages import (
     Average,
@@ -58,10 +58,10 @@ def soup(
     best, *others = np.argsort(losses, kind="stable").tolist()
     with seeded(0):
         sample = first_batches(data, _BATCHES_TO_ALIGN, shuffled=True)
-        reference = placed(modules[best], device)
+        reference = to_device(modules[best], device)
         mean, used, least, moved = RunningMean(reference), [best], losses[best], False
         for place in others:
-            member = placed(modules[place], device)
+            member = to_device(modules[place], device)
             check_alike(member, reference, names[place], names[best])
             twin = aligned(member, reference, sample) if align else None
             trial = mean.including(member if twin is None else twin)

@@ -10,7 +10,7 @@ from torch import nn
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array
 from seedwise.nets.batches import Batch
-from seedwise.nets.modes import channels_last, copied, placed
+from seedwise.nets.modes import channels_last, copy_module, to_device
 from seedwise.nets.outputs import Head
 
 
@@ -33,7 +33,7 @@ def ask(
     means: list[Any] = [0.0] * len(sets)
     squares: list[Any] = [0.0] * len(sets)
     for place in np.flatnonzero(weights).tolist():
-        module = placed(modules[place], device)
+        module = to_device(modules[place], device)
         for i, batches in enumerate(sets):
             said = said_by(module, batches(), kind).astype(float)
             means[i] += weights[place] * said
@@ -55,6 +55,6 @@ def ask(
 def said_by(module: nn.Module, batches: Iterable[Batch], kind: str) -> Array:
     first = next(rest := iter(batches))
     if any(isinstance(part, nn.Conv2d) for part in module.modules()):
-        module = copied(module)  # Its layout is about to change.
+        module = copy_module(module)  # Its layout is about to change.
     with channels_last(module, first.rows(slice(2))):
         return Head.of(module, first, kind).answers(module, chain([first], rest))

@@ -8,12 +8,11 @@ import numpy as np
 import torch
 
 from seedwise.core.errors import InputError
+from seedwise.core.seeds import derive_seed, global_seed
 from seedwise.learners.network.plans import plan_for
-from seedwise.learners.settings import derived_seed
 from seedwise.nets.batches import Batch, as_batch, records
 from seedwise.nets.modes import seeded
-from seedwise.ship.transfer import maker_for
-from seedwise.training.members import global_seed
+from seedwise.ship.distillation.synthetic import maker_for
 
 _PROBE_BATCHES = 8
 
@@ -43,7 +42,7 @@ class Transfer:
         self.maker = None if augment else maker_for(table, self.rng, mask_token)
 
     def __getitem__(self, number: int) -> Batch:
-        seed = derived_seed(self.seed, number)
+        seed = derive_seed(self.seed, number)
         self.rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
         kept = self.kept[number] if number < self.count else np.zeros(0, int)
         bases = self.rng.integers(self.real.size, size=self.size - len(kept))

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from seedwise.core.containers import take_rows
 from seedwise.core.errors import InputError
+from seedwise.core.lazy_models import LazyModels
 from seedwise.core.results import Finding
-from seedwise.core.shelf import Shelf
-from seedwise.core.types import Array, Estimator
+from seedwise.core.seeds import isolated
+from seedwise.core.types import Array, Model
 from seedwise.io import models
 from seedwise.io.atomic import check_writable
 from seedwise.io.checkpoints import (
@@ -20,17 +22,16 @@ from seedwise.io.checkpoints import (
     entry_path,
     entry_paths,
     load_entry,
+    load_entry_if_intact,
     remove_entries,
     save_entry,
-    whole_entry,
 )
 from seedwise.io.failures import DamagedFileError, parsing
-from seedwise.learners import family_of
-from seedwise.learners.outputs import predict
-from seedwise.training.containers import taken
+from seedwise.learners.common.outputs import predict
+from seedwise.learners.registry import family_of
 from seedwise.training.data import Data
 from seedwise.training.fitting import Fitted, fit_alone, tasks_of
-from seedwise.training.members import Member, contained
+from seedwise.training.members import Member
 from seedwise.training.signature import digest, libraries, settings_digest
 
 _ROWS_TO_COMPARE = 1000
@@ -48,7 +49,7 @@ class Checkpoint:
 
     folder: Path
     supersede: bool = False
-    check: Callable[[Estimator], None] | None = None
+    check: Callable[[Model], None] | None = None
     remedy: str = "Give another folder, or delete this one to start again."
 
     def remove(self) -> None:
@@ -73,7 +74,7 @@ class Store:
             "model": settings_digest(first.model),
         }
         self.without_model: dict[Path, str] = {}
-        if found := next(filter(None, map(whole_entry, entry_paths(self.folder))), None):
+        if found := next(filter(None, map(load_entry_if_intact, entry_paths(self.folder))), None):
             if checkpoint.supersede and self._run_of(found) != self.run:
                 checkpoint.remove()
             else:
@@ -81,7 +82,7 @@ class Store:
 
     def find(self, member: Member, varied: str) -> Fitted | None:
         path = entry_path(self.folder, member.name, varied)
-        if (entry := whole_entry(path)) is None:
+        if (entry := load_entry_if_intact(path)) is None:
             check_writable(self.folder)  # Only now: a finished checkpoint may be read-only.
             return None
         said = entry.description
@@ -111,8 +112,8 @@ class Store:
         save_entry(path, Entry(description, fitted.predictions, packed))
         return replace(fitted, model=None) if packed else fitted
 
-    def shelf(self, members: Sequence[Member], varied: str, fitted: Sequence[Fitted]) -> Shelf:
-        def opener(member: Member, one: Fitted) -> Callable[[], Estimator]:
+    def shelf(self, members: Sequence[Member], varied: str, fitted: Sequence[Fitted]) -> LazyModels:
+        def opener(member: Member, one: Fitted) -> Callable[[], Model]:
             path = entry_path(self.folder, member.name, varied)
             if one.model is not None:
                 return lambda: one.model
@@ -120,7 +121,7 @@ class Store:
                 return cache(partial(_refitted, member, self.data))
             return partial(self._opened, path, member.model)
 
-        return Shelf([opener(*pair) for pair in zip(members, fitted, strict=True)])
+        return LazyModels([opener(*pair) for pair in zip(members, fitted, strict=True)])
 
     @property
     def findings(self) -> list[Finding]:
@@ -134,7 +135,7 @@ class Store:
     def _packed(self, member: Member, fitted: Fitted) -> bytes:
         """The model's bytes, refused unless they open as a model that is set and answers alike."""
         rows = self.data.inputs if fitted.on_training_rows else self.data.holdout
-        rows = taken(rows, np.arange(min(_ROWS_TO_COMPARE, len(fitted.predictions))))
+        rows = take_rows(rows, np.arange(min(_ROWS_TO_COMPARE, len(fitted.predictions))))
         packed = _to_bytes(fitted.model, member.model)
         try:
             pair = fitted.model, _from_bytes(packed, self.folder, member.model)
@@ -142,7 +143,7 @@ class Store:
             cause = f"The model cannot be stored, since it does not open again: {error.detail}."
             raise models.NotStorableError(cause, "") from error
         with (
-            contained(member.seed, member.library_threads),
+            isolated(member.seed, member.library_threads),
             warnings.catch_warnings(action="ignore"),  # They were passed on after training.
             models.storing(""),
         ):
@@ -165,7 +166,7 @@ class Store:
             run["hold-out"] = self.run["hold-out"]
         return run
 
-    def _opened(self, path: Path, recipe: Estimator) -> Estimator:
+    def _opened(self, path: Path, recipe: Model) -> Model:
         entry = load_entry(path) if path.exists() else None
         if entry is None or self._run_of(entry) != self.run:
             raise InputError(
@@ -192,7 +193,7 @@ def _alike(first: Array, second: Array) -> bool:
     return np.allclose(first, second, atol=1e-6 * np.abs(first).mean())
 
 
-def _to_bytes(model: Estimator, recipe: Estimator) -> bytes:
+def _to_bytes(model: Model, recipe: Model) -> bytes:
     if state := family_of(recipe).state:
         with models.storing(""):
             plain = state.dump(model)
@@ -200,7 +201,7 @@ def _to_bytes(model: Estimator, recipe: Estimator) -> bytes:
     return models.to_bytes(model, "", models.own_types(recipe))
 
 
-def _from_bytes(data: bytes, path: Path, recipe: Estimator) -> Estimator:
+def _from_bytes(data: bytes, path: Path, recipe: Model) -> Model:
     """The recipe's own classes are trusted too, since they come from the call and not the file."""
     if state := family_of(recipe).state:
         stored = models.from_bytes(data, path)
@@ -209,5 +210,5 @@ def _from_bytes(data: bytes, path: Path, recipe: Estimator) -> Estimator:
     return models.from_bytes(data, path, models.own_types(recipe))
 
 
-def _refitted(member: Member, data: Data) -> Estimator:
+def _refitted(member: Member, data: Data) -> Model:
     return fit_alone(member, data, tasks_of([member], data)[0].stacked).model

@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from seedwise.core.containers import is_rows, row_count, take_rows
 from seedwise.core.errors import InputError
-from seedwise.core.types import Array, Estimator
-from seedwise.learners.judging import objective_of
-from seedwise.learners.offsets import OffsetRows, offset_parameter, with_offset
-from seedwise.learners.outputs import takes_offset
-from seedwise.learners.queries import Queries, describes_queries
-from seedwise.learners.wrappers import weight_parameter
-from seedwise.training.containers import is_rows, row_count, taken
+from seedwise.core.offsets import OffsetRows, offset_parameter, with_offset
+from seedwise.core.order import content_hashes
+from seedwise.core.queries import Queries, describes_queries
+from seedwise.core.types import Array, Model
+from seedwise.learners.base.wrappers import weight_parameter
+from seedwise.learners.common.default_metric import objective_of
+from seedwise.learners.common.outputs import takes_offset
 from seedwise.training.members import Member
-from seedwise.training.order import content_hashes
 
 # These have one entry a column, and a table may have as many columns as rows.
 _BY_COLUMN = ("feature_weights", "feature_name", "categorical_feature", "cat_features", "coef_init")
@@ -40,7 +40,7 @@ class Data:
     @classmethod
     def checked(
         cls,
-        model: Estimator,
+        model: Model,
         X: Any,
         y: Any,
         holdout: Any,
@@ -81,7 +81,7 @@ class Data:
         """The training rows as they are predicted: with their offsets, if they have any."""
         return with_offset(self.X, self.fit_params.get(offset_parameter(self.fit_params) or ""))
 
-    def row_weights(self, model: Estimator) -> Array | None:
+    def row_weights(self, model: Model) -> Array | None:
         """The sample weights, with one a row even where they were given one a query."""
         if (weights := self.fit_params.get(weight_parameter(model))) is None:
             return None
@@ -95,8 +95,11 @@ class Data:
     def on(self, chosen: Array) -> Self:
         """These training rows or queries, with their entries of the fit parameters."""
         rows, queries = self.rows(chosen), self.queries and self.queries.take(chosen)
-        X, y = taken(self.X, rows), taken(self.y, rows)
-        params = {**self.fit_params, **{name: taken(v, rows) for name, v in self._by_row.items()}}
+        X, y = take_rows(self.X, rows), take_rows(self.y, rows)
+        params = {
+            **self.fit_params,
+            **{name: take_rows(v, rows) for name, v in self._by_row.items()},
+        }
         if self.queries is not None and queries is not None:
             X = queries.written_into(X)
             params |= self.queries.fit_params(chosen, self.fit_params)

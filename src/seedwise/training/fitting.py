@@ -12,18 +12,19 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from seedwise.core.containers import take_rows
 from seedwise.core.errors import InputError, ModelError, first_line, model_errors
-from seedwise.core.labels import plain
-from seedwise.core.types import Array, Estimator, Label
-from seedwise.learners import family_of
-from seedwise.learners.cloning import unfitted
-from seedwise.learners.family import Job, Stacking
-from seedwise.learners.outputs import kind_of, predict
-from seedwise.learners.streams import rejoin_seed, split_seed
-from seedwise.learners.wrappers import fit_around, innermost
-from seedwise.training.containers import taken
+from seedwise.core.labels import plain_label
+from seedwise.core.seeds import isolated
+from seedwise.core.types import Array, Label, Model
+from seedwise.learners.base.cloning import clone_unfitted
+from seedwise.learners.base.family import FitJob, Stacking
+from seedwise.learners.base.wrappers import fit_around, innermost
+from seedwise.learners.common.outputs import kind_of, predict
+from seedwise.learners.common.streams import rejoin_seed, split_seed
+from seedwise.learners.registry import family_of
 from seedwise.training.data import Data
-from seedwise.training.members import Member, contained
+from seedwise.training.members import Member
 
 _CHECK_THE_MODEL = "Check that the model can be fitted to this data, and can predict the hold-out."
 
@@ -50,7 +51,7 @@ class Fitted:
         warnings: They come back as data, since a worker has no terminal.
     """
 
-    model: Estimator | None
+    model: Model | None
     kind: str
     classes: Sequence[Label] | None
     predictions: Array
@@ -125,7 +126,7 @@ def watched(member: Member) -> Iterator[None]:
         yield
 
 
-def _fit_one(member: Member, data: Data) -> list[Estimator | Failure]:
+def _fit_one(member: Member, data: Data) -> list[Model | Failure]:
     seen = data.seen_by(member)
     model = _job(member, seen).model
     params = {member.prefix + name: value for name, value in seen.fit_params.items()}
@@ -140,7 +141,7 @@ def _fit_one(member: Member, data: Data) -> list[Estimator | Failure]:
     return [model]
 
 
-def _fit_stack(members: Sequence[Member], data: Data) -> list[Estimator | Failure]:
+def _fit_stack(members: Sequence[Member], data: Data) -> list[Model | Failure]:
     """A stack mixes the model's code with ours, so the model's own ``fit`` shows whose failed."""
     stacking = _stacking(members[0])
     assert stacking is not None
@@ -162,14 +163,14 @@ def _fit_stack(members: Sequence[Member], data: Data) -> list[Estimator | Failur
     return [job.model for job in jobs]
 
 
-def _job(member: Member, data: Data) -> Job:
-    model = unfitted(member.model)
+def _job(member: Member, data: Data) -> FitJob:
+    model = clone_unfitted(member.model)
     if member.streams:
         split_seed(model, member.streams)
-    return Job(model, data.X, data.y)
+    return FitJob(model, data.X, data.y)
 
 
-def _outcome(member: Member, model: Estimator, data: Data) -> Fitted | Failure:
+def _outcome(member: Member, model: Model, data: Data) -> Fitted | Failure:
     kind, on_training_rows = kind_of(model, data.y), False
     try:
         predictions = predict(model, data.holdout, kind)
@@ -185,13 +186,15 @@ def _outcome(member: Member, model: Estimator, data: Data) -> Fitted | Failure:
     if predictions.dtype.kind == "f" and not np.isfinite(predictions).all():
         return DIVERGED
     classes = getattr(model, "classes_", None) if kind == "probabilities" else None
-    labels = None if classes is None else [*map(plain, classes)]
+    labels = None if classes is None else [*map(plain_label, classes)]
     return Fitted(model, kind, labels, predictions, on_training_rows=on_training_rows)
 
 
-def _predicts_training_rows(model: Estimator, data: Data, kind: str) -> bool:
+def _predicts_training_rows(model: Model, data: Data, kind: str) -> bool:
     try:
-        predict(model, data.inputs if data.synthetic else taken(data.inputs, np.arange(2)), kind)
+        predict(
+            model, data.inputs if data.synthetic else take_rows(data.inputs, np.arange(2)), kind
+        )
     except ModelError:
         return False
     return True
@@ -226,7 +229,7 @@ def _stacking(member: Member) -> Stacking | None:
 @contextmanager
 def _isolated(member: Member) -> Iterator[list[warnings.WarningMessage]]:
     with (
-        contained(member.seed, member.library_threads),
+        isolated(member.seed, member.library_threads),
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always")

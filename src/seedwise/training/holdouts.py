@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
+from seedwise.core.containers import take_rows
 from seedwise.core.errors import InputError, first_line
+from seedwise.core.offsets import without_offset
+from seedwise.core.queries import query_column
+from seedwise.core.seeds import derive_seed
 from seedwise.core.types import Array
-from seedwise.learners.offsets import without_offset
-from seedwise.learners.queries import query_column
-from seedwise.learners.settings import derived_seed, seed_steps
-from seedwise.training.containers import taken
+from seedwise.learners.common.settings import seed_steps
 from seedwise.training.data import Data, check_rows, is_splitter
 
 
@@ -45,7 +46,7 @@ def split_of(whole: Data, seed: int, ids: Any = None, groups: Any = None) -> Spl
         ids = aside if names is None else np.asarray(names)[aside]
         groups = groups if whole.queries is None else whole.queries.of_row
         groups = None if groups is None else np.asarray(groups)[aside]
-        held = taken(whole.inputs, aside), np.asarray(whole.y)[aside]
+        held = take_rows(whole.inputs, aside), np.asarray(whole.y)[aside]
         whole = replace(whole.on(training), holdout=held)
     X_val, y_val = whole.holdout if isinstance(whole.holdout, tuple) else (whole.holdout, None)
     check_rows("hold-out", X_val, y_val)
@@ -64,10 +65,10 @@ def split_of(whole: Data, seed: int, ids: Any = None, groups: Any = None) -> Spl
 def _last_split(whole: Data, seed: int, groups: Any) -> tuple[Array, Array]:
     """The training and hold-out rows or queries of the last split: in time, the latest."""
     splitter, X, y = copy.deepcopy(whole.holdout), whole.X, whole.y
-    seed_steps(splitter, derived_seed(seed, 0, 5), overwrite=False)
+    seed_steps(splitter, derive_seed(seed, 0, 5), overwrite=False)
     if whole.queries is not None:  # Each query's first row stands for it.
         first = whole.queries.first_rows
-        X, y = taken(X, first), taken(y, first)
+        X, y = take_rows(X, first), take_rows(y, first)
         if groups is not None:
             groups = np.asarray(groups)[first]
         elif "Group" in type(splitter).__name__:  # The others warn when they are given groups.

@@ -1,19 +1,16 @@
 """The members of a pool. Every seed is drawn here, before any work."""
 
-import random
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from joblib import parallel_config
-from threadpoolctl import threadpool_limits
 
 from seedwise.core.errors import InputError
-from seedwise.core.types import Array, Estimator
-from seedwise.learners.cloning import unfitted
-from seedwise.learners.settings import derived_seed, seed_steps, settle
+from seedwise.core.seeds import derive_seed, global_seed
+from seedwise.core.types import Array, Model
+from seedwise.learners.base.cloning import clone_unfitted
+from seedwise.learners.common.settings import limit_threads, seed_steps
 
 
 class Draw(NamedTuple):
@@ -48,7 +45,7 @@ class Member:
 
     name: str
     seed: int
-    model: Estimator
+    model: Model
     threads: int
     library_threads: int = 1
     draw: Draw | None = None
@@ -57,12 +54,12 @@ class Member:
     prefix: str = ""
 
 
-def plan(model: Estimator | Callable[[int], Estimator], n: int, seed: int) -> list[Member]:
+def plan(model: Model | Callable[[int], Model], n: int, seed: int) -> list[Member]:
     """``n`` members. Each one's seed depends only on ``seed`` and its place in the pool."""
-    return [_member(model, f"member_{i}", derived_seed(seed, i)) for i in range(n)]
+    return [_member(model, f"member_{i}", derive_seed(seed, i)) for i in range(n)]
 
 
-def _member(recipe: Estimator | Callable[[int], Estimator], name: str, seed: int) -> Member:
+def _member(recipe: Model | Callable[[int], Model], name: str, seed: int) -> Member:
     is_factory = callable(recipe) and not hasattr(recipe, "fit")
     with global_seed(seed):
         made = recipe(seed) if is_factory else recipe
@@ -71,26 +68,6 @@ def _member(recipe: Estimator | Callable[[int], Estimator], name: str, seed: int
             f"The model is {made!r}, which cannot be fitted.",
             "Give an estimator such as MLPClassifier(), or a function from a seed to one.",
         )
-    model = unfitted(made)
+    model = clone_unfitted(made)
     seed_steps(model, seed, overwrite=not is_factory)
-    return Member(name, seed, model, settle(model))
-
-
-@contextmanager
-def contained(seed: int, threads: int = 1) -> Iterator[None]:
-    """Run models' own code the same way in any process, and keep their joblib calls in it."""
-    with threadpool_limits(threads), parallel_config("threading", n_jobs=1), global_seed(seed):
-        yield
-
-
-@contextmanager
-def global_seed(seed: int) -> Iterator[None]:
-    """Seed the global generators for code that draws from them, then put them back."""
-    numpy_state, python_state = np.random.get_state(), random.getstate()
-    np.random.seed(seed)
-    random.seed(seed)
-    try:
-        yield
-    finally:
-        np.random.set_state(numpy_state)
-        random.setstate(python_state)
+    return Member(name, seed, model, limit_threads(model))

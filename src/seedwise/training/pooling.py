@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from seedwise.core.decisions import Decider, Threshold
-from seedwise.core.labels import distinct, ordered
+from seedwise.core.decisions import DecisionRule, Threshold
+from seedwise.core.labels import sort_labels, unique_labels
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.truth import check_no_padding
-from seedwise.core.types import Estimator, Label, Metric
-from seedwise.core.words import listed
-from seedwise.learners.judging import metric_for, why_unscored
-from seedwise.learners.outputs import aligned, kind_of
+from seedwise.core.types import Label, Metric, Model
+from seedwise.display.text import format_list
+from seedwise.learners.common.default_metric import metric_for, why_unscored
+from seedwise.learners.common.outputs import align_classes, kind_of
 from seedwise.training.fitting import Failure, Fitted
 from seedwise.training.holdouts import Split
 
@@ -29,7 +29,7 @@ _NOT_CONVERGED = Finding(
 
 
 def judged(
-    model: Estimator,
+    model: Model,
     split: Split,
     threshold: Threshold | None,
     positive: Label | None,
@@ -43,14 +43,14 @@ def judged(
     if (kind := kind_of(model, split.data.y)) in ("probabilities", "labels"):
         classes = classes_of(kind, split.data.y, split.y)
         if kind == "probabilities":
-            Decider(kind, classes or (), threshold, positive)
+            DecisionRule(kind, classes or (), threshold, positive)
     options = {"threshold": threshold, "positive": positive, "metric": metric}
     if unscored := why_unscored(model, metric, split.groups is not None):
         return replace(split, y=None), options, [] if split.y is None else [unscored]
     return split, options | {"metric": metric_for(model, metric)}, []
 
 
-def survivors(
+def split_failures(
     outcomes: Mapping[str, Fitted | Failure], y: Any
 ) -> tuple[dict[str, Fitted], list[Finding]]:
     """The members that were trained, and findings about all. Fewer than two are refused."""
@@ -67,7 +67,7 @@ def survivors(
     findings = [
         Finding(
             "member_failed",
-            f"{listed(names)} {cause}.",
+            f"{format_list(names)} {cause}.",
             f"The figures describe the other {len(fitted)} members, and so flatter the model.",
         )
         for cause, names in by_cause.items()
@@ -96,7 +96,7 @@ def pooled(fitted: Mapping[str, Fitted], split: Split, **options: Any) -> Pool:
     kind = next(iter(fitted.values())).kind
     classes = classes_of(kind, split.data.y, split.y)
     predictions = [
-        aligned(one.predictions, one.classes or classes, classes)
+        align_classes(one.predictions, one.classes or classes, classes)
         if kind == "probabilities" and classes is not None
         else one.predictions
         for one in fitted.values()
@@ -113,4 +113,4 @@ def classes_of(kind: str, y: Any, y_val: Any) -> Sequence[Label] | None:
     parts = [y] if y_val is None else [y, y_val]
     for part in parts:
         check_no_padding(np.asarray(part), "The targets hold")
-    return ordered(label for part in parts for label in distinct(np.asarray(part))[0])
+    return sort_labels(label for part in parts for label in unique_labels(np.asarray(part))[0])

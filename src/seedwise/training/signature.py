@@ -17,9 +17,9 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.frozen import FrozenEstimator
 
-from seedwise.core.types import Estimator
-from seedwise.learners.settings import steps_of
-from seedwise.training.order import content_hashes
+from seedwise.core.order import content_hashes
+from seedwise.core.types import Model
+from seedwise.learners.common.settings import steps_of
 
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
@@ -29,12 +29,12 @@ def digest(thing: object) -> str:
     return sha256(repr(_described(thing, ())).encode()).hexdigest()
 
 
-def settings_digest(model: Estimator) -> str:
+def settings_digest(model: Model) -> str:
     """Equal for models with equal settings, fitted or not."""
     return digest(_settings(model))
 
 
-def libraries(model: Estimator) -> dict[str, str]:
+def libraries(model: Model) -> dict[str, str]:
     """The version of each other package that the model's steps come from."""
     packages = {type(step).__module__.partition(".")[0] for _, step in steps_of(model)}
     packages.discard("seedwise")

@@ -10,22 +10,22 @@ import numpy as np
 from seedwise.core.causes import CAUSES
 from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError, check_choice
-from seedwise.core.frames import on_cpu
-from seedwise.core.pool import MOST_MEMBERS, Pool
+from seedwise.core.frames import to_cpu
+from seedwise.core.offsets import offset_findings
+from seedwise.core.pool import MAX_MEMBERS, Pool
 from seedwise.core.results import Finding
-from seedwise.core.types import Estimator, Label, Location, Metric
-from seedwise.learners.obstacles import fit_parameter_findings
-from seedwise.learners.offsets import offset_findings
-from seedwise.learners.outputs import predict
-from seedwise.learners.settings import ignores_seed
+from seedwise.core.types import Label, Location, Metric, Model
+from seedwise.learners.common.obstacles import fit_parameter_findings
+from seedwise.learners.common.outputs import predict
+from seedwise.learners.common.settings import ignores_seed
 from seedwise.training.checkpoint import Checkpoint, Store
 from seedwise.training.data import Data
 from seedwise.training.fitting import Failure, Fitted, Task, tasks_of
 from seedwise.training.holdouts import Split, split_of
 from seedwise.training.members import Member, plan
-from seedwise.training.pooling import judged, pooled, survivors
+from seedwise.training.pooling import judged, pooled, split_failures
 from seedwise.training.variation import SUBSAMPLE, varied
-from seedwise.training.workers import Crew
+from seedwise.training.workers import Executor
 
 NEGLIGIBLE = 1e-3
 """Members count as identical when they differ by less than this share of how rows differ."""
@@ -39,7 +39,7 @@ _SEED_IGNORED = Finding(
 
 
 def train(
-    model: Estimator | Callable[[int], Estimator],
+    model: Model | Callable[[int], Model],
     X: Any,
     y: Any,
     holdout: Any,
@@ -86,7 +86,7 @@ def train(
             a data frame's index. A ranker's hold-out needs its queries as ``groups``.
         progress: Called with the number of members finished so far.
     """
-    members, (X, y, holdout) = checked_plan(model, n, seed), on_cpu((X, y, holdout))
+    members, (X, y, holdout) = checked_plan(model, n, seed), to_cpu((X, y, holdout))
     data = Data.checked(members[0].model, X, y, holdout, fit_params, sample_weight)
     return train_pool(
         members,
@@ -123,7 +123,7 @@ def train_pool(
     if checkpoint is not None:
         place = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(Path(checkpoint))
         store = Store(place, members[0], data, seed, vary)
-    with Crew(data, n_jobs) as crew:
+    with Executor(data, n_jobs) as crew:
         run = _Run(crew, store, progress or (lambda done: None))
         how, members, outcomes = (
             run.automatic(members) if vary == "auto" else run.fixed(members, vary)
@@ -131,9 +131,11 @@ def train_pool(
     if (vary, how) == ("auto", "subsample"):
         findings.append(_SEED_IGNORED)
 
-    fitted, failures = survivors({member.name: outcomes[member.name] for member in members}, data.y)
+    fitted, failures = split_failures(
+        {member.name: outcomes[member.name] for member in members}, data.y
+    )
     findings += failures
-    models: Sequence[Estimator] = [one.model for one in fitted.values()]
+    models: Sequence[Model] = [one.model for one in fitted.values()]
     if store is not None:
         models = store.shelf([m for m in members if m.name in fitted], how, [*fitted.values()])
         findings += store.findings
@@ -147,11 +149,11 @@ def train_pool(
     return pooled(fitted, split, models=models, varied=how, findings=findings, **options)
 
 
-def checked_plan(model: Estimator | Callable[[int], Estimator], n: int, seed: int) -> list[Member]:
-    if not 2 <= n <= MOST_MEMBERS or seed < 0:
+def checked_plan(model: Model | Callable[[int], Model], n: int, seed: int) -> list[Member]:
+    if not 2 <= n <= MAX_MEMBERS or seed < 0:
         raise InputError(
             f"Cannot train {n} members from seed {seed}.",
-            f"Ask for 2 to {MOST_MEMBERS:,} members, and a seed of 0 or more.",
+            f"Ask for 2 to {MAX_MEMBERS:,} members, and a seed of 0 or more.",
         )
     return plan(model, n, seed)
 
@@ -163,7 +165,7 @@ _Outcomes = dict[str, Fitted | Failure]
 class _Run:
     """Both ways to train give what was varied, the members so varied, and their outcomes."""
 
-    crew: Crew
+    crew: Executor
     store: Store | None
     progress: Callable[[int], None]
 

@@ -8,11 +8,11 @@ from sklearn import get_config
 from sklearn.pipeline import Pipeline
 
 from seedwise.core.errors import InputError
-from seedwise.core.types import Estimator
-from seedwise.learners.cloning import unfitted
-from seedwise.learners.positions import numbers_rows, positional_setting, with_columns_in
-from seedwise.learners.settings import set_threads
-from seedwise.learners.streams import STREAMS, streams_of
+from seedwise.core.types import Model
+from seedwise.learners.base.cloning import clone_unfitted
+from seedwise.learners.common.positions import numbers_rows, positional_setting, with_columns_in
+from seedwise.learners.common.settings import set_threads
+from seedwise.learners.common.streams import STREAMS, streams_of
 from seedwise.training.data import Data
 from seedwise.training.fitting import watched
 from seedwise.training.members import Draw, Member
@@ -38,7 +38,7 @@ def varied(members: Sequence[Member], how: str, data: Data) -> list[Member]:
     return changed
 
 
-def _check_rows_can_move(model: Estimator, how: str, data: Data) -> None:
+def _check_rows_can_move(model: Model, how: str, data: Data) -> None:
     if data.size < 2:
         raise InputError(f"{how!r} needs two queries or more, and there is one.", "Vary the seed.")
     if numbers_rows(model):
@@ -53,7 +53,7 @@ def _varied(own: Member, first: Member, place: int, how: str) -> Member:
     if how in STREAMS:
         return replace(pinned, streams=tuple((own if s == how else first).seed for s in STREAMS))
     if how == "threads":
-        model, count = unfitted(first.model), THREAD_COUNTS[place % len(THREAD_COUNTS)]
+        model, count = clone_unfitted(first.model), THREAD_COUNTS[place % len(THREAD_COUNTS)]
         set_threads(model, count)
         return replace(pinned, model=model, threads=count, library_threads=count)
     return {
@@ -73,7 +73,7 @@ def _in_other_column_orders(members: Sequence[Member], data: Data) -> list[Membe
     if not isinstance(first.model, Pipeline):
         prefix = "" if get_config()["enable_metadata_routing"] else "model__"
         first = replace(first, model=Pipeline([("model", first.model)]), prefix=prefix)
-    bare = unfitted(first.model)
+    bare = clone_unfitted(first.model)
     last = bare
     while isinstance(last[-1], Pipeline):
         last = last[-1]

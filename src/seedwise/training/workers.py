@@ -14,7 +14,7 @@ from joblib.parallel import BACKENDS, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 from seedwise.core.errors import InputError
-from seedwise.learners.settings import on_accelerator
+from seedwise.learners.common.settings import on_accelerator
 from seedwise.training.data import Data
 from seedwise.training.fitting import Failure, Fitted, Task, perform
 from seedwise.training.members import Member
@@ -35,7 +35,7 @@ class _Carried:
         return self.data
 
 
-class Crew(ExitStack):
+class Executor(ExitStack):
     """The workers of joblib's active back end, for as long as they train on the same data.
 
     The more ``pools`` they will train, the smaller the table that is worth starting them for.

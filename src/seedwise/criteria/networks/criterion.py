@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from seedwise.core.errors import InputError, check_choice
 from seedwise.core.memory import check_memory
 from seedwise.core.results import Finding, Interval
-from seedwise.core.words import percent
 from seedwise.criteria.linear import conditioning
 from seedwise.criteria.networks.cholesky import MEMORY, Factor, check_overparameterised, fits
 from seedwise.criteria.networks.curvature import MOST_FOR_EXACT, log_curvature
@@ -21,6 +20,7 @@ from seedwise.criteria.networks.function import Function, gradient
 from seedwise.criteria.networks.lanczos import LogDet, log_det
 from seedwise.criteria.networks.regularisers import regulariser_of
 from seedwise.criteria.records import Criterion
+from seedwise.display.text import percent
 
 _CLOSE = 0.05  # For the residual and the gradient along the zero-loss set, as shares.
 _TOLERANCE = 0.005

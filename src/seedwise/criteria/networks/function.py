@@ -14,9 +14,9 @@ from seedwise.core.errors import InputError, first_line
 from seedwise.core.results import Finding
 from seedwise.criteria.designs import targets
 from seedwise.criteria.factorisation import first_copies, merged_targets
-from seedwise.nets.batches import Batch, array_of, batches_of, joined
-from seedwise.nets.modes import copied, differentiable, seeded
-from seedwise.nets.outputs import Head, called, scores_in
+from seedwise.nets.batches import Batch, array_of, batches_of, concat_batches
+from seedwise.nets.modes import copy_module, differentiable, seeded
+from seedwise.nets.outputs import Head, module_scores, scores_in
 
 FREEZE = "Freeze some of the weights, or use a smaller network."
 
@@ -37,7 +37,7 @@ class Function:
     @classmethod
     def of(cls, module: nn.Module, X: Any) -> Self:
         try:
-            own = copied(module).eval()
+            own = copy_module(module).eval()
         except (RuntimeError, AttributeError) as error:
             cause = f"The model is not a module that can be copied: {first_line(error)}."
             raise InputError(
@@ -48,21 +48,23 @@ class Function:
         first = next(own.parameters())  # In single precision, a GPU may keep only three digits.
         own.to(torch.double if first.is_cuda else torch.promote_types(first.dtype, torch.float32))
         with seeded(0):
-            rows = Batch(joined(batches_of(X)).inputs).like(own)
+            rows = Batch(concat_batches(batches_of(X)).inputs).like(own)
         if not all(values.isfinite().all() for values in rows.inputs.values()):
             raise InputError(
                 "Some inputs are missing or infinite.", "Fill them, or leave them out."
             )
         head = Head.of(own, _fresh(rows.rows(slice(2))), "probabilities")
         with torch.no_grad():
-            few, more = (called(own, _fresh(rows.rows(slice(count)))) for count in (2, 8))
+            few, more = (module_scores(own, _fresh(rows.rows(slice(count)))) for count in (2, 8))
         if (few - more[:2]).abs().max() > 1e-3 * more.abs().max():
             cause = "The module's answer for one row depends on the others in its batch."
             raise InputError(cause, "Give one that, in evaluation mode, treats rows one by one.")
         if head.width > 1 and more.logsumexp(dim=1).abs().max() < 1e-5:
             raise InputError("The module gives log probabilities.", "Take off its last LogSoftmax.")
         softmax = (
-            head.squashed and head.width > 1 and bool((more.sum(dim=1) - 1).abs().max() < 1e-4)
+            head.has_activation
+            and head.width > 1
+            and bool((more.sum(dim=1) - 1).abs().max() < 1e-4)
         )
         return cls(own, rows, head.width, head.width - softmax)
 
@@ -81,7 +83,7 @@ class Function:
 
     @cached_property
     def precise(self) -> "Function":
-        module = copied(self.module).double()
+        module = copy_module(self.module).double()
         return replace(self, module=module, rows=self.rows.like(module))
 
     def flat(self, state: Mapping[str, Tensor] | nn.Module) -> Tensor:

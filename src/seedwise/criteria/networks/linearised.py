@@ -20,7 +20,7 @@ from seedwise.criteria.networks.criterion import interpolation
 from seedwise.criteria.networks.function import Function
 from seedwise.criteria.networks.kernel import full_kernel
 from seedwise.criteria.records import LeaveOneOut
-from seedwise.nets.batches import joined
+from seedwise.nets.batches import concat_batches
 
 _NO_START = Finding(
     "no_start",
@@ -66,7 +66,9 @@ def variance(
     tau, size, found = float(target @ factor.solve(target)) / function.size, function.size, []
     rows, step = Function.of(module, new).rows, max(function.rows.size // 2, 16)
     for first in range(0, rows.size, step):
-        both = joined([function.rows, rows.rows(slice(first, first + step))]).like(function.module)
+        both = concat_batches([function.rows, rows.rows(slice(first, first + step))]).like(
+            function.module
+        )
         kernel = full_kernel(replace(function, rows=both))
         known = solve_triangular(factor.upper, kernel[:size, size:], trans="T", check_finite=False)
         found.append(kernel.diagonal()[size:] - np.square(known).sum(axis=0))

@@ -13,11 +13,11 @@ from torch import Tensor, nn
 
 from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.types import Array
-from seedwise.core.words import number
 from seedwise.criteria.networks.cholesky import check_overparameterised
 from seedwise.criteria.networks.function import Function
 from seedwise.criteria.networks.regularisers import minimised, regulariser_of
-from seedwise.nets.modes import copied
+from seedwise.display.text import number
+from seedwise.nets.modes import copy_module
 
 _ROUNDS = 30
 _FIRST_PENALTY, _MOST_PENALTY = 10.0, 1e8  # Times the regulariser over the targets' squared size.
@@ -85,7 +85,7 @@ def interpolate(
         if residual > before / 4:
             penalty = min(10 * penalty, _MOST_PENALTY * unit)
 
-    model = copied(function.module)
+    model = copy_module(function.module)
     for name, values in function.named(weights).items():
         model.get_parameter(name).data.copy_(values)
     if not (converged := residual <= tolerance):

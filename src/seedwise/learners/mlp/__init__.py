@@ -9,10 +9,10 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import StandardScaler
 
-from seedwise.core.types import Estimator
-from seedwise.learners.family import Family, Job, Stacking
-from seedwise.learners.lesson import Teaching
-from seedwise.learners.mlp.student import teach
+from seedwise.core.types import Model
+from seedwise.learners.base.family import Family, FitJob, Stacking
+from seedwise.learners.base.students import StudentFitter
+from seedwise.learners.mlp.student import fit_student
 from seedwise.learners.mlp.trainer import fit_stacked
 
 # The stack calls private methods, so it runs only on releases whose results it is known to match.
@@ -30,13 +30,13 @@ _TRANSFER_ROWS = 60_000
 _STACK_BYTES = 2_700_000  # Past this, a stack's buffers cost more in cache misses than it saves.
 
 
-def _build(classifier: bool) -> Estimator:
+def _build(classifier: bool) -> Model:
     if classifier:
         return MLPClassifier(alpha=_PENALTY)
     return TransformedTargetRegressor(MLPRegressor(alpha=_PENALTY), transformer=StandardScaler())
 
 
-def _covers(model: Estimator) -> bool:
+def _covers(model: Model) -> bool:
     return (
         sklearn.__version__.startswith(_MATCHED_RELEASES)
         and isinstance(model, MLPClassifier | MLPRegressor)
@@ -49,7 +49,7 @@ def _covers(model: Estimator) -> bool:
     )
 
 
-def _size(job: Job) -> int:
+def _size(job: FitJob) -> int:
     if issparse(job.X) or np.ndim(job.X) != 2:
         return 0
     first_row = np.asarray(job.X[:1])
@@ -67,5 +67,7 @@ FAMILY = Family(
     streams=("init", "batches"),
     stacking=Stacking(covers=_covers, size=_size, fit=fit_stacked),
     weight_bytes=lambda model: sum(part.nbytes for part in model.coefs_ + model.intercepts_),
-    teaching=[Teaching(lambda learner, X: True, lambda real, classes: _TRANSFER_ROWS, teach)],
+    student_fitters=[
+        StudentFitter(lambda learner, X: True, lambda real, classes: _TRANSFER_ROWS, fit_student)
+    ],
 )

@@ -15,8 +15,8 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 
 from seedwise.core.errors import ModelError
-from seedwise.core.types import Array, Estimator
-from seedwise.learners.family import Job
+from seedwise.core.types import Array, Model
+from seedwise.learners.base.family import FitJob
 from seedwise.learners.mlp.solvers import SOLVERS
 
 
@@ -28,7 +28,7 @@ class Data(NamedTuple):
     attributes: dict[str, Any]
 
     @classmethod
-    def checked(cls, job: Job) -> "Data":
+    def checked(cls, job: FitJob) -> "Data":
         model = clone(job.model)
         model._validate_params()
         unfitted = set(vars(model))
@@ -40,7 +40,7 @@ class Data(NamedTuple):
 class Member:
     """A model, its data, and the order in which it meets its training rows."""
 
-    def __init__(self, model: Estimator, data: Data) -> None:
+    def __init__(self, model: Model, data: Data) -> None:
         self.model, self.X, self.y = model, data.X, data.y
         model.__dict__.update(copy.deepcopy(data.attributes))
         hidden = np.atleast_1d(model.hidden_layer_sizes).astype(int).tolist()

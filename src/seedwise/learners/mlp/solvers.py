@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 from sklearn.neural_network._stochastic_optimizers import AdamOptimizer, SGDOptimizer
 
-from seedwise.core.types import Array, Estimator
+from seedwise.core.types import Array, Model
 
 
 class Sgd:
     """Momentum SGD. The learning rate rides on the gradient, which saves a pass over it."""
 
-    def __init__(self, model: Estimator, weights: Array) -> None:
+    def __init__(self, model: Model, weights: Array) -> None:
         self.momentum = float(model.momentum)
         self.nesterov = model.nesterovs_momentum
         self.state = {"velocities": np.zeros_like(weights)}
 
     @staticmethod
-    def schedule(model: Estimator) -> Any:
+    def schedule(model: Model) -> Any:
         return SGDOptimizer(
             model.coefs_ + model.intercepts_,
             model.learning_rate_init,
@@ -32,7 +32,7 @@ class Sgd:
             model.power_t,
         )
 
-    def gradient_scale(self, models: Sequence[Estimator]) -> Array:
+    def gradient_scale(self, models: Sequence[Model]) -> Array:
         return np.array([-model._optimizer.learning_rate for model in models])
 
     def step(self, weights: Array, gradient: Array, spare: Array) -> None:
@@ -55,7 +55,7 @@ class Sgd:
 class Adam:
     """Adam (Kingma and Ba 2015), with the bias corrections folded into the step size."""
 
-    def __init__(self, model: Estimator, weights: Array) -> None:
+    def __init__(self, model: Model, weights: Array) -> None:
         self.beta_1, self.beta_2 = float(model.beta_1), float(model.beta_2)
         self.initial_rate, self.epsilon = float(model.learning_rate_init), float(model.epsilon)
         self.rate = self.initial_rate
@@ -63,7 +63,7 @@ class Adam:
         self.state = {"ms": np.zeros_like(weights), "vs": np.zeros_like(weights)}
 
     @staticmethod
-    def schedule(model: Estimator) -> Any:
+    def schedule(model: Model) -> Any:
         return AdamOptimizer(
             model.coefs_ + model.intercepts_,
             model.learning_rate_init,
@@ -72,7 +72,7 @@ class Adam:
             model.epsilon,
         )
 
-    def gradient_scale(self, models: Sequence[Estimator]) -> Array:
+    def gradient_scale(self, models: Sequence[Model]) -> Array:
         return np.full(len(models), 1 - self.beta_1)
 
     def step(self, weights: Array, gradient: Array, spare: Array) -> None:

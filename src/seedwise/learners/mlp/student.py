@@ -11,8 +11,8 @@ import numpy as np
 from scipy.sparse import issparse
 
 from seedwise.core.memory import check_memory
-from seedwise.core.types import Array, Estimator
-from seedwise.learners.lesson import Lesson
+from seedwise.core.types import Array, Model
+from seedwise.learners.base.students import TransferSet
 from seedwise.learners.mlp.stack import Passes, layers_of
 
 _STEPS, _BATCH, _WARM_UP = 3000, 256, 0.03
@@ -22,7 +22,7 @@ _BETA_1, _BETA_2 = 0.9, 0.99
 _TINY = 1e-12  # Keeps an idle unit's moments out of the subnormal range, where arithmetic is slow.
 
 
-def teach(lesson: Lesson) -> Estimator:
+def fit_student(lesson: TransferSet) -> Model:
     rng, start = np.random.default_rng(lesson.seed), lesson.start
     layers = [np.vstack([w, b]) for w, b in zip(start.coefs_, start.intercepts_, strict=True)]
     _check_room(layers, lesson.size)
@@ -54,7 +54,7 @@ def teach(lesson: Lesson) -> Estimator:
 
 def _trained(
     layers: list[Array],
-    model: Estimator,
+    model: Model,
     X: Array,
     targets: Array,
     rate: float,

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from seedwise.core.types import Array
-from seedwise.learners.family import Job
+from seedwise.learners.base.family import FitJob
 from seedwise.learners.mlp.member import Data, Member
 from seedwise.learners.mlp.solvers import SOLVERS
 from seedwise.learners.mlp.stack import Passes, layers_of, summed_loss
@@ -14,7 +14,7 @@ from seedwise.learners.mlp.stack import Passes, layers_of, summed_loss
 _STEPS_AT_ONCE = 16  # Targets are gathered, and losses summed, for this many steps in one call.
 
 
-def fit_stacked(jobs: Sequence[Job]) -> None:
+def fit_stacked(jobs: Sequence[FitJob]) -> None:
     """Fit MLPs in place. Those with the same settings and shapes share a stack."""
     alike: dict[object, list[Member]] = {}
     checked: dict[tuple[int, int], Data] = {}

@@ -4,8 +4,8 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
-from seedwise.learners.family import Family, Stacking, State
-from seedwise.learners.lesson import Teaching
+from seedwise.learners.base.family import Family, Stacking, State
+from seedwise.learners.base.students import StudentFitter
 from seedwise.learners.network.plans import PLANS, Plan, plan_for
 
 
@@ -13,11 +13,11 @@ def _late(name: str, *arguments: Any) -> Any:
     return resolve_name(f"{__name__}.{name}")(*arguments)
 
 
-def _teaching(plan: Plan) -> Teaching:
-    return Teaching(
+def _teaching(plan: Plan) -> StudentFitter:
+    return StudentFitter(
         covers=lambda learner, X: plan_for(X) is plan,
         rows=lambda real, classes: plan.rows(real),
-        teach=partial(_late, "student:teach"),
+        fit_student=partial(_late, "student:fit_student"),
     )
 
 
@@ -33,5 +33,5 @@ FAMILY = Family(
         fit=partial(_late, "together:fit_together"),
     ),
     state=State(partial(_late, "estimators:dumped"), partial(_late, "estimators:restored")),
-    teaching=[*map(_teaching, PLANS)],
+    student_fitters=[*map(_teaching, PLANS)],
 )

@@ -17,14 +17,14 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from seedwise.core.errors import InputError, model_errors
-from seedwise.core.frames import on_cpu
-from seedwise.core.labels import gaps
+from seedwise.core.frames import to_cpu
+from seedwise.core.labels import is_missing
+from seedwise.core.seeds import derive_seed
 from seedwise.core.truth import check_no_padding
 from seedwise.core.types import Array
 from seedwise.learners.network.loop import LOSS_REMEDY, Trainee, train_alone
-from seedwise.learners.settings import derived_seed
 from seedwise.nets.batches import as_batch, batches_of
-from seedwise.nets.modes import copied, seeded, threads, trainable_copy
+from seedwise.nets.modes import copy_module, seeded, threads, trainable_copy
 from seedwise.nets.outputs import Head
 from seedwise.nets.pickling import picklable
 from seedwise.nets.weights import to_bytes
@@ -90,14 +90,14 @@ class Network(BaseEstimator):  # type: ignore[misc]
             seeds = [
                 seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
             ] * 3
-        init, batches, dropout = (derived_seed(seed, i) for i, seed in enumerate(seeds))
-        rows, y = as_batch((X,)), np.asarray(on_cpu(y))
-        if gaps(y).any():
+        init, batches, dropout = (derive_seed(seed, i) for i, seed in enumerate(seeds))
+        rows, y = as_batch((X,)), np.asarray(to_cpu(y))
+        if is_missing(y).any():
             raise InputError("Some targets are missing or infinite.", "Leave those rows out.")
         self.module_ = self.built(init)
         # A trial pass would advance counters and set off any initialisation from the first batch,
         # so it is made on a copy. A lazy module needs that pass, and draws its weights in it.
-        probe = self.module_ if _is_lazy(self.module_) else copied(self.module_)
+        probe = self.module_ if _is_lazy(self.module_) else copy_module(self.module_)
         with seeded(init):
             self.head_ = Head.of(probe, rows, self._kind(y))
         trainee = Trainee(self, as_batch((rows.inputs, self._encoded(y))), batches, dropout)
@@ -203,7 +203,7 @@ def _is_lazy(module: nn.Module) -> bool:
 def _check_loss(trainee: Trainee) -> None:
     """PyTorch only warns when a loss broadcasts, and then learns nothing."""
     probe = copy.copy(trainee.model)
-    probe.module_, probe.loss = copied(probe.module_).eval(), clone(probe.loss, safe=False)
+    probe.module_, probe.loss = copy_module(probe.module_).eval(), clone(probe.loss, safe=False)
     with torch.no_grad(), warnings.catch_warnings():
         warnings.filterwarnings("error", "Using a target size")
         loss = replace(trainee, model=probe).loss_on(torch.arange(min(2, trainee.rows.size)))

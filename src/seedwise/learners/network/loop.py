@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from seedwise.core.errors import model_errors
-from seedwise.core.types import Estimator
+from seedwise.core.types import Model
 from seedwise.nets.batches import Batch, backward_errors
 from seedwise.nets.modes import channels_last, repeatable, seeded
-from seedwise.nets.outputs import called
+from seedwise.nets.outputs import module_scores
 
 LOSS_REMEDY = (
     "The loss cannot be used as it is. It gets rows x columns of scores, or a vector of them if "
@@ -27,7 +27,7 @@ _OPTIMISER_REMEDY = "Check the optimizer, which gets a list of parameters, and t
 class Trainee:
     """An estimator whose module is built, its rows, and the seeds of its other two streams."""
 
-    model: Estimator
+    model: Model
     rows: Batch
     batch_seed: int
     dropout_seed: int
@@ -51,7 +51,7 @@ class Trainee:
 
     def loss_on(self, numbers: Tensor) -> Tensor:
         batch = self.rows.rows(numbers)
-        scores, target = called(self.model.module_, Batch(batch.inputs)), batch.target
+        scores, target = module_scores(self.model.module_, Batch(batch.inputs)), batch.target
         assert target is not None
         return self.loss(
             scores, target.to(scores.device, scores.dtype if target.is_floating_point() else None)

@@ -16,8 +16,8 @@ import torch
 from torch import Tensor, nn
 
 from seedwise.core.errors import InputError
-from seedwise.core.types import Estimator
-from seedwise.learners.lesson import Lesson
+from seedwise.core.types import Model
+from seedwise.learners.base.students import TransferSet
 from seedwise.learners.network.plans import plan_for
 from seedwise.nets.batches import Batch, as_batch, backward_errors
 from seedwise.nets.modes import (
@@ -28,13 +28,13 @@ from seedwise.nets.modes import (
     threads,
     trainable_copy,
 )
-from seedwise.nets.outputs import Head, called
+from seedwise.nets.outputs import Head, module_scores
 
 _RATE, _ANCHORED_RATE = 0.03, 0.01  # Of the distance between two runs' weights.
 _WARM_UP = 0.05
 
 
-def taught(
+def fit_module_student(
     start: nn.Module,
     sibling: nn.Module | None,
     head: Head,
@@ -74,7 +74,7 @@ def taught(
             batch = lessons(number).like(student)
             assert batch.target is not None
             optimiser.zero_grad()
-            loss = head.loss(called(student, batch), batch.target)
+            loss = head.loss(module_scores(student, batch), batch.target)
             with backward_errors():
                 loss.backward()
             optimiser.step()
@@ -87,7 +87,7 @@ def passes_over(batches: int, passes: int, rng: np.random.Generator) -> list[int
     return [int(number) for _ in range(passes) for number in rng.permutation(batches)]
 
 
-def teach(lesson: Lesson) -> Estimator:
+def fit_student(lesson: TransferSet) -> Model:
     if lesson.size != 1:
         raise InputError("A module's student has the module's own size.", "Leave size out.")
     start, plan, rng = lesson.start, plan_for(lesson.X), np.random.default_rng(lesson.seed)
@@ -97,7 +97,7 @@ def teach(lesson: Lesson) -> Estimator:
     student = copy.copy(start)
     with threads(start.n_jobs), seeded(lesson.seed):
         untrained = start.built(lesson.seed)
-        student.module_ = taught(
+        student.module_ = fit_module_student(
             start.module_,
             untrained,
             start.head_,

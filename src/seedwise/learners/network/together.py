@@ -22,13 +22,13 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from seedwise.core.errors import ModelError
-from seedwise.learners.family import Job
+from seedwise.learners.base.family import FitJob
 from seedwise.learners.network.loop import Trainee, train_alone
 from seedwise.learners.network.state import global_generators, python_state
 from seedwise.nets.batches import Batch, backward_errors, forward_errors
 from seedwise.nets.hooks import has_hooks
-from seedwise.nets.modes import copied, threads
-from seedwise.nets.outputs import called, scores_in
+from seedwise.nets.modes import copy_module, threads
+from seedwise.nets.outputs import module_scores, scores_in
 
 _ROUNDING = 1e-3
 _MOST_CPU_FLOPS = 3_000_000  # In one member's forward pass over a batch.
@@ -51,14 +51,14 @@ class _NotVectorisableError(Exception):
     """The stack would not give its members the results of their own loops."""
 
 
-def stack_size(job: Job) -> int:
+def stack_size(job: FitJob) -> int:
     """Zero for a module that is too large to gain, or that would train differently when mapped."""
     generators = global_generators()
     first = clone(job.model).set_params(random_state=0).begin(job.X, job.y)
     module = first.model.module_
-    probe = copied(module).eval()
+    probe = copy_module(module).eval()
     with FlopCounterMode(display=False) as counter:
-        called(probe, first.rows.rows(next(first.batches())))
+        module_scores(probe, first.rows.rows(next(first.batches())))
     flops, weights = counter.get_total_flops(), sum(p.numel() for p in module.parameters())
     size = int(min(_MOST_MEMBERS, _MOST_WEIGHTS // max(1, weights), _MOST_FLOPS // max(1, flops)))
     on_cpu = torch.device(job.model.device or "cpu").type == "cpu"
@@ -120,7 +120,7 @@ def _groups(trainee: Trainee, parameters: Mapping[str, Tensor]) -> list[dict[str
     ]
 
 
-def fit_together(jobs: Sequence[Job]) -> None:
+def fit_together(jobs: Sequence[FitJob]) -> None:
     """Fit estimators in place. Those with the same settings and shapes share a stack."""
     alike: dict[object, list[Trainee]] = {}
     with threads(jobs[0].model.n_jobs):
@@ -163,7 +163,7 @@ class _Stack:
             raise _NotVectorisableError
         self.parameters, buffers = stack_module_state(modules)
         self.tensors = self.parameters | buffers
-        self.template = copied(modules[0])
+        self.template = copy_module(modules[0])
         model = copy.copy(trainees[0].model)
         model.module_, model.loss = self.template, clone(model.loss, safe=False)
         self.first = replace(trainees[0], model=model)
@@ -250,7 +250,7 @@ class _Masks:
         if self.any and example.size not in self.needs:
             self.waiting, self.noted = None, self.needs.setdefault(example.size, [])
             with torch.no_grad():
-                called(self.template, example)
+                module_scores(self.template, example)
         return [_masks(x, keep, self.generators) for x, keep in self.needs.get(example.size, ())]
 
     def _applied(self, layer: Any, inputs: Any, output: Tensor) -> Tensor:

@@ -35,7 +35,7 @@ class Averages:
             if pool.has_probabilities:
                 figures |= _entropies(pool, block, mean, weights)
             if pool.has_probabilities and truth is not None:
-                wrong = pool.decider(mean) != truth
+                wrong = pool.decision_rule(mean) != truth
                 figures["averaged_error"] = wrong.reshape(len(mean), -1).mean(axis=1)
                 binned.append(np.vstack([_gaps(pool, p, truth) for p in (block, mean[None])]))
             for name, values in figures.items():
@@ -69,6 +69,6 @@ def _entropies(pool: Pool, block: Array, mean: Array, weights: Array) -> dict[st
 
 
 def _gaps(pool: Pool, outputs: Array, truth: Array) -> Array:
-    decisions = pool.decider(outputs)
+    decisions = pool.decision_rule(outputs)
     right = (decisions == truth).reshape(*outputs.shape[:2], -1).all(axis=2)
     return calibration_gaps(confidence(pool, outputs, decisions), right)

@@ -12,15 +12,15 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import rel_entr
 
+from seedwise.core.confidence import ALPHA
 from seedwise.core.results import Table
 from seedwise.core.types import Array
-from seedwise.measure.ensembles.votes import Ballots, Tally
-from seedwise.measure.intervals import ALPHA
+from seedwise.measure.ensembles.votes import Tally, Votes
 
 _COLUMNS = ("name", "of", "side", "needs", "applies", "value")
 
 
-def bounds(ballots: Ballots, tally: Tally, weights: Array, s: float) -> Table:
+def bounds(ballots: Votes, tally: Tally, weights: Array, s: float) -> Table:
     wrong, margin = tally.wrong, tally.margin
     L, D, G, T = (float(rows.mean()) for rows in (wrong, tally.split, tally.brier, wrong**2))
     K, N = ballots.n_classes, int(np.count_nonzero(weights))

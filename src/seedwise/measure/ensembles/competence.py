@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from seedwise.core.confidence import ALPHA
 from seedwise.core.results import Interval, Table
 from seedwise.measure.ensembles.votes import Tally
-from seedwise.measure.intervals import ALPHA
 
 
 class Competence(NamedTuple):

@@ -6,7 +6,7 @@ from seedwise.core.results import Table
 from seedwise.core.types import Array
 from seedwise.measure.ensembles.averages import Averages
 from seedwise.measure.ensembles.subsets import by_size
-from seedwise.measure.ensembles.votes import Ballots, Tally
+from seedwise.measure.ensembles.votes import Tally, Votes
 
 _MOST_OF_THE_GAIN = 0.8
 _LARGER = (3, 5, 7, 10, 15, 20, 30, 50, 100, 200, 500, 1000, 2000, 4000)
@@ -20,7 +20,7 @@ def _sizes_for(count: int) -> Array:
     return np.array([*range(1, count + 1), *larger])
 
 
-def vote_curve(ballots: Ballots, tally: Tally, averages: Averages | None) -> Table:
+def vote_curve(ballots: Votes, tally: Tally, averages: Averages | None) -> Table:
     """``tally`` is with equal weights. What is withheld or needs the truth is NaN."""
     count = len(ballots.votes)
     sizes, (errors, flips) = _sizes_for(count), by_size(ballots)

@@ -9,18 +9,19 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtri
 
+from seedwise.core.confidence import ALPHA
 from seedwise.core.decisions import Threshold
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Interval, Table
 from seedwise.core.types import Array, Label
-from seedwise.core.words import percent, spoken
+from seedwise.display.text import humanise, percent
 from seedwise.measure.ensembles.averages import Averages
 from seedwise.measure.ensembles.bounds import bounds
 from seedwise.measure.ensembles.competence import competence
 from seedwise.measure.ensembles.curve import enough, mean_curve, vote_curve
 from seedwise.measure.ensembles.record import Gain
-from seedwise.measure.ensembles.votes import Ballots, Tally, checked_weights
-from seedwise.measure.intervals import ALPHA, Estimate, Figure
+from seedwise.measure.ensembles.votes import Tally, Votes, normalise_weights
+from seedwise.measure.intervals import Estimate, Statistic
 from seedwise.measure.membership import Membership
 from seedwise.measure.metrics import off_centre_measure
 
@@ -55,15 +56,15 @@ def gain_of(membership: Membership, weights: Any = None) -> Gain:
         gain = gain_of(replace(membership, whole=unscored), weights)
         message = (
             f"The gain in score is known for squared errors, and this pool is scored by "
-            f"{spoken(measure.name)}, so only the gain in steadiness was measured."
+            f"{humanise(measure.name)}, so only the gain in steadiness was measured."
         )
         finding = Finding("gain_not_scored", message, "combine scores the mean by that metric.")
         return replace(gain, findings=(*gain.findings, finding))
-    pool, equal = membership.pool, checked_weights(membership.pool, None)
+    pool, equal = membership.pool, normalise_weights(membership.pool, None)
     own = even = _Ensemble.of(pool, equal)
     shares, findings = membership.expand(equal), membership.findings
     if weights is not None:
-        shares = checked_weights(membership.whole, weights)
+        shares = normalise_weights(membership.whole, weights)
         own, findings = _Ensemble.of(membership.whole, shares), membership.findings_for(shares)
 
     ballots = own.ballots
@@ -103,20 +104,20 @@ class _Ensemble:
 
     pool: Pool
     weights: Array
-    ballots: Ballots | None
+    ballots: Votes | None
     tally: Tally | None
     averages: Averages | None
 
     @classmethod
     def of(cls, pool: Pool, weights: Array) -> Self:
-        ballots = Ballots.of(pool) if pool.decider.decides else None
+        ballots = Votes.of(pool) if pool.decision_rule.decides else None
         tally = None if ballots is None else Tally.of(ballots, weights)
         averages = None if pool.kind == "labels" else Averages.of(pool, weights)
         return cls(pool, weights, ballots, tally, averages)
 
-    def figures(self) -> dict[str, Figure]:
-        means, units = self.averages.rows if self.averages else {}, self.pool.units()
-        figures: dict[str, Figure] = {
+    def figures(self) -> dict[str, Statistic]:
+        means, units = self.averages.rows if self.averages else {}, self.pool.group_codes()
+        figures: dict[str, Statistic] = {
             name: _figure(means[name], units, share=name == "averaged_error")
             for name in ("member_loss", "ensemble_loss", "diversity", "averaged_error")
             if name in means
@@ -179,10 +180,10 @@ class _Ensemble:
         rows = {"disagreement": 2 * means["diversity"]}
         if self.pool.y is not None:
             rows |= {"error": means["member_loss"], "vote_error": means["ensemble_loss"]}
-        return rows, self.pool.units()
+        return rows, self.pool.group_codes()
 
 
-def _figure(rows: Array, units: Array | None, *, share: bool) -> Figure:
+def _figure(rows: Array, units: Array | None, *, share: bool) -> Statistic:
     estimate = Estimate(rows)
     return estimate.value, (estimate.share_interval if share else estimate.size_interval)(units)
 

@@ -1,14 +1,17 @@
 """What an ensemble gains, as a result and in plain sentences."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from seedwise.core.results import UNEXPORTED, Plotted, Record, Table
 from seedwise.core.types import Array, Label
-from seedwise.core.words import listed, number, percent
+from seedwise.display.text import format_list, number, percent
 from seedwise.measure.stability import SAMPLES_ROWS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _SHOWN_SIZE = 5
 _HARM, _FLAT, _LITTLE = 0.05, 0.1, 0.25  # Each is a share of an error.
@@ -97,7 +100,7 @@ class Gain(Record, Plotted):
         how = "an estimated" if at["error_estimated"] else "about"
         change = f"from {self._shown(start)} to {how} {self._shown(at['error'])}"
         more = "more adds little" if self._settled(at["error"]) else "more may cut it further"
-        cost = f", but {listed(self.hurt)} would be missed more often" if self.hurt else ""
+        cost = f", but {format_list(self.hurt)} would be missed more often" if self.hurt else ""
         return f"{at['size']} members would cut the {self.error_name} {change}{cost}; {more}."
 
     @property
@@ -160,3 +163,8 @@ class Gain(Record, Plotted):
 
     def _at(self, size: int) -> dict[str, Any]:
         return next(row for row in self.curve if row["size"] >= size)
+
+    def _draw(self, ax: "Axes") -> None:
+        from seedwise.measure.ensembles.plots import sizes
+
+        sizes(self, ax)

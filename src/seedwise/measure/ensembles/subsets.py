@@ -12,13 +12,13 @@ import numpy as np
 
 from seedwise.core.kinds import row_blocks
 from seedwise.core.types import Array
-from seedwise.measure.ensembles.votes import Ballots, Blocs, blocs
+from seedwise.measure.ensembles.votes import Blocs, Votes, blocs
 
 _SHUFFLES = 100_000  # A standard error of at most 0.16% of the share of rows that are disputed.
 _TRUE = 0
 
 
-def by_size(ballots: Ballots) -> tuple[Array, Array]:
+def by_size(ballots: Votes) -> tuple[Array, Array]:
     """The error for k from 1 to N, and the flips between two ensembles for k up to N/2."""
     count, questions = ballots.votes.shape
     patterns = np.concatenate(

@@ -18,7 +18,7 @@ _FINEST = 2**40  # Weights in no simple ratio are rounded to this many parts of 
 _SIMPLE = 10_000
 
 
-def checked_weights(pool: Pool, weights: Any) -> Array:
+def normalise_weights(pool: Pool, weights: Any) -> Array:
     """Shares that sum to 1, from one number a member, a mapping by name, or None for equal ones."""
     if isinstance(weights, Mapping) or hasattr(weights, "items"):
         for name in (named := dict(weights.items())):
@@ -37,10 +37,10 @@ def checked_weights(pool: Pool, weights: Any) -> Array:
     return np.asarray(given / given.sum(dtype=float), float)
 
 
-def whole_weights(weights: Array) -> Array:
+def integer_weights(weights: Array) -> Array:
     """Integers in the same ratio, so that a tied vote is seen to be tied.
 
-    >>> whole_weights(np.array([0.1, 0.2, 0.3, 0.0])).tolist()
+    >>> integer_weights(np.array([0.1, 0.2, 0.3, 0.0])).tolist()
     [1, 2, 3, 0]
     """
     shares = (weights / weights.max()).tolist()
@@ -56,7 +56,7 @@ def whole_weights(weights: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Ballots:
+class Votes:
     """What the members decide. Each label of a multi-label row is a question of its own.
 
     Attributes:
@@ -71,7 +71,7 @@ class Ballots:
 
     @classmethod
     def of(cls, pool: Pool) -> Self:
-        votes, truth, units = pool.decisions(), true_decisions(pool), pool.units()
+        votes, truth, units = pool.decisions(), true_decisions(pool), pool.group_codes()
         if pool.kind == "multilabel":
             units = np.repeat(np.arange(pool.n_rows) if units is None else units, votes.shape[2])
         return cls(votes.reshape(len(pool), -1), None if truth is None else truth.ravel(), units)
@@ -105,7 +105,7 @@ class Blocs(NamedTuple):
     first: Array
 
 
-def blocs(ballots: Ballots, weights: Array) -> Iterator[Blocs]:
+def blocs(ballots: Votes, weights: Array) -> Iterator[Blocs]:
     count, questions = ballots.votes.shape
     for part in row_blocks(count, questions, 4):
         votes = np.ascontiguousarray(ballots.votes[:, part].T)
@@ -140,8 +140,8 @@ class Tally:
     entropy: Array
 
     @classmethod
-    def of(cls, ballots: Ballots, weights: Array) -> Self:
-        whole = whole_weights(weights)
+    def of(cls, ballots: Votes, weights: Array) -> Self:
+        whole = integer_weights(weights)
         total = int(whole.sum())
         parts = zip(*(_tallied(part, total) for part in blocs(ballots, whole)), strict=True)
         return cls(total, *map(np.concatenate, parts))

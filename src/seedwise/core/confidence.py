@@ -1,0 +1,21 @@
+"""The confidence level of every interval, and the usual interval for a mean."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from seedwise.core.types import Array
+
+ALPHA = 0.05
+
+
+def standard_error(values: Array) -> Array:
+    """Of the mean along the last axis. Infinite for a single value."""
+    count = values.shape[-1]
+    if count < 2:
+        return np.full(values.shape[:-1], np.inf)
+    return np.asarray(values.std(axis=-1, ddof=1, dtype=float) / np.sqrt(count))
+
+
+def margin(error: float, count: int) -> float:
+    """Half the width of Student's interval for a mean of ``count`` values."""
+    return float(stdtrit(max(count - 1, 1), 1 - ALPHA / 2) * error)

@@ -1,0 +1,34 @@
+"""Derive seeds, and run code that draws from the global generators repeatably."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from joblib import parallel_config
+from threadpoolctl import threadpool_limits
+
+
+def derive_seed(*entropy: int) -> int:
+    """A seed below 2**31, which every library takes."""
+    return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)
+
+
+@contextmanager
+def isolated(seed: int, threads: int = 1) -> Iterator[None]:
+    """Run models' own code the same way in any process, and keep their joblib calls in it."""
+    with threadpool_limits(threads), parallel_config("threading", n_jobs=1), global_seed(seed):
+        yield
+
+
+@contextmanager
+def global_seed(seed: int) -> Iterator[None]:
+    """Seed the global generators for code that draws from them, then put them back."""
+    numpy_state, python_state = np.random.get_state(), random.getstate()
+    np.random.seed(seed)
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        np.random.set_state(numpy_state)
+        random.setstate(python_state)

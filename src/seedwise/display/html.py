@@ -1,0 +1,63 @@
+"""One self-contained page from pictures and tables, and any result as a notebook view."""
+
+from __future__ import annotations
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from seedwise import __version__
+from seedwise.display.grid import Grid
+from seedwise.display.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("seedwise.display"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    caption: str
+    source: str
+    answer: str = ""
+
+
+def notebook_view(record: Summary) -> str:
+    return _TEMPLATES.get_template("verdict.html").render(record=record)
+
+
+def render_page(
+    title: str, subject: str, record: Summary, pictures: list[Picture], grids: list[Grid]
+) -> str:
+    parts = {"record": record, "pictures": pictures, "grids": grids, "version": __version__}
+    return _TEMPLATES.get_template("report.html").render(title=title, subject=subject, **parts)
+
+
+def render_plot(draw: Callable[[Axes], None], height: float) -> str:
+    """A picture as a data address. In an ``img`` element, nothing in an SVG can run."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    stream = io.BytesIO()
+    # The salt makes element ids repeatable. Text stays text, so that the browser's fonts draw it.
+    style = {"svg.hashsalt": "seedwise", "svg.fonttype": "none"}
+    with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure((8, height), layout="compressed")
+        draw(figure.add_subplot())
+        figure.savefig(stream, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()

@@ -1,0 +1,49 @@
+"""Numbers and lists as they read in a sentence. Only displays round."""
+
+from collections.abc import Collection
+from itertools import islice
+
+
+def format_list(items: Collection[object], most: int = 5) -> str:
+    """
+    >>> format_list(["a", "b", "c"]), format_list(range(9), most=2)
+    ("'a', 'b' and 'c'", '0, 1 and 7 more')
+    """
+    words = [
+        repr(str(item)) if isinstance(item, str) else str(item) for item in islice(items, most)
+    ]
+    if len(items) > most:
+        words.append(f"{len(items) - most:,} more")
+    return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
+
+
+def pluralise(n: int, noun: str) -> str:
+    """
+    >>> pluralise(1, "row"), pluralise(1200, "row"), pluralise(2, "class")
+    ('1 row', '1,200 rows', '2 classes')
+    """
+    ending = "" if n == 1 else "es" if noun.endswith("s") else "s"
+    return f"{n:,} {noun}{ending}"
+
+
+def percent(share: float) -> str:
+    """A share with two digits that matter, so that a small one never reads as zero.
+
+    >>> percent(0.317), percent(0.0512), percent(0.00004), percent(0)
+    ('32%', '5.1%', '0.004%', '0%')
+    """
+    if 0 < abs(share) < 1e-5:
+        return "under 0.001%"
+    return f"{share:.0%}" if abs(share) >= 0.1 else f"{round(100 * share, 6):.2g}%"
+
+
+def number(value: float) -> str:
+    """
+    >>> number(0.51234), number(48213.7)
+    ('0.5123', '48,214')
+    """
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def humanise(name: str) -> str:
+    return name.replace("_", " ")

@@ -1,0 +1,1 @@
+"""Read the prediction files that other programs saved."""

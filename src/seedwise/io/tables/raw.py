@@ -1,0 +1,211 @@
+"""A table from a file, whose columns take a type only when the caller says what they are for."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from seedwise.core.errors import InputError, unknown_choice
+from seedwise.core.labels import label_key, unify_spellings
+from seedwise.core.types import Array
+from seedwise.io.tables import cells
+
+_ROWS_FOR_A_LONE_STRAY = 50
+_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(id|idx|index|uid|uuid|guid)|id[ _.-].*|row|unnamed: [\d.]+"
+    r"|(row|account|client|customer|item|order|patient|product|sample|user)id)|.*[a-z](ID|Id)"
+)
+_MONTH = re.compile(r"(\d\d?\.(19|20)\d\d)?")
+
+
+@dataclass(eq=False)
+class RawTable:
+    """Columns of stripped text, or of numbers where the format is typed.
+
+    Attributes:
+        named: Whether the file had a header. If not, the names are made up.
+        decimal: The decimal mark of numbers that have two readings, if the user gave one.
+        usual_decimal: The mark to assume if not, where no other column settles it.
+    """
+
+    path: Path
+    columns: Mapping[str, Array]
+    named: bool = True
+    decimal: str | None = None
+    usual_decimal: str | None = "."
+
+    def __post_init__(self) -> None:
+        if not self.columns or not len(self):
+            raise InputError(
+                f"{self.path} has no rows of data.", "Check that it is the right file."
+            )
+        self._readings: dict[str, dict[str, Array]] = {}
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.columns)
+
+    def match(self, name: str, others: Collection[str] = ()) -> str | None:
+        """The column of this name, or the one that differs only in case and spacing.
+
+        A column that bears one of the ``others`` names exactly is never taken for this one.
+        """
+        if name in self.columns:
+            return name
+        near = [
+            c for c in self.columns if normalise_name(c) == normalise_name(name) and c not in others
+        ]
+        return near[0] if len(near) == 1 else None
+
+    def find(self, name: str, others: Collection[str] = ()) -> str:
+        if (found := self.match(name, others)) is None:
+            raise unknown_choice(f"{self.path} has no column {name!r}.", name, self.names)
+        return found
+
+    def text(self, name: str) -> Array:
+        """The cells as they were written, and typed numbers as they would be."""
+        column = self.columns[name]
+        if column.dtype == object:
+            return column
+        return np.array(["" if v != v else label_key(v) for v in column.tolist()], dtype=object)
+
+    def gaps(self, name: str) -> Array:
+        if self.is_numeric(name):
+            return np.asarray(np.isnan(next(iter(self._read(name).values()))))
+        codes, found = pd.factorize(self.columns[name])
+        return np.asarray(
+            np.array([cell.lower() in cells.MISSING_MARKERS for cell in found])[codes]
+        )
+
+    def is_numeric(self, name: str) -> bool:
+        return bool(self._read(name))
+
+    def is_wordy(self, name: str) -> bool:
+        """Whether most cells are text."""
+        return not self.is_numeric(name) and bool(self._strays(name).mean() > 0.5)
+
+    def numbers(self, name: str) -> Array:
+        """The column as floats, with NaN for gaps."""
+        found = self._read(name)
+        if not found:
+            raise self.bad_cell(name, self._strays(name), "is not a number", "Correct or empty it.")
+        first, *rest = found.values()
+        if not rest or np.array_equal(first, rest[0], equal_nan=True):
+            return first
+        if self._decimal_mark is None:
+            differs = np.abs(first - rest[0]) > 0
+            raise self.bad_cell(
+                name, differs, "has two readings", "Give --decimal . or --decimal ,"
+            )
+        return found[self._decimal_mark]
+
+    def refuse_stray_text(self, name: str, remedy: str) -> None:
+        """Many different numbers with a little text among them are damaged, not categorical."""
+        if self.is_numeric(name):
+            return
+        text, strays = self.text(name), self._strays(name)
+        levels = len(set(text[~strays & ~self.gaps(name)]))
+        lone = levels > 2 and strays.sum() == 1 and len(self) > _ROWS_FOR_A_LONE_STRAY
+        if lone or levels > max(10, 4 * len(set(text[strays]))):
+            raise self.bad_cell(name, strays, "is text in a column of numbers", remedy)
+
+    def _strays(self, name: str) -> Array:
+        """Which cells are neither a number nor a gap, under the decimal mark that fits best."""
+        codes, found = pd.factorize(self.text(name))
+        bad = (np.array([cells.number(c, mark) is None for c in found])[codes] for mark in ".,")
+        return np.asarray(min(bad, key=np.count_nonzero))
+
+    def labels(self, name: str) -> Array:
+        """The column in the plainest type that loses nothing: ``007`` stays text, ``1.0`` is 1."""
+        column = self.columns[name]
+        if column.dtype.kind in "iub":
+            return column
+        spelled = pd.unique(column) if column.dtype == object else ()
+        if len(spelled) and {cell.lower() for cell in spelled} <= {"true", "false"}:
+            return np.array([cell.lower() == "true" for cell in column])
+        padded = any(re.fullmatch(r"0\d+|\d{16,}", cell) for cell in spelled)
+        if padded or not self.is_numeric(name) or np.isnan(self.numbers(name)).all():
+            return unify_spellings(column).astype(str) if column.dtype == object else column
+        values = self.numbers(name)
+        whole = (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
+        return values.astype(np.int64) if whole else values
+
+    def is_unique(self, name: str) -> bool:
+        """Whether the column could name the rows: text or whole numbers, none repeated."""
+        column = self.columns[name]
+        if len(pd.unique(column)) < len(column):
+            return False
+        return any((v == np.rint(v)).all() for v in self._read(name).values()) or not self._read(
+            name
+        )
+
+    def take(self, rows: Array) -> "RawTable":
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return RawTable(self.path, columns, self.named, self._decimal_mark, None)
+
+    def bad_cell(self, name: str, wrong: Array, problem: str, remedy: str) -> InputError:
+        row = int(np.argmax(wrong))
+        place = f"{self.path}, data row {row + 1}, column {name!r}"
+        return InputError(f"{place}: {self.text(name)[row][:60]!r} {problem}.", remedy)
+
+    def _read(self, name: str) -> dict[str, Array]:
+        if name not in self._readings:
+            column = self.columns[name]
+            if column.dtype != object:
+                self._readings[name] = dict.fromkeys(".,", column.astype(float))
+            else:
+                codes, found = pd.factorize(column)
+                self._readings[name] = {m: v[codes] for m, v in cells.readings(found).items()}
+        return self._readings[name]
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        """The one given, or else the one that the file's other numbers use, where they agree."""
+        if self.decimal:
+            return self.decimal
+        telling = (name for name in self.columns if len(self._read(name)) == 1)
+        marks = {
+            next(iter(self._read(name)))
+            for name in telling
+            if not all(map(_MONTH.fullmatch, self.text(name)))
+        }
+        return marks.pop() if len(marks) == 1 else self.usual_decimal
+
+
+def normalise_name(name: str) -> str:
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
+
+
+def check_spellings(labels: Iterable[object], holder: str, if_two: str = "less alike") -> None:
+    """Refuse labels that differ only in case or spacing. Single letters may."""
+    spellings: dict[str, str] = {}
+    for label in map(str, labels):
+        if (
+            len(label) > 1
+            and (other := spellings.setdefault(normalise_name(label), label)) != label
+        ):
+            raise InputError(
+                f"{holder} holds both {other!r} and {label!r}.",
+                f"Spell them alike if they are one class, or {if_two} if they are two.",
+            )
+
+
+def is_unnamed(name: str) -> bool:
+    """Whether a column had no header cell, as a data frame's index has none."""
+    return name.startswith("Unnamed: ")
+
+
+def named_like_id(name: str) -> bool:
+    """
+    >>> [named_like_id(name) for name in ("pairID", "customer_id", "Unnamed: 0", "paid")]
+    [True, True, True, False]
+    """
+    return bool(_ID_NAME.fullmatch(name))

@@ -1,0 +1,63 @@
+"""Every objective of XGBoost."""
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from seedwise.core.errors import InputError
+from seedwise.core.types import Model
+from seedwise.learners.base import objectives
+from seedwise.learners.base.objectives import Objective, with_parameter
+
+_FOR_CLASSES = {
+    "binary:logistic": objectives.STANDARD,
+    "reg:logistic": objectives.STANDARD,
+    "multi:softprob": objectives.STANDARD,
+    "multi:softmax": objectives.STANDARD,
+    "binary:hinge": Objective("accuracy"),
+}
+_FOR_VALUES = {
+    "reg:squarederror": objectives.STANDARD,
+    "reg:linear": objectives.STANDARD,
+    "reg:absoluteerror": objectives.ABSOLUTE_ERROR,
+    "reg:squaredlogerror": Objective("mean_squared_log_error"),
+    "count:poisson": objectives.POISSON,
+    "reg:gamma": objectives.GAMMA,
+    "reg:logistic": objectives.CROSS_ENTROPY,
+    "binary:logistic": objectives.CROSS_ENTROPY,
+    "binary:logitraw": Objective("cross_entropy_of_logits", predicts_target=False),
+    "binary:hinge": objectives.ABSOLUTE_ERROR,  # Of predictions of 0 or 1, this is the error rate.
+    "survival:cox": Objective("cox_loss", predicts_target=False),
+}
+
+
+def objective_of(model: Model) -> Objective:
+    params = {name: value for name, value in model.get_params().items() if value is not None}
+    name = params.get(
+        "objective", "binary:logistic" if is_classifier(model) else "reg:squarederror"
+    )
+    if is_classifier(model):
+        if callable(name):  # XGBoost applies the usual link to its margins.
+            return objectives.STANDARD
+        if name not in _FOR_CLASSES:
+            raise objectives.no_probabilities(name)
+        return _FOR_CLASSES[name]
+    match name:
+        case "reg:quantileerror":
+            if np.size(alpha := params.get("quantile_alpha", 0.5)) > 1:
+                raise objectives.several_outputs(name)
+            return with_parameter("pinball_loss", np.ravel(alpha)[0])
+        case "reg:pseudohubererror":
+            return with_parameter("pseudo_huber_loss", params.get("huber_slope", 1))
+        case "reg:tweedie":
+            power = params.get("tweedie_variance_power", 1.5)
+            return with_parameter("mean_tweedie_deviance", power)
+        case "rank:ndcg" | "rank:pairwise" | "rank:map":
+            return objectives.ranking(name == "rank:ndcg" and params.get("ndcg_exp_gain", True))
+        case "multi:softprob" | "multi:softmax":
+            raise objectives.several_outputs(name)
+        case "survival:aft":
+            raise InputError(
+                "The objective 'survival:aft' needs two bounds a row, which fit cannot be given.",
+                "Train with xgboost.train, and measure the predictions with Pool.",
+            )
+    return _FOR_VALUES.get(name, objectives.UNKNOWN)

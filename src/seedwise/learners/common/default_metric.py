@@ -1,0 +1,50 @@
+"""The metric by which a model is judged when the user names none: the loss that it minimises."""
+
+from sklearn.ensemble import AdaBoostRegressor, BaggingRegressor, VotingRegressor
+
+from seedwise.core.results import Finding
+from seedwise.core.types import Metric, Model
+from seedwise.learners.base import objectives
+from seedwise.learners.base.fitted import Unwrapped
+from seedwise.learners.base.objectives import Objective
+from seedwise.learners.registry import family_of
+
+# A quantile is still that quantile after the target has been transformed and brought back.
+_UNCHANGED_BY_TRANSFORMS = ("pinball_loss(", "mean_absolute_error")
+
+
+def objective_of(model: Model) -> Objective:
+    """For a model inside any wrappers. One whose predictions cannot be measured is refused."""
+    opened = Unwrapped.of(model)
+    objective = family_of(opened.learner).objective(opened.learner)
+    if isinstance(opened.learner, BaggingRegressor | AdaBoostRegressor | VotingRegressor):
+        named = getattr(opened.learner, "estimators", None) or [("", opened.learner.estimator)]
+        found = {objective_of(part) for _, part in named if hasattr(part, "fit")}
+        objective = found.pop() if len(found) == 1 else objective
+    if opened.transforms_target and objective.predicts_target:
+        kept = (objective.metric or "").startswith(_UNCHANGED_BY_TRANSFORMS)
+        return objective if kept else objectives.STANDARD
+    return objective
+
+
+def metric_for(model: Model, metric: Metric | None) -> Metric | None:
+    own = objective_of(model).metric
+    return own if metric is None else metric
+
+
+def why_unscored(model: Model, metric: Metric | None, has_groups: bool) -> Finding | None:
+    """Why the model's own loss cannot be worked out on a hold-out, if no other metric is named."""
+    objective = objective_of(model)
+    if metric is None and not objective.known:
+        return Finding(
+            "not_scored",
+            "The model cannot be scored, because the loss behind its objective is not known.",
+            "Name a metric to score it by.",
+        )
+    if objective.ranks and not has_groups and metric in (None, objective.metric):
+        return Finding(
+            "not_scored",
+            "The ranker cannot be scored, because the hold-out's queries are not known.",
+            "Give each hold-out row's query as groups, or let a splitter make the hold-out.",
+        )
+    return None

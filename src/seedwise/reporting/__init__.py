@@ -1,1 +1,0 @@
-"""Gather results and render them for the terminal, a browser or a notebook."""

@@ -1,0 +1,1 @@
+"""Distil a pool into one student, which may be anchored to the model in service."""

@@ -1,0 +1,89 @@
+"""What a student costs to serve, measured beside a plain fit."""
+
+import io
+import pickle
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import FunctionType
+
+from seedwise.core.results import UNEXPORTED
+from seedwise.core.types import Model
+from seedwise.learners.base.fitted import Unwrapped
+from seedwise.learners.common.outputs import is_module
+from seedwise.learners.registry import family_of
+
+_TIMINGS, _SECONDS_FOR_TIMING = 5, 0.2
+
+
+@dataclass(frozen=True)
+class ServingCost:
+    """The student's figures, and those of the central member, which is a plain fit.
+
+    Attributes:
+        leaves, member_leaves: In all trees together. None for a model without trees.
+        bytes, member_bytes: Of the pickled model without its preprocessing, or of a network's
+            weights.
+        time_ratio: The student's time to predict a batch on one thread, over the member's. As it
+            differs from run to run, it stays out of ``to_dict`` and of saved reports.
+    """
+
+    leaves: int | None
+    member_leaves: int | None
+    bytes: int
+    member_bytes: int
+    time_ratio: float = field(metadata=UNEXPORTED, compare=False)
+
+    @property
+    def bytes_ratio(self) -> float:
+        return self.bytes / self.member_bytes
+
+    @property
+    def summary(self) -> str:
+        """Its size, as a phrase."""
+        size = f"{self.bytes_ratio:.1f} times a plain fit's bytes"
+        if self.leaves is None or self.member_leaves is None:
+            return size
+        return f"{size} and {self.leaves / self.member_leaves:.1f} times its leaves"
+
+    @property
+    def timing(self) -> str:
+        return f"The student takes {self.time_ratio:.1f} times as long as a plain fit to predict."
+
+
+def serving_cost(student: Model, member: Model, predict: Callable[[Model], object]) -> ServingCost:
+    """``predict`` runs a model on a batch of typical rows."""
+    learners = [Unwrapped.of(model).learner for model in (student, member)]
+    leaves, member_leaves = (family_of(learner).leaves(learner) for learner in learners)
+    ratio = _time_ratio(lambda: predict(student), lambda: predict(member))
+    return ServingCost(leaves, member_leaves, _bytes(learners[0]), _bytes(learners[1]), ratio)
+
+
+def _time_ratio(*calls: Callable[[], object]) -> float:
+    """The quickest of a few turns each, so that other work on the machine matters little."""
+    quickest, end = [float("inf")] * 2, time.perf_counter() + _SECONDS_FOR_TIMING
+    for turn in range(_TIMINGS):
+        if turn > 1 and time.perf_counter() > end:
+            break
+        for place, call in enumerate(calls):
+            start = time.perf_counter()
+            call()
+            quickest[place] = min(quickest[place], time.perf_counter() - start)
+    return quickest[0] / quickest[1]
+
+
+def _bytes(learner: Model) -> int:
+    if weight_bytes := family_of(learner).weight_bytes:
+        return weight_bytes(learner)
+    module: Model = getattr(learner, "module_", learner)
+    if is_module(module):
+        return sum(getattr(values, "nbytes", 0) for values in module.state_dict().values())
+    _WithoutFunctions(file := io.BytesIO()).dump(learner)
+    return file.tell()
+
+
+class _WithoutFunctions(pickle.Pickler):
+    """A setting may be a lambda, which cannot be pickled and weighs next to nothing."""
+
+    def persistent_id(self, thing: object) -> str | None:
+        return "function" if isinstance(thing, FunctionType) and "<" in thing.__qualname__ else None

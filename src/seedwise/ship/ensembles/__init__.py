@@ -1,0 +1,1 @@
+"""Combine the members of a pool into an ensemble."""

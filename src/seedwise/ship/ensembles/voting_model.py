@@ -1,0 +1,39 @@
+"""Fitted members as one plain scikit-learn model that averages them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from sklearn.ensemble import VotingClassifier, VotingRegressor
+from sklearn.preprocessing import LabelEncoder
+from sklearn.utils import Bunch
+
+from seedwise.core.errors import InputError
+from seedwise.core.types import Model
+from seedwise.learners.base.cloning import clone_unfitted
+
+
+def check_averageable(kind: str) -> None:
+    if kind not in ("probabilities", "values"):
+        raise InputError(
+            "An ensemble averages one probability a class, or values; this model gives neither.",
+            "Choose another strategy.",
+        )
+
+
+def ensemble_of(members: Mapping[str, Model], kind: str) -> Model:
+    """A fitted vote. Members that missed a rare class are left out: their columns differ."""
+    check_averageable(kind)
+    most = max((getattr(model, "classes_", ()) for model in members.values()), key=len)
+    if kind == "probabilities":
+        members = {name: m for name, m in members.items() if np.array_equal(m.classes_, most)}
+    recipes = [(name, clone_unfitted(model)) for name, model in members.items()]
+    if kind == "values":
+        vote = VotingRegressor(recipes)
+    else:
+        vote = VotingClassifier(recipes, voting="soft")
+        vote.le_ = LabelEncoder().fit(most)
+        vote.classes_ = vote.le_.classes_
+    vote.estimators_, vote.named_estimators_ = list(members.values()), Bunch(**members)
+    if hasattr(first := vote.estimators_[0], "feature_names_in_"):
+        vote.feature_names_in_ = first.feature_names_in_
+    return vote

@@ -1,0 +1,1 @@
+"""Choose one member of a pool."""

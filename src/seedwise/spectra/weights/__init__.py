@@ -1,0 +1,20 @@
+"""A model's weights as named tensors, from a file, a folder, the Hub or memory."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from seedwise.spectra.weights import hub
+from seedwise.spectra.weights.files import read_weights
+from seedwise.spectra.weights.objects import weights_in
+from seedwise.spectra.weights.tensors import Tensor, Weights
+
+__all__ = ["Tensor", "Weights", "open_weights"]
+
+
+def open_weights(source: Any) -> Weights:
+    if isinstance(source, str) and hub.names_a_repository(source):
+        return read_weights(hub.download(source))
+    if isinstance(source, str | PathLike):
+        return read_weights(Path(source).expanduser())
+    return weights_in(source)

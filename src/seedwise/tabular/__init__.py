@@ -1,0 +1,1 @@
+"""From a raw table to features: column types, the target, the split and leak checks."""

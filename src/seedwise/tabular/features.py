@@ -1,0 +1,263 @@
+"""From a user's table to what a model can learn from, in plain scikit-learn steps."""
+
+import copy
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+
+from seedwise.core.errors import InputError
+from seedwise.core.hashing import row_hashes
+from seedwise.core.labels import label_key, unify_spellings
+from seedwise.core.results import Finding
+from seedwise.core.types import Array, Model
+from seedwise.display.text import format_list
+from seedwise.io.runs import Run
+from seedwise.io.tables.cells import MISSING_MARKERS
+from seedwise.io.tables.raw import RawTable, is_unnamed, named_like_id, normalise_name
+from seedwise.learners.base.fitted import Unwrapped
+
+MOST_LEVELS = 50
+
+_FEWEST_ROWS_A_LEVEL = 2
+_NEARLY_ALL = 0.8
+_LARGEST = float(np.finfo(np.float32).max)
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?"
+    rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?)($|[ T])"
+)
+
+# pandas reads "None" as a gap, and the saved model must answer the same from a frame it has read.
+_NO_LEVEL = MISSING_MARKERS | {"none"}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A table's columns by the part they play.
+
+    Attributes:
+        ids: Those that only number or name the rows, or what the rows belong to.
+        free_text: Text with too few repeats to learn from, such as notes.
+    """
+
+    numeric: list[str]
+    text: list[str]
+    ids: list[str]
+    free_text: list[str]
+    dates: list[str]
+
+    @property
+    def findings(self) -> list[Finding]:
+        findings = []
+        if self.ids:
+            message = f"{format_list(self.ids)} looks like an id, and was not learnt from."
+            advice = (
+                "If rows that share it belong together, pass --group. To learn from it, pass "
+                "--text, or rename a measurement."
+            )
+            findings.append(Finding("id_column", message, advice))
+        if unused := self.free_text + self.dates:
+            message = f"{format_list(unused)} holds dates or free text, and was not learnt from."
+            findings.append(Finding("free_text", message, "Derive numbers or categories from it."))
+        return findings
+
+
+def sort_columns(
+    sheet: RawTable, skip: Collection[str | None], as_text: Collection[str]
+) -> Columns:
+    columns = Columns([], [], [], [], [])
+    for name in (name for name in sheet.names if name not in skip):
+        if name in as_text:
+            columns.text.append(name)
+        elif _is_id(sheet, name):
+            columns.ids.append(name)
+        elif sheet.is_numeric(name):
+            columns.numeric.append(name)
+        else:
+            remedy = "Correct or empty it, or read the column as categories with --text."
+            sheet.refuse_stray_text(name, remedy)
+            filled = sheet.text(name)[~sheet.gaps(name)]
+            varied = len(set(filled)) > max(20, len(filled) / 2)
+            if len(filled) and all(map(_DATE.match, set(filled))):
+                columns.dates.append(name)
+            else:
+                (columns.free_text if varied else columns.text).append(name)
+    if not columns.numeric + columns.text:
+        raise InputError(
+            f"{sheet.path} has no column to learn from.",
+            "It needs numbers or categories beside the target.",
+        )
+    return columns
+
+
+def _is_id(sheet: RawTable, name: str) -> bool:
+    """Whole numbers or text that are named as an id, or that number nearly every row."""
+    if is_unnamed(name):
+        return name in takewhile(is_unnamed, sheet.names)
+    values = pd.unique(sheet.numbers(name) if sheet.is_numeric(name) else sheet.text(name))
+    numbers = values[~np.isnan(values)] if sheet.is_numeric(name) else np.zeros(0)
+    if (numbers != np.rint(numbers)).any():
+        return False
+    numbering = len(values) > _NEARLY_ALL * len(sheet)
+    if named_like_id(name):  # An index may also be a measurement, such as a UV index.
+        return numbering or not name.lower().endswith(("index", "idx", "row"))
+    return numbering and len(numbers) > 0 and bool(np.ptp(numbers) == len(numbers) - 1)
+
+
+def feature_frame(sheet: RawTable, numeric: Sequence[str], text: Sequence[str]) -> pd.DataFrame:
+    """The named columns, under those names, typed as the model expects. Gaps are NaN."""
+    wanted = [*numeric, *text]
+    found = {name: sheet.find(name, wanted) for name in wanted}
+    frame = {name: _finite(sheet, found[name]) for name in numeric}
+    frame |= {name: _levels(sheet.text(found[name])) for name in text}
+    return pd.DataFrame(frame)
+
+
+def frame_for(run: Run, sheet: RawTable) -> pd.DataFrame:
+    """A saved model's columns, with its own spelling of their levels."""
+    X = feature_frame(sheet, run.contract.numeric, run.contract.text)
+    for name, levels in known_levels(run.model).items():
+        if name in X:
+            X[name] = _spelled_as(X[name], levels)
+    return X
+
+
+def respelled(sheet: RawTable, levels: Mapping[str, Iterable[str]]) -> RawTable:
+    """A table whose cells are spelled like these columns' levels, where they mean the same."""
+    columns = dict(sheet.columns)
+    for name in levels:
+        if found := sheet.match(name, levels):
+            columns[found] = _spelled_as(sheet.text(found), levels[name])
+    return replace(sheet, columns=columns)
+
+
+def _spelled_as(cells: Array | pd.Series, levels: Iterable[str]) -> Array:
+    """Spacing and Unicode form make no new level, and ``1.0`` is ``1``."""
+    exact = {level.lower() for level in levels}
+    known = {label_key(normalise_name(level)): level for level in sorted(exact)}
+    codes, found = pd.factorize(cells)
+    spelled = [
+        c if c.lower() in exact else known.get(label_key(normalise_name(c)), c) for c in found
+    ]
+    return np.asarray(np.array([*spelled, np.nan], object)[codes])
+
+
+def _finite(sheet: RawTable, name: str) -> Array:
+    values = sheet.numbers(name)
+    if (infinite := np.abs(values) > _LARGEST).any():
+        raise sheet.bad_cell(name, infinite, "is infinite, or too large", "Correct or empty it.")
+    return values
+
+
+def _levels(cells: Array) -> Array:
+    codes, found = pd.factorize(cells)
+    levels = [np.nan if cell.lower() in _NO_LEVEL else cell for cell in unify_spellings(found)]
+    return np.asarray(np.array(levels, dtype=object)[codes])
+
+
+def preparation(
+    training: pd.DataFrame, columns: Columns
+) -> tuple[ColumnTransformer, list[Finding]]:
+    """Unfitted preprocessing for these training rows.
+
+    Numbers are filled with their median, flagged where missing, and standardised. Text gets one
+    indicator for each of its commonest levels, in any letter case. A gap and a rare or new level
+    set none, so the model answers alike however a gap is spelled. A level of a single row is rare:
+    it teaches nothing, and may be a name or an id, which the saved model must not hold.
+    """
+    counts = {name: lowered(training[name]).value_counts() for name in sorted(columns.text)}
+    shared = {name: counted[counted >= _FEWEST_ROWS_A_LEVEL] for name, counted in counts.items()}
+    levels = {name: _commonest(counted) for name, counted in shared.items() if len(counted)}
+    unique = [name for name, counted in counts.items() if len(counted) and name not in levels]
+    if not columns.numeric and not levels:
+        raise InputError(
+            f"No level of {format_list(columns.text)} occurs in two training rows.",
+            "The table needs numbers, or categories that repeat, beside the target.",
+        )
+    numbers = make_pipeline(
+        SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
+        StandardScaler(),
+        FunctionTransformer(np.asarray, kw_args={"dtype": "float32"}),  # Halves an MLP's time.
+    )
+    text = make_pipeline(
+        FunctionTransformer(np.asarray, kw_args={"dtype": "str"}),
+        FunctionTransformer(np.strings.strip),
+        FunctionTransformer(np.strings.lower),
+        OneHotEncoder(
+            categories=[*levels.values()],
+            handle_unknown="ignore",
+            sparse_output=False,
+            dtype="float32",
+        ),
+    )
+    findings = []
+    if unique:
+        message = (
+            f"No level of {format_list(unique)} occurs in two training rows, so none was learnt."
+        )
+        findings.append(Finding("unique_levels", message, "Group the levels if they matter."))
+    if crowded := [name for name, counted in shared.items() if len(counted) > MOST_LEVELS]:
+        message = (
+            f"Only the {MOST_LEVELS} commonest levels of {format_list(crowded)} are told apart."
+        )
+        findings.append(Finding("many_levels", message, "Group the rare ones if they matter."))
+    steps = [("numbers", numbers, sorted(columns.numeric)), ("text", text, [*levels])]
+    return ColumnTransformer(steps), findings
+
+
+def lowered(column: pd.Series) -> pd.Series:
+    """A column as the model tells its values apart."""
+    return column.map(lambda value: value.lower() if isinstance(value, str) else value)
+
+
+def content_keys(X: pd.DataFrame) -> Array:
+    """A hash of each row's values, whatever the letter case of its text and column names."""
+    numeric = pd.api.types.is_float_dtype
+    return row_hashes(
+        {normalise_name(n): (c if numeric(c) else lowered(c)).to_numpy() for n, c in X.items()}
+    )
+
+
+def known_levels(model: Pipeline) -> dict[str, list[str]]:
+    """The levels of each text column that a model's ``preparation`` tells apart, if it has one."""
+    if "ensemble" in model.named_steps:
+        model = Unwrapped.of(model).learner.estimators_[0]
+    if "prepare" not in model.named_steps:
+        return {}
+    _, text, names = model["prepare"].transformers[-1]
+    return dict(zip(names, text[-1].categories, strict=True))
+
+
+def inheritable_model(anchor: Run, training: pd.DataFrame) -> Model:
+    """The anchor's model, without the levels of single rows that a student would inherit from it.
+
+    Only version 1 kept such levels. Their counts were not stored, so these rows decide.
+    """
+    if anchor.version > 1 or "prepare" not in anchor.model.named_steps:
+        return anchor.model
+    model = copy.deepcopy(anchor.model)
+    columns = {normalise_name(name): column for name, column in training.items()}
+    encoder = model["prepare"].named_transformers_["text"][-1]
+    for place, (name, levels) in enumerate(known_levels(model).items()):
+        counts = lowered(columns.get(normalise_name(name), pd.Series())).value_counts()
+        # The encoder sees only lower case, so no cell can match the placeholder.
+        levels[:] = [
+            level if counts.get(level, 0) >= _FEWEST_ROWS_A_LEVEL else f"REMOVED {number}"
+            for number, level in enumerate(levels)
+        ]
+        encoder.categories[place] = levels
+        encoder.categories_[place] = np.array(levels, object)
+    return model
+
+
+def _commonest(counts: pd.Series) -> list[str]:
+    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    return sorted(level for level, _ in ranked[:MOST_LEVELS])

@@ -1,0 +1,1 @@
+"""Whole jobs: fit a table, predict, check a release and write the report."""

@@ -1,0 +1,112 @@
+"""What ``seedwise fit`` made, and how it says so."""
+
+from dataclasses import dataclass, field
+
+from seedwise.core.causes import CAUSES
+from seedwise.core.pool import Pool
+from seedwise.core.results import UNEXPORTED, Record, Table
+from seedwise.display.text import humanise, number, percent, pluralise
+from seedwise.io.runs import Run, RunSchema
+from seedwise.measure.flips import Flips
+from seedwise.measure.noise import Noise
+from seedwise.ship.selection.select import Selection
+from seedwise.ship.strategy import StrategyResult
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Fit(Record):
+    """What was learnt from a table, and how well it does.
+
+    Attributes:
+        run: What is saved. Its model is a plain scikit-learn Pipeline that takes the raw table.
+        noise, plain_noise: How much a rerun would change the saved model, and a plain fit. Both are
+            for the same change, which their ``varied`` names.
+        change: From the anchor to the saved model, on the hold-out.
+        fresh_change: The same share of flips, or the same move, for a plain retrain.
+        holdout: The saved model and the baselines, on the rows that chose the saved model.
+        test: The same on rows that chose nothing, if any were given.
+    """
+
+    run: Run = field(metadata=UNEXPORTED)
+    pool: Pool = field(metadata=UNEXPORTED)
+    selection: Selection = field(metadata=UNEXPORTED)
+    shipment: StrategyResult
+    noise: Noise
+    plain_noise: Noise
+    change: Flips | None
+    fresh_change: float | None
+    contract: RunSchema
+    training_rows: int
+    holdout_rows: int
+    test_rows: int | None
+    holdout: Table
+    test: Table | None
+
+    @property
+    def summary(self) -> str:
+        """What was trained, as a phrase."""
+        return (
+            f"{self.pool.n_members} members ({self.contract.model}) to predict "
+            f"{self.contract.target!r} ({self.contract.task}) from "
+            f"{pluralise(self.training_rows, 'row')}, with {self.holdout_rows:,} more held out"
+        )
+
+    @property
+    def verdict(self) -> list[str]:
+        rows = pluralise(self.holdout_rows, "hold-out row")
+        payoff = f" {self.selection.payoff}" if self.shipment.name == self.selection.name else ""
+        sentences = [
+            self._headline,
+            f"Saved {self.shipment.name}: {self.shipment.reason}.{payoff}",
+            f"On the {rows}, which chose it and so flatter it, {self._scores(self.holdout)}",
+        ]
+        sentences += self._against_the_anchor
+        if self.test is not None and self.test_rows is not None:
+            rows = pluralise(self.test_rows, "test row")
+            sentences.append(f"On {rows} that chose nothing, {self._scores(self.test)}")
+        return sentences
+
+    @property
+    def _against_the_anchor(self) -> list[str]:
+        if self.change is None or self.fresh_change is None:
+            return []
+        rows = "On those hold-out rows, which the old model never trained on,"
+        if self.change.rate is None:
+            own, fresh = number(self.change.rmse), number(self.fresh_change)
+            return [f"{rows} its predictions move by {own}; a plain retrain moves them by {fresh}."]
+        own, fresh = percent(self.change.rate), percent(self.fresh_change)
+        return [f"{rows} {own} of its decisions change; a plain retrain changes {fresh}."]
+
+    @property
+    def _headline(self) -> str:
+        """A plain fit beside the saved model, under one and the same change."""
+        plain, cause = self.plain_noise, CAUSES[str(self.plain_noise.varied)]
+        decides = plain.measure == "flip_rate"
+        show = percent if decides else number
+        ends, saved_ends = (f"({show(n.low)} to {show(n.high)})" for n in (plain, self.noise))
+        if decides:
+            cut = "" if self.pool.threshold is None else f" at a threshold of {self.pool.threshold}"
+            first = f"{show(plain.value)} of a plain fit's decisions change{cut} {ends}"
+            second = f"{show(self.noise.value)} of the saved model's {saved_ends}"
+        else:
+            first = f"a plain fit's predictions move by {show(plain.value)} on average {ends}"
+            second = f"the saved model's by {show(self.noise.value)} {saved_ends}"
+        if self.change is not None:
+            second += ", given the same anchor"
+        if self.noise.source == plain.source:
+            second = "the saved model's figure could not be measured"
+        return f"{cause}, {first}, and {second}."
+
+    def _scores(self, board: Table) -> str:
+        metric = self.contract.metric
+
+        def score(row: dict[str, float]) -> str:
+            if metric in row:
+                return number(row["score"])
+            aside = f"R² {row['r2']:.2f}" if "r2" in row else f"{row['accuracy']:.1%} right"
+            return f"{number(row['score'])} ({aside})"
+
+        saved, *others = board
+        beside = " and ".join(f"a plain {row['model']} {score(row)}" for row in others)
+        own = f"its {humanise(metric)} is {score(saved)}"
+        return f"{own}, beside {beside}." if others else f"{own}."

@@ -1,0 +1,58 @@
+"""Score the saved model beside plain baselines, on the same rows."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from seedwise.core.labels import sort_labels, unique_labels
+from seedwise.core.pool import Pool
+from seedwise.core.results import Table
+from seedwise.core.types import Label, Metric, Model
+from seedwise.learners.common.outputs import align_classes, check_output_memory, predict
+from seedwise.measure.compare import score_columns
+from seedwise.measure.metrics import ACCURACY, resolve_metric
+from seedwise.measure.scores import Scorer
+from seedwise.tabular.rows import Rows
+
+SAVED = "saved model"
+
+
+def scoreboard(
+    models: Mapping[str, Model],
+    rows: Rows,
+    kind: str,
+    threshold: float | None,
+    positive: Label | None,
+    metric: Metric | None,
+) -> Table:
+    """Each model's score with its interval, a familiar second score, and who beats the first."""
+    # A pool needs two members, so a model without rivals is set against itself.
+    entrants = models if len(models) > 1 else {**models, "": next(iter(models.values()))}
+    pool = pool_on(entrants, rows, kind).using(threshold, positive, metric)
+    scores = Scorer(pool).overall
+    paired = scores.against(0)
+    columns = score_columns(pool, scores)
+    if kind == "values":
+        errors = Scorer(pool, resolve_metric(None, kind)).overall.values
+        columns["r2"] = 1 - errors / (rows.y.var() or np.nan)
+    else:
+        columns["accuracy"] = Scorer(pool, ACCURACY).overall.values
+    columns["beats_saved"] = -paired.shortfall > paired.margin
+    return Table({name: column[: len(models)] for name, column in columns.items()})
+
+
+def pool_on(models: Mapping[str, Model], rows: Rows, kind: str) -> Pool:
+    """The models' predictions for labelled rows, with their columns lined up by class."""
+    predictions = [predict(model, rows.X, kind) for model in models.values()]
+    classes = None
+    if kind != "values":
+        seen = [model.classes_ for model in models.values()]
+        classes = sort_labels(
+            [*(label for own in seen for label in own), *unique_labels(rows.y)[0]]
+        )
+        if kind == "probabilities":
+            check_output_memory(2 * len(models), len(rows.y), len(classes))
+            predictions = [
+                align_classes(p, s, classes) for p, s in zip(predictions, seen, strict=True)
+            ]
+    return Pool(predictions, rows.y, kind, classes, list(models), groups=rows.groups)

@@ -1,0 +1,139 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import seedwise as sw
+from seedwise.core.hashing import row_hashes
+from seedwise.io.tables.files import read_table
+from seedwise.tabular.dataset import ColumnRoles, dataset_of
+
+from tests.samples import table_for
+
+TABLE = table_for("churn", 600)
+
+
+@pytest.fixture
+def split(tmp_path):
+    def run(frame, target="churn", **roles):
+        frame.to_csv(tmp_path / "t.csv", index=False)
+        return dataset_of(read_table(tmp_path / "t.csv"), ColumnRoles(target, **roles))
+
+    return run
+
+
+def held(data):
+    return set(data.holdout.ids.tolist())
+
+
+def codes(data):
+    return [finding.code for finding in data.findings]
+
+
+def test_the_hash_never_changes():
+    columns = {"a": np.array([1.5, -0.0, np.nan]), "b": np.array(["x", "007", np.nan], object)}
+    assert row_hashes(columns).tolist() == [12022638898548124442, 16899863399032899469, 0]
+
+
+def test_a_row_keeps_its_place_when_the_table_grows_or_is_reordered(split):
+    named = TABLE.assign(row_id=np.arange(600))
+    whole, part = held(split(named)), held(split(named[:400]))
+    assert part == {row for row in whole if int(row) < 400}
+    assert held(split(named.sample(frac=1, random_state=0).iloc[:, ::-1])) == whole
+    assert len(whole) == pytest.approx(120, abs=30)
+
+
+def test_duplicates_stay_together_whatever_their_label(split):
+    data = split(pd.concat([TABLE, TABLE.assign(churn="no")]))
+    assert {row for row in held(data) if row > 600} == {r + 600 for r in held(data) if r <= 600}
+    assert data.holdout.groups is not None
+
+
+def test_a_group_or_an_id_decides_in_place_of_content(split):
+    grouped = TABLE.assign(shop=np.arange(600) % 60)
+    data = split(grouped, group="shop")
+    assert not {(row - 1) % 60 for row in held(data)} & {*((data.training.ids - 1) % 60)}
+    assert "shop" not in data.training.X
+    named = TABLE.assign(ref=np.arange(600) * 7)
+    assert held(split(named, id="ref")) == held(split(named.assign(age=named.age + 1), id="ref"))
+
+
+@pytest.mark.parametrize(
+    ("values", "task"),
+    [
+        (["a", "b"], "binary"),
+        ([True, False], "binary"),
+        ([1.0, 0.0], "binary"),
+        ([1, 2, 3], "multiclass"),
+        (range(10), "multiclass"),
+        (["None", "mild", "severe"], "multiclass"),
+        (range(3, 10), "regression"),
+        (range(50), "regression"),
+        ([0.5, 1.5, 2.25], "regression"),
+    ],
+)
+def test_the_task_is_worked_out(split, values, task):
+    assert split(TABLE.assign(churn=np.resize(list(values), 600))).task == task
+
+
+def test_the_task_can_be_set(split):
+    table = TABLE.assign(churn=np.arange(600) % 5)
+    assert split(table, task="regression").task == "regression"
+
+
+def test_awkward_columns_and_rows_are_handled_and_reported(split):
+    table = TABLE.assign(customer_id=np.arange(600) * 3, note=[f"n {i % 590}" for i in range(600)])
+    table.loc[:2, "churn"] = [None, "NA", "typo"]
+    data = split(table)
+    assert codes(data) == ["missing_target", "single_row_class", "id_column", "free_text"]
+    assert list(data.training.X) == ["age", "income", "plan", "active"]
+    assert (data.task, len(data.training.y) + len(data.holdout.y)) == ("binary", 597)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (TABLE.assign(churn="no"), "one value"),
+        (TABLE.assign(churn=["Yes", *TABLE.churn[1:]]), "both 'Yes' and 'yes'"),
+        (TABLE[:8], "too few"),
+        (TABLE[["churn"]], "no column to learn from"),
+        (TABLE.assign(age=["old", *TABLE.age[1:]]), "data row 1, column 'age': 'old' is text"),
+        (TABLE.assign(income=np.inf), "is infinite"),
+        (TABLE.assign(churn=[f"t{i}" for i in range(600)]), "600 different values"),
+    ],
+)
+def test_a_table_that_cannot_be_learnt_from_says_why(split, table, message):
+    with pytest.raises(sw.InputError, match=message):
+        split(table)
+
+
+def test_an_id_with_repeats_is_still_not_learnt_from(split):
+    table = TABLE.assign(id=range(600), n=range(600), shop_id=np.arange(600) % 9, uv_index=3)
+    data = split(pd.concat([table, table[:1]]))
+    assert data.columns.ids == ["id", "n", "shop_id"]
+    assert "uv_index" in data.training.X
+
+
+def test_a_row_keeps_its_place_when_a_column_turns_from_free_text_to_categories(split):
+    days = pd.date_range("2020-01-01", periods=150).strftime("%Y-%m-%d")
+    table = TABLE.assign(town=[f"t{i % 150}" for i in range(600)], day=np.resize(days, 600))
+    small, large = split(table[:200]), split(table)
+    assert (small.columns.free_text, large.columns.free_text) == (["town"], [])
+    assert small.columns.dates == large.columns.dates == ["day"]
+    assert held(small) == {row for row in held(large) if row <= 200}
+
+
+def test_test_rows_that_repeat_by_chance_are_scored(split, tmp_path):
+    def coarse(seed):
+        table = table_for("churn", 600, seed)
+        return table.drop(columns="income").assign(age=table.age // 10)
+
+    coarse(1).to_csv(tmp_path / "test.csv", index=False)
+    rows, findings = split(coarse(0)).fresh_rows(read_table(tmp_path / "test.csv"))
+    assert (len(rows.y), findings) == (600, [])
+
+
+def test_a_row_of_totals_is_not_learnt_from(split):
+    table = pd.DataFrame({"x": np.arange(50) ** 2, "cost": np.arange(50) / 3})
+    assert split(table, "cost").task == "regression"
+    with pytest.raises(sw.InputError, match=r"data row 51.* is the total"):
+        split(pd.concat([table, table.sum().round(2).to_frame().T]), "cost")

@@ -1,0 +1,93 @@
+"""The rerun figures of ``fit``, against real reruns under the change that they name."""
+
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_classification
+from sklearn.linear_model import Ridge
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import scale
+
+import seedwise as sw
+from seedwise.display.text import number
+from seedwise.io.tables.files import read_table
+from seedwise.measure.noise import Noise
+from seedwise.ship.distillation.inputs import DistillationInputs
+from seedwise.ship.strategy import ship
+from seedwise.tabular.dataset import ColumnRoles
+from seedwise.workflows.fit import fit_table
+from seedwise.workflows.report import report_of
+from seedwise.workflows.rerun_noise import Reruns
+from seedwise.workflows.settings import Settings
+
+from tests.samples import table_for
+
+ALL, Y = make_classification(3300, 10, n_informative=6, flip_y=0.2, random_state=0)
+X, NEW = ALL[:300], ALL[300:]
+
+
+@pytest.mark.parametrize("strategy", ["distill", "ensemble", "central"])
+def test_one_runs_estimate_matches_real_reruns(strategy):
+    model, said, estimates = MLPClassifier((16,), max_iter=30, learning_rate_init=0.01), [], []
+    for seed in range(5):
+        pool = sw.train(model, X, Y[:300], NEW, seed=seed)
+        selection, materials = (
+            sw.select(pool),
+            DistillationInputs(X, holdout=(NEW, None), seed=seed),
+        )
+        shipment = ship(pool, selection, strategy, materials)[0]
+        said.append(shipment.model.predict(NEW))
+        estimates.append(Reruns(model, Y[:300], materials, pool, selection, shipment).noise()[1])
+    truth = sw.stability(sw.Pool(said)).flip_rate
+    assert np.mean([noise.value for noise in estimates]) == pytest.approx(truth, rel=0.3)
+    assert sum(noise.low <= truth <= noise.high for noise in estimates) >= 4
+
+
+def fitted(table, target, anchor=None, **options):
+    table.to_csv("t.csv", index=False)
+    settings = Settings("linear", **options)
+    return fit_table(read_table(Path("t.csv")), ColumnRoles(target), settings, anchor=anchor)
+
+
+def test_the_headline_is_for_changed_rows_on_both_sides(here, rng):
+    """Averaging does nothing for a linear model whose training rows change."""
+    features = scale(rng.standard_normal((500, 30)))
+    y = features[:, 0] + rng.standard_normal(500)
+    table = pd.DataFrame(features).add_prefix("x").assign(y=y)
+    varied = enumerate(["auto", "auto", "bootstrap"])
+    fits = [fitted(table, "y", strategy="ensemble", vary=vary, seed=s) for s, vary in varied]
+
+    held_out = np.isin(np.arange(1, 501), fits[0].pool.ids)
+    training = np.flatnonzero(~held_out)
+    samples = (rng.permutation(training)[: round(0.95 * len(training))] for _ in range(20))
+    reruns = [Ridge().fit(features[s], y[s]).predict(features[held_out]) for s in samples]
+    truth = np.mean([np.abs(a - b).mean() for a, b in combinations(reruns, 2)])
+    assert np.mean([fit.noise.value for fit in fits[:2]]) == pytest.approx(truth, rel=0.5)
+    assert np.mean([fit.plain_noise.value for fit in fits]) == pytest.approx(truth, rel=0.3)
+    for fit in fits[1:]:
+        headline = report_of(fit.pool, fit).verdict[0]
+        assert headline.startswith("With slightly different training rows")
+        assert all(number(noise.value) in headline for noise in (fit.noise, fit.plain_noise))
+    gate = sw.flips(*reruns[:2], noise=Noise.stored(fits[0].run.noise))
+    assert "reruns of the ensemble with slightly different training rows" in gate.verdict[-1]
+
+    # The plain retrain beside an anchored model is fitted to every row, as no member is.
+    old = fits[0].run
+    anchored = fitted(table, "y", old, n=2, strategy="central", vary="bootstrap")
+    plain = Ridge().fit(features[training], y[training]).predict(features[held_out])
+    moved = np.abs(plain - old.model.predict(table[held_out])).mean()
+    assert anchored.fresh_change == pytest.approx(moved, rel=0.1)
+
+
+def test_a_rerun_that_fails_is_not_passed_off_as_measured(here, monkeypatch):
+    def refuse(*arguments, **options):
+        raise sw.InputError("The model refused these rows.", "Give others.")
+
+    monkeypatch.setattr("seedwise.workflows.rerun_noise.train", refuse)
+    fit = fitted(table_for("churn"), "churn", n=3, strategy="central")
+    assert "could not be measured" in fit.verdict[0]
+    assert "rerun_failed" in [finding.code for finding in fit.findings]
+    assert fit.run.noise["source"] == "plain fits"

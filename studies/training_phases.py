@@ -36,9 +36,9 @@ def main():
     by_phase("The authors' grid", grid.rename(columns={"test_acc": "accuracy"}))
 
     (X, y), _, test = networks.fashion(arguments.data)
-    knobs = {"width": WIDTHS}, {"batch_size": BATCHES}
+    axes = {"width": WIDTHS}, {"batch_size": BATCHES}
     recipe = {"epochs": 100, "optimizer": SGD, "checkpoint": arguments.out / "training_phases"}
-    ours = sw.landscape.phase_diagram(networks.mlp, (X[:2000], y[:2000]), test, *knobs, **recipe)
+    ours = sw.landscape.phase_diagram(networks.mlp, (X[:2000], y[:2000]), test, *axes, **recipe)
     cells = ours.table.to_frame().dropna(subset="trace")
     print(ours, cells.round(2).to_string(), sep="\n")
     by_phase("Our sweep", cells.assign(accuracy=100 - cells["test_error"]))

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from typing import Unpack, get_args, get_origin
 
 import griffe
 import pytest
@@ -46,7 +47,10 @@ def test_the_docstring_is_complete(name):
 @each_call
 def test_no_argument_is_untyped_or_hidden(name):
     for parameter in parameters(CALLS[name]):
-        if parameter.kind is parameter.VAR_KEYWORD:  # Only what goes on to the user's own model.
+        if get_origin(parameter.annotation) is Unpack:  # Each typed option must be documented.
+            (options,) = get_args(parameter.annotation)
+            assert all(f"``{key}``" in CALLS[name].__doc__ for key in options.__annotations__)
+        elif parameter.kind is parameter.VAR_KEYWORD:  # Only what goes on to the user's own model.
             assert parameter.name == "fit_params"
         else:
             annotation = inspect.formatannotation(parameter.annotation).strip("'")

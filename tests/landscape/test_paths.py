@@ -18,9 +18,9 @@ measures = sw.landscape.path_measures
 
 def test_the_functionals_known_values():
     assert measures([[3.0, 4.0]]).gamma == measures(np.ones((5, 2)), rho=1).gamma == 0
-    for gap, rho in ((0.3, 1), (5, 2)):
-        expected = min(gap, rho) / rho * np.sqrt(np.log(2))
-        assert measures([[0.0], [gap]], rho).gamma == pytest.approx(expected)
+    for distance, rho in ((0.3, 1), (5, 2)):
+        expected = min(distance, rho) / rho * np.sqrt(np.log(2))
+        assert measures([[0.0], [distance]], rho).gamma == pytest.approx(expected)
     assert measures(np.eye(30), rho=1).gamma == pytest.approx(np.sqrt(np.log(30)))
     assert measures([0, 0, 0, 0, 1.0]).gamma == pytest.approx(np.sqrt(np.log(2)), 1e-3)
 
@@ -47,15 +47,14 @@ def test_a_levy_path_is_more_clustered_than_a_brownian_one(rng):
 
 @pytest.mark.parametrize(("dimensions", "expected"), [(1, 0.97), (2, 2.0), (3, 3.01), (10, 7.2)])
 def test_the_exponent_of_gaussian_steps(dimensions, expected, rng, monkeypatch):
-    monkeypatch.setattr("seedwise.landscape.paths.MOST_POINTS", 50)
+    monkeypatch.setattr("seedwise.landscape.paths.MAX_POINTS", 50)
     found = measures(rng.normal(size=(20_000, dimensions)).cumsum(axis=0))
     assert found.exponent == pytest.approx(expected, 3 / np.sqrt(found.smallest))
-    assert [f.code for f in found.findings] == ["path_cut"] + ["exponent_is_a_floor"] * (
-        expected > 5
-    )
+    codes = ["path_cut", "exponent_is_a_floor"] if expected > 5 else ["path_cut"]
+    assert [f.code for f in found.findings] == codes
 
 
-def test_steps_that_say_nothing():
+def test_steps_that_give_no_exponent():
     assert measures(np.arange(100.0)).exponent is None
     assert measures(np.arange(100.0).repeat(2)).findings[0].code == "no_step"
     with pytest.raises(sw.InputError, match="NaN"):
@@ -84,3 +83,9 @@ def test_an_array_needs_no_pytorch():
     code = "import sys, seedwise as sw; sw.landscape.path_measures([0, 1])\n"
     code += "sw.landscape.classify(1, 0, 1); assert 'torch' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_missing_pytorch_names_its_install_command():
+    code = "import sys, seedwise as sw; sys.modules['torch'] = None; sw.landscape.sharpness"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert run.stderr.endswith("This needs PyTorch. Run: pip install torch\n")

@@ -9,7 +9,7 @@ from torch import nn
 
 import seedwise as sw
 from seedwise.landscape.cka import linear_cka
-from seedwise.landscape.hyperparameters import Setting
+from seedwise.landscape.hyperparameters import CellConfig
 from seedwise.nets.batches import as_batch
 
 from tests import modules
@@ -72,6 +72,7 @@ def test_cka_is_hsics_and_has_its_invariances(rng):
         found = [linear_cka(a, b), linear_cka(b, a), linear_cka(a, moved)]
         assert found == pytest.approx([expected] * 3)
         assert linear_cka(a, a * np.arange(width)) < 0.99
+    assert linear_cka(a, 5 - 2 * a[:, ::-1]) == pytest.approx(1)
     assert linear_cka(a, np.full_like(a, 0.1)) == 0
 
 
@@ -98,8 +99,8 @@ def test_one_setting_cannot_say_what_is_sharp():
     assert [f.code for f in found.findings] == ["sharpness_relative"]
     assert found.barrier > 5 > -found.mc
     assert found.to_dict()["thresholds"] == {"trace": None, "mc": -2, "cka": 0.6}
-    borders = sw.landscape.Thresholds(trace=found.trace / 3, mc=-100)
-    placed = sw.landscape.phase(members, TRAINING, thresholds=borders, **QUICK)
+    thresholds = sw.landscape.Thresholds(trace=found.trace / 3, mc=-100)
+    placed = sw.landscape.phase(members, TRAINING, thresholds=thresholds, **QUICK)
     assert placed.phase == "II"
     assert "Train longer" in placed.verdict[-1]
 
@@ -146,23 +147,24 @@ def test_a_diagram_is_resumed_grown_and_the_same_in_parallel(tmp_path, monkeypat
     [
         ({"widht": [2]}, "Did you mean 'width'"),
         ({"rows": [10_000]}, "Give 2 to 600"),
-        ({"width": 3}, "not one knob"),
+        ({"width": 3}, "not one hyperparameter"),
         ({"epochs": [3]}, "names of their own"),
     ],
 )
-def test_bad_knobs(load, message):
+def test_bad_hyperparameters(load, message):
     with pytest.raises(sw.InputError, match=message):
         sw.landscape.phase_diagram(build, TRAINING, HOLDOUT, load, {"epochs": [1]})
 
 
 def test_rows_and_label_noise_are_nested():
-    setting = Setting(build, as_batch(TRAINING), {}, 0)
+    config = CellConfig(build, as_batch(TRAINING), {}, 0)
     less, more = (
-        setting.turned("label_noise", v).training_rows().target != TRAINING[1] for v in (0.2, 0.6)
+        config.with_value("label_noise", v).training_rows().target != TRAINING[1]
+        for v in (0.2, 0.6)
     )
     assert more.float().mean() == pytest.approx(0.54, abs=0.05)
     assert more[less].all()
-    few, many = (setting.turned("rows", n).training_rows().inputs["0"] for n in (20, 200))
+    few, many = (config.with_value("rows", n).training_rows().inputs["0"] for n in (20, 200))
     assert len(few) == 20
     assert (few[:, None] == many).all(dim=2).any(dim=1).all()
 
@@ -193,7 +195,7 @@ def test_the_ends_are_the_members_however_the_rows_come():
     assert sw.landscape.connectivity(frozen, (X, y), steps=0).error == pytest.approx(wrong)
 
 
-def test_an_error_that_is_not_plain_is_asked_for():
+def test_unusual_outputs_need_an_error_function():
     members, X = [nn.Conv2d(1, 1, 1) for _ in range(2)], modules.IMAGES[:40]
     given = members, (X, (X > 0.5).float()), nn.BCEWithLogitsLoss()
     with pytest.raises(sw.InputError, match="Give error="):

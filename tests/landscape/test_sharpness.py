@@ -135,7 +135,7 @@ def test_augmentation_is_frozen_and_stubborn_dropout_is_refused(trained):
         def forward(self, x):
             return super().forward(functional.dropout(x))
 
-    with pytest.raises(sw.InputError, match="at random"):
+    with pytest.raises(sw.InputError, match="random even in evaluation mode"):
         sw.landscape.sharpness(Stubborn(64, 10), (X, Y))
 
 
@@ -167,7 +167,7 @@ def test_attention_recurrence_and_a_language_models_own_loss():
         (X, {}, "no targets"),
         ((X[:, :9], Y), {}, "cannot take"),
         ((X * torch.nan, Y), {}, "not finite"),
-        ((X, Y + 10), {}, "loss cannot"),
+        ((X, Y + 10), {}, "targets from 0 to 9"),
         ((X, Y), {"products": 2}, "8 products"),
         ([], {}, "no rows"),
     ],

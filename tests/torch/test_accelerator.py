@@ -103,10 +103,10 @@ def test_checkpoints_and_tensors_from_the_device_are_read(trained, tmp_path):
     expected = sw.torch.pool(modules, holdout)
     pool = sw.torch.pool(tmp_path / "*.pt", holdout, like=modules[0], device=DEVICE)
     np.testing.assert_allclose(pool.predictions, expected.predictions, atol=ROUNDING)
-    said, y = there([torch.tensor(expected.predictions), holdout[1]])
-    for pool in (sw.Pool(said, y), sw.Pool([*said], y)):
+    outputs, y = there([torch.tensor(expected.predictions), holdout[1]])
+    for pool in (sw.Pool(outputs, y), sw.Pool([*outputs], y)):
         assert sw.stability(pool).flip_rate == sw.stability(expected).flip_rate
-    assert sw.flips(said[0], said[1], y).rate == sw.flips(*expected.predictions[:2]).rate
+    assert sw.flips(outputs[0], outputs[1], y).rate == sw.flips(*expected.predictions[:2]).rate
 
 
 @pytest.mark.parametrize("build", [mlp, cnn, wide_cnn], ids=lambda build: build.__name__)

@@ -7,7 +7,7 @@ from torch import nn
 
 import seedwise as sw
 from seedwise.nets.batches import batches_of
-from seedwise.torch.aligning import aligned
+from seedwise.torch.aligning import align_units
 
 from tests.modules import IMAGES, TABLE, Residual, cnn, fitted, halves, mlp
 
@@ -34,7 +34,7 @@ def test_alignment_undoes_a_known_permutation():
     module = fitted(cnn, 0, training).eval()
     twin = shuffled_cnn(module)
     torch.testing.assert_close(twin(holdout[0]), module(holdout[0]), atol=1e-4, rtol=0)
-    restored = aligned(twin, module, [*batches_of(training)])
+    restored = align_units(twin, module, [*batches_of(training)])
     torch.testing.assert_close(restored.state_dict(), module.state_dict())
 
 
@@ -77,6 +77,13 @@ def test_a_greedy_soup_leaves_out_what_would_spoil_it():
     assert (len(soup.members) > 1, soup.barrier < 0, soup.worse) == (True, True, False)
 
 
+def test_a_soup_of_one_member_says_that_nothing_was_averaged():
+    members = [fitted(mlp, 0, TRAINING), fitted(mlp, 1, (TRAINING[0], 9 - TRAINING[1]))]
+    verdict = sw.torch.soup(members, TRAINING, HOLDOUT, greedy=True).verdict
+    assert verdict[0] == "Only one set of weights was used, so nothing was averaged."
+    assert verdict[1].startswith("On 400 rows, the model has a log loss of")
+
+
 def test_one_failed_member_does_not_hide_a_bad_soup():
     good, failed = (
         fitted(mlp, 0, TRAINING, 200),
@@ -113,7 +120,7 @@ def test_swa_is_the_mean_with_batchnorm_measured_anew():
 
 
 @pytest.mark.parametrize(
-    ("losses", "stretches", "stops"),
+    ("losses", "periods", "stops"),
     [
         ([9, 5, 2, 1, 1.1, 1.2, 3, 1.3, 2, 2, 2, 1], [3, 4, 5, 6, 7], True),
         ([9, 5, 1, 1, 1, 1], [2, 3, 4, 5], False),
@@ -121,13 +128,14 @@ def test_swa_is_the_mean_with_batchnorm_measured_anew():
     ],
     ids=["a valley with a bump", "no overfitting", "still falling"],
 )
-def test_swad_averages_every_step_of_the_valley(losses, stretches, stops):
+def test_swad_averages_every_step_of_the_valley(losses, periods, stops):
     module = nn.Linear(64, 10)
     swad, steps = sw.torch.SWAD(module, overfit_patience=3), []
-    for stretch, loss in enumerate(losses):
-        for step in range(1 + stretch % 3):
-            nn.init.constant_(module.bias, stretch + step / 10)
-            steps += [stretch + step / 10] * (stretch in stretches)
+    for period, loss in enumerate(losses):
+        for step in range(1 + period % 3):
+            nn.init.constant_(module.bias, period + step / 10)
+            if period in periods:
+                steps.append(period + step / 10)
             swad.update()
         finished = swad.validated(loss)
     with warnings.catch_warnings(action="ignore"):

@@ -90,7 +90,7 @@ def test_similarity_says_when_it_assumes_logits():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: sw.landscape.sharpness(mlp(2), (X, X[:, 20] * 0.9)), "gives 2 values a row"),
+        (lambda: sw.landscape.sharpness(mlp(2), (X, X[:, 20] * 0.9)), "gives 2 values per row"),
         (lambda: sw.torch.Classifier(lambda: mlp(3)).fit(X, 5 * X[:, 20:23]), "between 0 and 1"),
         (lambda: sw.torch.Regressor(lambda: mlp(1)).fit(X, X[:, 20:23]), "has one target"),
     ],
@@ -106,7 +106,10 @@ def test_values_are_not_taken_for_classes(call, message):
         ("nets.outputs.Head.outputs", lambda: sw.torch.pool(pair(), (X, Y))),
         ("nets.outputs.Head.loss", lambda: sw.landscape.sharpness(mlp(), (X, Y))),
         ("torch.aligning._permute", lambda: sw.torch.soup(pair(), (X, Y))),
-        ("nets.weights._unwrapped", lambda: sw.torch.pool([mlp().state_dict()] * 2, X, like=mlp())),
+        (
+            "nets.weights._unwrap_state",
+            lambda: sw.torch.pool([mlp().state_dict()] * 2, X, like=mlp()),
+        ),
         (
             "learners.network.together._Stack._rows",
             lambda: stack_size(FitJob(sw.torch.Classifier(mlp), X, Y)),

@@ -78,13 +78,13 @@ def test_checkpoints_are_opened_one_at_a_time(here):
 
     alive, most = weakref.WeakSet(), []
 
-    def opener():
+    def load():
         gc.collect()
         alive.add(module := fitted(mlp, len(most) % 6, TRAINING, 1))
         most.append(len(alive))
         return module
 
-    lazy = sw.torch.pool([opener] * 6, HOLDOUT)
+    lazy = sw.torch.pool([load] * 6, HOLDOUT)
     assert max(most) == 1
     sw.torch.distill(lazy, TRAINING, rows=10, passes=1)
     assert max(most) == 2  # The student's start, and a teacher.
@@ -92,9 +92,9 @@ def test_checkpoints_are_opened_one_at_a_time(here):
 
 def test_outputs_that_still_have_a_graph_make_a_pool():
     X, y = halves()[1]
-    said = [mlp()(X) for _ in range(2)]
-    for given in (said, torch.stack(said)):
-        assert sw.Pool(given, y).predictions.tolist() == [logits.tolist() for logits in said]
+    outputs = [mlp()(X) for _ in range(2)]
+    for given in (outputs, torch.stack(outputs)):
+        assert sw.Pool(given, y).predictions.tolist() == [logits.tolist() for logits in outputs]
 
 
 def test_a_pickled_module_is_not_opened(here):
@@ -155,6 +155,18 @@ def test_a_scripted_sigmoid_without_targets_is_multi_label():
     np.testing.assert_allclose(pool.predictions[0], modules[0](X).detach(), atol=1e-6)
 
 
+def test_a_final_sigmoid_is_found_without_pytorchs_private_dispatch_mode(monkeypatch):
+    sw.torch.pool(MODULES, HOLDOUT)  # PyTorch's own lazy imports need the class.
+    monkeypatch.delattr("torch.utils._python_dispatch.TorchDispatchMode")
+    assert sw.torch.pool([mlp(3, nn.Sigmoid()), mlp(3, nn.Sigmoid())], X).kind == "multilabel"
+
+
+def test_hooks_that_cannot_be_listed_give_a_warning(monkeypatch):
+    monkeypatch.setattr("seedwise.nets.hooks._ON_TENSORS", ("_renamed", "_also_renamed"))
+    with pytest.warns(UserWarning, match="Hooks cannot be listed"):
+        assert sw.torch.ensemble(MODULES, HOLDOUT)(X).shape == (400, 10)
+
+
 def test_a_wrapper_gets_the_inputs_that_it_passes_on():
     class Wrapper(nn.Module):
         def __init__(self):
@@ -198,14 +210,14 @@ def test_hugging_face_models_and_their_folders(here):
         (lambda: sw.torch.pool(MODULES, X[:, :9]), "cannot take these rows"),
         (lambda: sw.torch.pool(MODULES, (X, Y + 1)), "targets from 0 to 9"),
         (lambda: sw.torch.pool(MODULES, (X, Y[1:])), "parts of"),
-        (lambda: sw.torch.pool([mlp(1), mlp(1)], (X, Y % 2 * 2 - 1)), "more than one reading"),
+        (lambda: sw.torch.pool([mlp(1), mlp(1)], (X, Y % 2 * 2 - 1)), "is ambiguous"),
         (lambda: sw.torch.pool(MODULES, [X, Y]), "cannot take these rows"),
         (
             lambda: sw.torch.train(mlp, [(Y.reshape(-1, w), Y[: 400 // w]) for w in (2, 4)], X),
             "differ in shape",
         ),
         (lambda: sw.torch.pool(MODULES, []), "no rows"),
-        (lambda: sw.torch.pool([mlp(1), mlp(1)], X), "more than one reading"),
+        (lambda: sw.torch.pool([mlp(1), mlp(1)], X), "is ambiguous"),
         (lambda: sw.torch.pool(MODULES, HOLDOUT, device="nowhere"), "cannot be used"),
         (lambda: sw.distill(sw.torch.pool(MODULES, HOLDOUT), X), "seedwise.torch.distill"),
         (lambda: sw.combine(sw.torch.pool(MODULES, HOLDOUT)).predict(X), "seedwise.torch.ensemble"),

@@ -11,7 +11,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import seedwise as sw
-from seedwise.torch.reading import in_memory
+from seedwise.nets.reading import in_memory
 
 from tests.modules import halves, mlp
 
@@ -38,8 +38,12 @@ def pair():
         (lambda: sw.torch.soup([wide(), wide()], (X, Y)), "500 units needs.*align=False"),
         (lambda: sw.torch.pool(pair(), ENDLESS), "Reading the rows"),
         (lambda: sw.torch.pool(pair(), repeat((X, Y), 100)), "Reading the rows"),
+        (lambda: sw.landscape.sharpness(mlp(), ENDLESS), "Reading the rows"),
         (lambda: sw.torch.train(mlp, DataLoader(ENDLESS, 8), HOLDOUT), "Reading the rows"),
-        (lambda: sw.torch.distill(sw.torch.pool(pair(), HOLDOUT), X, rows=10**5), "answers on"),
+        (
+            lambda: sw.torch.distill(sw.torch.pool(pair(), HOLDOUT), X, rows=10**5),
+            "100,600 rows needs",
+        ),
     ],
 )
 def test_a_step_too_large_for_the_machine_is_refused(small_machine, call, message):
@@ -58,7 +62,8 @@ def test_a_loader_is_judged_by_its_first_batch_and_by_what_will_be_kept(small_ma
     with pytest.raises(sw.InputError, match="Reading the rows"):
         in_memory(loader, mlp())
     assert read == [8]
-    assert in_memory(loader, mlp(), most_cells=1000).size == 16
+    assert in_memory(loader, mlp(), max_cells=1000).size == 16
+    assert sw.landscape.similarity(pair(), ENDLESS, rows=300).rows == 300
 
 
 @pytest.mark.parametrize(
@@ -101,4 +106,4 @@ def test_the_valley_is_found_among_losses_that_are_negative_or_not_finite(losses
         swad.update()
         swad.validated(loss)
     assert swad.finished
-    assert int(swad._chosen().n_averaged) == averaged
+    assert int(swad._final_mean().n_averaged) == averaged

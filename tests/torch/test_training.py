@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ import seedwise as sw
 from seedwise.core.seeds import derive_seed
 from seedwise.learners.base.family import FitJob
 from seedwise.learners.network.together import stack_size
+from seedwise.torch.training import TrainingOptions
 
 from tests.modules import (
     IMAGES,
@@ -127,6 +130,15 @@ def test_several_inputs_and_frozen_weights():
 def test_what_cannot_or_should_not_be_vectorised_takes_the_loop(options):
     assert stack_size(FitJob(sw.torch.Classifier(**options), *TRAINING)) == 0
     assert len(sw.torch.train(data=TRAINING, holdout=HOLDOUT, n=2, epochs=1, **options)) == 2
+
+
+def test_train_the_estimators_and_the_sweep_agree_on_their_options():
+    own = inspect.signature(sw.torch.train).parameters
+    for name, parameter in inspect.signature(sw.torch.Classifier).parameters.items():
+        assert name == "random_state" or own[name].default == parameter.default
+    swept = inspect.signature(sw.landscape.phase_diagram).parameters
+    passed_on = {name: p.annotation for name, p in own.items() if name not in swept}
+    assert TrainingOptions.__annotations__ == passed_on
 
 
 def test_a_stock_loss_fits_one_score_a_row():

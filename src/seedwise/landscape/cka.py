@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,18 +11,18 @@ from seedwise.core.errors import InputError
 from seedwise.core.results import Finding, Record, Table
 from seedwise.core.types import Array
 from seedwise.display.text import pluralise
-from seedwise.landscape.members import Members
-from seedwise.landscape.surface import Surface, exploring
+from seedwise.landscape.surface import Surface, measurement_mode
+from seedwise.landscape.working_copies import WorkingCopies
 from seedwise.nets.batches import Batch, array_of
 from seedwise.nets.outputs import Head
-from seedwise.torch.reading import copied
+from seedwise.nets.types import DataSource, Device, ModuleSources, OutputKind
 
-_MIXING = 16.0
-UNMIXED = Finding(
+_MIXUP_ALPHA = 16.0
+NOT_MIXED = Finding(
     "not_mixed",
-    "Tokens and other whole numbers cannot be mixed, so the members were compared on the rows "
+    "Tokens and other integers cannot be mixed, so the members were compared on the rows "
     "themselves. On training rows that they all fit, they are bound to look alike.",
-    "Measure their similarity on held-out rows.",
+    "BatchMetric their similarity on held-out rows.",
 )
 _READ_AS_LOGITS = Finding(
     "kind_inferred",
@@ -34,7 +33,14 @@ _READ_AS_LOGITS = Finding(
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Similarity(Record):
-    """``cka`` is the mean over all ``pairs``: 1 for the same outputs, and 0 for unrelated ones."""
+    """How alike the members' outputs are.
+
+    Attributes:
+        cka: The mean linear CKA over all pairs: 1 for identical outputs, and 0 for unrelated ones.
+        pairs: The ``cka`` of each ``pair``.
+        rows: The number of rows on which it was measured.
+        findings: Any caveats, such as inputs that could not be mixed.
+    """
 
     cka: float
     pairs: Table
@@ -43,85 +49,102 @@ class Similarity(Record):
     @property
     def verdict(self) -> list[str]:
         low, high = self.pairs["cka"].min(), self.pairs["cka"].max()
-        spread = f" ({low:.2f} to {high:.2f} by pair)" * (len(self.pairs) > 1)
+        spread = f" ({low:.2f} to {high:.2f} by pair)" if len(self.pairs) > 1 else ""
         return [f"On {pluralise(self.rows, 'row')}, the members' CKA is {self.cka:.2f}{spread}."]
 
 
 def similarity(
-    members: Any,
-    loader: Any,
+    members: ModuleSources,
+    loader: DataSource,
     *,
     mixup: bool = True,
     rows: int | None = None,
     like: nn.Module | None = None,
-    kind: str | None = None,
-    device: Any = None,
+    kind: OutputKind | None = None,
+    device: Device | None = None,
     seed: int = 0,
 ) -> Similarity:
     """Measure how alike the members' probabilities, or other outputs, are.
 
+    For centred outputs X and Y, linear CKA is ``|X'Y|^2 / (|X'X| |Y'Y|)`` in the Frobenius norm.
+
     Args:
-        members, loader, rows, like, kind: As for ``connectivity``, but no targets are needed.
-        mixup: Compare them between the rows, on mixtures of two, with a Beta(16, 16) share.
+        members: A pool, modules or checkpoints. They are not changed.
+        loader: The rows: a loader, a data set, ``(X, y)`` or ``X``. They are read into memory.
+        mixup: Compare the members on mixtures of two rows, weighted by a Beta(16, 16) draw. On the
+            training rows themselves, members that fit them all look alike.
+        rows: Measure on a random sample of this many rows. By default, all are used.
+        like: A module of the checkpoints' architecture.
+        kind: ``"logits"``, ``"multilabel"`` or ``"values"``, if the targets do not show which.
+        device: Where to run. By default, where the weights are.
+        seed: Fixes the sample of rows and every other random draw.
+
+    Returns:
+        The CKA of each pair of members, and its mean.
+
+    Raises:
+        InputError: If there are fewer than two members, or their outputs are random in evaluation
+            mode or differ in shape from row to row.
+
+    Examples:
+        >>> module = nn.Linear(4, 3)
+        >>> round(similarity([module, module], torch.eye(4), kind="logits").cka, 3)
+        1.0
     """
-    with exploring(seed):
-        given = Members.of(members, like, device, kind)
-        return similarity_on(given.surface(loader, None, rows), given, mixup)
+    with measurement_mode(seed):
+        copies = WorkingCopies(members, like, device, kind)
+        return measure_similarity(
+            Surface(copies[0], loader, None, rows, copies.kind), copies, mixup
+        )
 
 
-def similarity_on(surface: Surface, members: Members, mixup: bool) -> Similarity:
-    batches = surface.batches
-    real = all(values.is_floating_point() for values in batches[0].inputs.values())
-    batches = [*map(_mixed, batches)] if mixup and real else batches
+def measure_similarity(surface: Surface, members: WorkingCopies, mixup: bool) -> Similarity:
+    can_mix = surface.batches[0].is_real_valued
+    batches = [*map(_mixup, surface.batches)] if mixup and can_mix else surface.batches
     outputs = [_outputs(surface, members[i], batches) for i in range(len(members))]
     pairs = list(combinations(range(len(members)), 2))
     values = [linear_cka(outputs[a], outputs[b]) for a, b in pairs]
-    names = [f"{members.names[a]} and {members.names[b]}" for a, b in pairs]
     findings = [*surface.findings]
-    if mixup and not real:
-        findings.append(UNMIXED)
+    if mixup and not can_mix:
+        findings.append(NOT_MIXED)
     if surface.ambiguous:
         findings.append(_READ_AS_LOGITS)
     return Similarity(
         cka=float(np.mean(values)),
-        pairs=Table({"pair": names, "cka": values}),
+        pairs=Table({"pair": members.pair_names(pairs), "cka": values}),
         rows=surface.size,
         findings=tuple(findings),
     )
 
 
 def linear_cka(first: Array, second: Array) -> float:
-    """|X'Y|^2 / (|X'X| |Y'Y|) for centred X and Y. It is 0 if either does not vary.
-
-    >>> round(linear_cka(np.eye(3), 5 - 2 * np.eye(3)[:, ::-1]), 12)
-    1.0
-    """
+    """The CKA of two matrices of rows x outputs. It is 0 if either is constant."""
     x, y = (np.subtract(m, m[0], dtype=float) for m in (first, second))
     x, y = x - x.mean(axis=0), y - y.mean(axis=0)
-    if x.shape[1] > len(x):  # The same inner products, from fewer columns.
+    if x.shape[1] > len(x):  # QR keeps the rows' inner products, with fewer columns.
         x, y = (np.linalg.qr(m.T).R.T for m in (x, y))
     across, own, other = (np.linalg.norm(a.T @ b) for a, b in ((x, y), (x, x), (y, y)))
     return float(across**2 / (own * other)) if own and other else 0.0
 
 
-def _mixed(batch: Batch) -> Batch:
-    shares = torch.distributions.Beta(_MIXING, _MIXING).sample(torch.Size([batch.size]))
+def _mixup(batch: Batch) -> Batch:
+    weights = torch.distributions.Beta(_MIXUP_ALPHA, _MIXUP_ALPHA).sample((batch.size,))
 
-    def mixture(values: Tensor) -> Tensor:
-        return values.lerp(values.roll(1, 0), shares.to(values).view(-1, *[1] * (values.ndim - 1)))
+    def mix(values: Tensor) -> Tensor:
+        return values.lerp(values.roll(1, 0), weights.to(values).view(-1, *[1] * (values.ndim - 1)))
 
-    return Batch({name: mixture(values) for name, values in batch.inputs.items()})
+    return Batch({name: mix(values) for name, values in batch.inputs.items()})
 
 
 @torch.no_grad()
 def _outputs(surface: Surface, module: nn.Module, batches: list[Batch]) -> Array:
-    head = Head.of(module, copied(batches[0]), "logits") if surface.ambiguous else surface.head
+    head = Head.of(module, batches[0].copy(), "logits") if surface.ambiguous else surface.head
     if head is not None:
-        return head.answers(module, map(copied, batches))
+        return head.answers(module, map(Batch.copy, batches))
     parts = [surface.output(module, batch) for batch in batches]
     if not all(isinstance(p, Tensor) and p.shape[1:] == parts[0].shape[1:] for p in parts):
         raise InputError(
             "The module's outputs are not tensors of one shape for every row.",
-            "Pad the rows alike, or wrap the module so that it returns one vector a row.",
+            "Pad the rows alike, or wrap the module so that it returns one vector per row.",
         )
     return array_of(torch.cat(parts).reshape(surface.size, -1))

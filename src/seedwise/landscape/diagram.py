@@ -1,12 +1,11 @@
-"""A phase diagram: a load-like knob against a temperature-like one (Martin and Mahoney 2017)."""
+"""A phase diagram over a load-like and a temperature-like parameter (Martin and Mahoney 2017)."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 from urllib.parse import quote
 
 import numpy as np
@@ -17,16 +16,22 @@ from torch import nn
 from seedwise.core.errors import InputError
 from seedwise.core.results import Finding, Plotted, Table
 from seedwise.core.types import Location
-from seedwise.display.text import format_list, number
+from seedwise.display.grid import Grid, format_cell
+from seedwise.display.html import Picture, render_page, render_plot
+from seedwise.display.text import format_list, humanise, number, pluralise
 from seedwise.io.reports import PagedRecord
-from seedwise.landscape.cells import FIGURES, Cell
-from seedwise.landscape.cka import UNMIXED
+from seedwise.landscape.cells import MEASUREMENTS, Cell
+from seedwise.landscape.cka import NOT_MIXED
 from seedwise.landscape.curvature import PRODUCTS
 from seedwise.landscape.curves import STEPS
-from seedwise.landscape.hyperparameters import Setting
+from seedwise.landscape.fixed_batches import augmentation_findings
+from seedwise.landscape.hyperparameters import CellConfig
 from seedwise.landscape.phases import PHASES, Thresholds, classify
-from seedwise.landscape.sample import redrawn
-from seedwise.torch.reading import in_memory
+from seedwise.landscape.plots import plot_diagram
+from seedwise.nets.batches import require_targets
+from seedwise.nets.reading import in_memory
+from seedwise.nets.types import DataSource
+from seedwise.torch.training import TrainingOptions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,10 +42,15 @@ class PhaseDiagram(PagedRecord, Plotted):
     """The errors, measurements and phase of each cell of a sweep.
 
     Attributes:
-        load, temperature: The names of the two knobs.
-        table: A row for each cell: the knobs, ``train_error`` and ``test_error`` in percent, the
-            measurements of ``phase``, the disagreement-error ratio ``der``, and the ``phase``.
-        thresholds: Those that were used. They place further members on the same data.
+        load: The name of the load-like hyperparameter.
+        temperature: The name of the temperature-like hyperparameter.
+        n_members: The number of members that were trained in each cell.
+        table: One row per cell: the two hyperparameters; ``train_error`` and ``test_error`` in
+            percent; ``trace``, ``top``, ``mc``, ``barrier`` and ``cka`` as in ``phase``; the
+            disagreement-error ratio ``der``; and the ``phase``.
+        thresholds: The boundaries that were used. Pass them to ``phase`` to classify other members
+            that were trained on the same data.
+        findings: The cells that failed, collapsed or are undertrained, and any other caveats.
     """
 
     load: str
@@ -51,41 +61,42 @@ class PhaseDiagram(PagedRecord, Plotted):
 
     @property
     def verdict(self) -> list[str]:
-        table, borders = self.table, self.thresholds
+        table, limits = self.table, self.thresholds
         counts = Counter(name for name in table["phase"].tolist() if name)
-        tally = (
-            ", ".join(f"{counts[name]} in {name}" for name in sorted(counts)) or "none in a phase"
-        )
+        tally = ", ".join(f"{counts[name]} in phase {name}" for name in sorted(counts))
         best = list(table)[int(np.nanargmin(table["test_error"]))]
-        sharp = "" if borders.trace is None else f"sharp above a trace of {number(borders.trace)}, "
+        phase = f"in phase {best['phase']}" if best["phase"] else "which has no phase"
+        advice = f" {limits.advice(best['phase'], best['mc'])}" if best["phase"] in PHASES else ""
+        sharp = "" if limits.trace is None else f"sharp above a trace of {number(limits.trace)}, "
         return [
-            f"Of {len(table)} cells there are {tally}.",
-            f"The least test error, {best['test_error']:.1f}%, is at {self.load} {best[self.load]} "
-            f"and {self.temperature} {best[self.temperature]}, in phase {best['phase'] or 'none'}."
-            + (f" {borders.advice(best['phase'], best['mc'])}" if best["phase"] in PHASES else ""),
-            f"A cell is {sharp}poorly connected below an mc of {borders.mc:g}, and its members "
-            f"alike above a CKA of {borders.cka:g}.",
+            f"The sweep has {pluralise(len(table), 'cell')}: {tally or 'none has a phase'}.",
+            f"The lowest test error, {best['test_error']:.1f}%, is at {self.load} "
+            f"{best[self.load]} and {self.temperature} {best[self.temperature]}, {phase}.{advice}",
+            f"A cell is {sharp}poorly connected below an mc of {limits.mc:g}, and its members are "
+            f"alike above a CKA of {limits.cka:g}.",
         ]
 
     _figure_size = (9, 8.5)
 
     def _draw(self, ax: "Axes") -> None:
-        from seedwise.landscape.plots import diagram
-
-        diagram(self, ax)
+        plot_diagram(self.table, self.load, self.temperature, ax)
 
     def to_html(self) -> str:
-        from seedwise.landscape.page import diagram_page
-
-        return diagram_page(self)
+        """Render the diagram and its table as one self-contained HTML page."""
+        picture = Picture("Errors, measurements and phases", "", render_plot(self._draw, 8))
+        header = [humanise(name).capitalize() for name in self.table.columns]
+        rows = [[*map(format_cell, row.values())] for row in self.table]
+        grid = Grid("Cells", "Errors are in percent.", header, rows, range(len(header) - 1))
+        subject = f"{self.load} against {self.temperature}, with {self.n_members} seeds per cell"
+        return render_page("Phase diagram", humanise(subject), self, [picture], [grid])
 
 
 def phase_diagram(
     build: Callable[..., nn.Module],
-    data: Any,
-    holdout: Any,
-    load: Mapping[str, Sequence[Any]],
-    temperature: Mapping[str, Sequence[Any]],
+    data: DataSource,
+    holdout: DataSource,
+    load: Mapping[str, Iterable[Any]],
+    temperature: Mapping[str, Iterable[Any]],
     n: int = 3,
     *,
     thresholds: Thresholds | None = None,
@@ -96,115 +107,130 @@ def phase_diagram(
     n_jobs: int = -1,
     checkpoint: Location | None = None,
     progress: Callable[[int], None] | None = None,
-    **recipe: Any,
+    lr: float | None = None,
+    label_noise: float | None = None,
+    **recipe: Unpack[TrainingOptions],
 ) -> PhaseDiagram:
-    """Train ``n`` members in each cell of a sweep, and measure its errors and its phase.
+    """Train ``n`` members in each cell of a sweep, and measure the cell's errors and its phase.
 
     Args:
-        build, data, holdout, recipe: As for ``seedwise.torch.train``. The hold-out needs targets.
-        load, temperature: Each is one knob with its values, such as ``{"width": [8, 32, 128]}``. A
-            knob is ``"rows"``, ``"label_noise"``, ``"batch_size"``, ``"epochs"``, ``"lr"``, or
-            an argument of ``build``.
-        thresholds, products, steps, rows: As for ``phase``.
-        n_jobs: Cells that are worked on at once. On a cluster or a GPU, a cell's members are.
-        checkpoint: A folder that keeps each member and each cell's figures. The same call, or one
-            with more values, does only what is missing.
-        progress: Called with the number of cells that are done.
+        build: A function that returns a new module.
+        data: The training rows: a loader, a data set or ``(X, y)``. They are read into memory.
+        holdout: Labelled test rows, in the same forms.
+        load: One load-like hyperparameter and its values, such as ``{"width": [8, 32, 128]}``. It
+            is ``"rows"``, ``"label_noise"``, ``"batch_size"``, ``"epochs"``, ``"lr"``, or an
+            argument of ``build``.
+        temperature: One temperature-like hyperparameter and its values, from the same choices.
+        n: The number of members in each cell.
+        thresholds: The boundaries between phases. By default, a cell is sharp if its trace is
+            above the geometric mean of the sweep's traces.
+        products: The number of Hessian-vector products for estimating each trace, at least 8.
+        steps: The number of batches on which each curve between members is trained.
+        rows: Measure each landscape on a random sample of this many training rows.
+        seed: Fixes the training and the measurements.
+        n_jobs: The number of cells to work on at once, or -1 for one per core. On a cluster or a
+            GPU, cells run one after another, and this applies to each cell's members.
+        checkpoint: A folder that keeps each member and each cell's measurements. The same call,
+            or one with more values, computes only what is missing.
+        progress: Called with the number of cells that have finished.
+        lr: A learning rate to pass to the optimiser in every cell, if it is not swept.
+        label_noise: The fraction of training labels to redraw at random, if it is not swept.
+        **recipe: Passed to ``seedwise.torch.train``, which documents them: ``kind``, ``epochs``,
+            ``batch_size``, ``optimizer``, ``scheduler``, ``loss``, ``device``, ``vectorise``,
+            ``vary``, ``threshold``, ``positive``, ``metric``, ``ids`` and ``groups``.
+
+    Returns:
+        A table with one row per cell. ``plot`` draws it, and ``save`` writes it as HTML.
+
+    Raises:
+        InputError: If a hyperparameter is unknown or out of range, the hold-out has no targets,
+            the checkpoint is from another run, or training diverges in every cell.
     """
-    knobs = [_knob(load, "load"), _knob(temperature, "temperature")]
-    names, borders = [name for name, _ in knobs], Thresholds.of(thresholds)
-    if len({*names} - {*FIGURES, "phase"}) < 2:
-        cause = f"The knobs {format_list(names)} need names of their own in the table."
-        raise InputError(cause, "Turn two different ones, not named like a measurement.")
-    fixed = {name: recipe.pop(name) for name in ("lr", "label_noise") if name in recipe}
-    places = [dict(zip(names, v, strict=True)) for v in product(*(values for _, values in knobs))]
-    any_size = nn.Identity()
-    base, test = (
-        Setting(build, in_memory(data, any_size), recipe, seed),
-        in_memory(holdout, any_size),
-    )
-    if test.target is None:
-        raise InputError("The hold-out has no targets.", "Give (X, y), or labelled batches.")
+    axes = dict([_axis(load, "load"), _axis(temperature, "temperature")])
+    names, thresholds = [*load, *temperature], Thresholds.of(thresholds)
+    if len({*names} - {*MEASUREMENTS, "phase"}) < 2:
+        cause = f"The hyperparameters {format_list(names)} need names of their own in the table."
+        raise InputError(cause, "Sweep two different ones that are not named like a measurement.")
+    grid = [dict(zip(names, point, strict=True)) for point in product(*axes.values())]
+    fixed = {k: v for k, v in {"lr": lr, "label_noise": label_noise}.items() if v is not None}
+    # No module exists yet to name a padding token.
+    training, test = (in_memory(part, nn.Identity()) for part in (data, holdout))
+    require_targets(test.target, "The hold-out")
     local = isinstance(get_active_backend()[0], BACKENDS["loky"])
-    apart = local and str(recipe.get("device", "cpu")) == "cpu"
-    effort = {"products": products, "steps": steps, "rows": rows, "seed": seed}
+    parallel_cells = local and str(recipe.get("device", "cpu")) == "cpu"
+    phase_options = {"products": products, "steps": steps, "rows": rows, "seed": seed}
     cells = []
-    for place in places:
-        setting = reduce(lambda s, knob: s.turned(*knob), (fixed | place).items(), base)
-        folder = (
-            None if checkpoint is None else Path(checkpoint, quote(_label(place), "=,")).absolute()
-        )
-        cells.append(Cell(setting, test, n, effort, folder, 1 if apart else n_jobs))
-    found = []
-    work = Parallel(n_jobs if apart else 1, return_as="generator")
-    for figures in work(delayed(Cell.figures)(cell) for cell in cells):
-        found.append(figures)
+    for point in grid:
+        config = CellConfig(build, training, recipe, seed)
+        for name, value in (fixed | point).items():
+            config = config.with_value(name, value)
+        subfolder = quote(_label(point), "=,")
+        folder = None if checkpoint is None else Path(checkpoint, subfolder).absolute()
+        cells.append(Cell(config, test, n, phase_options, folder, 1 if parallel_cells else n_jobs))
+    results = []
+    parallel = Parallel(n_jobs if parallel_cells else 1, return_as="generator")
+    for result in parallel(delayed(Cell.run)(cell) for cell in cells):
+        results.append(result)
         if progress:
-            progress(len(found))
-    if not any(found):
-        raise InputError("Training diverged in every cell.", "Lower the rate, or scale the inputs.")
-    columns = {name: np.array([cell.get(name) for cell in found], float) for name in FIGURES}
-    learnt = np.array([not cell.get("collapsed", True) for cell in found])
-    borders = borders.for_sweep(columns["trace"][learnt])
+            progress(len(results))
+    if not any(results):
+        remedy = "Lower the learning rate, or scale the inputs."
+        raise InputError("Training diverged in every cell.", remedy)
+    columns = {name: np.array([_display_value(point[name]) for point in grid]) for name in names}
+    columns |= {name: np.array([r.get(name) for r in results], float) for name in MEASUREMENTS}
+    learnt = np.array([not result.get("collapsed", True) for result in results])
+    thresholds = thresholds.for_sweep(columns["trace"][learnt])
     trace, mc, cka = (np.where(learnt, columns[name], np.nan) for name in ("trace", "mc", "cka"))
-    phases = classify(trace, mc, cka, borders)
-    columns["phase"] = phases
-    tokens = not all(values.is_floating_point() for values in test.inputs.values())
+    findings = (*_findings(grid, results, n, thresholds), *augmentation_findings(data))
     return PhaseDiagram(
         load=names[0],
         temperature=names[1],
         n_members=n,
-        table=Table({name: [_shown(place[name]) for place in places] for name in names} | columns),
-        thresholds=borders,
-        findings=(*_findings(places, found, n, borders), *redrawn(data), *[UNMIXED] * tokens),
+        table=Table(columns | {"phase": classify(trace, mc, cka, thresholds)}),
+        thresholds=thresholds,
+        findings=findings if test.is_real_valued else (*findings, NOT_MIXED),
     )
 
 
-def _knob(given: Any, role: str) -> tuple[str, list[Any]]:
+def _axis(given: object, role: str) -> tuple[str, list[Any]]:
+    """The name and the values of one of the sweep's two hyperparameters."""
     if isinstance(given, Mapping) and len(given) == 1:
         ((name, values),) = given.items()
         several = values if np.iterable(values) and not isinstance(values, str) else ()
         values = [v.item() if isinstance(v, np.generic) else v for v in several]
-        if values and len({*map(_shown, values)}) == len(values):
+        if values and len({*map(_display_value, values)}) == len(values):
             return name, values
     raise InputError(
-        f"The {role} is not one knob with different values.",
+        f"The {role} is not one hyperparameter with distinct values.",
         "Give a mapping such as {'width': [8, 32, 128]}.",
     )
 
 
-def _shown(value: Any) -> Any:
+def _display_value(value: Any) -> Any:
     return value if isinstance(value, int | float | str) else getattr(value, "__name__", str(value))
 
 
-def _label(place: Mapping[str, Any]) -> str:
-    return ",".join(f"{name}={_shown(value)}" for name, value in place.items())
+def _label(point: Mapping[str, Any]) -> str:
+    return ",".join(f"{name}={_display_value(value)}" for name, value in point.items())
 
 
 def _findings(
-    places: list[dict[str, Any]], found: list[dict[str, Any]], n: int, borders: Thresholds
+    grid: list[dict[str, Any]], results: list[dict[str, Any]], n: int, thresholds: Thresholds
 ) -> Iterator[Finding]:
-    cases: list[tuple[str, Callable[[dict[str, Any]], Any], str, str]] = [
-        (
-            "member_failed",
-            lambda c: c.get("members", 0) < n,
-            "Members diverged or failed",
-            "A cell needs two.",
-        ),
-        ("collapsed", lambda c: c.get("collapsed"), "Nothing was learnt", "Those have no phase."),
-        (
-            "undertrained",
-            lambda c: c.get("mc", 0) > -borders.mc,
-            "A curve beats its ends",
-            "Train those longer.",
-        ),
-    ]
-    for code, applies, what, advice in cases:
-        if where := [_label(p) for p, cell in zip(places, found, strict=True) if applies(cell)]:
-            yield Finding(code, f"{what} at {format_list(where)}.", advice)
-    if borders.trace is None:
+    def where(applies: Callable[[dict[str, Any]], Any]) -> str:
+        return format_list([_label(p) for p, r in zip(grid, results, strict=True) if applies(r)])
+
+    if cells := where(lambda result: result.get("members", 0) < n):
+        advice = "A cell needs two members to be measured."
+        yield Finding("member_failed", f"Members diverged or failed at {cells}.", advice)
+    if cells := where(lambda result: result.get("collapsed")):
+        yield Finding("collapsed", f"Nothing was learnt at {cells}.", "Those cells have no phase.")
+    if cells := where(lambda result: thresholds.is_undertrained(result.get("mc", 0))):
+        message = f"A curve between the members fits better than they do at {cells}."
+        yield Finding("undertrained", message, "Train those cells longer.")
+    if thresholds.trace is None:
         yield Finding(
             "sharpness_relative",
-            "The traces are within a factor of two, so this sweep cannot say what is sharp.",
-            "Turn the temperature further, or give Thresholds(trace=...).",
+            "The traces are within a factor of two, so no cell can be called sharp or flat.",
+            "Sweep a wider range of temperatures, or give Thresholds(trace=...).",
         )

@@ -1,11 +1,10 @@
-"""Products with the Hessian of the mean loss, which is never built."""
+"""Hessian-vector products of the mean loss. The Hessian itself is never built."""
 
 import torch
 from torch import Tensor, nn
 
 from seedwise.core.errors import InputError, model_errors
 from seedwise.landscape.surface import Surface
-from seedwise.nets.batches import Batch
 from seedwise.nets.hooks import remove_gradient_hooks
 from seedwise.nets.modes import differentiable
 
@@ -13,9 +12,9 @@ _REMEDY = "Every layer needs a second derivative. If memory ran out, give smalle
 
 
 class Hessian:
-    """In the weights that are trained, or in all if the module is frozen whole.
+    """The Hessian with respect to the trainable weights, or to all if every weight is frozen.
 
-    The module loses its gradient hooks, which would change the derivatives but not the loss.
+    Gradient hooks are removed, since they would change the derivatives but not the loss.
     """
 
     def __init__(self, module: nn.Module, surface: Surface) -> None:
@@ -26,29 +25,24 @@ class Hessian:
         self.module, self.surface = module, surface
         self.weights = [weight for weight in module.parameters() if weight.requires_grad]
         self.size = sum(weight.numel() for weight in self.weights)
-        self.products = 0
 
     def __call__(self, vectors: Tensor) -> Tensor:
-        """Of each row. A batch's graph is built once for all of them."""
+        """Multiply each row of ``vectors``. A batch's graph is built once for all of them."""
         result = torch.zeros_like(vectors)
-        for batch, share in self.surface.shares():
-            gradient = self._gradient(batch, share)
+        for batch, fraction in self.surface.weighted_batches():
+            with differentiable(self.module):
+                loss = self.surface.loss(self.module, batch) * fraction
+            gradient = self._differentiate(loss, None, create_graph=True)
             for total, vector in zip(result, vectors, strict=True):
-                total += self._derivative(gradient, vector, False)
+                total += self._differentiate(gradient, vector, create_graph=False)
         if not result.isfinite().all():
             raise InputError("The Hessian is not finite.", "Check the rows for NaN.")
-        self.products += len(vectors)
         return result
 
-    def _gradient(self, batch: Batch, share: float) -> Tensor:
-        with differentiable(self.module):
-            loss = self.surface.loss(self.module, batch) * share
-        return self._derivative(loss, None, True)
-
-    def _derivative(self, of: Tensor, along: Tensor | None, again: bool) -> Tensor:
-        if not of.requires_grad:  # The gradient of a loss that is linear in the weights.
-            return of.new_zeros(self.size)
-        options = {"retain_graph": True, "create_graph": again, "materialize_grads": True}
+    def _differentiate(self, output: Tensor, vector: Tensor | None, create_graph: bool) -> Tensor:
+        if not output.requires_grad:  # The gradient of a loss that is linear in the weights.
+            return output.new_zeros(self.size)
+        options = {"retain_graph": True, "create_graph": create_graph, "materialize_grads": True}
         with model_errors("Differentiating the loss twice", _REMEDY):
-            parts = torch.autograd.grad(of, self.weights, along, **options)
+            parts = torch.autograd.grad(output, self.weights, vector, **options)
         return torch.cat([part.reshape(-1) for part in parts])

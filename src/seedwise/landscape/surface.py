@@ -1,39 +1,40 @@
-"""The loss that is explored, over fixed rows, with a copy of a module that has nothing random."""
+"""The loss surface: a module's mean loss over fixed rows, with nothing random in it."""
 
 import copy
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves
 
 from seedwise.core.errors import InputError, check_choice, model_errors
 from seedwise.core.seeds import global_seed
 from seedwise.core.truth import PADDING, padding_cause
-from seedwise.landscape.sample import Sample
-from seedwise.nets.batches import Batch, forward
-from seedwise.nets.modes import repeatable, seeded, trainable_copy
+from seedwise.landscape.fixed_batches import FixedBatches
+from seedwise.nets.batches import Batch, array_of, forward, require_targets
+from seedwise.nets.modes import repeatable, seeded
 from seedwise.nets.outputs import (
     KINDS,
     AmbiguousOutputError,
     Head,
     UnreadableOutputError,
+    check_class_numbers,
     scores_in,
 )
-from seedwise.torch.reading import copied
+from seedwise.nets.types import DataSource
 
-Measure: TypeAlias = Callable[[Any, Any], Any]
-"""From a module's output and the targets to a number."""
+BatchMetric: TypeAlias = Callable[[Any, Any], Any]
+"""A function from a module's outputs and the targets to a number, such as a loss."""
 
-_LOSS_REMEDY = "The loss cannot be worked out: give a loss of (outputs, targets) that fits them."
+_LOSS_REMEDY = "Give a loss function of (outputs, targets) that accepts these outputs and targets."
 
 
 @contextmanager
-def exploring(seed: int) -> Iterator[None]:
-    """With gradients and without autocast whatever the caller's mode, and seeded for the while."""
+def measurement_mode(seed: int) -> Iterator[None]:
+    """Turn gradients on and autocast off, whatever the caller's mode, and seed all generators."""
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     with (
         torch.inference_mode(False),
@@ -47,68 +48,62 @@ def exploring(seed: int) -> Iterator[None]:
         yield
 
 
-def working_copy(module: Any, device: Any) -> nn.Module:
-    """In evaluation mode, in single precision or more, and with dense gradients."""
-    if not isinstance(module, nn.Module) or next(module.parameters(), None) is None:
-        raise InputError(f"This {type(module).__name__} has no weights.", "Give a PyTorch module.")
-    own = trainable_copy(module, device).eval()
-    if not all(weight.isfinite().all() for weight in own.parameters()):
-        raise InputError("A module's weights hold NaN or infinity.", "Its training diverged.")
-    for part in own.modules():
-        if isinstance(part, nn.Embedding | nn.EmbeddingBag):
-            part.sparse = False
-    return own.float() if any(weight.itemsize < 4 for weight in own.parameters()) else own
-
-
-class Surface(Sample):
-    """The mean loss over a sample.
+class Surface(FixedBatches):
+    """The mean loss over fixed rows, for any module that is shaped like the first.
 
     Attributes:
-        head: None for outputs other than one score a class, or one value, for each row.
-        ambiguous: Whether that is only because there are no targets to show what they are.
-        ignored: The class number that marks a target as not counting.
+        head: How the outputs are read. None unless they are one score per class, or one value,
+            for each row.
+        ambiguous: Whether ``head`` is None only because there are no targets to infer it from.
+        ignored: The class number that marks a target as padding.
     """
 
     def __init__(
-        self, module: nn.Module, data: Any, loss: Measure | None, rows: int | None, kind: str | None
+        self,
+        module: nn.Module,
+        data: DataSource,
+        loss: BatchMetric | None,
+        rows: int | None,
+        kind: str | None,
     ) -> None:
         check_choice("kind", kind or KINDS[0], KINDS)
         super().__init__(data, rows)
-        self._loss, self._summed, self.ignored = loss, False, getattr(loss, "ignore_index", PADDING)
+        self._loss, self._is_summed = loss, False
+        self.ignored = getattr(loss, "ignore_index", PADDING)
         if isinstance(loss, nn.Module) and next(loss.buffers(), None) is not None:
             self._loss = copy.deepcopy(loss).to(next(module.parameters()))
         with torch.no_grad():
-            twice = [tree_leaves(self.output(module, self.batches[0])) for _ in range(2)]
-        for first, again in zip(*twice, strict=True):
-            if isinstance(first, Tensor) and not torch.allclose(first, again, 1e-3, 1e-5, True):
-                raise InputError(
-                    "The module answers at random even in evaluation mode.",
-                    "Make its dropout and noise follow self.training.",
-                )
-        self.head, self._unread, targets = None, None, self.targets
+            first, again = (_tensors_in(self.output(module, self.batches[0])) for _ in range(2))
+        close = partial(torch.allclose, rtol=1e-3, atol=1e-5, equal_nan=True)
+        if not all(map(close, first, again)):
+            raise InputError(
+                "The module's outputs are random even in evaluation mode.",
+                "Make its dropout and noise depend on self.training.",
+            )
+        self.head, self._head_error, targets = None, None, self.targets
         if targets is not None and targets.ndim == 2 and targets.shape[1] > 1 and kind is None:
-            soft = (targets >= 0).all() and (targets.sum(dim=1) - 1).abs().max() < 1e-3
-            kind = "logits" if soft else None
+            soft_labels = (targets >= 0).all() and (targets.sum(dim=1) - 1).abs().max() < 1e-3
+            kind = "logits" if soft_labels else None
         try:
-            self.head = Head.of(module, Batch(copied(self.batches[0]).inputs, targets), kind)
+            self.head = Head.of(module, Batch(self.batches[0].copy().inputs, targets), kind)
         except UnreadableOutputError as error:
-            self._unread = error
-        self.ambiguous = isinstance(self._unread, AmbiguousOutputError)
+            self._head_error = error
+        self.ambiguous = isinstance(self._head_error, AmbiguousOutputError)
 
     def check_loss(self, module: nn.Module) -> None:
-        """Also finds whether the user's loss adds up its rows, where a mean is wanted."""
-        if self._loss is None and self.batches[0].target is None:
-            raise InputError("The rows have no targets.", "Give (X, y), or labelled batches.")
-        if self._loss is None and self._unread and not _has_own_loss(module, self.batches[0]):
-            raise InputError(self._unread.cause, "Give the loss that it was trained on, as loss=.")
+        """Check that the loss can be computed, and detect whether it sums over rows."""
+        if self._loss is None:
+            require_targets(self.batches[0].target, "The data")
+        if self._loss is None and self._head_error and not _has_own_loss(module, self.batches[0]):
+            raise InputError(self._head_error.cause, "Pass its training loss as loss=.")
         self._check_targets()
         with torch.no_grad():
-            for batch in filter(self._weight, self.batches):
-                if not (single := self._given(module, batch)).isfinite():
+            for batch in filter(self.batch_weight, self.batches):
+                if not (single := self._raw_loss(module, batch)).isfinite():
                     raise InputError("The loss is not finite.", "Check the rows for NaN.")
-                if single:
-                    double = self._given(module, batch.rows(torch.arange(batch.size).repeat(2)))
-                    self._summed = bool(torch.isclose(double, 2 * single, 1e-2, 0))
+                if single:  # A sum doubles when every row is repeated, and a mean does not.
+                    double = self._raw_loss(module, batch.rows(torch.arange(batch.size).repeat(2)))
+                    self._is_summed = bool(torch.isclose(double, 2 * single, 1e-2, 0))
                     return
 
     def _check_targets(self) -> None:
@@ -125,46 +120,41 @@ class Surface(Sample):
                 raise InputError(cause, _LOSS_REMEDY)
             elif head and head.kind != "values" and (target == PADDING).any():
                 raise InputError(padding_cause("The targets hold"), "Leave those rows out.")
-        if not any(map(self._weight, self.batches)):
+        if not any(map(self.batch_weight, self.batches)):
             raise InputError("Every target is padding.", "Give rows that have targets.")
 
     def _check_classes(self, target: Tensor, classes: int) -> None:
-        if not torch.isin(target[target.long() != self.ignored], torch.arange(classes)).all():
-            raise InputError(
-                f"The loss cannot be worked out: the targets do not fit {classes} classes.",
-                f"Give targets from 0 to {classes - 1}, as the module's columns are numbered.",
-            )
+        check_class_numbers(array_of(target[target.long() != self.ignored]), classes)
 
     def output(self, module: nn.Module, batch: Batch) -> Any:
-        """As the module gives it, or its ``logits``. It may write over its inputs."""
-        output = forward(module, copied(batch))
+        """The raw output, or its ``logits``. The module gets a copy that it may overwrite."""
+        output = forward(module, batch.copy())
         return output.get("logits", output) if isinstance(output, Mapping) else output
 
     def loss(self, module: nn.Module, batch: Batch) -> Tensor:
-        return self._given(module, batch) / (batch.size if self._summed else 1)
+        return self._raw_loss(module, batch) / (batch.size if self._is_summed else 1)
 
-    def shares(self) -> list[tuple[Batch, float]]:
-        """The batches that count, each with its share of the mean over all."""
-        weights = [*map(self._weight, self.batches)]
+    def weighted_batches(self) -> list[tuple[Batch, float]]:
+        """The batches that contribute to the mean loss, each with its fraction of it."""
+        weights = [*map(self.batch_weight, self.batches)]
         return [(b, w / sum(weights)) for b, w in zip(self.batches, weights, strict=True) if w]
 
     def mean_loss(self, module: nn.Module) -> float:
         with torch.no_grad():
-            return sum(float(self.loss(module, batch)) * share for batch, share in self.shares())
+            return sum(
+                float(self.loss(module, batch)) * share for batch, share in self.weighted_batches()
+            )
 
-    def counts(self, batch: Batch) -> bool:
-        return bool(self._weight(batch))
-
-    def _weight(self, batch: Batch) -> float:
-        """What a batch's mean is over: its rows, or as in cross-entropy, its targets' weights."""
+    def batch_weight(self, batch: Batch) -> float:
+        """The denominator of a batch's mean loss: its rows, or its targets' class weights."""
         target = batch.target
-        if self._summed or target is None or not self._holds_classes(target):
+        if self._is_summed or target is None or not self._holds_classes(target):
             return batch.size
         counted, by_class = target[target.long() != self.ignored], self._class_weights()
         return len(counted) if by_class is None else float(by_class.cpu()[counted.long()].sum())
 
     def _holds_classes(self, target: Tensor) -> bool:
-        """Whether an ignored target may be among these. In regression, -100 is a value."""
+        """Whether these are class numbers, which may be padding. In regression, -100 is a value."""
         if self.head is None or (self._loss is not None and self.head.kind != "values"):
             return not target.is_floating_point()
         return self.head.kind == "probabilities" and target[0].numel() == 1
@@ -173,7 +163,7 @@ class Surface(Sample):
         weighted = isinstance(self._loss, nn.CrossEntropyLoss | nn.NLLLoss)
         return getattr(self._loss, "weight", None) if weighted else None
 
-    def _given(self, module: nn.Module, batch: Batch) -> Tensor:
+    def _raw_loss(self, module: nn.Module, batch: Batch) -> Tensor:
         if self._loss is None and self.head is None:
             batch = batch.like(module)
             with model_errors("The module's own loss", _LOSS_REMEDY):
@@ -185,9 +175,8 @@ class Surface(Sample):
             assert target is not None
             scores = scores_in(output, batch.size)
             numbered = self.head.kind == "probabilities" and target[0].numel() == 1
-            return self.head.loss(
-                scores, target.flatten().long() if numbered else target.to(scores)
-            )
+            target = target.flatten().long() if numbered else target.to(scores)
+            return self.head.loss(scores, target)
         if isinstance(output, Tensor) and target is not None and output.numel() == target.numel():
             output, target = output.reshape(target.shape), target.to(output)  # Never broadcast.
         with model_errors("Calling the loss", _LOSS_REMEDY):
@@ -196,5 +185,13 @@ class Surface(Sample):
 
 
 def _has_own_loss(module: nn.Module, batch: Batch) -> bool:
-    """As Hugging Face's language models have."""
+    """Whether the module computes its own loss from ``labels``, as Hugging Face models do."""
     return "0" not in batch.inputs and "labels" in inspect.signature(module.forward).parameters
+
+
+def _tensors_in(output: object) -> list[Tensor]:
+    """The tensors in an output, which may nest them in dicts, lists and tuples."""
+    parts = [*output.values()] if isinstance(output, Mapping) else output
+    if isinstance(parts, list | tuple):
+        return [tensor for part in parts for tensor in _tensors_in(part)]
+    return [output] if isinstance(output, Tensor) else []

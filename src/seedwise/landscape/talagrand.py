@@ -2,12 +2,12 @@
 
     gamma = inf over mu of max_i (1 / rho) integral_0^rho sqrt(ln(1 / mu(ball(w_i, r)))) dr
 
-Every probability mu on the points gives an upper bound. The best that is found is returned, from a
-quasi-Newton descent on ever sharper soft maxima.
+Every probability measure mu on the points gives an upper bound. L-BFGS minimises increasingly sharp
+soft maxima over i, and the lowest bound that it meets is returned.
 """
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.spatial.distance import squareform
 from scipy.special import logsumexp, softmax
 
@@ -18,7 +18,7 @@ _ITERATIONS = 30
 
 
 def functional(distances: Array, rho: float) -> float:
-    """From the distances between pairs, as SciPy's ``pdist`` gives them.
+    """Compute the functional from pairwise distances, as SciPy's ``pdist`` gives them.
 
     >>> round(functional(np.array([0.5]), 1.0) / np.sqrt(np.log(2)).item(), 9)
     0.5
@@ -28,7 +28,7 @@ def functional(distances: Array, rho: float) -> float:
     clipped = np.minimum(squareform(distances) / rho, 1)
     order = np.argsort(clipped, axis=1)
     widths = np.diff(np.take_along_axis(clipped, order, axis=1), axis=1)
-    order = order[:, : np.flatnonzero(widths.any(axis=0))[-1] + 1]  # Past it, no ball grows.
+    order = order[:, : np.flatnonzero(widths.any(axis=0))[-1] + 1]  # Later points lie beyond rho.
     widths, best = widths[:, : order.shape[1]], np.inf
 
     def soft_maximum(logits: Array, sharpness: float) -> tuple[float, Array]:
@@ -45,7 +45,7 @@ def functional(distances: Array, rho: float) -> float:
         return value * len(masses), masses * (gradient - masses @ gradient) * len(masses)
 
     logits = np.zeros(len(order))
-    how = {"jac": True, "bounds": [(-30, 30)] * len(logits), "options": {"maxiter": _ITERATIONS}}
+    solver = {"jac": True, "bounds": Bounds(-30, 30), "options": {"maxiter": _ITERATIONS}}
     for sharpness in _SHARPNESS:
-        logits = minimize(soft_maximum, logits, (sharpness,), "L-BFGS-B", **how).x
+        logits = minimize(soft_maximum, logits, (sharpness,), "L-BFGS-B", **solver).x
     return float(best)

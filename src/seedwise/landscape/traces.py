@@ -1,58 +1,62 @@
-"""The trace of a symmetric matrix from a few products, with a 95% interval."""
+"""Estimate the trace of a symmetric matrix from a few matrix-vector products."""
 
 import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import torch
-from scipy.special import stdtrit
 from torch import Tensor
+
+from seedwise.core.confidence import margin
 
 Product: TypeAlias = Callable[[Tensor], Tensor]
 
-# XTrace's terms share their vectors, so their spread understates its error, by up to this much.
-_UNDERSTATED = 1.5
+# XTrace's terms share their vectors, so their spread understates its error, by up to this factor.
+_INFLATION = 1.5
 
 
-class Trace(NamedTuple):
+class TraceEstimate(NamedTuple):
+    """An estimate, and half the width of its 95% interval."""
+
     value: float
     margin: float
 
 
-def xtrace(product: Product, probes: Tensor) -> Trace:
-    """By Epperly, Tropp and Webber's XTrace, with two products for each Gaussian probe.
+def xtrace(product: Product, probes: Tensor) -> TraceEstimate:
+    """XTrace (Epperly, Tropp and Webber 2024), which uses two products for each Gaussian probe.
 
-    Each probe in turn is left out. The trace is taken exactly on the span of the other probes'
-    images, and the probe estimates it on what is left. That span is the span Q of all the images
-    without one direction s, which is a column of the inverse transpose of R.
+    Each probe is left out in turn. The trace is computed exactly on the span of the other probes'
+    images, and the remainder is estimated with the probe that was left out. If the images are QR,
+    that span is the span of Q without one direction: a column of the inverse transpose of R.
     """
     count, size = probes.shape
     images = product(probes)
-    own = torch.linalg.vecdot(probes, images).double()
+    quadratic = torch.linalg.vecdot(probes, images).double()
     basis, triangle = torch.linalg.qr(images.T)
-    inner, seen = (product(basis.T.contiguous()) @ basis).double(), (probes @ basis).double()
+    inner = (product(basis.T.contiguous()) @ basis).double()
+    projected = (probes @ basis).double()
     left, values, right = torch.linalg.svd(triangle := triangle.double())
     if not values[0]:
-        return Trace(0.0, 0.0)
+        return TraceEstimate(0.0, 0.0)
     dropped = ((left / (values / values[0]).clamp(min=1e-12)) @ right).T
     dropped /= dropped.norm(dim=1, keepdim=True)
-    inside = seen - dropped * torch.linalg.vecdot(dropped, seen)[:, None]
+    in_span = projected - dropped * torch.linalg.vecdot(dropped, projected)[:, None]
     exact = inner.trace() - torch.linalg.vecdot(dropped @ inner, dropped)
-    rest = own + torch.linalg.vecdot(inside @ inner - 2 * triangle.T, inside)
-    length = torch.linalg.vecdot(probes, probes) - inside.square().sum(dim=1)
-    value, margin = _mean(exact + rest * (size - count + 1) / length)
-    return Trace(value, _UNDERSTATED * margin)
+    residual = quadratic + torch.linalg.vecdot(in_span @ inner - 2 * triangle.T, in_span)
+    length = torch.linalg.vecdot(probes, probes) - in_span.square().sum(dim=1)
+    estimate = _mean(exact + residual * (size - count + 1) / length)
+    return TraceEstimate(estimate.value, _INFLATION * estimate.margin)
 
 
-def hutchinson(product: Product, like: Tensor, size: int, count: int, at_once: int) -> Trace:
-    """The mean of z'Az over vectors of random signs, which are held only ``at_once``."""
+def hutchinson(product: Product, like: Tensor, size: int, count: int, chunk: int) -> TraceEstimate:
+    """The mean of z'Az over ``count`` vectors of random signs, made ``chunk`` at a time."""
     terms = []
-    for start in range(0, count, at_once):
-        signs = like.new_empty(min(at_once, count - start), size).bernoulli_().mul_(2).sub_(1)
+    for start in range(0, count, chunk):
+        signs = like.new_empty(min(chunk, count - start), size).bernoulli_().mul_(2).sub_(1)
         terms.append(torch.linalg.vecdot(signs, product(signs)).double())
     return _mean(torch.cat(terms))
 
 
-def _mean(terms: Tensor) -> Trace:
+def _mean(terms: Tensor) -> TraceEstimate:
     error = float(terms.std()) / math.sqrt(len(terms))
-    return Trace(float(terms.mean()), float(stdtrit(len(terms) - 1, 0.975)) * error)
+    return TraceEstimate(float(terms.mean()), margin(error, len(terms)))

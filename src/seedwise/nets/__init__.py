@@ -1,4 +1,4 @@
-"""What all the PyTorch code shares: batches, outputs, modes and stored weights."""
+"""Helpers that all the PyTorch code shares: loaders, batches, outputs, modes and stored weights."""
 
 from importlib.util import find_spec
 

@@ -1,28 +1,28 @@
-"""Measure a module's BatchNorm statistics anew, while its dropout stays off.
+"""Recompute a module's BatchNorm statistics, with its dropout off.
 
-PyTorch's ``update_bn`` would let a last batch of two rows count as much as a full one.
+PyTorch's ``update_bn`` is not used, because it weights a small last batch like a full one.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from seedwise.core.errors import InputError
 from seedwise.nets.batches import Batch, forward
 
 
-def batch_norms(module: nn.Module) -> list[_BatchNorm]:
-    """The layers that keep statistics."""
-    norms = (part for part in module.modules() if isinstance(part, _BatchNorm))
-    return [norm for norm in norms if norm.track_running_stats]
+def batch_norms(module: nn.Module) -> list[Any]:
+    """The BatchNorm layers that keep running statistics."""
+    # The private base class also covers other libraries' variants.
+    public = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
+    base: Any = getattr(nn.modules.batchnorm, "_BatchNorm", public)
+    return [m for m in module.modules() if isinstance(m, base) and m.track_running_stats]
 
 
-def recompute_batch_norm(
-    module: nn.Module, batches: Iterable[Batch], norms: list[_BatchNorm]
-) -> None:
-    """Each row counts alike, whatever its batch's size. The module is left in evaluation mode."""
+def recompute_batch_norm(module: nn.Module, batches: Iterable[Batch], norms: list[Any]) -> None:
+    """Recompute these layers with all rows weighted equally, and leave evaluation mode on."""
     module.eval()
     momenta, rows = [norm.momentum for norm in norms], 0
     for batch in (batch for batch in batches if batch.size > 1):
@@ -37,6 +37,6 @@ def recompute_batch_norm(
         norm.eval().momentum = momentum
     if not rows:
         raise InputError(
-            "The training data has no batch of several rows.",
+            "The training data has no batch with more than one row.",
             "Give a loader that can be read again, with batches of 2 or more.",
         )

@@ -1,7 +1,7 @@
-"""Whatever a user feeds a module, as batches of one shape."""
+"""Convert every form of data that a module can be given to one type of batch."""
 
 import inspect
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, NamedTuple
@@ -19,9 +19,10 @@ from torch.utils.data import (
 )
 
 from seedwise.core.errors import InputError, model_errors
+from seedwise.core.types import Array
 
-_BATCH = 256
-_TARGETS = ("labels", "label", "targets", "target")
+_BATCH_SIZE = 256
+_TARGET_KEYS = ("labels", "label", "targets", "target")
 
 
 class Batch(NamedTuple):
@@ -34,26 +35,32 @@ class Batch(NamedTuple):
     def size(self) -> int:
         return len(next(iter(self.inputs.values())))
 
-    def rows(self, which: Any) -> "Batch":
-        def taken(values: Tensor) -> Tensor:
-            numbered = isinstance(which, Tensor) and which.ndim == 1
-            return values.index_select(0, which.to(values.device)) if numbered else values[which]
+    @property
+    def n_cells(self) -> int:
+        return sum(values.numel() for values in self.inputs.values())
 
-        inputs = {name: taken(values) for name, values in self.inputs.items()}
-        return Batch(inputs, None if self.target is None else taken(self.target))
+    @property
+    def is_real_valued(self) -> bool:
+        return all(values.is_floating_point() for values in self.inputs.values())
+
+    def rows(self, index: Tensor | Array | slice | int) -> "Batch":
+        if isinstance(index, Tensor) and index.ndim == 1:
+            return self._map(lambda values: values.index_select(0, index.to(values.device)))
+        return self._map(lambda values: values[index])
 
     def like(self, module: nn.Module) -> "Batch":
-        """On the module's device, and with real numbers in its precision."""
+        """Move the batch to the module's device, and its real numbers to the module's precision."""
         weight = next(module.parameters(), torch.empty(0))
+        return self._map(
+            lambda t: t.to(weight.device, weight.dtype if t.is_floating_point() else None)
+        )
 
-        def moved(values: Tensor) -> Tensor:
-            return values.to(weight.device, weight.dtype if values.is_floating_point() else None)
+    def copy(self) -> "Batch":
+        """Copy the batch to the CPU, detached from any graph."""
+        return self._map(lambda values: values.detach().to("cpu", copy=True))
 
-        inputs = {name: moved(values) for name, values in self.inputs.items()}
-        return Batch(inputs, None if self.target is None else moved(self.target))
-
-    def trimmed(self) -> "Batch":
-        """Without the padding that no row of text reaches into."""
+    def trim_padding(self) -> "Batch":
+        """Drop the trailing token positions that are padding in every row."""
         mask = self.inputs.get("attention_mask")
         if mask is None or mask.ndim != 2 or not mask.any():
             return self
@@ -62,20 +69,24 @@ class Batch(NamedTuple):
         return Batch(inputs, self.target)
 
     def arguments(self, module: nn.Module) -> tuple[tuple[Any, ...], dict[str, Tensor]]:
-        """Named inputs go to the parameters of that name, or if there are none, in one dict."""
+        """Match the inputs to ``forward``'s parameters by name, or else pass them as one dict."""
         if "0" in self.inputs:
             return tuple(self.inputs.values()), {}
-        takes, any_name = _parameters_of(type(module).forward)
-        named = {name: values for name, values in self.inputs.items() if name in takes}
-        if any_name and (named or not takes):
+        parameters, has_kwargs = _parameters_of(type(module).forward)
+        named = {name: values for name, values in self.inputs.items() if name in parameters}
+        if has_kwargs and (named or not parameters):
             return (), self.inputs
         if not named and len(self.inputs) == 1 and isinstance(module, nn.Sequential):
             return tuple(self.inputs.values()), {}
         return ((), named) if named else ((self.inputs,), {})
 
+    def _map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
+        inputs = {name: function(values) for name, values in self.inputs.items()}
+        return Batch(inputs, None if self.target is None else function(self.target))
+
 
 def forward(module: nn.Module, batch: Batch) -> Any:
-    """The module's output for the batch, as the module gives it."""
+    """Run the module on the batch, and return its raw output."""
     args, kwargs = batch.like(module).arguments(module)
     with forward_errors():
         return module(*args, **kwargs)
@@ -95,46 +106,45 @@ def backward_errors() -> AbstractContextManager[None]:
 
 
 def batches_of(data: Any, *, shuffled: bool = False) -> Iterator[Batch]:
-    """From a loader, a data set, ``(X, y)`` or ``X``.
+    """Iterate over the batches of a loader, a data set, ``(X, y)`` or ``X``.
 
-    Where the rows can be reached by number they come in order, or if asked, in a random one.
+    Rows that can be indexed come in their own order, or with ``shuffled`` in a random one,
+    whatever the loader's sampler would do.
     """
     if isinstance(data, tuple | Mapping) or (hasattr(data, "shape") and hasattr(data, "__array__")):
         whole = as_batch(data)
         order = torch.randperm(whole.size) if shuffled else torch.arange(whole.size)
-        yield from map(whole.rows, order.split(_BATCH) if whole.size else ())
+        yield from map(whole.rows, order.split(_BATCH_SIZE) if whole.size else ())
         return
     if isinstance(data, DataLoader):
-        if (rows := _rows_of(data)) is not None:
-            options: dict[str, Any] = {
-                "collate_fn": data.collate_fn,
-                "num_workers": data.num_workers,
-            }
-            data = DataLoader(rows, data.batch_size, shuffled, **options)
+        if (dataset := _dataset_of(data)) is not None:
+            workers, collate = data.num_workers, data.collate_fn
+            data = DataLoader(
+                dataset, data.batch_size, shuffled, num_workers=workers, collate_fn=collate
+            )
     elif isinstance(data, IterableDataset):
-        data = DataLoader(data, _BATCH)
+        data = DataLoader(data, _BATCH_SIZE)
     elif hasattr(data, "__getitem__") and not isinstance(data, list | str):
-        data = DataLoader(data, _BATCH, shuffled)
+        data = DataLoader(data, _BATCH_SIZE, shuffled)
     if not isinstance(data, Iterable):
         raise InputError(f"The data is a {type(data).__name__}.", "Give a loader, or (X, y).")
     yield from map(as_batch, data)
 
 
-def _rows_of(loader: Any) -> Any:
-    """The data set that a loader goes through once, if its sampler is one of the plain ones."""
-    sampler, rows = loader.sampler, loader.dataset
+def _dataset_of(loader: Any) -> Any:
+    """The loader's data set if a built-in sampler visits each row once, and otherwise None."""
+    sampler, dataset = loader.sampler, loader.dataset
     if not loader.batch_size:
         return None
     if type(sampler) is SubsetRandomSampler:
-        return Subset(rows, sampler.indices)
-    once = type(sampler) is RandomSampler and not sampler.replacement
-    return (
-        rows if (once or type(sampler) is SequentialSampler) and len(sampler) == len(rows) else None
-    )
+        return Subset(dataset, sampler.indices)
+    is_permutation = type(sampler) is RandomSampler and not sampler.replacement
+    visits_once = is_permutation or type(sampler) is SequentialSampler
+    return dataset if visits_once and len(sampler) == len(dataset) else None
 
 
 def as_batch(item: Any) -> Batch:
-    """From a tensor, a dict with any ``labels``, or several parts that end in the target."""
+    """Convert a tensor, a dict that may hold ``labels``, or a tuple that ends in its targets."""
     target = None
     if isinstance(item, tuple | list):
         parts, target = (item[:-1], item[-1]) if len(item) > 1 else (item, None)
@@ -142,7 +152,7 @@ def as_batch(item: Any) -> Batch:
     if getattr(getattr(item, "dtype", None), "names", None):
         item = {name: item[name] for name in item.dtype.names}
     given = dict(item) if isinstance(item, Mapping) else {"0": item}
-    for name in _TARGETS:
+    for name in _TARGET_KEYS:
         found = given.pop(name, None)
         target = found if target is None else target
     inputs = {name: t for name, values in given.items() if (t := _tensor(values)) is not None}
@@ -154,23 +164,34 @@ def as_batch(item: Any) -> Batch:
         )
     if len(sizes := {len(t) for t in (*inputs.values(), batch.target) if t is not None}) > 1:
         raise InputError(
-            f"A batch has parts of {sorted(sizes)} rows.", "Give each one entry a row."
+            f"A batch has parts of {sorted(sizes)} rows.", "Give every part the same length."
         )
     return batch
 
 
-def concat_batches(batches: Iterable[Batch], padding: int = 0) -> Batch:
-    """One batch. Text with an attention mask is padded on the right, its ids with ``padding``."""
-    parts = list(batches)
-    if not parts:
+def require_rows(batches: Iterable[Batch]) -> list[Batch]:
+    """Collect the batches in a list, and refuse an empty one."""
+    if not (collected := list(batches)):
         raise InputError("The data has no rows.", "Give a loader that can be read again.")
+    return collected
 
-    def whole(name: str, pieces: list[Tensor]) -> Tensor:
+
+def require_targets(target: Tensor | None, subject: str) -> Tensor:
+    """Return the targets, or refuse the data that ``subject`` names because it has none."""
+    if target is None:
+        raise InputError(f"{subject} has no targets.", "Give (X, y), or labelled batches.")
+    return target
+
+
+def concat_batches(batches: Iterable[Batch], padding: int = 0) -> Batch:
+    """Join batches. Text with an attention mask is padded on the right with the id ``padding``."""
+    parts = require_rows(batches)
+
+    def concat(name: str) -> Tensor:
+        pieces = [part.inputs[name] for part in parts]
         if "attention_mask" in parts[0].inputs and pieces[0].ndim == 2:
-            width, fill = (
-                max(p.shape[1] for p in pieces),
-                0 if name.endswith(("mask", "type_ids")) else padding,
-            )
+            width = max(piece.shape[1] for piece in pieces)
+            fill = 0 if name.endswith(("mask", "type_ids")) else padding
             pieces = [nn.functional.pad(p, (0, width - p.shape[1]), value=fill) for p in pieces]
         if len({piece.shape[1:] for piece in pieces}) > 1:
             raise InputError(
@@ -179,13 +200,13 @@ def concat_batches(batches: Iterable[Batch], padding: int = 0) -> Batch:
             )
         return torch.cat([piece.cpu() for piece in pieces])
 
-    inputs = {name: whole(name, [part.inputs[name] for part in parts]) for name in parts[0].inputs}
+    inputs = {name: concat(name) for name in parts[0].inputs}
     targets = [part.target for part in parts if part.target is not None]
     return Batch(inputs, torch.cat(targets).cpu() if targets else None)
 
 
-def records(batch: Batch) -> np.ndarray[Any, Any]:
-    """The inputs as one NumPy array with an entry a row, structured if they are several."""
+def records(batch: Batch) -> Array:
+    """Pack the inputs into one NumPy array, which is structured if there are several inputs."""
     arrays = {name: array_of(values) for name, values in batch.inputs.items()}
     if [*arrays] == ["0"]:
         return arrays["0"]
@@ -195,7 +216,7 @@ def records(batch: Batch) -> np.ndarray[Any, Any]:
     return packed
 
 
-def array_of(values: Tensor) -> np.ndarray[Any, Any]:
+def array_of(values: Tensor) -> Array:
     half = values.dtype in (torch.float16, torch.bfloat16)
     return (values.float() if half else values).numpy(force=True)
 
@@ -211,7 +232,7 @@ def _tensor(values: Any) -> Tensor | None:
 
 @cache
 def _parameters_of(forward: Any) -> tuple[set[str], bool]:
-    """Their names, and whether any other name is taken too."""
+    """The names of a method's parameters, and whether it also takes ``**kwargs``."""
     _, *found = inspect.signature(forward).parameters.values()
     names = {p.name for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
     return names, any(p.kind == p.VAR_KEYWORD for p in found)

@@ -20,7 +20,7 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 def deep_copy(module: Module) -> Module:
-    """A deep copy whose tensors keep their hooks, and whose closures refer to the copy."""
+    """Make a deep copy whose tensors keep their hooks, and whose closures refer to the copy."""
     functions = {id(value) for value in reachable(module) if isinstance(value, FunctionType)}
     tensors = [value for value in reachable(module, functions) if isinstance(value, Tensor)]
     memo: dict[int, Any] = {id(t): t.detach().clone() for t in tensors if not t.is_leaf}
@@ -29,7 +29,7 @@ def deep_copy(module: Module) -> Module:
         for tensor in tensors:
             if isinstance(tensor, nn.Parameter) and id(tensor) in memo:
                 vars(memo[id(tensor)]).update(copy.deepcopy(vars(tensor), memo))
-    # The memo lists the originals under its own id.
+    # deepcopy keeps the originals alive in a list, which it stores under the memo's own id.
     copies = {key: value for key, value in memo.items() if key != id(memo)}
     rebind = _Rebinder(copies)
     for value in copies.values():
@@ -80,7 +80,7 @@ class _Rebinder:
     def _rebuild(self, value: Any) -> Any:
         match value:
             case FunctionType():
-                return self._function(value)
+                return self._rebuild_function(value)
             case MethodType():
                 return MethodType(value.__func__, self(value.__self__))
             case partial():
@@ -89,7 +89,7 @@ class _Rebinder:
                 return type(value)(*map(self, value))
             case tuple() | set() | frozenset():
                 return type(value)(map(self, value))
-        # A mutable object may be part of a cycle, so it is noted before it is filled.
+        # A mutable object may be part of a cycle, so it is registered before it is filled.
         rebuilt: Any = CellType() if isinstance(value, CellType) else copy.copy(value)
         self.copies[id(value)] = rebuilt
         if isinstance(value, CellType):
@@ -104,7 +104,7 @@ class _Rebinder:
             rebuilt.extend(map(self, value))
         return rebuilt
 
-    def _function(self, function: FunctionType) -> FunctionType:
+    def _rebuild_function(self, function: FunctionType) -> FunctionType:
         named = torch_globals(function).items()
         moved = {name: self.copies[id(value)] for name, value in named if id(value) in self.copies}
         rebuilt = FunctionType(

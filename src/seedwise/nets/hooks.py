@@ -1,12 +1,20 @@
-"""Read and restore hooks. PyTorch has public functions to register them, but none to list them."""
+"""List and restore hooks.
 
-from collections.abc import Callable
-from itertools import chain
+PyTorch has public functions to register hooks but none to list them, so ``_registries`` reads its
+private attributes.
+"""
+
+import warnings
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
 from seedwise.nets.references import reachable
+
+_ON_TENSORS = ("_backward_hooks", "_post_accumulate_grad_hooks")
+_FORWARD = ("_forward_pre_hooks", "_forward_hooks")
+_BACKWARD = ("_backward_pre_hooks", "_backward_hooks")
 
 
 class TensorHooks(NamedTuple):
@@ -17,7 +25,7 @@ class TensorHooks(NamedTuple):
     after_accumulation: list[Callable[..., Any]]
 
     def register(self) -> None:
-        """Put the hooks on the tensor, also if it is frozen for now."""
+        """Register the hooks on the tensor, even if it is currently frozen."""
         trainable = self.tensor.requires_grad
         self.tensor.requires_grad_()
         for hook in self.on_gradient:
@@ -31,16 +39,15 @@ def tensor_hooks(root: object) -> list[TensorHooks]:
     """The hooks of each leaf tensor that ``root`` refers to, if it has any."""
     leaves = (value for value in reachable(root) if isinstance(value, Tensor) and value.is_leaf)
     return [
-        TensorHooks(tensor, *([*hooks.values()] for hooks in _registries(tensor)))
+        TensorHooks(tensor, *([*hooks.values()] for hooks in _registries([tensor], _ON_TENSORS)))
         for tensor in leaves
-        if any(_registries(tensor))
+        if any(_registries([tensor], _ON_TENSORS))
     ]
 
 
 def has_hooks(module: nn.Module) -> bool:
     """Whether a hook runs in the module's forward or backward pass."""
-    forward = (part._forward_pre_hooks or part._forward_hooks for part in module.modules())
-    return any(chain(forward, _gradient_registries(module)))
+    return any(_registries(module.modules(), _FORWARD) + _gradient_registries(module))
 
 
 def remove_gradient_hooks(module: nn.Module) -> None:
@@ -49,11 +56,14 @@ def remove_gradient_hooks(module: nn.Module) -> None:
 
 
 def _gradient_registries(module: nn.Module) -> list[dict[int, Any]]:
-    registries = [hooks for weight in module.parameters() for hooks in _registries(weight)]
-    for part in module.modules():
-        registries += [part._backward_pre_hooks, part._backward_hooks]
-    return registries
+    return _registries(module.parameters(), _ON_TENSORS) + _registries(module.modules(), _BACKWARD)
 
 
-def _registries(tensor: Tensor) -> tuple[dict[int, Any], dict[int, Any]]:
-    return tensor._backward_hooks or {}, tensor._post_accumulate_grad_hooks or {}
+def _registries(owners: Iterable[object], names: tuple[str, ...]) -> list[dict[int, Any]]:
+    """The dicts in which PyTorch keeps the hooks of these modules or tensors."""
+    try:
+        return [getattr(owner, name) or {} for owner in owners for name in names]
+    except AttributeError:
+        message = "Hooks cannot be listed in this version of PyTorch, so any may be mishandled."
+        warnings.warn(f"{message} Upgrade seedwise if your module has hooks.", stacklevel=2)
+        return []

@@ -1,45 +1,48 @@
-"""What a module's outputs mean, and the loss that goes with them."""
+"""Interpret a module's outputs as class scores or values, and compute the matching loss."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from seedwise.core.errors import InputError, check_choice
-from seedwise.core.truth import padding_cause, pads_two_classes
+from seedwise.core.truth import check_no_padding, padding_cause, pads_two_classes
 from seedwise.core.types import Array
+from seedwise.nets.activations import find_activation, record_activations
 from seedwise.nets.batches import Batch, array_of, forward
 from seedwise.nets.modes import evaluating
+from seedwise.nets.types import OutputKind
 
-_PROBLEMS = {"multi_label_classification": "multilabel", "regression": "values"}  # Hugging Face's.
-KINDS = ("probabilities", "logits", "multilabel", "values")
+KINDS = get_args(OutputKind)
+
+# The values of ``problem_type`` in a Hugging Face model's configuration.
+_PROBLEM_TYPES = {"multi_label_classification": "multilabel", "regression": "values"}
 
 
 class UnreadableOutputError(InputError):
-    """The module's output is not one score a class, or one value, for each row."""
+    """The module's output is not one score per class, or one value, for each row."""
 
 
 class AmbiguousOutputError(UnreadableOutputError):
-    """There are no targets to show whether several outputs a row are logits or values."""
+    """There are no targets to show whether several outputs per row are logits or values."""
 
 
 def scores_in(output: Any, rows: int | None = None) -> Tensor:
-    """Rows x columns, from a tensor, a Hugging Face output, a dict or a tuple."""
+    """Extract a rows x columns matrix from a tensor, a Hugging Face output, a dict or a tuple."""
     if isinstance(output, Mapping):
         output = output.get("logits")
     output = getattr(output, "logits", output)
     output = output[0] if isinstance(output, tuple | list) else output
-    remedy = "It must give one score a class, or one value, for each row."
+    remedy = "It must give one score per class, or one value, for each row."
     if not isinstance(output, Tensor):
         raise UnreadableOutputError("The module's output has no logits.", remedy)
     rows = len(output) if rows is None else rows
-    one_each = rows == 1 or output.shape[:1] == (rows,)  # A squeeze takes away a single row.
-    if not one_each or sum(size > 1 for size in output.shape[1:]) > 1:
+    has_rows = rows == 1 or output.shape[:1] == (rows,)  # squeeze() drops the axis of a single row.
+    if not has_rows or sum(size > 1 for size in output.shape[1:]) > 1:
         raise UnreadableOutputError(
             f"For {rows} rows, the module's output has shape {tuple(output.shape)}.", remedy
         )
@@ -47,7 +50,7 @@ def scores_in(output: Any, rows: int | None = None) -> Tensor:
 
 
 def module_scores(module: nn.Module, batch: Batch) -> Tensor:
-    return scores_in(forward(module, batch.trimmed()), batch.size)
+    return scores_in(forward(module, batch.trim_padding()), batch.size)
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class Head:
 
     Attributes:
         kind: ``"probabilities"`` of classes, ``"multilabel"`` or ``"values"``.
+        width: The number of scores per row.
         has_activation: Whether the module ends in a softmax or a sigmoid of its own.
     """
 
@@ -65,36 +69,32 @@ class Head:
 
     @classmethod
     def of(cls, module: nn.Module, trial: Batch, kind: str | None = None) -> Self:
-        """Without a ``kind``, the scores' shape and the targets must settle it."""
-        rows = Batch(trial.inputs).rows(slice(2)).trimmed()
-        with evaluating(module), torch.no_grad(), _Squashes() as seen:
+        """Run the module on two rows. Without a ``kind``, infer it from the scores and targets."""
+        rows = Batch(trial.inputs).rows(slice(2)).trim_padding()
+        with evaluating(module), torch.no_grad(), record_activations() as activations:
             output = forward(module, rows)
         scores = scores_in(output, rows.size)
-        last, width = seen.behind(scores), scores.shape[1]
+        activation, width = find_activation(scores, activations), scores.shape[1]
         problem = getattr(getattr(module, "config", None), "problem_type", None)
-        kind = kind or _PROBLEMS.get(str(problem))
+        kind = kind or _PROBLEM_TYPES.get(str(problem))
         if kind is None and trial.target is None:
-            kind = _kind_from_output(output, scores, last)
+            kind = _kind_from_output(output, scores, activation)
         elif kind is None:
             kind = _kind_from_targets(width, trial.target)
         check_choice("kind", kind, KINDS)
         if kind == "values" and width > 1:
             raise UnreadableOutputError(
-                f"The module gives {width} values a row.", "Regression has one target."
+                f"The module gives {width} values per row.", "Regression has one target."
             )
-        has_activation = last is not None
-        return cls(
-            "probabilities" if kind == "logits" else kind,
-            width,
-            has_activation and kind != "values",
-        )
+        has_activation = activation is not None and kind != "values"
+        return cls("probabilities" if kind == "logits" else kind, width, has_activation)
 
     @property
     def classes(self) -> int:
         return max(2, self.width) if self.kind == "probabilities" else self.width
 
     def logits(self, scores: Tensor) -> Tensor:
-        """In single precision or more, and with a column for each of two classes."""
+        """Logits in at least single precision. A single binary logit becomes two columns."""
         scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
         if self.has_activation:
             exclusive = self.kind == "probabilities" and self.width > 1
@@ -102,45 +102,54 @@ class Head:
         return functional.pad(scores, (self.classes - self.width, 0))
 
     def outputs(self, scores: Tensor) -> Tensor:
-        """Probabilities, or values."""
+        """Convert scores to probabilities. Regression values stay as they are."""
         logits = self.logits(scores)
         if self.kind == "values":
             return logits
         return logits.sigmoid() if self.kind == "multilabel" else logits.softmax(dim=1)
 
     def loss(self, scores: Tensor, target: Tensor) -> Tensor:
-        """Against class numbers, or against what ``outputs`` should be."""
+        """The mean loss. The target is class numbers, or soft targets shaped like ``outputs``."""
         logits = self.logits(scores)
         if self.kind == "probabilities":
             return functional.cross_entropy(logits, target)
-        measure = (
-            functional.mse_loss
-            if self.kind == "values"
-            else functional.binary_cross_entropy_with_logits
-        )
-        return measure(logits, target.reshape(logits.shape).to(logits.dtype))
+        target = target.reshape(logits.shape).to(logits.dtype)
+        if self.kind == "values":
+            return functional.mse_loss(logits, target)
+        return functional.binary_cross_entropy_with_logits(logits, target)
 
     def answers(self, module: nn.Module, batches: Iterable[Batch]) -> Array:
+        """Predict probabilities or values for all the batches, in evaluation mode."""
         with evaluating(module), torch.no_grad():
             return np.concatenate(
                 [array_of(self.outputs(module_scores(module, b))) for b in batches]
             )
 
 
-def _kind_from_output(output: Any, scores: Tensor, last: str | None) -> str:
-    """Without targets, only a module that shows itself to be a classifier is read as one."""
+def check_class_numbers(y: Array, classes: int) -> None:
+    """Refuse targets that are not the numbers of a module's output columns."""
+    check_no_padding(y, "The targets hold")
+    if not np.isin(y, np.arange(classes)).all():
+        raise InputError(
+            f"The targets do not fit the module's {classes} classes.",
+            f"Give targets from 0 to {classes - 1}, the numbers of its output columns.",
+        )
+
+
+def _kind_from_output(output: Any, scores: Tensor, activation: str | None) -> str:
+    """Without targets, a module is a classifier only if its output is evidently class scores."""
     width = scores.shape[1]
-    if last is not None:
-        return "multilabel" if width > 1 and last == "sigmoid" else "probabilities"
+    if activation is not None:
+        return "multilabel" if width > 1 and activation == "sigmoid" else "probabilities"
     if width == 1:
-        raise _one_number()
+        raise _ambiguous_scalar()
     named_logits = isinstance(output, Mapping) or hasattr(output, "logits")
     log_probabilities = scores.float().logsumexp(dim=1).abs().max() < 1e-5
     if named_logits or log_probabilities:
         return "probabilities"
     raise AmbiguousOutputError(
-        f"The module gives {width} numbers a row, and without targets they could be the logits of "
-        "classes, the logits of separate labels, or regression values.",
+        f"The module gives {width} numbers per row, and without targets they could be the logits "
+        "of classes, the logits of separate labels, or regression values.",
         "Give the targets, or set kind to 'logits' or 'multilabel'. Regression has one target.",
     )
 
@@ -155,7 +164,7 @@ def _kind_from_targets(width: int, target: Any) -> str:
         )
     if width == 1:
         if not binary and len(target.unique()) == 2:
-            raise _one_number()
+            raise _ambiguous_scalar()
         return "probabilities" if binary else "values"
     if class_numbers:
         fractions = target.is_floating_point() and bool((target != target.round()).any())
@@ -165,28 +174,8 @@ def _kind_from_targets(width: int, target: Any) -> str:
     return "values"
 
 
-def _one_number() -> InputError:
+def _ambiguous_scalar() -> InputError:
     return UnreadableOutputError(
-        "The module gives one number a row, which has more than one reading.",
+        "The module gives one number per row, which is ambiguous: it could be a logit or a value.",
         "Give two classes as targets of 0 and 1, or set kind to 'logits' or 'values'.",
     )
-
-
-class _Squashes(TorchDispatchMode):
-    """Notes what each softmax and sigmoid returns. Small logits can look like probabilities."""
-
-    def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        self.results: list[tuple[str, Tensor]] = []
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **kwargs or {})
-        if (name := func.__name__.partition(".")[0].strip("_")) in ("softmax", "sigmoid"):
-            self.results.append((name, result.flatten()))
-        return result
-
-    def behind(self, scores: Tensor) -> str | None:
-        """Which of them gave these scores, if either did."""
-        if scores.shape[1] > 1 and scores.min() >= 0 and (scores.sum(dim=1) - 1).abs().max() < 1e-5:
-            return "softmax"  # Or a mean of several.
-        return next((name for name, r in self.results if torch.equal(r, scores.flatten())), None)

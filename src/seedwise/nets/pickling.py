@@ -1,4 +1,4 @@
-"""Carry modules to and from worker processes with their hooks and parametrizations.
+"""Send modules to and from worker processes with their hooks and parametrizations.
 
 Pickling drops the hooks of tensors without a warning, and it refuses parametrized modules.
 """
@@ -16,7 +16,7 @@ from seedwise.nets.hooks import TensorHooks, tensor_hooks
 
 
 def picklable(value: Any) -> Any:
-    """An object that unpickles as ``value``: a module, or a function that may close over one."""
+    """Wrap a module, or a function that may close over one, so that it unpickles intact."""
     parametrized = []
     if isinstance(value, nn.Module) and _has_computed_weights(value):
         value = deep_copy(value)
@@ -27,7 +27,7 @@ def picklable(value: Any) -> Any:
     if not hooks and not parametrized:
         return value
     # Hooks are often lambdas, which only cloudpickle can store.
-    return wrap_non_picklable_objects(_Parcel(value, hooks, parametrized), keep_wrapper=False)
+    return wrap_non_picklable_objects(_PackedValue(value, hooks, parametrized), keep_wrapper=False)
 
 
 def _has_computed_weights(module: nn.Module) -> bool:
@@ -37,7 +37,7 @@ def _has_computed_weights(module: nn.Module) -> bool:
     return in_graph or any(map(parametrize.is_parametrized, module.modules()))
 
 
-class _Parcel:
+class _PackedValue:
     """Unpickles as the result of ``_unpack``."""
 
     def __init__(self, *contents: Any) -> None:
@@ -51,7 +51,7 @@ def _unpack(value: Any, hooks: list[TensorHooks], parametrized: list[Any]) -> An
     for each in hooks:
         each.register()
     for part in parametrized:
-        # Registering a placeholder gives the part its class and properties back.
+        # Registering a placeholder restores the submodule's parametrized class and properties.
         parametrizations = part.parametrizations
         del part.parametrizations
         for name in parametrizations:

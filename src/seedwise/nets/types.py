@@ -37,7 +37,7 @@ ModuleSource: TypeAlias = (
 ``seedwise.torch`` estimator, or a result that holds a module."""
 
 ModuleSources: TypeAlias = (
-    Pool | Location | Iterable[ModuleSource] | Mapping[str, ModuleSource] | nn.ModuleDict
+    Pool | Location | Iterable[ModuleSource] | Mapping[str, ModuleSource] | nn.Module
 )
 """A pool of modules, a glob pattern of checkpoints, or several modules or checkpoints in a
-sequence or in a mapping by name."""
+sequence or in a mapping by name. ``nn.ModuleList`` and ``nn.ModuleDict`` count as such."""

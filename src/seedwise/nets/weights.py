@@ -1,11 +1,11 @@
-"""Stored weights, opened without running code from the file."""
+"""Load and store weights. No code in a file is ever run."""
 
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from pickle import UnpicklingError
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import safetensors.torch
@@ -18,53 +18,53 @@ from seedwise.display.text import format_list
 from seedwise.nets.hooks import has_hooks
 from seedwise.nets.modes import seeded, trainable_copy
 
-_NUMBERS = [type(np.dtype(code)) for code in ("f4", "f8", "i4", "i8")]
-_PLAIN: list[Any] = [Namespace, np.dtype, np.float64().__reduce__()[0], *_NUMBERS]
-_WRAPPERS = ("_orig_mod.", "module.", "_orig_mod.", "model.")
+_NUMBER_TYPES = [type(np.dtype(code)) for code in ("f4", "f8", "i4", "i8")]
+_SAFE_GLOBALS: list[Any] = [Namespace, np.dtype, np.float64().__reduce__()[0], *_NUMBER_TYPES]
+_WRAPPER_PREFIXES = ("_orig_mod.", "module.", "_orig_mod.", "model.")
 
 
-def opened(source: Path | Mapping[str, Any], like: nn.Module) -> nn.Module:
-    """A module like this one, from a state dict, a file of one, or a Hugging Face folder."""
+def load_module(source: Path | Mapping[str, Any], like: nn.Module) -> nn.Module:
+    """Load a state dict, a checkpoint file or a Hugging Face folder into a copy of ``like``."""
     if isinstance(source, Path) and source.is_dir() and hasattr(like, "from_pretrained"):
-        return _pretrained(source, like)
-    with _loading(source, like):
+        return _load_pretrained(source, like)
+    with _loading_errors(source, like):
         stored = _read(source) if isinstance(source, Path) else source
     if not isinstance(stored, Mapping):
-        raise _not_loaded(source, like, f"it holds a {type(stored).__name__}, not a state dict")
-    module, state = trainable_copy(like), _unwrapped(stored, like)
-    # A file may hold tied weights under one of their names.
-    places = {n: t.data_ptr() for n, t in module.state_dict().items() if isinstance(t, Tensor)}
-    by_place = {places[name]: values for name, values in state.items() if name in places}
-    tied = {name: by_place[place] for name, place in places.items() if place in by_place}
-    with _loading(source, like):
+        raise _load_error(source, like, f"it holds a {type(stored).__name__}, not a state dict")
+    module, state = trainable_copy(like), _unwrap_state(stored, like)
+    # A file may hold tied weights under only one of their names.
+    pointers = {n: t.data_ptr() for n, t in module.state_dict().items() if isinstance(t, Tensor)}
+    by_pointer = {pointers[name]: values for name, values in state.items() if name in pointers}
+    tied = {name: by_pointer[at] for name, at in pointers.items() if at in by_pointer}
+    with _loading_errors(source, like):
         module.load_state_dict({**tied, **state})
     return module
 
 
 @contextmanager
-def _loading(source: object, like: nn.Module) -> Iterator[None]:
-    """Around another library's reading of the user's weights, and nothing else."""
+def _loading_errors(source: object, like: nn.Module) -> Iterator[None]:
+    """Report a failure as bad input. Use it only around another library's loading code."""
     try:
         yield
     except (InputError, MemoryError):
         raise
     except Exception as error:
         detail = " ".join(str(error).split())[:300].rstrip(".") or first_line(error)
-        raise _not_loaded(source, like, detail) from error
+        raise _load_error(source, like, detail) from error
 
 
-def _not_loaded(source: object, like: nn.Module, detail: str) -> InputError:
+def _load_error(source: object, like: nn.Module, detail: str) -> InputError:
     name = source if isinstance(source, Path) else "A state dict"
     return InputError(
         f"{name} cannot be loaded into a {type(like).__name__}: {detail}.",
-        "Give as like= a module of the same architecture.",
+        "Pass a module of the same architecture as like=.",
     )
 
 
 def load_tensors(path: Path, mapped: bool = False) -> Any:
-    """Tensors, and the plain settings and figures that training loops save beside them."""
+    """Load tensors, and the plain settings and metrics that training loops save beside them."""
     try:
-        with torch.serialization.safe_globals(_PLAIN):
+        with torch.serialization.safe_globals(_SAFE_GLOBALS):
             return torch.load(path, "cpu", weights_only=True, mmap=mapped)
     except UnpicklingError as error:
         raise InputError(
@@ -74,7 +74,7 @@ def load_tensors(path: Path, mapped: bool = False) -> Any:
 
 
 def to_bytes(module: nn.Module) -> bytes:
-    """In safetensors format, which refuses tied weights unless they are copied."""
+    """Serialise the weights. They are copied first, because safetensors refuses tied ones."""
     state = {
         n: t.detach().cpu().clone(memory_format=torch.contiguous_format)
         for n, t in module.state_dict().items()
@@ -82,19 +82,18 @@ def to_bytes(module: nn.Module) -> bytes:
     return safetensors.torch.save(state)
 
 
-def _pretrained(folder: Path, like: Any) -> nn.Module:
-    with seeded(0), _loading(folder, like):
-        found = type(like).from_pretrained(folder, output_loading_info=True)
-    module: nn.Module = found[0]
-    if missing := found[1]["missing_keys"]:
-        raise _not_loaded(folder, like, f"it lacks {format_list(sorted(missing))}")
+def _load_pretrained(folder: Path, like: Any) -> nn.Module:
+    with seeded(0), _loading_errors(folder, like):
+        module, info = type(like).from_pretrained(folder, output_loading_info=True)
+    if missing := info["missing_keys"]:
+        raise _load_error(folder, like, f"it lacks {format_list(sorted(missing))}")
     frozen = {name for name, weight in like.named_parameters() if not weight.requires_grad}
     for name, weight in module.named_parameters():
         weight.requires_grad_(name not in frozen)
     if not has_hooks(like):
-        return module
+        return cast(nn.Module, module)
     hooked: nn.Module = trainable_copy(like)
-    with _loading(folder, like):
+    with _loading_errors(folder, like):
         hooked.load_state_dict(module.state_dict())
     return hooked
 
@@ -105,10 +104,10 @@ def _read(path: Path) -> Any:
     return load_tensors(path)
 
 
-def _unwrapped(state: Mapping[str, Any], like: nn.Module) -> Mapping[str, Tensor]:
-    """Training loops nest the weights beside an optimiser's, and wrappers prefix their names."""
+def _unwrap_state(state: Mapping[str, Any], like: nn.Module) -> Mapping[str, Tensor]:
+    """Find the weights in a training checkpoint, and strip the prefixes that wrappers add."""
     state = extract_state_dict(state)
-    for prefix in _WRAPPERS:
+    for prefix in _WRAPPER_PREFIXES:
         if state.keys().isdisjoint(like.state_dict()):
             state = {str(name).removeprefix(prefix): values for name, values in state.items()}
     return state

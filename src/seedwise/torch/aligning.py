@@ -1,7 +1,7 @@
-"""Put a network's hidden units in the order of another's, without changing what it computes.
+"""Permute a network's hidden units to match another's, without changing what it computes.
 
-Two runs from different starts learn similar units in different places, so their plain average is
-near chance. Units are paired by the correlation of their activations (Li et al. 2016).
+Runs from different initial weights learn similar units in different positions, so their plain
+average is near chance. Units are paired by the correlation of their activations (Li et al. 2016).
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,49 +18,52 @@ from seedwise.nets.batches import Batch
 from seedwise.nets.modes import copy_module, evaluating
 from seedwise.nets.outputs import module_scores
 
-_ROUNDING = 0.005  # Of how much the outputs vary from row to row.
+_TOLERANCE = 0.005  # For rounding, as a fraction of the outputs' standard deviation over rows.
 _LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
 
 
 class _NotAChainError(Exception):
-    """The layers' sizes do not follow on from one another."""
+    """One layer's outputs are not the next layer's inputs."""
 
 
-def aligned(module: nn.Module, reference: nn.Module, batches: Sequence[Batch]) -> nn.Module | None:
-    """A copy of ``module``, or None unless it is a plain chain of layers.
+def align_units(
+    module: nn.Module, reference: nn.Module, batches: Sequence[Batch]
+) -> nn.Module | None:
+    """Return an aligned copy of ``module``, or None if it is not a plain chain of layers.
 
-    Rather than read its code, this treats it as a chain and then checks that it answers as before.
+    The module is permuted as if it were a chain, and the copy is kept only if its outputs are
+    unchanged. A link of the chain is two successive layers, with any normalisation between them.
     """
     precision = torch.promote_types(next(module.parameters()).dtype, torch.float32)
-    twin = copy_module(module).to(precision)
-    with evaluating(twin), evaluating(reference), torch.no_grad():
-        before, chain = module_scores(twin, batches[0]), _in_order_of_use(twin, batches[0])
-        layers = [
-            i for i, name in enumerate(chain) if isinstance(twin.get_submodule(name), _LAYERS)
-        ]
+    permuted = copy_module(module).to(precision)
+    layer = permuted.get_submodule
+    with evaluating(permuted), evaluating(reference), torch.no_grad():
+        before, chain = module_scores(permuted, batches[0]), _call_order(permuted, batches[0])
+        layers = [i for i, name in enumerate(chain) if isinstance(layer(name), _LAYERS)]
         links = [chain[start : end + 1] for start, end in pairwise(layers)]
         if not links or len({*chain}) < len(chain):
             return None
-        _check_room([twin.get_submodule(link[0]) for link in links])
+        _check_memory([layer(link[0]) for link in links])
         try:
-            for link, order in zip(links, _orders(twin, reference, links, batches), strict=True):
-                _permute([*map(twin.get_submodule, link)], order)
+            orders = _permutations(permuted, reference, links, batches)
+            for link, order in zip(links, orders, strict=True):
+                _permute([*map(layer, link)], order)
         except _NotAChainError:
             return None
-        moved = (module_scores(twin, batches[0]) - before).abs().max()
-        return twin if moved <= _ROUNDING * before.std(dim=0).max() else None
+        change = (module_scores(permuted, batches[0]) - before).abs().max()
+        return permuted if change <= _TOLERANCE * before.std(dim=0).max() else None
 
 
-def _check_room(layers: Sequence[Any]) -> None:
-    """Every layer's moments, of both networks' units, and three more the size of the largest."""
+def _check_memory(layers: Sequence[Any]) -> None:
+    """Each layer needs a moment matrix over both networks' units, and the largest three more."""
     units = [len(layer.weight) for layer in layers]
     sizes = [8 * (2 * count) ** 2 for count in units]
     step = f"Aligning a layer of {max(units):,} units"
     check_memory(sum(sizes) + 3 * max(sizes), step, "Give align=False.")
 
 
-def _in_order_of_use(module: nn.Module, batch: Batch) -> list[str]:
-    """The names of the parts that hold weights or statistics."""
+def _call_order(module: nn.Module, batch: Batch) -> list[str]:
+    """The names of the leaf modules that hold weights or statistics, in the order they run."""
     used: list[str] = []
     with ExitStack() as hooks:
         for name, part in module.named_modules():
@@ -72,9 +75,10 @@ def _in_order_of_use(module: nn.Module, batch: Batch) -> list[str]:
     return used
 
 
-def _orders(
+def _permutations(
     module: nn.Module, reference: nn.Module, links: list[list[str]], batches: Sequence[Batch]
 ) -> Iterator[Tensor]:
+    """For each link, the order of the units that correlates best with the reference's."""
     moments: list[Any] = [0] * len(links)
     for batch in batches:
         both = zip(
@@ -90,14 +94,13 @@ def _orders(
         covariance = moment[:-1, :-1] / moment[-1, -1] - mean.outer(mean)
         spread = covariance.diagonal().clamp(min=1e-12).sqrt()
         correlation = (covariance / spread.outer(spread))[:count, count:].clamp(-1, 1)
-        # Dead units pair with anything, so they stay where they are.
-        yield torch.from_numpy(
-            linear_sum_assignment(correlation + 1e-6 * torch.eye(count), True)[1]
-        )
+        # Dead units match any unit equally well. The small diagonal keeps them in place.
+        _, order = linear_sum_assignment(correlation + 1e-6 * torch.eye(count), maximize=True)
+        yield torch.from_numpy(order)
 
 
 def _activations(module: nn.Module, links: list[list[str]], batch: Batch) -> list[Tensor]:
-    """For each link, units x cases of what its last layer takes in."""
+    """For each link, the inputs of its last layer as a matrix of units x samples."""
     calls: list[tuple[Any, ...]] = []
     with ExitStack() as hooks:
         for link in links:
@@ -121,12 +124,13 @@ def _by_unit(first: Any, inputs: Tensor) -> Tensor:
 
 def _permute(link: Sequence[Any], order: Tensor) -> None:
     """Reorder one layer's outputs, whatever normalises them, and the next layer's inputs."""
-    *makers, user = link
-    if user.weight[0].numel() % len(order):
+    *producers, consumer = link
+    if consumer.weight[0].numel() % len(order):
         raise _NotAChainError
-    for part in makers:
+    for part in producers:
         for values in (*part.parameters(), *part.buffers()):
             if values.shape[:1] == order.shape:
                 values.copy_(values[order])
-    by_unit = user.weight.reshape(len(user.weight), len(order), -1)  # Also after a flatten.
-    user.weight.copy_(by_unit[:, order].reshape_as(user.weight))
+    # After a flatten, each unit feeds several inputs, which move together.
+    by_unit = consumer.weight.reshape(len(consumer.weight), len(order), -1)
+    consumer.weight.copy_(by_unit[:, order].reshape_as(consumer.weight))

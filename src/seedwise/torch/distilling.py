@@ -18,14 +18,15 @@ from seedwise.measure.scores import Scorer
 from seedwise.nets.batches import Batch, concat_batches
 from seedwise.nets.modes import seeded, to_device
 from seedwise.nets.outputs import Head
+from seedwise.nets.reading import in_memory, padding_of
 from seedwise.ship.distillation.distill import Student
 from seedwise.ship.distillation.fidelity import NOT_CLOSER, SCORES_WORSE, fidelity, squared_distance
 from seedwise.ship.distillation.serving import serving_cost
 from seedwise.ship.ensembles.combination import Combination
 from seedwise.ship.selection.select import select
 from seedwise.torch.anchoring import Compared, Pull, on_training_rows
+from seedwise.torch.eval_set import EvalSet
 from seedwise.torch.members import modules_of, pool_and_weights, same_layers
-from seedwise.torch.reading import EvalSet, in_memory, padding_of
 from seedwise.torch.teachers import Said, ask, said_by
 from seedwise.torch.transfer import Transfer
 

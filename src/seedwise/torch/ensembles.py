@@ -1,4 +1,4 @@
-"""Several modules as one that averages them."""
+"""Wrap several modules in one that averages their predictions."""
 
 from typing import Any
 
@@ -10,13 +10,14 @@ from seedwise.core.pool import Pool
 from seedwise.display.text import format_list
 from seedwise.nets.modes import seeded, trainable_copy
 from seedwise.nets.outputs import Head, scores_in
+from seedwise.nets.reading import first_batches
+from seedwise.nets.types import DataSource, ModuleSources, OutputKind
 from seedwise.ship.ensembles.combination import Combination
-from seedwise.torch.members import known_kind, members_of, pool_and_weights
-from seedwise.torch.reading import first_batches
+from seedwise.torch.members import known_kind, pool_and_weights, resolve_members
 
 
 class Ensemble(nn.Module):
-    """Returns the logits of its members' mean probabilities, or their mean value."""
+    """A module that returns the logits of its members' mean probabilities, or their mean value."""
 
     weights: Tensor
 
@@ -26,40 +27,52 @@ class Ensemble(nn.Module):
         self.register_buffer("weights", weights)
 
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
-        said = [
+        outputs = [
             head.outputs(scores_in(member(*args, **kwargs)))
             for member, head in zip(self.members, self.heads, strict=True)
         ]
-        mean: Tensor = torch.tensordot(self.weights.to(said[0]), torch.stack(said), 1)
-        if self.heads[0].kind == "values":
-            return mean
-        return (
-            mean.logit(1e-7) if self.heads[0].kind == "multilabel" else mean.clamp(min=1e-30).log()
-        )
+        mean: Tensor = torch.tensordot(self.weights.to(outputs[0]), torch.stack(outputs), 1)
+        if self.heads[0].kind == "probabilities":
+            return mean.clamp(min=1e-30).log()
+        return mean.logit(1e-7) if self.heads[0].kind == "multilabel" else mean
 
 
-def ensemble(members: Any, example: Any, *, kind: str | None = None) -> Ensemble:
-    """One module, in evaluation mode, that holds copies of the members and answers with their mean.
+def ensemble(
+    members: ModuleSources | Combination, example: DataSource, *, kind: OutputKind | None = None
+) -> Ensemble:
+    """Make one module that holds copies of the members, and averages their predictions.
 
     Args:
-        members: A pool, ``combine``'s weighting of one, or modules. Results of ``SWA`` or ``SWAD``
-            make an ensemble of averages.
-        example: A few rows, which show whether each member gives logits or probabilities.
-        kind: As for ``pool``. It is needed if the example has no targets and the outputs are raw.
+        members: A pool, the result of ``combine`` on one, or modules. The results of ``SWA`` or
+            ``SWAD`` are accepted too, and give an ensemble of averages.
+        example: A few rows, which show whether each member outputs logits or probabilities.
+        kind: ``"logits"``, ``"multilabel"`` or ``"values"``. It is needed if the example has no
+            targets and the members do not end in a softmax or a sigmoid.
+
+    Returns:
+        A module in evaluation mode. It returns the logits of the members' mean probabilities, or
+        for regression their mean value.
+
+    Raises:
+        InputError: If there are fewer than two members, their numbers of classes differ, the kind
+            of output is ambiguous, or the combination is a vote.
+
+    Examples:
+        >>> X = torch.eye(4)
+        >>> ensemble([nn.Linear(4, 3), nn.Linear(4, 3)], X, kind="logits")(X).shape
+        torch.Size([4, 3])
     """
     weights = None
     if isinstance(members, Pool | Combination):
         members, weights = pool_and_weights(members)
-    _, modules = members_of(members)
-    kind = known_kind(members) or kind
-    shares = (
-        torch.full((len(modules),), 1 / len(modules)) if weights is None else torch.tensor(weights)
-    )
+    _, modules = resolve_members(members)
+    uniform = [1 / len(modules)] * len(modules)
+    shares = torch.tensor(uniform if weights is None else weights)
     used = [trainable_copy(modules[m]) for m in shares.nonzero().ravel().tolist()]
     with seeded(0):
         (trial,) = first_batches(example, 1)
     if len(widths := {Head.of(module, trial, "logits").classes for module in used}) > 1:
         cause = f"The members score {format_list(sorted(widths))} classes."
         raise InputError(cause, "Give modules with the same classes.")
-    heads = [Head.of(module, trial, kind) for module in used]
+    heads = [Head.of(module, trial, known_kind(members) or kind) for module in used]
     return Ensemble(used, heads, shares[shares > 0]).eval()

@@ -13,9 +13,9 @@ _STATISTICS = ("running_mean", "running_var")
 
 
 class RunningMean:
-    """Holds tensors in single precision or more: in half, late updates would round to nothing.
+    """A mean that is kept in at least single precision, since in half late updates round to zero.
 
-    Other buffers, such as pruning masks and counters, have no useful mean, so they are those of
+    Other buffers, such as pruning masks and counters, have no useful mean. They are taken from
     the module that was added last.
     """
 
@@ -35,8 +35,8 @@ class RunningMean:
         self._include(other.tensors, other.n_averaged)
         self.buffers = other.buffers
 
-    def including(self, module: nn.Module) -> Self:
-        """A new mean that also covers this module."""
+    def with_module(self, module: nn.Module) -> Self:
+        """Return a new mean that also includes this module."""
         extended = copy.deepcopy(self)
         extended.add(module)
         return extended

@@ -1,4 +1,4 @@
-"""The members that a user names, as modules that are opened only when they are used."""
+"""Turn the modules, checkpoints or pool that a user gives into modules that load lazily."""
 
 import glob
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,14 +14,18 @@ from seedwise.core.labels import natural_sort_key
 from seedwise.core.lazy_models import LazyModels
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array
+from seedwise.display.text import pluralise
 from seedwise.learners.network.estimators import Network
 from seedwise.measure.ensembles.votes import normalise_weights
-from seedwise.nets.weights import opened
+from seedwise.nets.types import ModuleSources
+from seedwise.nets.weights import load_module
 from seedwise.ship.ensembles.combination import Combination
 
 
-def members_of(given: Any, like: nn.Module | None = None) -> tuple[list[str], Sequence[nn.Module]]:
-    """Names and modules, from a pool, a pattern of paths, or a sequence or mapping of members."""
+def resolve_members(
+    given: ModuleSources, like: nn.Module | None = None
+) -> tuple[list[str], Sequence[nn.Module]]:
+    """The members' names, and their modules, each of which is loaded when it is indexed."""
     if isinstance(given, Pool):
         return [*given.members], modules_of(given)
     if isinstance(given, str | PathLike):
@@ -33,15 +37,15 @@ def members_of(given: Any, like: nn.Module | None = None) -> tuple[list[str], Se
     named = dict(given.items()) if hasattr(given, "items") else None
     members = [*named.values()] if named is not None else list(given)
     if len(members) < 2:
-        raise InputError(f"{len(members)} members were found.", "Give two or more.")
-    stored = all(isinstance(member, str | PathLike) for member in members)
+        raise InputError(f"Found {pluralise(len(members), 'member')}.", "Give two or more.")
+    are_paths = all(isinstance(member, str | PathLike) for member in members)
     numbered = [f"member_{i}" for i in range(len(members))]
-    names = [*map(str, named or (members if stored else numbered))]
-    return names, LazyModels([_opener(member, like) for member in members])
+    names = [*map(str, named or (members if are_paths else numbered))]
+    return names, LazyModels([_loader(member, like) for member in members])
 
 
-def known_kind(given: Any) -> str | None:
-    """What the members' outputs are, if they are a pool or a list of fitted estimators."""
+def known_kind(given: object) -> str | None:
+    """The kind of the members' outputs, if they are a pool or a list of fitted estimators."""
     if isinstance(given, Pool):
         return given.kind
     members = given if isinstance(given, list | tuple) else ()
@@ -59,14 +63,14 @@ def modules_of(pool: Pool) -> LazyModels:
 
 
 def pool_and_weights(teacher: Pool | Combination) -> tuple[Pool, Array | None]:
-    """The pool, and a combination's weights."""
+    """Split a combination into its pool and its weights. A plain pool has no weights."""
     if isinstance(teacher, Pool):
         return teacher, None
     if not isinstance(teacher, Combination):
         cause = f"The pool is a {type(teacher).__name__}."
         raise InputError(cause, "Make one from the modules with seedwise.torch.pool.")
     if teacher.mix.decision_rule is not None:
-        raise InputError("Modules are combined by their mean.", "Use weights other than a vote's.")
+        raise InputError("Modules can be averaged, but cannot vote.", "Choose other weights.")
     return teacher.pool, normalise_weights(teacher.pool, teacher.weights)
 
 
@@ -75,15 +79,21 @@ def same_layers(first: nn.Module, second: nn.Module) -> bool:
     return own == other
 
 
-def _opener(member: Any, like: nn.Module | None) -> Callable[[], nn.Module]:
+def check_same_layers(member: nn.Module, other: nn.Module, name: str, other_name: str) -> None:
+    if not same_layers(member, other):
+        cause = f"{name} has other layers than {other_name}, so their weights cannot be averaged."
+        raise InputError(cause, "Give modules of one architecture.")
+
+
+def _loader(member: Any, like: nn.Module | None) -> Callable[[], nn.Module]:
     if isinstance(member, str | PathLike | Mapping):
         if not isinstance(like, nn.Module):
-            raise InputError("Stored weights need a module to go into.", "Give one as like=.")
-        if not isinstance(member, Mapping) and not Path(member).exists():
+            raise InputError("Stored weights need a module to load into.", "Pass one as like=.")
+        if isinstance(member, Mapping):
+            return partial(load_module, member, like)
+        if not Path(member).exists():
             raise InputError(f"{member} does not exist.", "Check the path.")
-        return partial(
-            opened, member if isinstance(member, Mapping) else Path(member).absolute(), like
-        )
+        return partial(load_module, Path(member).absolute(), like)
     if callable(member) and not isinstance(member, nn.Module):
         return lambda: _module_in(member())
     module = _module_in(member)
@@ -91,7 +101,7 @@ def _opener(member: Any, like: nn.Module | None) -> Callable[[], nn.Module]:
 
 
 def _module_in(member: Any) -> nn.Module:
-    """A module, or the one in a fitted estimator or in a result such as an average."""
+    """The module itself, or the one in a fitted estimator or in a result such as an average."""
     for found in (member, getattr(member, "module_", None), getattr(member, "model", None)):
         if isinstance(found, nn.Module):
             return found

@@ -1,9 +1,10 @@
-"""A pool from modules or checkpoints that exist, or from the user's own training function."""
+"""Make a pool from existing modules or checkpoints, or from the user's training function."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from torch import nn
 
 from seedwise.core.decisions import Threshold
@@ -14,79 +15,99 @@ from seedwise.core.seeds import derive_seed, global_seed
 from seedwise.core.types import Label, Metric
 from seedwise.nets.batches import array_of
 from seedwise.nets.modes import seeded
-from seedwise.torch.members import known_kind, members_of
-from seedwise.torch.reading import EvalSet
+from seedwise.nets.types import DataSource, Device, ModuleSources, OutputKind
+from seedwise.torch.eval_set import EvalSet
+from seedwise.torch.members import known_kind, resolve_members
 from seedwise.training.fitting import DIVERGED, Failure, Fitted, failure_of
 from seedwise.training.pooling import split_failures
 
 
 def pool(
-    modules: Any,
-    loader: Any,
+    modules: ModuleSources | Callable[[int], nn.Module],
+    loader: DataSource,
     *,
     like: nn.Module | None = None,
     n: int = 12,
     seed: int = 0,
-    device: Any = None,
-    kind: str | None = None,
+    device: Device | None = None,
+    kind: OutputKind | None = None,
     classes: Sequence[Label] | None = None,
-    ids: Any = None,
-    groups: Any = None,
+    ids: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     threshold: Threshold | None = None,
     positive: Label | None = None,
     metric: Metric | None = None,
 ) -> Pool:
-    """Ask each member about the loader's rows, and keep the answers as a pool.
+    """Predict the hold-out with each module, and keep the predictions as a pool.
 
-    The modules, their modes and the global random state are left as they were found.
+    The modules, their modes and the global random state are not changed.
 
     Args:
-        modules: A sequence, or a mapping by name, of modules, checkpoints' paths, state dicts or
-            functions that open a module; or a pattern of paths. Checkpoints are opened one at a
-            time. Or your own function from a seed to a trained module, which is called ``n`` times.
-        loader: The hold-out: a loader or a data set, ``(X, y)``, or ``X``. A batch is a tensor, a
+        modules: A sequence, or a mapping by name, of modules, paths of checkpoints, state dicts or
+            functions that load a module. Or a glob pattern of checkpoints, which are loaded one at
+            a time. Or your own function from a seed to a trained module.
+        loader: The hold-out: a loader, a data set, ``(X, y)`` or ``X``. A batch is a tensor, a
             tuple that ends in its targets, or a dict that may hold ``labels``.
         like: A module of the checkpoints' architecture.
+        n: How many times to call ``modules``, if it is a training function. A call that fails is
+            left out, and named in the pool's findings.
+        seed: Fixes the seeds of those calls, and any randomness in the loader or the modules.
         device: Where to run. By default, where each module is.
-        kind: ``"logits"``, ``"multilabel"`` or ``"values"``, where neither the targets nor
-            a final softmax or sigmoid show it.
-        classes: A name for each column. The targets are column numbers.
+        kind: ``"logits"``, ``"multilabel"`` or ``"values"``, if neither the targets nor a final
+            softmax or sigmoid show which.
+        classes: A label for each output column. The targets are column numbers.
+        ids: A name for each row.
+        groups: A group for each row. Rows of one group count as one in intervals and tests.
+        threshold: The decision threshold that analyses of this pool use by default.
+        positive: The positive class that they use by default.
+        metric: The metric that they use by default.
+
+    Returns:
+        A pool whose ``models`` are the modules.
+
+    Raises:
+        InputError: If there are fewer than two members, a checkpoint cannot be loaded, a module
+            fails on the rows, or the kind of output is ambiguous.
+
+    Examples:
+        >>> import torch
+        >>> X, y = torch.eye(4), torch.tensor([0, 1, 2, 1])
+        >>> pool([nn.Linear(4, 3), nn.Linear(4, 3)], (X, y)).predictions.shape
+        (2, 4, 3)
     """
-    quiz = EvalSet(loader, device, kind or known_kind(modules), seed)
+    holdout = EvalSet(loader, device, kind or known_kind(modules), seed)
     options: dict[str, Any] = {"ids": ids, "groups": groups}
     options |= {"threshold": threshold, "positive": positive, "metric": metric}
     models: Sequence[nn.Module]
     if callable(modules) and not isinstance(modules, nn.Module):
-        trained, findings = _trained(modules, n, seed, quiz)
+        trained, findings = _train_members(modules, n, seed, holdout)
         options |= {"varied": "seed", "findings": findings}
         names, models = [*trained], [cast(nn.Module, one.model) for one in trained.values()]
-        answers = [one.predictions for one in trained.values()]
+        predictions = [one.predictions for one in trained.values()]
     else:
-        names, models = members_of(modules, like)
-        answers = [quiz.answers(models[i]) for i in range(len(models))]
-    return quiz.pool(answers, names, classes, models=models, **options)
+        names, models = resolve_members(modules, like)
+        predictions = [holdout.answers(models[i]) for i in range(len(models))]
+    return holdout.pool(predictions, names, classes, models=models, **options)
 
 
-def _trained(
-    fit: Callable[[int], nn.Module], n: int, seed: int, quiz: EvalSet
+def _train_members(
+    fit: Callable[[int], nn.Module], n: int, seed: int, holdout: EvalSet
 ) -> tuple[dict[str, Fitted], list[Finding]]:
     if n < 2:
-        raise InputError(f"Cannot train {n} members.", "Ask for 2 or more.")
+        raise InputError(f"Cannot train {n} members.", "Set n to 2 or more.")
     outcomes: dict[str, Fitted | Failure] = {}
-    for place in range(n):
-        name, own = f"member_{place}", derive_seed(seed, place)
-        with seeded(own), global_seed(own):
+    for index in range(n):
+        name, member_seed = f"member_{index}", derive_seed(seed, index)
+        with seeded(member_seed), global_seed(member_seed):
             try:
-                module = fit(own)
+                module = fit(member_seed)
             except Exception as error:
                 outcomes[name] = failure_of(error)
                 continue
-        if not isinstance(module, nn.Module) or any(
-            module is getattr(o, "model", None) for o in outcomes.values()
-        ):
+        reused = any(module is getattr(outcome, "model", None) for outcome in outcomes.values())
+        if reused or not isinstance(module, nn.Module):
             raise InputError("The function did not return a new module.", "Build one in each call.")
-        said = quiz.answers(module)
-        outcomes[name] = (
-            Fitted(module, str(quiz.kind), None, said) if np.isfinite(said).all() else DIVERGED
-        )
-    return split_failures(outcomes, 0 if quiz.target is None else array_of(quiz.target))
+        predictions = holdout.answers(module)
+        fitted = Fitted(module, str(holdout.kind), None, predictions)
+        outcomes[name] = fitted if np.isfinite(predictions).all() else DIVERGED
+    return split_failures(outcomes, 0 if holdout.target is None else array_of(holdout.target))

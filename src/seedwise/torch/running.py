@@ -3,21 +3,33 @@
 import math
 from collections import deque
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from torch import nn
 
 from seedwise.core.errors import InputError
-from seedwise.torch.averages import Average, checked, finished, labelled
+from seedwise.nets.types import DataSource, OutputKind
+from seedwise.torch.averages import Average, AverageEvaluator
 from seedwise.torch.means import RunningMean
 
-_TOO_FAR = "Start averaging later, or lower the learning rate."
+_ADVICE = "Start averaging later, or lower the learning rate."
 
 
 class SWA:
     """Stochastic weight averaging (Izmailov et al. 2018): the mean over calls of ``update``.
 
     Call ``update`` after each epoch or step of the last part of training.
+
+    Args:
+        module: The module that is being trained. It is read, and never changed.
+
+    Examples:
+        >>> import torch
+        >>> swa = SWA(nn.Linear(4, 2))
+        >>> for epoch in range(3):
+        ...     swa.update()  # After your own training steps.
+        >>> swa.result((torch.eye(4), torch.tensor([0, 1, 0, 1]))).averaged
+        3
     """
 
     def __init__(self, module: nn.Module) -> None:
@@ -25,30 +37,45 @@ class SWA:
         self._mean: RunningMean | None = None
 
     def update(self) -> None:
+        """Add the module's current weights to the average."""
         if self._mean is None:
             self._mean = RunningMean(self.module)
         else:
             self._mean.add(self.module)
 
-    def result(self, data: Any, holdout: Any = None, *, kind: str | None = None) -> Average:
-        """The average, checked against the latest weights on ``holdout``, or else on ``data``.
+    def result(
+        self, data: DataSource, holdout: DataSource | None = None, *, kind: OutputKind | None = None
+    ) -> Average:
+        """Build the averaged module, and compare it with the module's latest weights.
 
-        Its BatchNorm statistics are averaged or recomputed on ``data``, whichever is better there.
+        A warning is given if the average is measurably worse.
+
+        Args:
+            data: Training rows, on which BatchNorm statistics are recomputed. The averaged
+                statistics are kept instead if their hold-out loss is lower.
+            holdout: Labelled rows for the comparison. By default, ``data``.
+            kind: ``"logits"``, ``"multilabel"`` or ``"values"``, if the targets do not show which.
+
+        Returns:
+            The averaged module as ``model``, with its loss and that of the latest weights.
+
+        Raises:
+            InputError: If ``update`` was never called, or the hold-out has no targets.
         """
-        if (mean := self._chosen()) is None:
+        if (mean := self._final_mean()) is None:
             raise InputError("No weights were averaged.", "Call update() while training.")
         data = [*data] if isinstance(data, Iterator) else data  # It may be read several times.
-        quiz = labelled(data if holdout is None else holdout, None, kind)
-        candidate = finished(mean, self.module, data, quiz)
-        latest = {"the latest weights": quiz.answers(self.module)}
-        return checked(candidate, latest, self.module, data, quiz, advice=_TOO_FAR)
+        evaluator = AverageEvaluator(data, holdout, None, kind)
+        average = evaluator.build(mean, self.module)
+        latest = {"the latest weights": evaluator.holdout.answers(self.module)}
+        return evaluator.evaluate(average, latest, self.module, _ADVICE)
 
-    def _chosen(self) -> RunningMean | None:
+    def _final_mean(self) -> RunningMean | None:
         return self._mean
 
 
-class _Stretch(NamedTuple):
-    """The mean weights between two validations, and the loss at its end."""
+class _Period(NamedTuple):
+    """The mean weights between two validations, and the loss at the second."""
 
     mean: RunningMean
     loss: float
@@ -58,9 +85,17 @@ class SWAD(SWA):
     """Dense averaging over the valley of the validation loss (Cha et al. 2021).
 
     Call ``update`` after every step from the start, and ``validated`` with each validation loss.
-    The valley begins at the first loss that none of the next ``patience - 1`` improves on. It ends
-    where ``overfit_patience`` losses in a row are over ``tolerance`` times the mean of those first
-    ones. That many copies of the weights are held at most.
+    At most ``max(patience, overfit_patience)`` copies of the weights are held, besides the average.
+
+    Args:
+        module: The module that is being trained. It is read, and never changed.
+        patience: The valley begins at the first validation loss that none of the next
+            ``patience - 1`` losses improves on.
+        overfit_patience: The valley ends once this many consecutive losses exceed the limit.
+        tolerance: The limit, as a multiple of the mean of the valley's first ``patience`` losses.
+
+    Attributes:
+        finished: Whether the valley has ended, so that training may stop.
     """
 
     def __init__(
@@ -75,41 +110,49 @@ class SWAD(SWA):
         self.finished = False
         self._limit: float | None = None
         self._valley: RunningMean | None = None
-        self._waiting: deque[_Stretch] = deque()
+        self._pending: deque[_Period] = deque()
 
     def update(self) -> None:
+        """Add the module's current weights to the average, unless the valley has ended."""
         if not self.finished:
             super().update()
 
     def validated(self, loss: float) -> bool:
-        """Note the loss of the weights as they are now. True once training may stop."""
+        """Record the validation loss of the module's current weights.
+
+        Args:
+            loss: The validation loss. NaN counts as infinity.
+
+        Returns:
+            Whether the valley has ended, so that training may stop.
+        """
         if self._mean is None:
             return self.finished
-        self._waiting.append(_Stretch(self._mean, math.inf if math.isnan(loss) else float(loss)))
+        self._pending.append(_Period(self._mean, math.inf if math.isnan(loss) else float(loss)))
         self._mean = None
-        if self._limit is None and len(self._waiting) >= self.patience:
-            losses = [stretch.loss for stretch in self._waiting]
+        if self._limit is None and len(self._pending) >= self.patience:
+            losses = [period.loss for period in self._pending]
             if losses[0] > min(losses) or losses[0] == math.inf:
-                self._waiting.popleft()
+                self._pending.popleft()
             else:
                 finite = [loss for loss in losses if loss < math.inf]
-                # The limit lies above the mean also for a loss below zero, such as a log density.
+                # The limit must also lie above a negative mean, such as that of a log density.
                 factor = self.tolerance if sum(finite) >= 0 else 2 - self.tolerance
                 self._limit = factor * sum(finite) / len(finite)
         if self._limit is not None:
-            while any(stretch.loss <= self._limit for stretch in self._waiting):
-                self._valley = _merged(self._valley, self._waiting.popleft().mean)
-            self.finished = len(self._waiting) >= self.overfit_patience
+            while any(period.loss <= self._limit for period in self._pending):
+                self._valley = _merge(self._valley, self._pending.popleft().mean)
+            self.finished = len(self._pending) >= self.overfit_patience
         return self.finished
 
-    def _chosen(self) -> RunningMean | None:
-        """If the loss was still falling, the stretch that ended lowest."""
-        if self._valley is None and self._waiting:
-            return min(self._waiting, key=lambda stretch: stretch.loss).mean
+    def _final_mean(self) -> RunningMean | None:
+        """The valley's mean or, if the loss was still falling, that of the best period."""
+        if self._valley is None and self._pending:
+            return min(self._pending, key=lambda period: period.loss).mean
         return self._mean if self._valley is None else self._valley
 
 
-def _merged(total: RunningMean | None, part: RunningMean) -> RunningMean:
+def _merge(total: RunningMean | None, part: RunningMean) -> RunningMean:
     if total is None:
         return part
     total.merge(part)

@@ -1,7 +1,6 @@
 """Average the weights of finished runs (Wortsman et al. 2022)."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from torch import nn
@@ -9,71 +8,83 @@ from torch import nn
 from seedwise.core.errors import InputError
 from seedwise.measure.scores import Scorer
 from seedwise.nets.modes import seeded, to_device, trainable_copy
-from seedwise.torch.aligning import aligned
-from seedwise.torch.averages import (
-    Average,
-    Candidate,
-    check_alike,
-    checked,
-    finished,
-    labelled,
-    loss_of,
-)
+from seedwise.nets.reading import first_batches
+from seedwise.nets.types import DataSource, Device, ModuleSources, OutputKind
+from seedwise.torch.aligning import align_units
+from seedwise.torch.averages import Average, AveragedModule, AverageEvaluator
 from seedwise.torch.means import RunningMean
-from seedwise.torch.members import known_kind, members_of
-from seedwise.torch.reading import first_batches
+from seedwise.torch.members import check_same_layers, known_kind, resolve_members
 
 _BATCHES_TO_ALIGN = 16
-_APART = "Use greedy=True, or distil them. Members that start from one set of weights average well."
+_ADVICE = "Use greedy=True, or distil them. Members trained from the same weights average well."
 
 
 def soup(
-    members: Any,
-    data: Any,
-    holdout: Any = None,
+    members: ModuleSources,
+    data: DataSource,
+    holdout: DataSource | None = None,
     *,
     greedy: bool = False,
     align: bool = True,
     like: nn.Module | None = None,
-    kind: str | None = None,
-    device: Any = None,
+    kind: OutputKind | None = None,
+    device: Device | None = None,
 ) -> Average:
-    """One module with the mean of the members' weights, checked against them.
+    """Average the members' weights into one module, and compare it with them.
+
+    The members are not changed. A warning is given if the average is measurably worse.
 
     Args:
-        members: A pool, modules or checkpoints. They are opened one at a time.
-        data: Training rows, on which units are paired and BatchNorm is recomputed. The members'
-            averaged statistics are kept instead if their loss on the hold-out is lower.
-        holdout: Labelled rows for the check, and for a greedy soup's choices. By default ``data``.
-        greedy: Start from the member with the least loss, and add each of the others only if the
-            loss does not rise.
-        align: First put the units of plain MLPs and CNNs in the best member's order.
+        members: A pool, modules or checkpoints. Checkpoints are loaded one at a time.
+        data: Training rows, on which units are aligned and BatchNorm statistics are recomputed.
+            The members' averaged statistics are kept instead if their hold-out loss is lower.
+        holdout: Labelled rows for the comparison, and for a greedy soup's choices. By default,
+            ``data``.
+        greedy: Start from the member with the lowest loss, and add each of the others only if the
+            loss does not rise. The reported loss is then optimistic.
+        align: First permute the hidden units of plain MLPs and CNNs to match the best member's.
+        like: A module of the checkpoints' architecture.
+        kind: ``"logits"``, ``"multilabel"`` or ``"values"``, if the targets do not show which.
+        device: Where to run. By default, where each module is.
+
+    Returns:
+        The averaged module as ``model``, with its loss and that of its members.
+
+    Raises:
+        InputError: If there are fewer than two members, their layers differ, the hold-out has no
+            targets, or ``data`` is an iterator that can be read only once.
+
+    Examples:
+        >>> import torch
+        >>> X, y = torch.eye(4), torch.tensor([0, 1, 0, 1])
+        >>> soup([nn.Linear(4, 2), nn.Linear(4, 2)], (X, y), greedy=True).rows
+        4
     """
     if isinstance(data, Iterator):
         raise InputError("The training rows are read several times.", "Give a loader or a list.")
-    names, modules = members_of(members, like)
-    quiz = labelled(data if holdout is None else holdout, device, known_kind(members) or kind)
-    answers = [quiz.answers(modules[i]) for i in range(len(names))]
-    losses = Scorer(quiz.pool(answers, names)).overall.values
+    names, modules = resolve_members(members, like)
+    evaluator = AverageEvaluator(data, holdout, device, known_kind(members) or kind)
+    predictions = [evaluator.holdout.answers(modules[i]) for i in range(len(names))]
+    losses = Scorer(evaluator.holdout.pool(predictions, names)).overall.values
     best, *others = np.argsort(losses, kind="stable").tolist()
     with seeded(0):
-        sample = first_batches(data, _BATCHES_TO_ALIGN, shuffled=True)
+        sample = first_batches(data, _BATCHES_TO_ALIGN, shuffle=True)
         reference = to_device(modules[best], device)
-        mean, used, least, moved = RunningMean(reference), [best], losses[best], False
-        for place in others:
-            member = to_device(modules[place], device)
-            check_alike(member, reference, names[place], names[best])
-            twin = aligned(member, reference, sample) if align else None
-            trial = mean.including(member if twin is None else twin)
+        mean, used, best_loss, aligned = RunningMean(reference), [best], losses[best], False
+        for index in others:
+            member = to_device(modules[index], device)
+            check_same_layers(member, reference, names[index], names[best])
+            permuted = align_units(member, reference, sample) if align else None
+            trial = mean.with_module(member if permuted is None else permuted)
             if greedy:
-                if (loss := loss_of(quiz, finished(trial, reference, data, quiz).model)) > least:
+                if (loss := evaluator.loss(evaluator.build(trial, reference).model)) > best_loss:
                     continue
-                least = loss
-            mean, used, moved = trial, [*used, place], moved or twin is not None
+                best_loss = loss
+            mean, used, aligned = trial, [*used, index], aligned or permuted is not None
     if len(used) > 1:
-        candidate = finished(mean, reference, data, quiz)
+        average = evaluator.build(mean, reference)
     else:
-        candidate = Candidate(trainable_copy(reference).eval(), 1, None)
-    advice = _APART if moved or not align else f"Only plain MLPs and CNNs can be aligned. {_APART}"
-    ingredients = {names[m]: answers[m] for m in used}
-    return checked(candidate, ingredients, reference, data, quiz, aligned=moved, advice=advice)
+        average = AveragedModule(trainable_copy(reference).eval(), 1, None)
+    note = "Only plain MLPs and CNNs can be aligned. " if align and not aligned else ""
+    ingredients = {names[index]: predictions[index] for index in used}
+    return evaluator.evaluate(average, ingredients, reference, note + _ADVICE, aligned)

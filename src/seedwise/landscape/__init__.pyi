@@ -1,0 +1,9 @@
+from .cka import similarity as similarity
+from .curvature import sharpness as sharpness
+from .curves import connectivity as connectivity
+from .diagram import phase_diagram as phase_diagram
+from .paths import path_measures as path_measures
+from .phases import Thresholds as Thresholds
+from .phases import classify as classify
+from .recorder import Recorder as Recorder
+from .regime import phase as phase

@@ -1,0 +1,44 @@
+"""The copies of modules on which a landscape is measured, so that the originals never change."""
+
+from torch import nn
+
+from seedwise.core.errors import InputError
+from seedwise.nets.modes import trainable_copy
+from seedwise.nets.types import Device, ModuleSources
+from seedwise.torch.members import known_kind, resolve_members
+
+
+def working_copy(module: nn.Module, device: Device | None) -> nn.Module:
+    """Make a copy in evaluation mode, in at least single precision, and with dense gradients."""
+    if not isinstance(module, nn.Module) or next(module.parameters(), None) is None:
+        raise InputError(f"This {type(module).__name__} has no weights.", "Give a PyTorch module.")
+    copy = trainable_copy(module, device).eval()
+    if not all(weight.isfinite().all() for weight in copy.parameters()):
+        raise InputError("A module's weights hold NaN or infinity.", "Its training diverged.")
+    for part in copy.modules():
+        if isinstance(part, nn.Embedding | nn.EmbeddingBag):
+            part.sparse = False
+    return copy.float() if any(weight.itemsize < 4 for weight in copy.parameters()) else copy
+
+
+class WorkingCopies:
+    """The members to measure. Indexing loads one, and returns a new working copy of it."""
+
+    def __init__(
+        self,
+        members: ModuleSources,
+        like: nn.Module | None,
+        device: Device | None,
+        kind: str | None,
+    ) -> None:
+        self.names, self._modules = resolve_members(members, like)
+        self._device, self.kind = device, kind or known_kind(members)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, index: int) -> nn.Module:
+        return working_copy(self._modules[index], self._device)
+
+    def pair_names(self, pairs: list[tuple[int, int]]) -> list[str]:
+        return [f"{self.names[a]} and {self.names[b]}" for a, b in pairs]

@@ -4,7 +4,6 @@ The curve is (1 - t)^2 a + 2 t (1 - t) c + t^2 b, with its middle point c traine
 random t for each batch (Garipov et al. 2018). With c half way between a and b, it is the line.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -205,7 +204,7 @@ class _BezierCurve:
     """A curve along which the weights of ``module`` are moved, in place, towards ``other``.
 
     Tensors that are equal at both ends, such as frozen weights or frozen BatchNorm statistics,
-    stay fixed. Only trainable weights bend the curve, or all weights if every one is frozen.
+    stay fixed. Only trainable weights bend the curve.
     """
 
     def __init__(self, module: nn.Module, other: nn.Module) -> None:
@@ -213,7 +212,6 @@ class _BezierCurve:
         matched = zip(_float_tensors(module), _float_tensors(other), strict=True)
         moving = [(own, far.to(own)) for own, far in matched if not torch.equal(own, far.to(own))]
         trained = {id(w) for w in module.parameters() if w.requires_grad}
-        trained = trained or {*map(id, module.parameters())}
         module.requires_grad_(False)
         moved = {id(own) for own, _ in moving}
         self.norms = [n for n in batch_norms(module) if not moved.isdisjoint(map(id, n.buffers()))]
@@ -251,5 +249,5 @@ class _BezierCurve:
         self.module.eval()
 
 
-def _float_tensors(module: nn.Module) -> Iterator[Tensor]:
-    return (t for t in (*module.parameters(), *module.buffers()) if t.is_floating_point())
+def _float_tensors(module: nn.Module) -> list[Tensor]:
+    return [t for t in (*module.parameters(), *module.buffers()) if t.is_floating_point()]

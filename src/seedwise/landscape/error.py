@@ -34,8 +34,7 @@ def chance_error(surface: Surface) -> float:
         return 100
     if kind == "multilabel":
         return 100 * float((0.5 - (targets.float().mean(dim=0) - 0.5).abs()).mean())
-    classes = _class_numbers(targets)
-    counts = classes[classes.long() != surface.ignored].unique(return_counts=True)[1]
+    counts = surface.drop_padding(_class_numbers(targets)).unique(return_counts=True)[1]
     return 100 * float(1 - counts.max() / counts.sum())
 
 

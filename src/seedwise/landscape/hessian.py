@@ -12,15 +12,12 @@ _REMEDY = "Every layer needs a second derivative. If memory ran out, give smalle
 
 
 class Hessian:
-    """The Hessian with respect to the trainable weights, or to all if every weight is frozen.
+    """The Hessian with respect to the trainable weights.
 
     Gradient hooks are removed, since they would change the derivatives but not the loss.
     """
 
     def __init__(self, module: nn.Module, surface: Surface) -> None:
-        if not any(weight.requires_grad for weight in module.parameters()):
-            for weight in module.parameters():
-                weight.requires_grad_(weight.is_floating_point())
         remove_gradient_hooks(module)
         self.module, self.surface = module, surface
         self.weights = [weight for weight in module.parameters() if weight.requires_grad]

@@ -90,6 +90,7 @@ class Surface(FixedBatches):
             self._head_error = error
         self.ambiguous = isinstance(self._head_error, AmbiguousOutputError)
 
+    @torch.no_grad()
     def check_loss(self, module: nn.Module) -> None:
         """Check that the loss can be computed, and detect whether it sums over rows."""
         if self._loss is None:
@@ -97,14 +98,13 @@ class Surface(FixedBatches):
         if self._loss is None and self._head_error and not _has_own_loss(module, self.batches[0]):
             raise InputError(self._head_error.cause, "Pass its training loss as loss=.")
         self._check_targets()
-        with torch.no_grad():
-            for batch in filter(self.batch_weight, self.batches):
-                if not (single := self._raw_loss(module, batch)).isfinite():
-                    raise InputError("The loss is not finite.", "Check the rows for NaN.")
-                if single:  # A sum doubles when every row is repeated, and a mean does not.
-                    double = self._raw_loss(module, batch.rows(torch.arange(batch.size).repeat(2)))
-                    self._is_summed = bool(torch.isclose(double, 2 * single, 1e-2, 0))
-                    return
+        for batch in filter(self.batch_weight, self.batches):
+            if not (single := self._raw_loss(module, batch)).isfinite():
+                raise InputError("The loss is not finite.", "Check the rows for NaN.")
+            if single:  # A sum doubles when every row is repeated, and a mean does not.
+                double = self._raw_loss(module, batch.rows(torch.arange(batch.size).repeat(2)))
+                self._is_summed = bool(torch.isclose(double, 2 * single, 1e-2, 0))
+                return
 
     def _check_targets(self) -> None:
         """Refuse targets that the default loss, or a loss's class weights, cannot take."""
@@ -112,9 +112,9 @@ class Surface(FixedBatches):
         weights = self._class_weights()
         for target in (batch.target for batch in self.batches if batch.target is not None):
             if weights is not None and not target.is_floating_point():
-                self._check_classes(target, len(weights))
+                check_class_numbers(array_of(self.drop_padding(target)), len(weights))
             elif head and head.kind == "probabilities" and target[0].numel() == 1:
-                self._check_classes(target, head.classes)
+                check_class_numbers(array_of(self.drop_padding(target)), head.classes)
             elif head and target[0].numel() != head.classes:
                 cause = f"A row has {target[0].numel()} targets for {head.classes} outputs."
                 raise InputError(cause, _LOSS_REMEDY)
@@ -123,8 +123,8 @@ class Surface(FixedBatches):
         if not any(map(self.batch_weight, self.batches)):
             raise InputError("Every target is padding.", "Give rows that have targets.")
 
-    def _check_classes(self, target: Tensor, classes: int) -> None:
-        check_class_numbers(array_of(target[target.long() != self.ignored]), classes)
+    def drop_padding(self, classes: Tensor) -> Tensor:
+        return classes[classes.long() != self.ignored]
 
     def output(self, module: nn.Module, batch: Batch) -> Any:
         """The raw output, or its ``logits``. The module gets a copy that it may overwrite."""
@@ -139,18 +139,16 @@ class Surface(FixedBatches):
         weights = [*map(self.batch_weight, self.batches)]
         return [(b, w / sum(weights)) for b, w in zip(self.batches, weights, strict=True) if w]
 
+    @torch.no_grad()
     def mean_loss(self, module: nn.Module) -> float:
-        with torch.no_grad():
-            return sum(
-                float(self.loss(module, batch)) * share for batch, share in self.weighted_batches()
-            )
+        return sum(float(self.loss(module, b)) * weight for b, weight in self.weighted_batches())
 
     def batch_weight(self, batch: Batch) -> float:
         """The denominator of a batch's mean loss: its rows, or its targets' class weights."""
         target = batch.target
         if self._is_summed or target is None or not self._holds_classes(target):
             return batch.size
-        counted, by_class = target[target.long() != self.ignored], self._class_weights()
+        counted, by_class = self.drop_padding(target), self._class_weights()
         return len(counted) if by_class is None else float(by_class.cpu()[counted.long()].sum())
 
     def _holds_classes(self, target: Tensor) -> bool:

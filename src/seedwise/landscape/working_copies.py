@@ -9,12 +9,18 @@ from seedwise.torch.members import known_kind, resolve_members
 
 
 def working_copy(module: nn.Module, device: Device | None) -> nn.Module:
-    """Make a copy in evaluation mode, in at least single precision, and with dense gradients."""
+    """Make a copy in evaluation mode, in at least single precision, and with dense gradients.
+
+    The landscape is that of the trainable weights, so a wholly frozen module is unfrozen.
+    """
     if not isinstance(module, nn.Module) or next(module.parameters(), None) is None:
         raise InputError(f"This {type(module).__name__} has no weights.", "Give a PyTorch module.")
     copy = trainable_copy(module, device).eval()
     if not all(weight.isfinite().all() for weight in copy.parameters()):
         raise InputError("A module's weights hold NaN or infinity.", "Its training diverged.")
+    if not any(weight.requires_grad for weight in copy.parameters()):
+        for weight in copy.parameters():
+            weight.requires_grad_(weight.is_floating_point())
     for part in copy.modules():
         if isinstance(part, nn.Embedding | nn.EmbeddingBag):
             part.sparse = False

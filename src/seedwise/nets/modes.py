@@ -1,10 +1,11 @@
 """Copy modules to a device, and change modes, seeds and backend flags temporarily."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 import torch
 from torch import nn
+from torch.backends import cudnn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from seedwise.core.errors import InputError, ModelError, first_line
@@ -96,14 +97,11 @@ def differentiable(module: nn.Module) -> Iterator[None]:
 @contextmanager
 def _cudnn(**flags: bool) -> Iterator[None]:
     """Set only these flags. PyTorch's ``cudnn.flags`` would also reset all the others."""
-    before = {name: getattr(torch.backends.cudnn, name) for name in flags}
-    try:
+    with ExitStack() as restore:
         for name, value in flags.items():
-            setattr(torch.backends.cudnn, name, value)
+            restore.callback(setattr, cudnn, name, getattr(cudnn, name))
+            setattr(cudnn, name, value)
         yield
-    finally:
-        for name, value in before.items():
-            setattr(torch.backends.cudnn, name, value)
 
 
 @contextmanager

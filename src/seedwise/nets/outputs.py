@@ -121,9 +121,8 @@ class Head:
     def answers(self, module: nn.Module, batches: Iterable[Batch]) -> Array:
         """Predict probabilities or values for all the batches, in evaluation mode."""
         with evaluating(module), torch.no_grad():
-            return np.concatenate(
-                [array_of(self.outputs(module_scores(module, b))) for b in batches]
-            )
+            outputs = [array_of(self.outputs(module_scores(module, batch))) for batch in batches]
+        return np.concatenate(outputs)
 
 
 def check_class_numbers(y: Array, classes: int) -> None:

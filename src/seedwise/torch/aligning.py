@@ -68,9 +68,8 @@ def _call_order(module: nn.Module, batch: Batch) -> list[str]:
     with ExitStack() as hooks:
         for name, part in module.named_modules():
             if [*part.parameters(False), *part.buffers(False)] and not [*part.children()]:
-                hooks.enter_context(
-                    part.register_forward_hook(lambda *_, name=name: used.append(name))
-                )
+                hook = part.register_forward_hook(lambda *_, name=name: used.append(name))
+                hooks.enter_context(hook)
         module_scores(module, batch)
     return used
 
@@ -81,10 +80,8 @@ def _permutations(
     """For each link, the order of the units that correlates best with the reference's."""
     moments: list[Any] = [0] * len(links)
     for batch in batches:
-        both = zip(
-            _activations(reference, links, batch), _activations(module, links, batch), strict=True
-        )
-        for i, (theirs, own) in enumerate(both):
+        activations = (_activations(network, links, batch) for network in (reference, module))
+        for i, (theirs, own) in enumerate(zip(*activations, strict=True)):
             if theirs.shape != own.shape:
                 raise _NotAChainError
             units = torch.cat([theirs, own, torch.ones_like(own[:1])]).float()

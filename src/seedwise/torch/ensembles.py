@@ -67,12 +67,12 @@ def ensemble(
         members, weights = pool_and_weights(members)
     _, modules = resolve_members(members)
     uniform = [1 / len(modules)] * len(modules)
-    shares = torch.tensor(uniform if weights is None else weights)
-    used = [trainable_copy(modules[m]) for m in shares.nonzero().ravel().tolist()]
+    fractions = torch.tensor(uniform if weights is None else weights)
+    used = [trainable_copy(modules[m]) for m in fractions.nonzero().ravel().tolist()]
     with seeded(0):
         (trial,) = first_batches(example, 1)
     if len(widths := {Head.of(module, trial, "logits").classes for module in used}) > 1:
         cause = f"The members score {format_list(sorted(widths))} classes."
         raise InputError(cause, "Give modules with the same classes.")
     heads = [Head.of(module, trial, known_kind(members) or kind) for module in used]
-    return Ensemble(used, heads, shares[shares > 0]).eval()
+    return Ensemble(used, heads, fractions[fractions > 0]).eval()

@@ -31,9 +31,10 @@ class RunningMean:
         self._include(_averaged_tensors(module), 1)
         self.buffers = _other_buffers(module)
 
-    def merge(self, other: Self) -> None:
+    def merge(self, other: Self) -> Self:
         self._include(other.tensors, other.n_averaged)
         self.buffers = other.buffers
+        return self
 
     def with_module(self, module: nn.Module) -> Self:
         """Return a new mean that also includes this module."""

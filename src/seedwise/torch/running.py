@@ -141,7 +141,8 @@ class SWAD(SWA):
                 self._limit = factor * sum(finite) / len(finite)
         if self._limit is not None:
             while any(period.loss <= self._limit for period in self._pending):
-                self._valley = _merge(self._valley, self._pending.popleft().mean)
+                mean = self._pending.popleft().mean
+                self._valley = mean if self._valley is None else self._valley.merge(mean)
             self.finished = len(self._pending) >= self.overfit_patience
         return self.finished
 
@@ -150,10 +151,3 @@ class SWAD(SWA):
         if self._valley is None and self._pending:
             return min(self._pending, key=lambda period: period.loss).mean
         return self._mean if self._valley is None else self._valley
-
-
-def _merge(total: RunningMean | None, part: RunningMean) -> RunningMean:
-    if total is None:
-        return part
-    total.merge(part)
-    return total

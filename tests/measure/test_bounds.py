@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from scipy.stats import entropy
 
 import seedwise as sw
+from seedwise.measure.ensembles.bounds import kl_inverse
 
 from tests.oracles import ensembles as oracle
 
 
 def gain_of(rows, weights=None, y=None):
-    """Each row twice, which changes no figure, since a pool needs two."""
+    """Each row twice, which changes no statistic, since a pool needs two."""
     y = [0] * len(rows) if y is None else y
     return sw.ensemble_gain(sw.Pool(np.transpose(rows * 2), y * 2, "labels", range(7)), weights)
 
@@ -38,19 +39,21 @@ def votes(draw):
 
 @settings(max_examples=250)
 @given(votes())
-def test_no_bound_is_violated_where_it_is_said_to_apply(case):
+def test_no_bound_is_violated_where_it_applies(case):
     rows, y, weights = case
-    exact, bounds = oracle.figures(*case), oracle.bounds(*case)
+    exact, bounds = oracle.vote_statistics(*case), oracle.bounds(*case)
     gain = gain_of(rows, np.divide(weights, 7), y)
     for name in ("error", "vote_error", "disagreement", "slack"):
         assert getattr(gain, name) == pytest.approx(float(exact[name]), abs=1e-12)
-    said = applying(gain)
-    assert said.pop("pac_bayes") >= said["tandem"]
-    assert said == pytest.approx({name: float(value) for name, value in bounds.items()}, abs=1e-9)
+    reported = applying(gain)
+    assert reported.pop("pac_bayes") >= reported["tandem"]
+    assert reported == pytest.approx(
+        {name: float(value) for name, value in bounds.items()}, abs=1e-9
+    )
     for row in (row for row in gain.bounds if row["name"] in bounds):
-        figure = exact["vote_error"]
-        figure = 1 - figure / exact["error"] if row["of"] == "eir" else figure
-        assert (figure - bounds[row["name"]]) * (1 if row["side"] == "lower" else -1) >= 0, row
+        statistic = exact["vote_error"]
+        statistic = 1 - statistic / exact["error"] if row["of"] == "eir" else statistic
+        assert (statistic - bounds[row["name"]]) * (1 if row["side"] == "lower" else -1) >= 0, row
 
 
 def test_theorem_3_needs_competence():
@@ -113,3 +116,16 @@ def test_the_pac_bayes_bound_solves_its_equation_and_counts_groups_once():
     budget = (2 * entropy(weights, [1 / 3] * 3) + math.log(2 * math.sqrt(300) / 0.05)) / 300
     assert q > T
     assert entropy([T, 1 - T], [q, 1 - q]) == pytest.approx(budget)
+
+
+@pytest.mark.parametrize("observed", [0, 1e-15, 0.3, 0.99])
+@pytest.mark.parametrize("budget", [1e-8, 0.01, 0.1])
+def test_the_inverse_divergence_solves_its_equation(observed, budget):
+    q = kl_inverse(observed, budget)
+    assert observed < q < 1
+    assert entropy([observed, 1 - observed], [q, 1 - q]) == pytest.approx(budget, rel=1e-6)
+
+
+@pytest.mark.parametrize(("observed", "budget"), [(1, 0.01), (0.999, 5), (0, 50)])
+def test_a_budget_that_no_rate_uses_up_gives_a_bound_of_one(observed, budget):
+    assert kl_inverse(observed, budget) == 1

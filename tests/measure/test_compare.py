@@ -6,6 +6,7 @@ from scipy import stats
 from sklearn import metrics
 
 import seedwise as sw
+from seedwise.measure.scorers import scorer_name
 
 from tests.samples import members
 
@@ -90,7 +91,7 @@ def test_repeating_rows_in_groups_adds_no_evidence():
 @pytest.mark.parametrize(
     ("pool", "metric", "message"),
     [
-        (sw.Pool(P), None, "need the true answers"),
+        (sw.Pool(P), None, "need the true labels"),
         (sw.Pool(P, Y), "auc", "no metric 'auc'"),
         (sw.Pool(P.argmax(2), Y), "log_loss", "needs probabilities"),
         (sw.Pool(P.argmax(2), Y), "roc_auc", "does not apply"),
@@ -101,3 +102,26 @@ def test_repeating_rows_in_groups_adds_no_evidence():
 def test_a_metric_that_cannot_be_computed_says_why(pool, metric, message):
     with pytest.raises(sw.InputError, match=message):
         sw.compare(pool, metric=metric)
+
+
+def test_every_metric_function_is_matched_with_the_scorer_that_wraps_it():
+    shortest = {}
+    for name in sorted(metrics.get_scorer_names(), key=len):
+        shortest.setdefault(metrics.get_scorer(name)._score_func, name)
+    for function in (getattr(metrics, name) for name in metrics.__all__):
+        assert scorer_name(function) == shortest.get(function)
+
+
+def test_a_scorer_that_cannot_be_inspected_still_ranks_the_members(monkeypatch):
+    """As if scikit-learn had renamed the private attributes of its scorers."""
+
+    class Opaque:
+        def __call__(self, model, X, y):
+            return -metrics.log_loss(y, model.predict_proba(X))
+
+    pool = sw.Pool(P, Y)
+    monkeypatch.setattr(metrics, "get_scorer", lambda name: Opaque())
+    result, expected = sw.compare(pool, metric=Opaque()), sw.compare(pool)
+    assert (result.best, result.score) == (expected.best, pytest.approx(-expected.score))
+    with pytest.raises(sw.InputError, match="make_scorer"):
+        sw.compare(pool, metric=partial(metrics.roc_auc_score, max_fpr=0.5))

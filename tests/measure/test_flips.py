@@ -20,7 +20,7 @@ REGION = np.resize(["north", "south", None], 200)
 
 
 @pytest.mark.parametrize("pair", [P, (OLD, NEW), np.log(P)])
-def test_every_figure_against_a_data_frame(pair):
+def test_every_statistic_against_a_data_frame(pair):
     result = sw.flips(*pair, Y, by=REGION)
     frame = pd.DataFrame({"y": Y, "region": pd.Series(REGION).fillna(""), "rate": OLD != NEW})
     frame["negative_rate"], frame["positive_rate"] = (

@@ -38,7 +38,7 @@ def test_the_curve_is_the_mean_over_subsets():
     assert (curve["flips_estimated"] == (curve["size"] > 3)).all()
 
 
-def test_estimates_past_the_pool_come_near_the_known_answer():
+def test_estimates_past_the_pool_come_near_the_known_value():
     pool, rates = independent(11)
     at = next(row for row in sw.ensemble_gain(pool).curve if row["size"] == 15)
     lost = binom.sf(7, 15, rates)
@@ -67,7 +67,7 @@ def test_the_answer_promises_no_more_than_the_curve_shows(rng):
         return sw.Pool(y ^ (rng.random((count, 2000)) < rate), y)
 
     assert sw.ensemble_gain(noisy(10, 0.4)).answer.endswith("more may cut it further.")
-    assert sw.ensemble_gain(independent(41)[0]).answer.endswith("more adds little.")
+    assert sw.ensemble_gain(independent(41)[0]).answer.endswith("more would add little.")
     harmful = sw.ensemble_gain(noisy(9, 0.65))
     assert harmful.answer.startswith("A vote would raise the error from 65%")
     assert np.isnan(harmful.curve["error"][9:]).all()
@@ -91,7 +91,7 @@ def test_the_recommended_size_has_most_of_the_gain():
     )
 
 
-def test_intervals_cover_the_figures_of_all_rows():
+def test_intervals_cover_the_statistics_of_all_rows():
     whole, _ = independent(7, 60_000)
     true, hits = sw.ensemble_gain(whole), []
     for rows in np.split(whole.predictions, 60, axis=1):
@@ -143,7 +143,7 @@ def test_without_labels_it_claims_no_error(predictions):
     assert (gain.error, gain.eir, gain.bounds, gain.recommended) == (None,) * 4
     assert np.isnan(gain.curve["error"]).all()
     assert "needs the truth" in gain.answer
-    assert "Mistakes that they share do not show" in gain.verdict[1]
+    assert "Shared mistakes cannot be seen" in gain.verdict[1]
     assert json.loads(gain.to_json())["curve"][0]["error"] is None
     assert len(gain.plot().lines) == 3
 
@@ -164,7 +164,7 @@ def test_bad_weights_are_refused(weights):
         sw.ensemble_gain(sw.Pool(P, Y), weights)
 
 
-def test_the_report_answers_in_a_section_of_its_own():
+def test_the_report_has_the_gain_in_a_section_of_its_own():
     report = sw.report(independent(9)[0])
     page = report.to_html()
     assert page.index("ensemble pay?") < page.index(report.gain.answer) < page.index("competent?")

@@ -28,11 +28,11 @@ def test_many_labels_are_never_made_one_hot_row_by_row():
     assert sw.flips(labels[0], labels[1], kind="labels").rate == pytest.approx(flips[1])
 
 
-def test_many_labels_give_the_figures_of_their_one_hot_form(monkeypatch):
+def test_many_labels_give_the_statistics_of_their_one_hot_form(monkeypatch):
     plain = labelled(6, 200, 30)
     pool = sw.Pool([*plain.predictions, np.zeros(200, int)], plain.y, "labels", positive=3)
 
-    def figures():
+    def statistics():
         stability, chosen = sw.stability(pool), sw.select(pool, divergence="js")
         assert chosen.collapsed == ("member_6",)
         return [
@@ -43,9 +43,9 @@ def test_many_labels_give_the_figures_of_their_one_hot_form(monkeypatch):
             sw.flips(*pool.predictions[:2], kind="labels").rmse,
         ]
 
-    wide = figures()
-    monkeypatch.setattr("seedwise.measure.labels._MANY", 0)
-    assert figures() == pytest.approx(wide)
+    wide = statistics()
+    monkeypatch.setattr("seedwise.measure.labels._MAX_ONE_HOT", 0)
+    assert statistics() == pytest.approx(wide)
 
 
 def test_a_confusion_matrix_that_cannot_fit_is_refused(monkeypatch):

@@ -1,4 +1,4 @@
-"""Copies and collapsed runs change no figure, and every analysis names them."""
+"""Copies and collapsed runs change no statistic, and every analysis names them."""
 
 import tracemalloc
 
@@ -23,7 +23,7 @@ def messages(result):
     return {finding.code: finding.message for finding in result.findings}
 
 
-def figures(pool):
+def statistics(pool):
     stability, comparison, gain = sw.stability(pool), sw.compare(pool), sw.ensemble_gain(pool)
     mean, stacked = sw.combine(pool), sw.combine(pool, "stacking")
     return [
@@ -36,9 +36,9 @@ def figures(pool):
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
-def test_every_analysis_gives_the_figures_of_the_healthy_members(form):
+def test_every_analysis_gives_the_statistics_of_the_healthy_members(form):
     pool = form(np.array([*P, P[1], P[1], CONSTANT]))
-    assert figures(pool) == pytest.approx(figures(form(P)))
+    assert statistics(pool) == pytest.approx(statistics(form(P)))
     report = sw.report(pool)
     results = [report, sw.combine(pool), sw.flips(*pool.predictions[:2], noise=pool)]
     for result in (*results, report.stability, report.comparison, report.selection, report.gain):

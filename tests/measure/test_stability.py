@@ -97,3 +97,10 @@ def test_identical_members_are_not_called_stable():
 def test_counts_of_rows_are_whole(option, rng):
     with pytest.raises(sw.InputError, match="whole number"):
         sw.stability(sw.Pool(rng.random((3, 20)), kind="values"), **option)
+
+
+def test_flips_of_a_rare_class_are_given_per_decision_for_it():
+    labels = np.full((2, 100), "no", object)
+    labels[0, :10] = labels[1, 1:11] = "yes"
+    verdict = sw.stability(sw.Pool(labels.astype(str))).verdict
+    assert verdict[1] == "There are 20 flips per 100 decisions for class 'yes'."

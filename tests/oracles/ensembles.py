@@ -25,7 +25,7 @@ def lost(votes, truth, weights=None):
     return 1 - Fraction(truth in top, len(top))
 
 
-def figures(rows, y, weights):
+def vote_statistics(rows, y, weights):
     p = [shares(votes, weights) for votes in rows]
     wrong = [1 - Fraction(row[truth]) for row, truth in zip(p, y, strict=True)]
     margins = [
@@ -50,8 +50,8 @@ def figures(rows, y, weights):
 
 
 def bounds(rows, y, weights):
-    """Those that apply, by name."""
-    L, _, D, s, T, margin, squared = figures(rows, y, weights).values()
+    """The bounds that apply, by name."""
+    L, _, D, s, T, margin, squared = vote_statistics(rows, y, weights).values()
     K, N = max(2, len({*y, *(v for votes in rows for v in votes)})), sum(map(bool, weights))
     G, M = L - D / 2, min(K, N)
     found = {"first_order": 2 * L, "tandem": 4 * T, "brier": 4 * G}

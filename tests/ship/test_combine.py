@@ -6,7 +6,7 @@ import pytest
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Perceptron
 from sklearn.metrics import get_scorer, log_loss
@@ -108,9 +108,9 @@ def test_the_mean_and_the_vote():
 @pytest.mark.parametrize("threshold", [None, 0.2])
 def test_it_predicts_what_it_was_scored_on(trained, method, threshold):
     combined = sw.combine(trained, method, threshold=threshold, positive="no")
-    said, cut = trained.predictions[..., 0], threshold or 0.5
-    share = combined.weights @ (said >= cut)
-    expected = share >= 0.5 if method in ("vote", "tandem") else combined.weights @ said >= cut
+    proba, cut = trained.predictions[..., 0], threshold or 0.5
+    share = combined.weights @ (proba >= cut)
+    expected = share >= 0.5 if method in ("vote", "tandem") else combined.weights @ proba >= cut
     assert ((combined.predict(X[150:]) == "no") == expected).all()
     np.testing.assert_allclose(combined.predict_proba(X[150:]), combined.predictions)
     np.testing.assert_allclose(combined.predictions.sum(axis=1), 1)
@@ -129,8 +129,8 @@ def test_scikit_learn_takes_it_for_a_fitted_model(trained):
     backwards = sw.Pool(
         trained.predictions[..., ::-1], trained.y, classes=["yes", "no"], models=trained.models
     )
-    said = sw.combine(backwards, combined.weights).predict_proba(X)
-    np.testing.assert_allclose(said, combined.predict_proba(X))
+    proba = sw.combine(backwards, combined.weights).predict_proba(X)
+    np.testing.assert_allclose(proba, combined.predict_proba(X))
     calibrated = CalibratedClassifierCV(FrozenEstimator(combined)).fit(X, NAMES)
     assert calibrated.score(X, NAMES) == pytest.approx(combined.score(X, NAMES), abs=0.05)
     assert (pickle.loads(pickle.dumps(combined)).predict(X) == combined.predict(X)).all()
@@ -149,8 +149,8 @@ def test_every_kind_of_model(model, y):
     pool = sw.train(model, X[:150], y[:150], (X[150:], y[150:]), n=3)
     for method in ("greedy", "stacking", "bma"):
         combined = sw.combine(pool, method)
-        ask = combined.predict if is_regressor(combined) else combined.predict_proba
-        np.testing.assert_allclose(ask(X[150:]), combined.predictions)
+        predict = combined.predict if is_regressor(combined) else combined.predict_proba
+        np.testing.assert_allclose(predict(X[150:]), combined.predictions)
         assert combined.score(X, y) > 0.6
     assert hasattr(combined, "predict_proba") != (pool.kind == "values")
 
@@ -182,3 +182,12 @@ def test_refusals(call, message):
 def test_one_class_cannot_be_scored():
     with pytest.raises(sw.InputError, match="Every label is 'a'"):
         sw.combine(sw.Pool([["a"] * 5] * 3, ["a"] * 5))
+
+
+def test_the_plain_model_equals_a_vote_that_scikit_learn_fitted_and_can_be_retrained(trained):
+    model = sw.combine(trained).model
+    frozen = [(n, FrozenEstimator(m)) for n, m in zip(trained.members, trained.models, strict=True)]
+    public = VotingClassifier(frozen, voting="soft").fit(X, NAMES)
+    np.testing.assert_allclose(model.predict_proba(X), public.predict_proba(X))
+    assert (model.predict(X) == public.predict(X)).all()
+    assert clone(model).fit(X[:, :2], NAMES).predict(X[:, :2]).shape == NAMES.shape

@@ -1,5 +1,8 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy.stats import entropy
 from sklearn.metrics import log_loss
 
@@ -97,7 +100,7 @@ def test_a_diverged_regression_run_stays_out_of_the_mean():
     assert result.index == np.argmin(oracle.distances(values[..., None]))
 
 
-def test_ties_and_a_missing_benefit_are_said():
+def test_ties_and_a_missing_benefit_are_reported():
     assert {"tie", "no_benefit"} <= {*codes(sw.select(sw.Pool(P[:2])))}
     real = sw.select(sw.Pool(members(6, 1000, noise=[1, 1, 0.2, 1, 1, 1])[0]))
     assert (real.index, codes(real)) == (2, [])
@@ -110,7 +113,8 @@ def test_ties_and_a_missing_benefit_are_said():
         (sw.Pool(P), {"rule": "best"}, "needs the truth"),
         (sw.Pool(P.argmax(2)), {"rule": "entropy"}, "needs probabilities"),
         (sw.Pool(P), {"rule": "centre"}, "Did you mean 'central'"),
-        (sw.Pool(P), {"tolerance": 0.1}, "and the truth"),
+        (sw.Pool(P), {"tolerance": 0.1}, "Supply the truth"),
+        (sw.Pool(P, Y), {"tolerance": -1}, "0 or more"),
         (sw.Pool(np.log(P[..., 0])), {"divergence": "kl"}, "needs probabilities"),
     ],
 )
@@ -131,3 +135,13 @@ def test_one_lively_run_does_not_make_rare_event_models_look_collapsed(odd):
 
 def test_a_shortlist_of_one_name():
     assert sw.select(sw.Pool(P, Y), among="member_3").name == "member_3"
+
+
+def test_the_tick_labels_of_a_log_axis_do_not_overlap():
+    p, y = members(6, 300, noise=0.4)
+    p[5] = [0.8, 0.1, 0.1]
+    ax = sw.select(sw.Pool(p, y)).plot(Figure().add_subplot())
+    ax.figure.draw_without_rendering()
+    boxes = [t.get_window_extent() for t in ax.get_xticklabels(which="both") if t.get_text()]
+    assert ax.get_xscale() == "log"
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))

@@ -1,12 +1,18 @@
 import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from playwright.sync_api import sync_playwright
 
 import seedwise as sw
+from seedwise.core.decisions import Scoring
+from seedwise.display.options import command_line
 from seedwise.display.text import percent
+from seedwise.measure.plots import plot_unstable_rows
 
 from tests.samples import members
 
@@ -61,7 +67,7 @@ def test_the_page_in_a_real_browser(tmp_path):
         browser.close()
 
 
-def test_a_multilabel_report_says_which_figures_are_per_label(rng):
+def test_a_multilabel_report_says_which_statistics_are_per_label(rng):
     scores = rng.beta(0.2, 0.8, (200, 6))
     runs = np.clip(scores + rng.normal(0, 0.03, (5, 200, 6)), 0, 1)
     differ = ((runs >= 0.5) != (runs[:, None] >= 0.5))[np.triu_indices(5, 1)]
@@ -71,3 +77,25 @@ def test_a_multilabel_report_says_which_figures_are_per_label(rng):
     assert f"flips per label between retrains from {by_label}" in report.gain.answer
     assert ">Flips per label between retrains<" in report.to_html()
     assert "rows changed on at least one label" in sw.flips(*runs[:2]).verdict[0]
+
+
+def test_the_advice_to_supply_the_truth_suits_the_caller():
+    assert "(y=)" in sw.report(sw.Pool(P)).findings[-1].advice
+    with command_line():
+        assert "(--truth)" in sw.report(sw.Pool(P)).findings[-1].advice
+
+
+def test_a_threshold_of_zero_is_drawn():
+    values = np.log(P[..., 0]) + 1
+    ax = Figure().add_subplot()
+    plot_unstable_rows(ax, sw.stability(sw.Pool(values)).rows, "values", Scoring(0.0))
+    assert [line.get_label() for line in ax.lines] == ["threshold"]
+
+
+def test_measuring_does_not_load_matplotlib():
+    script = (
+        "import sys, seedwise as sw; pool = sw.Pool([[0, 1, 1], [0, 0, 1], [1, 1, 1]], [0, 1, 1]);"
+        "sw.report(pool), sw.combine(pool), sw.flips([0, 1], [1, 1]);"
+        "assert 'matplotlib' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,6 +1,6 @@
 """``seedwise select``"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Option
 
@@ -9,6 +9,8 @@ from seedwise.cli.saved import reads_predictions
 
 if TYPE_CHECKING:
     from seedwise.core.pool import Pool
+    from seedwise.measure.distances import Divergence
+    from seedwise.ship.selection.rules import RuleName
 
 
 @reads_predictions
@@ -29,6 +31,5 @@ def select(
     from seedwise.display.terminal import print_result
     from seedwise.ship.selection.select import select
 
-    print_result(
-        select(pool, rule, divergence, tolerance, seed=seed), as_json, [f"Read {pool.summary}."]
-    )
+    choices = cast("RuleName", rule), cast("Divergence", divergence)  # select checks them.
+    print_result(select(pool, *choices, tolerance, seed=seed), as_json, [f"Read {pool.summary}."])

@@ -1,1 +1,1 @@
-"""Measures: a pool in, a record out."""
+"""The measures. Each takes a pool of predictions and returns a frozen result."""

@@ -1,4 +1,4 @@
-"""Is the best score luck?"""
+"""Test whether the best member's lead over the others is luck."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from seedwise.core.results import Finding, Interval, Plotted, Record, Table
 from seedwise.core.types import Label, Metric
 from seedwise.display.text import humanise, number, pluralise
 from seedwise.measure.membership import Membership
+from seedwise.measure.plots import plot_shortfalls
 from seedwise.measure.scores import Scorer, Scores
 
 if TYPE_CHECKING:
@@ -26,12 +27,17 @@ class Comparison(Record, Plotted):
     """Which members score as well as the best.
 
     Attributes:
+        metric: The name of the metric.
+        greater_is_better: Whether a higher score is a better one.
         best: The name of the member with the best score.
-        score: Its score, which flatters it, since it was picked on these rows.
-        tied: The members that the test cannot tell from the best, the best included.
-        table: One row a member, best first. ``shortfall`` is how much worse it scores; ``low``,
-            ``high`` and ``p_value`` belong to that, and allow for all comparisons at once. A member
-            whose ``status`` is ``"copy"`` or ``"collapsed"`` is not tested, and has NaN for those.
+        score: Its score on these rows, which is optimistic, since they guided the choice.
+        tied: The members that the test cannot distinguish from the best, the best included.
+        table: One row a member, best first. ``shortfall`` is how much worse it scores than the
+            best. Its interval (``low``, ``high``) and ``p_value`` are adjusted for multiple
+            comparisons. They are NaN for a member whose ``status`` is ``"copy"`` or
+            ``"collapsed"``, which is not tested.
+        intervals: The 95% interval of ``score``.
+        findings: Anything that needs attention, with advice.
     """
 
     metric: str
@@ -52,9 +58,7 @@ class Comparison(Record, Plotted):
         return [f"{lead} may be luck: it ties with {tied} of the other {others} members."]
 
     def _draw(self, ax: "Axes") -> None:
-        from seedwise.measure.plots import shortfalls
-
-        shortfalls(self, ax)
+        plot_shortfalls(ax, self.table, self.metric)
 
 
 def compare(
@@ -64,28 +68,45 @@ def compare(
     threshold: Threshold | None = None,
     positive: Label | None = None,
 ) -> Comparison:
-    """Test every member against the best, in pairs on the same rows.
+    """Test every member against the best, in paired tests on the same rows.
+
+    The best was picked out of many, so the tests use Tukey's studentised range. If all members are
+    equally good, the probability of calling any of them worse is at most about 5%.
 
     Args:
-        metric: A scikit-learn scorer, its name, or a metric function. The default is log loss
-            where there are probabilities, accuracy for hard labels, and squared error otherwise.
+        pool: The members' predictions, with the truth.
+        metric: A scikit-learn scorer, its name, or a metric function. By default it is the pool's,
+            or else log loss for probabilities, accuracy for hard labels, and mean squared error
+            for regression.
+        threshold: The score at or above which a decision is positive. By default, the pool's.
+        positive: The positive class. By default, the pool's.
+
+    Returns:
+        The best member, those that tie with it, and a table of the tests.
+
+    Raises:
+        InputError: If the pool has no truth, if the metric is unknown or is undefined on these
+            rows, or if the threshold or the positive class does not suit the predictions.
+
+    Examples:
+        >>> result = compare(Pool([[0, 1, 1, 0], [0, 1, 0, 0]], y=[0, 1, 1, 0]))
+        >>> result.best, result.tied
+        ('member_0', ('member_0', 'member_1'))
     """
     pool = pool.using(threshold, positive, metric)
     return comparison_of(Membership.of(pool), Scorer(pool).overall)
 
 
 def comparison_of(membership: Membership, all_scores: Scores) -> Comparison:
+    """``compare``, given the members that count and the scores of the whole pool."""
     pool, scores = membership.pool, all_scores.only(membership.counted)
     best = scores.best(pool.members)
     paired = scores.against(best)
     names = np.array(membership.whole.members)
     shortfall = scores.measure.sign * (scores.values[best] - all_scores.values)
     half_width = membership.expand(paired.margin, np.nan)
-    counts = membership.counted
-    order = sorted(
-        range(len(names)),
-        key=lambda m: (not counts[m], shortfall[m], natural_sort_key(names[m])),
-    )
+    keys = [*zip(~membership.counted, shortfall, map(natural_sort_key, names), strict=True)]
+    order = sorted(range(len(names)), key=keys.__getitem__)
     columns = {
         "member": names,
         "score": all_scores.values,
@@ -98,13 +119,9 @@ def comparison_of(membership: Membership, all_scores: Scores) -> Comparison:
     }
     findings = list(membership.findings)
     if pool.n_rows < _FEW_ROWS and paired.tied.sum() > 1:
-        findings.append(
-            Finding(
-                "few_rows",
-                f"With {pluralise(pool.n_rows, 'row')}, only a large difference can be detected.",
-                "Read a tie as 'not shown to differ', and compare on more rows.",
-            )
-        )
+        message = f"With {pluralise(pool.n_rows, 'row')}, only a large difference can be detected."
+        advice = "Read a tie as 'not shown to differ', and compare on more rows."
+        findings.append(Finding("few_rows", message, advice))
     return Comparison(
         metric=scores.measure.name,
         greater_is_better=scores.measure.greater_is_better,
@@ -118,12 +135,13 @@ def comparison_of(membership: Membership, all_scores: Scores) -> Comparison:
 
 
 def score_columns(pool: Pool, scores: Scores) -> dict[str, Any]:
-    """For a table of rival models: each one's name, and its score with an interval."""
+    """The columns of a table of competing models: each one's name, score and interval."""
     low, high = np.transpose([[*score_interval(pool, scores, m)] for m in range(len(pool))])
     return {"model": pool.members, "score": scores.values, "low": low, "high": high}
 
 
 def score_interval(pool: Pool, scores: Scores, member: int) -> Interval:
+    """The 95% interval of one member's score."""
     parts, value = scores.parts[member], float(scores.values[member])
     half = margin(float(standard_error(parts)), len(parts))
     return Interval(value - half, value + half, "rows" if pool.groups is None else "groups")

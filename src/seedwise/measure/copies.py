@@ -1,4 +1,4 @@
-"""Find members that are one run given more than once."""
+"""Find members that are copies of one another, as when a file is given twice."""
 
 import math
 
@@ -9,35 +9,32 @@ from seedwise.core.labels import natural_sort_key
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array
 
-_ROUNDING = 1e-3  # Of the spread over rows: what saving a run with fewer digits may change.
-_OF_THE_FARTHEST = 1e-2  # Copies are also this much closer to each other than to some other run.
+_ROUNDING = 1e-3  # Saving with fewer digits may change a run by this fraction of its spread.
+_NEARNESS = 1e-2  # Copies also lie within this fraction of their distance to the farthest run.
 _CHANCE = 1e-3  # Agreement that is more probable than this may be a coincidence.
 _SAMPLE_ROWS = 1000
 
 
-def originals(pool: Pool, covariance: Array) -> Array:
+def find_originals(pool: Pool, covariance: Array) -> Array:
     """For each member, the index of the member that it is a copy of, or else its own index.
 
-    Of several copies, the first by name is the original.
-
-    Args:
-        covariance: Members x members, of the outputs on a sample of rows. It rules out most pairs,
-            and the others are compared on every row.
+    Of several copies, the one whose name sorts first is the original. ``covariance`` is that of the
+    members' outputs on a sample of rows. It rules out most pairs; the rest are compared in full.
     """
     variance = covariance.diagonal()
-    apart = np.maximum(variance + variance[:, None] - 2 * covariance, 0)
-    allowed = np.minimum(_ROUNDING**2 * variance, _OF_THE_FARTHEST**2 * apart.max(axis=1))
+    squared_distance = np.maximum(variance + variance[:, None] - 2 * covariance, 0)
+    allowed = np.minimum(_ROUNDING**2 * variance, _NEARNESS**2 * squared_distance.max(axis=1))
     if pool.kind == "labels":
         allowed = np.zeros(len(pool))
-    suspected = apart <= 2 * allowed + 1e-12 * variance
+    suspected = squared_distance <= 2 * allowed + 1e-12 * variance
     original, unique = np.arange(len(pool)), np.zeros(len(pool), bool)
     for member in sorted(range(len(pool)), key=lambda m: natural_sort_key(pool.members[m])):
         suspects = np.flatnonzero(unique & suspected[member]).tolist()
         matches = (m for m in suspects if _matches(pool, m, member, allowed[m]))
         original[member] = next(matches, member)
         unique[member] = original[member] == member
-    groups = [np.flatnonzero(original == m) for m in np.flatnonzero(np.bincount(original) > 1)]
-    for group in groups:
+    for repeated in np.flatnonzero(np.bincount(original) > 1):
+        group = np.flatnonzero(original == repeated)
         if _may_be_chance(pool, group):
             original[group] = group
     return original
@@ -56,11 +53,11 @@ def _matches(pool: Pool, first: int, second: int, allowed: float) -> bool:
 
 
 def _may_be_chance(pool: Pool, group: Array) -> bool:
-    """Whether separate runs could agree as these do, which takes labels or other coarse outputs.
+    """Whether separate runs could be identical by chance, as labels and other coarse outputs can.
 
     Suppose that the nearest other member differs from the c identical ones on m rows. If all c + 1
-    are separate runs, each is as likely as the others to be the odd one on each of those rows. So
-    the chance of what was seen is (c + 1)^-m, for each way to choose c of the members.
+    are separate runs, each is equally likely to be the odd one out on each of those rows. So the
+    probability of what was observed is (c + 1)^-m for each way to choose c of the members.
     """
     if len(group) == len(pool):
         return True

@@ -1,25 +1,26 @@
 """How far each member is from the pool's mean, row by row."""
 
 from collections.abc import Callable
+from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy.special import rel_entr
 
-from seedwise.core.errors import InputError, check_choice
+from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array
 from seedwise.measure.labels import narrow_blocks
 
 
 def _total(terms: Array) -> Array:
-    """The sum over the last axis. As a product it is several times faster for few classes."""
+    """Sum over the last axis. With few classes, a matrix product is several times faster."""
     width = terms.shape[-1]
     return (terms.reshape(-1, width) @ np.ones(width, terms.dtype)).reshape(terms.shape[:-1])
 
 
 def _l2(p: Array, mean: Array) -> Array:
-    gap = p - mean
-    return _total(np.square(gap, out=gap))
+    difference = p - mean
+    return _total(np.square(difference, out=difference))
 
 
 def _kl(p: Array, mean: Array) -> Array:
@@ -39,7 +40,8 @@ def _total_variation(p: Array, mean: Array) -> Array:
     return np.asarray(_total(np.abs(p - mean)) / 2)
 
 
-DIVERGENCES: dict[str, Callable[[Array, Array], Array]] = {
+Divergence: TypeAlias = Literal["l2", "kl", "js", "hellinger", "tv"]
+DIVERGENCES: dict[Divergence, Callable[[Array, Array], Array]] = {
     "l2": _l2,
     "kl": _kl,
     "js": _js,
@@ -48,17 +50,14 @@ DIVERGENCES: dict[str, Callable[[Array, Array], Array]] = {
 }
 
 
-def distances(pool: Pool, divergence: str = "l2", healthy: Array | None = None) -> Array:
-    """Members x rows: the divergence from the mean of the ``healthy`` members (by default, all).
+def distances(pool: Pool, divergence: Divergence = "l2", healthy: Array | None = None) -> Array:
+    """The divergence from the mean of the ``healthy`` members (by default all), as members x rows.
 
-    Multi-label scores are taken as one two-class distribution a label, and summed.
+    Each label of a multi-label row is a two-class distribution, and their divergences are summed.
     """
-    check_choice("divergence", divergence, DIVERGENCES)
     if pool.kind == "values" and divergence != "l2":
-        raise InputError(
-            f"The {divergence} divergence needs probabilities, and these are regression values.",
-            "Use 'l2'.",
-        )
+        cause = f"The {divergence} divergence needs probabilities, and these are regression values."
+        raise InputError(cause, "Use 'l2'.")
     measure = DIVERGENCES[divergence]
     members = np.ones(pool.n_members) if healthy is None else healthy
     weights = members / members.sum()

@@ -1,9 +1,11 @@
-"""Did this retrain change more than noise would?"""
+"""Measure what a retrain changed, and whether that is more than the noise between reruns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from seedwise.core import frames
 from seedwise.core.decisions import Threshold
@@ -12,21 +14,29 @@ from seedwise.core.inputs import check_predictions
 from seedwise.core.labels import is_missing, unique_labels
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Interval, Plotted, Record, Table
-from seedwise.core.types import Array, Label
+from seedwise.core.types import Array, Kind, Label
 from seedwise.display.text import format_list, number, percent, pluralise
 from seedwise.io.tables.raw import check_spellings
 from seedwise.measure.intervals import Estimate
 from seedwise.measure.labels import narrow_blocks
-from seedwise.measure.membership import CODES, Membership
+from seedwise.measure.membership import EXCLUSION_CODES, Membership
 from seedwise.measure.metrics import true_decisions
 from seedwise.measure.noise import Noise
 from seedwise.measure.pairs import net_share
+from seedwise.measure.plots import plot_changes
 from seedwise.measure.stability import Stability, stability_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOVED_ROWS = 50  # Listed where nothing is decided, and so every row has moved a little.
+NoiseLike: TypeAlias = Noise | Pool | Stability | float
+
+_MAX_MOVED_ROWS = 50  # In regression every row moves a little, so only this many are listed.
+_EXCEEDS_NOISE = Finding(
+    "exceeds_noise",
+    "The noise between reruns does not explain this change.",
+    "Look for a change in the data, the features or the settings.",
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -34,17 +44,24 @@ class Flips(Record, Plotted):
     """What changes when a new model replaces an old one.
 
     Attributes:
-        rate: The share of rows decided differently, on any of their labels. None for regression
-            without a threshold.
-        negative_rate: The share of all rows that were right and are now wrong; None without the
-            truth. ``positive_rate`` is the reverse.
+        kind: What the predictions hold.
+        n_rows: The number of rows that were compared.
+        flipped: The number of rows that are decided differently, on any of their labels. It is
+            None for regression without a threshold.
+        rate: The same as a fraction of all rows.
+        negative_rate: The fraction of all rows that were right and are now wrong. It is None
+            without the truth.
+        positive_rate: The fraction of all rows that were wrong and are now right.
         rmse: The mean over rows of the root mean squared difference between the two outputs.
-        noise, noise_limit: How much two reruns differ on average, and the most by which one pair
-            of them should. None if no noise was given, as is ``exceeds_noise``.
+        noise: How much two reruns differ on average. It is None if no noise was given, as are the
+            next two fields.
+        noise_limit: The most by which one pair of reruns should differ, with 95% confidence.
         exceeds_noise: Whether the change is measurably larger than that limit.
-        rows: Every flipped row, or without decisions, those that moved most.
-        by_class: By the true class, or without the truth, by the old decision.
-        by_group: By the groups given, those that flip most first.
+        rows: Every flipped row, or for regression without a threshold, the rows that moved most.
+        by_class: The statistics for each true class, or without the truth, for each old decision.
+        by_group: The statistics for each group of ``by``, with the most changed first.
+        intervals: The 95% interval of each rate and of ``rmse``, by the name of its field.
+        findings: Anything that needs attention, with advice.
     """
 
     kind: str
@@ -74,12 +91,11 @@ class Flips(Record, Plotted):
                 changed = f"{self.flipped:,} of {rows} changed on at least one label"
             sentences = [f"{changed}: {percent(self.rate)} ({low} to {high})."]
         if self.negative_rate is not None and self.positive_rate is not None:
-            broken, mended = (
-                round(r * self.n_rows) for r in (self.negative_rate, self.positive_rate)
-            )
+            worse = round(self.negative_rate * self.n_rows)
+            better = round(self.positive_rate * self.n_rows)
             sentences.append(
-                f"Right before and wrong now: {pluralise(broken, 'row')} "
-                f"({percent(self.negative_rate)}). Wrong before and right now: {mended:,}."
+                f"Right before and wrong now: {pluralise(worse, 'row')} "
+                f"({percent(self.negative_rate)}). Wrong before and right now: {better:,}."
             )
         if self.noise is None or self.noise_limit is None:
             return [*sentences, "Whether that is more than noise was not checked."]
@@ -92,36 +108,55 @@ class Flips(Record, Plotted):
         ]
 
     def _draw(self, ax: "Axes") -> None:
-        from seedwise.measure.plots import changes
-
-        changes(self, ax)
+        name = "rmse" if self.rate is None else "rate"
+        noise = [self.noise.value, self.noise_limit or 0.0] if self.noise else []
+        overall = getattr(self, name), self.intervals[name]
+        plot_changes(ax, name, overall, self.by_group or self.by_class, noise)
 
 
 def flips(
-    old: Any,
-    new: Any,
-    y: Any = None,
+    old: ArrayLike,
+    new: ArrayLike,
+    y: ArrayLike | None = None,
     noise: Noise | Pool | Stability | float | None = None,
     *,
-    by: Any = None,
-    kind: str | None = None,
-    classes: Any = None,
-    ids: Any = None,
+    by: ArrayLike | None = None,
+    kind: Kind | None = None,
+    classes: Sequence[Label] | Array | None = None,
+    ids: ArrayLike | None = None,
     threshold: Threshold | None = None,
     positive: Label | None = None,
 ) -> Flips:
     """Compare two models' predictions for the same rows.
 
     Args:
-        old, new: Labels, probabilities or values, one entry a row, as for one member of a
-            ``Pool``. pandas objects are joined by their index and columns.
-        noise: Reruns of the strategy that was shipped, as a pool or its ``stability``, or the
-            average share of decisions on which two such reruns differ. A number does not say how
-            much pairs of reruns vary, so it detects only larger changes.
-        by: A group for each row, such as a region.
+        old: The labels, probabilities or values of the model in service, one entry a row, as for
+            one member of a ``Pool``.
+        new: The same for its successor. pandas objects are joined by their index and columns.
+        y: The true label or value of each row, to tell harmful flips from helpful ones.
+        noise: Reruns of the strategy that was shipped, as a pool, its ``stability`` or the
+            ``noise`` of that. It may also be the average fraction of decisions on which two such
+            reruns differ, but a number does not say how much pairs of reruns vary, so it detects
+            only larger changes.
+        by: A group for each row, such as a region, to break the flips down by.
+        kind: What the predictions hold, as for a ``Pool``. It is inferred if unambiguous.
+        classes: The label of each column of probabilities.
+        ids: A name for each row.
+        threshold: The score at or above which a decision is positive. By default, that of the
+            reruns in ``noise``.
+        positive: The positive class. By default, that of the reruns in ``noise``.
 
-    >>> flips(["a", "a", "b", "b"], ["a", "b", "b", "a"], y=["a", "a", "b", "a"]).negative_rate
-    0.25
+    Returns:
+        The flip rate with its 95% interval, the flipped rows, and the comparison with the noise.
+
+    Raises:
+        InputError: If ``old`` or ``new`` is not an array of predictions, if the two differ in their
+            rows or in how they write their labels, or if the noise was measured on another kind of
+            prediction or at another threshold.
+
+    Examples:
+        >>> flips(["a", "a", "b", "b"], ["a", "b", "b", "a"], y=["a", "a", "b", "a"]).negative_rate
+        0.25
     """
     check_predictions(old, "The old predictions")
     check_predictions(new, "The new predictions")
@@ -129,96 +164,78 @@ def flips(
     if reruns is not None and positive is None:
         positive = reruns.positive
     pair = Pool([old, new], y, kind, classes, ["old", "new"], ids, positive=positive)
-    if (
-        reruns is not None and threshold is None and pair.kind != "labels"
-    ):  # Labels are cut already.
+    if reruns is not None and threshold is None and pair.kind != "labels":
         threshold = reruns.threshold
-    return flips_of(
-        pair.using(threshold), noise, frames.by_id(by, pair.ids, frames.is_labelled(old))
-    )
+    groups = frames.by_id(by, pair.ids, frames.is_labelled(old))
+    return flips_of(pair.using(threshold), noise, groups)
 
 
 def flips_of(
-    pair: Pool,
-    noise: Noise | Pool | Stability | float | None,
-    by: Any,
-    decisions: Array | None = None,
+    pair: Pool, noise: NoiseLike | None, by: ArrayLike | None, decisions: Array | None = None
 ) -> Flips:
-    """``decisions`` replaces the pair's own, for models that decide at different thresholds."""
-    units = pair.group_codes()
+    """``flips``, given the old and the new predictions as a pool of two."""
     if pair.kind == "labels":
         _check_labels(pair)
-    squares = [
-        np.square(new - old, dtype=float).sum(axis=1) for _, (old, new) in narrow_blocks(pair)
-    ]
+    squares = [np.square(b - a, dtype=float).sum(axis=1) for _, (a, b) in narrow_blocks(pair)]
     moved = np.sqrt(np.concatenate(squares) / max(1, len(pair.classes)))
-    figures = {"rmse": moved}
+    by_row = {"rmse": moved}
     columns: dict[str, Any] = {"id": pair.ids}
     by_class = None
     if pair.decision_rule.decides:
+        # The caller gives the decisions if the two models have different thresholds.
         decisions = pair.decisions() if decisions is None else decisions
-        figures["rate"] = _differ(*decisions)
-        columns |= {"old": _named(pair, decisions[0]), "new": _named(pair, decisions[1])}
+        by_row["rate"] = _differ(*decisions)
+        columns |= {"old": _decode(pair, decisions[0]), "new": _decode(pair, decisions[1])}
         if (truth := true_decisions(pair)) is not None:
             was_wrong, is_wrong = (_differ(made, truth) for made in decisions)
-            figures |= {
-                "negative_rate": is_wrong & ~was_wrong,
-                "positive_rate": was_wrong & ~is_wrong,
-            }
-            columns |= {"truth": _named(pair, truth), "negative": figures["negative_rate"]}
+            by_row["negative_rate"] = is_wrong & ~was_wrong
+            by_row["positive_rate"] = was_wrong & ~is_wrong
+            columns |= {"truth": _decode(pair, truth), "negative": by_row["negative_rate"]}
         if pair.kind != "multilabel":
-            by_class = _split("class", columns.get("truth", columns["old"]), figures)
-        shown = np.flatnonzero(figures["rate"])
+            by_class = _break_down("class", columns.get("truth", columns["old"]), by_row)
+        shown = np.flatnonzero(by_row["rate"])
         shown = shown[np.argsort(-moved[shown], kind="stable")]
     else:
         old, new = pair.outputs()[..., 0]
         columns |= {"old": old, "new": new}
-        shown = np.argsort(-moved, kind="stable")[:_MOVED_ROWS]
+        shown = np.argsort(-moved, kind="stable")[:_MAX_MOVED_ROWS]
     if by is not None:
-        columns["group"] = _groups(by, pair.n_rows)
+        columns["group"] = _group_labels(by, pair.n_rows)
 
-    values = {name: float(rows.mean()) for name, rows in figures.items()}
-    intervals = {name: _interval(rows, units) for name, rows in figures.items()}
-    headline = "rate" if "rate" in figures else "rmse"
-    yardstick, findings = (None, []) if noise is None else _yardstick(noise, pair)
+    values = {name: float(rows.mean()) for name, rows in by_row.items()}
+    groups = pair.group_codes()
+    intervals = {name: _interval(rows, groups) for name, rows in by_row.items()}
+    headline = "rate" if "rate" in by_row else "rmse"
+    baseline, findings = (None, []) if noise is None else _resolve_noise(noise, pair)
     limit, exceeds = None, None
-    if yardstick is not None:
+    if baseline is not None:
         one_way = net_share(*(pair.outputs() if decisions is None else decisions))
-        limit = yardstick.limit_for(one_way)
-        exceeds = yardstick.is_exceeded_by(values[headline], intervals[headline], one_way)
+        limit = baseline.limit_for(one_way)
+        exceeds = baseline.is_exceeded_by(values[headline], intervals[headline], one_way)
     if exceeds:
-        findings.append(_BEYOND_NOISE)
+        findings.append(_EXCEEDS_NOISE)
     return Flips(
         kind=pair.kind,
         n_rows=pair.n_rows,
-        flipped=len(shown) if "rate" in figures else None,
+        flipped=len(shown) if "rate" in by_row else None,
         rate=values.get("rate"),
         negative_rate=values.get("negative_rate"),
         positive_rate=values.get("positive_rate"),
         rmse=values["rmse"],
-        noise=yardstick,
+        noise=baseline,
         noise_limit=limit,
         exceeds_noise=exceeds,
         rows=Table({name: np.asarray(column)[shown] for name, column in columns.items()}),
         by_class=by_class,
-        by_group=None if by is None else _split("group", columns["group"], figures),
+        by_group=None if by is None else _break_down("group", columns["group"], by_row),
         intervals=intervals,
         findings=(*pair.findings, *findings),
     )
 
 
-_BEYOND_NOISE = Finding(
-    "exceeds_noise",
-    "The noise between reruns does not explain this change.",
-    "Look for a change in the data, the features or the settings.",
-)
-
-
 def _check_labels(pair: Pool) -> None:
     """Refuse labels that would flip only because of how they are written."""
-    used = (
-        np.array([np.bincount(made, minlength=len(pair.classes)) for made in pair.decisions()]) > 0
-    )
+    used = np.array([np.bincount(d, minlength=len(pair.classes)) > 0 for d in pair.decisions()])
     if used.sum(axis=1).min() > 1 and not used.all(axis=0).any():
         old, new = (format_list(np.array(pair.classes, object)[row].tolist()) for row in used)
         raise InputError(f"The old labels are {old}, and the new {new}.", "Use the same in both.")
@@ -229,7 +246,8 @@ def _differ(first: Array, second: Array) -> Array:
     return np.asarray((first != second).reshape(len(first), -1).any(axis=1))
 
 
-def _named(pair: Pool, decisions: Array) -> Array:
+def _decode(pair: Pool, decisions: Array) -> Array:
+    """Decisions as the labels that a reader knows them by."""
     if pair.kind == "values":
         return np.where(decisions, "at or above", "below")
     labels = np.array(pair.classes, object)
@@ -238,32 +256,33 @@ def _named(pair: Pool, decisions: Array) -> Array:
     return np.asarray(labels[decisions])
 
 
-def _groups(by: Any, rows: int) -> Array:
+def _group_labels(by: ArrayLike, rows: int) -> Array:
     groups = np.asarray(by)
     if groups.shape != (rows,):
         raise InputError(f"The groups have shape {groups.shape}.", f"Give {rows:,}, one a row.")
     return np.where(is_missing(groups), "", groups.astype(object))
 
 
-def _interval(rows: Array, units: Array | None) -> Interval:
+def _interval(rows: Array, groups: Array | None) -> Interval:
     estimate = Estimate(rows.astype(float))
-    return estimate.share_interval(units) if rows.dtype == bool else estimate.size_interval(units)
+    return estimate.share_interval(groups) if rows.dtype == bool else estimate.size_interval(groups)
 
 
-def _split(heading: str, labels: Array, figures: dict[str, Array]) -> Table:
+def _break_down(heading: str, labels: Array, by_row: dict[str, Array]) -> Table:
+    """The mean of each statistic over the rows with each label, with the most changed first."""
     names, codes = unique_labels(labels)
-    sizes, headline = np.bincount(codes), "rate" if "rate" in figures else "rmse"
-    parts = np.split(figures[headline][np.argsort(codes, kind="stable")], np.cumsum(sizes)[:-1])
+    sizes, headline = np.bincount(codes), "rate" if "rate" in by_row else "rmse"
+    parts = np.split(by_row[headline][np.argsort(codes, kind="stable")], np.cumsum(sizes)[:-1])
     low, high = np.transpose([[*_interval(part, None)] for part in parts])
-    means = {name: np.bincount(codes, rows) / sizes for name, rows in figures.items()}
+    means = {name: np.bincount(codes, rows) / sizes for name, rows in by_row.items()}
     columns = {heading: np.array(names, object), "rows": sizes, headline: means[headline]}
     columns |= {"low": low, "high": high} | means
     order = sorted(range(len(names)), key=lambda i: (-means[headline][i], str(names[i])))
     return Table({name: column[order] for name, column in columns.items()})
 
 
-def _yardstick(noise: Noise | Pool | Stability | float, pair: Pool) -> tuple[Noise, list[Finding]]:
-    """The noise in the pair's own measure, and the findings about reruns that do not count."""
+def _resolve_noise(noise: NoiseLike, pair: Pool) -> tuple[Noise, list[Finding]]:
+    """The noise, measured as the pair's change is, and findings about reruns that were left out."""
     measure, findings = "flip_rate" if pair.decision_rule.decides else "rmse", []
     if isinstance(noise, Pool):
         if noise.kind != "labels" and pair.threshold is not None:
@@ -276,7 +295,7 @@ def _yardstick(noise: Noise | Pool | Stability | float, pair: Pool) -> tuple[Noi
                 f"{pair.threshold}.",
                 "Give the pool of reruns itself, or use one threshold for both.",
             )
-        findings = [finding for finding in noise.findings if finding.code in CODES]
+        findings = [finding for finding in noise.findings if finding.code in EXCLUSION_CODES]
         noise = noise.noise
     if not isinstance(noise, Noise):
         noise = Noise.given(noise, measure)

@@ -1,8 +1,10 @@
-"""95% intervals for a figure that is a mean over rows and a symmetric function of members.
+"""95% intervals for a statistic that is a mean over rows and a symmetric function of members.
 
-Both are samples, so both add uncertainty: the rows' part is the usual standard error, and the
-members' part is a jackknife. Their sum counts the interaction of the two twice, which errs on the
-wide side. Degrees of freedom are Satterthwaite's.
+Rows and members are both samples, so both add uncertainty. The rows contribute the usual standard
+error, and the members a jackknife variance. The sum counts their interaction twice, so intervals
+err on the wide side. The degrees of freedom are Satterthwaite's.
+
+Throughout, ``groups`` holds each row's group as a number, or is None for independent rows.
 """
 
 from dataclasses import dataclass, field
@@ -20,25 +22,37 @@ Statistic: TypeAlias = tuple[float, Interval]
 _UPPER = 1 - ALPHA / 2
 
 
-def cluster_values(values: Array, units: Array | None) -> Array:
-    """One value a group along the last axis, with the same mean and an honest standard error."""
-    if units is None:
+def cluster_values(values: Array, groups: Array | None) -> Array:
+    """Reduce the last axis to one value a group.
+
+    The result has the same mean, and its standard error is the cluster-robust one.
+    """
+    if groups is None:
         return values
     if values.ndim > 1:
-        return np.stack([cluster_values(row, units) for row in values])
+        return np.stack([cluster_values(row, groups) for row in values])
     mean = values.mean(dtype=float)
-    sums = np.bincount(units, values - mean)[np.bincount(units) > 0]
+    sums = np.bincount(groups, values - mean)[np.bincount(groups) > 0]
     return np.asarray(mean + sums * len(sums) / len(values))
+
+
+def pairwise_jackknife(totals: Array) -> Array:
+    """The mean over pairs of members, with each member left out in turn.
+
+    ``totals`` holds, along its first axis, each member's sum over the pairs that include it.
+    """
+    count = len(totals)
+    return np.asarray((totals.sum(axis=0) - 2 * totals) / max((count - 1) * (count - 2), 1))
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure with the two things that its interval needs.
+    """A statistic, in the form that its interval needs.
 
     Attributes:
-        rows: Each row's part; the figure is their mean.
-        jackknife: The figure with each member left out in turn. Ignored for two members, and
-            empty where the members are taken as given.
+        rows: Each row's contribution. The statistic is their mean.
+        jackknife: The statistic with each member left out in turn. It is ignored for two members,
+            and is empty where the members are treated as fixed.
     """
 
     rows: Array
@@ -49,92 +63,80 @@ class Estimate:
         return float(self.rows.mean(dtype=float))
 
     def over(self, other: "Estimate") -> "Estimate":
-        """The ratio of two figures, linearised over rows."""
+        """The ratio of two statistics, linearised over the rows by the delta method."""
         ratio = self.value / other.value
-        jackknife = np.divide(
-            self.jackknife,
-            other.jackknife,
-            out=np.full(len(self.jackknife), ratio),
-            where=other.jackknife > 0,
-        )
+        jackknife = np.full(len(self.jackknife), ratio)
+        np.divide(self.jackknife, other.jackknife, out=jackknife, where=other.jackknife > 0)
         return Estimate(ratio + (self.rows - ratio * other.rows) / other.value, jackknife)
 
-    def size_interval(self, units: Array | None, *, spread: bool = False) -> Interval:
-        """For a figure that cannot be negative. ``spread`` says that it is a variance."""
-        errors, value = _Errors.of(self, units), self.value
-        factor = float(np.exp(min(errors.half / value, 50))) if value > 0 else 1.0
-        high = value + errors.upward if spread else value * factor
-        return Interval(value / factor, high, errors.resampled)
+    def size_interval(self, groups: Array | None, *, spread: bool = False) -> Interval:
+        """An interval on the log scale, for a statistic that cannot be negative.
 
-    def root_interval(self, units: Array | None) -> Interval:
-        """For the square root of a variance."""
+        Set ``spread`` if the statistic measures how much the members vary, as a variance does.
+        """
+        error, value = _SamplingError(self, groups), self.value
+        factor = float(np.exp(min(error.half_width / value, 50))) if value > 0 else 1.0
+        high = value + error.upper_margin if spread else value * factor
+        return Interval(value / factor, high, error.resampled)
+
+    def root_interval(self, groups: Array | None) -> Interval:
+        """An interval for the square root of a variance."""
         value = self.value
         squared = Estimate(value * (2 * self.rows - value), np.square(self.jackknife))
-        interval = squared.size_interval(units, spread=True)
+        interval = squared.size_interval(groups, spread=True)
         return Interval(interval.low**0.5, interval.high**0.5, interval.resampled)
 
-    def share_interval(self, units: Array | None, *, spread: bool = False) -> Interval:
-        """For a share: Clopper-Pearson's, at the sample size that matches the standard error.
+    def share_interval(self, groups: Array | None, *, spread: bool = False) -> Interval:
+        """The Clopper-Pearson interval for a proportion, at its effective sample size.
 
-        A share of zero thus gets an upper end above zero.
+        A proportion of zero therefore has an upper end above zero.
         """
-        errors, share = _Errors.of(self, units), min(max(self.value, 0.0), 1.0)
-        variance = (errors.half / ndtri(_UPPER)) ** 2
-        known = 0 < share < 1 and 0 < variance < np.inf
-        size = share * (1 - share) / variance if known else errors.units
-        hits, misses = share * size, (1 - share) * size
-        low = betaincinv(hits, misses + 1, 1 - _UPPER) if share > 0 else 0.0
-        high = betaincinv(hits + 1, misses, _UPPER) if share < 1 else 1.0
+        error, p = _SamplingError(self, groups), min(max(self.value, 0.0), 1.0)
+        variance = (error.half_width / ndtri(_UPPER)) ** 2
+        size = p * (1 - p) / variance if 0 < p < 1 and 0 < variance < np.inf else error.n_groups
+        hits, misses = p * size, (1 - p) * size
+        low = betaincinv(hits, misses + 1, 1 - _UPPER) if p > 0 else 0.0
+        high = betaincinv(hits + 1, misses, _UPPER) if p < 1 else 1.0
         if spread:
-            high = min(max(high, share + errors.upward), 1.0)
-        return Interval(float(low), float(high), errors.resampled)
+            high = min(max(high, p + error.upper_margin), 1.0)
+        return Interval(float(low), float(high), error.resampled)
 
-    def plain_interval(self, units: Array | None) -> Interval:
-        errors = _Errors.of(self, units)
-        return Interval(self.value - errors.half, self.value + errors.half, errors.resampled)
+    def plain_interval(self, groups: Array | None) -> Interval:
+        """Student's symmetric interval."""
+        error, value = _SamplingError(self, groups), self.value
+        return Interval(value - error.half_width, value + error.half_width, error.resampled)
 
 
-@dataclass(frozen=True)
-class _Errors:
-    """An estimate's two sampling variances, and how many independent draws stand behind each."""
+class _SamplingError:
+    """The variances of an estimate that are due to the sampling of rows and of members."""
 
-    by_rows: float
-    units: int
-    by_members: float
-    members: int
-    resampled: str
-
-    @classmethod
-    def of(cls, estimate: Estimate, units: Array | None) -> "_Errors":
-        rows, members = cluster_values(estimate.rows, units), len(estimate.jackknife)
-        resampled = ("rows" if units is None else "groups") + (" and members" * (members > 2))
-        jackknife = (members - 1) * float(estimate.jackknife.var()) if members > 2 else 0.0
-        return cls(float(standard_error(rows)) ** 2, len(rows), jackknife, members, resampled)
+    def __init__(self, estimate: Estimate, groups: Array | None) -> None:
+        rows = cluster_values(estimate.rows, groups)
+        self.n_groups, self.n_members = len(rows), len(estimate.jackknife)
+        self.row_variance, self.member_variance = float(standard_error(rows)) ** 2, 0.0
+        self.resampled = "rows" if groups is None else "groups"
+        if self.n_members > 2:
+            self.member_variance = (self.n_members - 1) * float(estimate.jackknife.var())
+            self.resampled += " and members"
 
     @property
-    def half(self) -> float:
+    def half_width(self) -> float:
         """Half the width of a symmetric interval."""
-        total = self.by_rows + self.by_members
+        total = self.row_variance + self.member_variance
         if not 0 < total < np.inf:
             return total
-        parts = ((self.by_rows, self.units), (self.by_members, self.members))
-        freedom = 1 / sum((variance / total) ** 2 / (count - 1) for variance, count in parts)
-        return float(stdtrit(freedom, _UPPER) * np.sqrt(total))
+        parts = ((self.row_variance, self.n_groups), (self.member_variance, self.n_members))
+        dof = 1 / sum((variance / total) ** 2 / (count - 1) for variance, count in parts)
+        return float(stdtrit(dof, _UPPER) * np.sqrt(total))
 
     @property
-    def upward(self) -> float:
-        """The distance to the upper end, for a figure that measures how far members spread.
+    def upper_margin(self) -> float:
+        """The distance to the upper end, for a statistic that measures how much members vary.
 
-        A few members that happen to lie close understate both the spread and its error, so their
-        part is taken as a scaled chi-square.
+        A few members that happen to lie close together understate both their spread and its
+        standard error, so their contribution is modelled as a scaled chi-square variable.
         """
-        freedom = self.members - 1
-        reach = (freedom / chdtri(freedom, _UPPER) - 1) * np.sqrt(freedom / 2)
-        rows = margin(np.sqrt(self.by_rows), self.units)
-        return float(np.hypot(rows, reach * np.sqrt(self.by_members)))
-
-
-def member_mean(values: Array) -> Estimate:
-    """The estimate of a members x rows matrix's overall mean."""
-    means = values.mean(axis=1, dtype=float)
-    return Estimate(values.mean(axis=0, dtype=float), (means.sum() - means) / (len(means) - 1))
+        dof = self.n_members - 1
+        multiplier = (dof / chdtri(dof, _UPPER) - 1) * np.sqrt(dof / 2)
+        row_margin = margin(np.sqrt(self.row_variance), self.n_groups)
+        return float(np.hypot(row_margin, multiplier * np.sqrt(self.member_variance)))

@@ -48,7 +48,7 @@ def _cross_entropy(y: Array, p: Array) -> Array:
     return np.asarray(-y * np.log(p) - (1 - y) * np.log1p(-p))
 
 
-BY_ROW: dict[str, Callable[..., Array]] = {
+POINTWISE: dict[str, Callable[..., Array]] = {
     "pinball_loss": _pinball,
     "pinball_loss_of_logs": lambda y, p, quantile: _pinball(y, np.exp(p), quantile),
     "expectile_loss": lambda y, p, level: np.abs(level - (y <= p)) * np.square(y - p),
@@ -67,35 +67,36 @@ BY_ROW: dict[str, Callable[..., Array]] = {
     "cross_entropy_of_logits": lambda y, p: _cross_entropy(y, expit(p)),
     "cross_entropy_of_intensities": lambda y, p: _cross_entropy(y, -np.expm1(-p)),
 }
-"""Losses of regression values, for each row."""
+"""Losses of regression values that are computed row by row."""
 
 
-def focal_loss(positive: Array, chance: Array, alpha: float, gamma: float) -> Array:
-    """From whether each row is of the positive class, and the probability of its true class."""
-    weight = np.where(positive, alpha, 1 - alpha) * (1 - chance) ** gamma
-    return np.asarray(-weight * np.log(np.maximum(chance, _TINY)))
+def focal_loss(positive: Array, p_true: Array, alpha: float, gamma: float) -> Array:
+    """Each row's focal loss, from whether it is positive and the probability of its true class."""
+    weight = np.where(positive, alpha, 1 - alpha) * (1 - p_true) ** gamma
+    return np.asarray(-weight * np.log(np.maximum(p_true, _TINY)))
 
 
 def cox_loss(times: Array, log_hazards: Array) -> float:
-    """The negative log partial likelihood an event, with Breslow's ties. Censored times are < 0."""
+    """The negative log partial likelihood per event, with Breslow's method for ties.
+
+    A censored time is given as a negative number.
+    """
     order = np.argsort(-np.abs(times))
     latest_first, events, risks = -np.abs(times[order]), times[order] > 0, log_hazards[order]
-    at_risk = np.logaddexp.accumulate(risks)[
-        np.searchsorted(latest_first, latest_first, "right") - 1
-    ]
+    last_tied = np.searchsorted(latest_first, latest_first, "right") - 1
+    at_risk = np.logaddexp.accumulate(risks)[last_tied]
     return float((at_risk - risks)[events].mean()) if events.any() else np.nan
 
 
 def query_squared_error(y: Array, scores: Array, queries: Array) -> float:
-    """The mean squared error, once each query's mean error is taken off."""
+    """The mean squared error, after each query's mean error is subtracted."""
     errors, query = y - scores, np.unique(queries, return_inverse=True)[1]
-    return float(
-        np.square(errors - (np.bincount(query, errors) / np.bincount(query))[query]).mean()
-    )
+    mean_errors = np.bincount(query, errors) / np.bincount(query)
+    return float(np.square(errors - mean_errors[query]).mean())
 
 
 def ndcg(gains: Array, scores: Array, queries: Array) -> float:
-    """The mean over queries, with tied scores sharing their gain. A query without gain scores 1."""
+    """The mean NDCG over queries. Tied scores share their gain, and a query with none scores 1."""
     order = np.lexsort((-scores, queries))
     queries, scores = queries[order], scores[order]
     starts = np.append(True, queries[1:] != queries[:-1])
@@ -106,3 +107,13 @@ def ndcg(gains: Array, scores: Array, queries: Array) -> float:
     ideal = np.bincount(query, discount * gains[np.lexsort((-gains, query))])
     found = np.bincount(query, discount * shared)
     return float(np.divide(found, ideal, out=np.ones_like(ideal), where=ideal > 0).mean())
+
+
+LISTWISE: dict[str, Callable[..., float]] = {
+    "ndcg": ndcg,
+    "ndcg_exponential": lambda y, p, queries: ndcg(np.exp2(y) - 1, p, queries),
+    "query_squared_error": query_squared_error,
+    "cox_loss": lambda y, p: cox_loss(y, np.log(np.maximum(p, 1e-300))),
+    "cox_loss_of_log_hazards": cox_loss,
+}
+"""Ranking and survival metrics, which depend on many rows at once."""

@@ -1,4 +1,4 @@
-"""How much two reruns of one strategy differ: the yardstick for a retrain."""
+"""How much two reruns of one strategy differ, which is the baseline for judging a retrain."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -17,13 +17,16 @@ class Noise:
     """The average difference between two reruns, with its 95% interval.
 
     Attributes:
-        measure: ``"flip_rate"``, or for regression values that decide nothing ``"rmse"``, which
-            is their mean absolute difference, as in ``flips``.
+        measure: ``"flip_rate"``, or for regression without a threshold ``"rmse"``, which is the
+            mean absolute difference, as in ``flips``.
+        value: The average over pairs of reruns.
+        low: The lower end of its 95% interval.
+        high: The upper end of its 95% interval.
         source: What was rerun, as a phrase.
         varied: What differs between the reruns, if known, by its name in ``train``.
-        limit: The most by which one more pair of reruns should differ: the upper end of a 95%
-            prediction interval. None if there were too few reruns to show how pairs vary;
-            ``flips`` then assumes a wide variation.
+        limit: The upper end of a 95% prediction interval for one more pair of reruns. It is None
+            if there were too few reruns to show how pairs vary; ``flips`` then assumes that they
+            vary widely.
     """
 
     measure: str
@@ -42,32 +45,32 @@ class Noise:
         varied: str | None = None,
         variation: PairVariation | None = None,
     ) -> Self:
-        """From the members of a pool. ``variation`` replaces the one that they show themselves."""
+        """Measure the noise between a pool's members. ``variation`` overrides their own."""
         count, value = len(pairs.by_pair), pairs.value
         borrowed, variation = variation is not None, variation or pairs.variation
         by_rows = pairs.interval(members=False)
-        # The mean over K members' pairs has at most the variance of 2 / K pairs.
+        # The mean over the pairs of K members has at most 2 / K times the variance of one pair.
         if borrowed or count == 2:
-            low, high = _widened(pairs.measure, value, by_rows, variation.factor(2 / count))
+            low, high = _widen(pairs.measure, value, by_rows, variation.factor(2 / count))
         else:
             low, high = pairs.interval(members=True)
         limit = None
         if variation.is_measured:
             factor = variation.factor(1 + 2 / count)
-            limit = max(_widened(pairs.measure, value, by_rows, factor).high, high)
+            limit = max(_widen(pairs.measure, value, by_rows, factor).high, high)
         return cls(pairs.measure, value, low, high, source, varied, limit)
 
     @classmethod
     def given(cls, value: object, measure: str) -> Self:
-        """From a bare number, which is taken to be the exact average."""
-        most = 1 if measure == "flip_rate" else np.inf
-        if not isinstance(value, int | float | np.integer | np.floating) or not 0 <= value <= most:
-            raise InputError(f"The noise is {value!r}.", "Give a share of rows, or a pool.")
+        """Wrap a bare number, which is taken to be the exact average."""
+        top = 1 if measure == "flip_rate" else np.inf
+        if not (isinstance(value, int | float | np.integer | np.floating) and 0 <= value <= top):
+            raise InputError(f"The noise is {value!r}.", "Give a fraction of rows, or a pool.")
         return cls(measure, float(value), float(value), float(value))
 
     @classmethod
     def stored(cls, values: Mapping[str, Any]) -> Self:
-        """From a run folder. Those of version 1 hold neither ``varied`` nor ``limit``."""
+        """Read the noise of a run folder. Format version 1 lacks ``varied`` and ``limit``."""
         noise = cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})
         if not isinstance(noise.limit, int | float | None):
             cause = f"The run's description is damaged: its noise limit is {noise.limit!r}."
@@ -75,17 +78,17 @@ class Noise:
         return noise
 
     def limit_for(self, net_share: float) -> float:
-        """The limit, or if none was measured, that for a change that goes this much one way."""
+        """The measured limit, or else the one assumed for a change with this ``net_share``."""
         if self.limit is not None:
             return self.limit
-        # A figure that is not exact comes from one pair of reruns, which varies as the next will.
+        # A value with an interval was measured on one pair of reruns, which doubles the variance.
         factor = PairVariation.assumed(net_share).factor(1 if self.low == self.high else 2)
         interval = Interval(self.low, self.high, "rows")
-        return _widened(self.measure, self.value, interval, factor).high
+        return _widen(self.measure, self.value, interval, factor).high
 
     @property
     def description(self) -> str:
-        """What was rerun and under which change, as a phrase."""
+        """What was rerun and what differed between the reruns, as a phrase."""
         cause = CAUSES.get(str(self.varied))
         return self.source if cause is None else f"{self.source} {cause[0].lower()}{cause[1:]}"
 
@@ -98,9 +101,9 @@ class Noise:
         return bool(value - self.value > margin)
 
 
-def _widened(measure: str, value: float, interval: Interval, factor: float) -> Interval:
-    """An interval with a further, independent margin of ``factor`` either way."""
+def _widen(measure: str, value: float, interval: Interval, factor: float) -> Interval:
+    """Widen an interval by an independent multiplicative margin on both sides."""
     low = value - np.hypot(value - interval.low, value - value / factor)
     high = value + np.hypot(interval.high - value, value * factor - value)
-    most = 1 if measure == "flip_rate" else np.inf
-    return Interval(float(max(low, 0)), float(min(high, most)), interval.resampled)
+    maximum = 1 if measure == "flip_rate" else np.inf
+    return Interval(float(max(low, 0)), float(min(high, maximum)), interval.resampled)

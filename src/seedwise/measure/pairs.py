@@ -10,40 +10,42 @@ from seedwise.core.confidence import ALPHA
 from seedwise.core.pool import Pool
 from seedwise.core.results import Interval
 from seedwise.core.types import Array
-from seedwise.measure.intervals import Estimate
+from seedwise.measure.intervals import Estimate, pairwise_jackknife
 from seedwise.measure.spread import Spread, spread_of
 
-_FEW_PARAMETERS = 0.3  # About that of linear models trained by SGD. Larger models vary less.
-_ONE_PARAMETER = 0.75  # The coefficient of variation of a normal variable's absolute value.
+# Coefficients of variation, from one pair of reruns to the next, of how much the pair differs.
+_LINEAR_MODEL_CV = 0.3  # About that of linear models trained by SGD. Larger models vary less.
+_OFFSET_CV = 0.75  # That of runs that differ only by an offset, whose size is half-normal.
 
 
 @dataclass(frozen=True)
 class PairVariation:
-    """The standard deviation of the difference between two reruns, as a share of its mean.
+    """The coefficient of variation of the difference between two reruns, over pairs of reruns.
 
-    More rows do not shrink it: some pairs of runs lie further apart than others on any rows.
+    More rows do not shrink it, since some pairs of runs lie further apart than others on any rows.
     """
 
-    relative: float
-    freedom: float
+    cv: float
+    dof: float
 
     @classmethod
     def assumed(cls, net_share: float = 0.0) -> Self:
-        """For want of a measurement: wide, and wider for a difference that goes one way.
+        """A cautious default where there are too few reruns to measure the variation.
 
-        Reruns that differ by a common offset have one degree of freedom, and vary the most.
+        It is larger for a change that goes in one direction, because reruns that differ by a common
+        offset have one degree of freedom, and so vary the most.
         """
-        squares = (1 - net_share**2) * _FEW_PARAMETERS**2 + net_share**2 * _ONE_PARAMETER**2
+        squares = (1 - net_share**2) * _LINEAR_MODEL_CV**2 + net_share**2 * _OFFSET_CV**2
         return cls(float(np.sqrt(squares)), np.inf)
 
     @property
     def is_measured(self) -> bool:
-        return bool(self.freedom < np.inf)
+        return bool(self.dof < np.inf)
 
     def factor(self, pairs: float) -> float:
-        """The 95% margin, as a multiple, for an error with the variance of that many pairs."""
-        quantile = stdtrit(self.freedom, 1 - ALPHA / 2)
-        return float(np.exp(quantile * self.relative * np.sqrt(pairs)))
+        """The multiplicative 95% margin for an error with ``pairs`` times one pair's variance."""
+        quantile = stdtrit(self.dof, 1 - ALPHA / 2)
+        return float(np.exp(quantile * self.cv * np.sqrt(pairs)))
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,14 @@ class Pairs:
     """The difference between every two members of a pool, as ``flips`` would measure it.
 
     Attributes:
-        measure: ``"flip_rate"``, or where nothing is decided ``"rmse"``, which for one column of
-            values is the mean absolute difference.
+        measure: ``"flip_rate"``, or for regression without a threshold ``"rmse"``, which for one
+            column of values is the mean absolute difference.
         rows: Each row's difference, averaged over the pairs.
         by_pair: Members x members: each pair's difference, averaged over the rows.
-        mean_square: The squared difference, averaged over both.
-        net_share: For two members, how far their difference goes one way. Otherwise 0.
+        mean_square: The squared difference, averaged over both the pairs and the rows.
+        net_share: For two members, the fraction of their difference that goes in one direction.
+            For more members it is 0.
+        groups: Each row's group, or None for independent rows.
     """
 
     measure: str
@@ -64,53 +68,51 @@ class Pairs:
     by_pair: Array
     mean_square: float
     net_share: float
-    units: Array | None
+    groups: Array | None
 
     @classmethod
     def of(cls, pool: Pool, spread: Spread | None = None) -> Self:
-        """``spread`` is ``spread_of(pool)``, for a caller that has it already."""
-        spread, share = spread or spread_of(pool), 0.0
+        """Compare every two members. Pass ``spread_of(pool)`` as ``spread`` if it is known."""
+        spread, groups, net = spread or spread_of(pool), pool.group_codes(), 0.0
         if len(pool) == 2:
-            share = net_share(*(pool.decisions() if pool.decision_rule.decides else pool.outputs()))
+            net = net_share(*(pool.decisions() if pool.decision_rule.decides else pool.outputs()))
         if (flips := spread.estimates.get("flip_rate")) is not None:
-            return cls(
-                "flip_rate", flips.rows, spread.pairwise, flips.value, share, pool.group_codes()
-            )
+            return cls("flip_rate", flips.rows, spread.pairwise, flips.value, net, groups)
         mean_square = 2 * spread.estimates["variance"].value
-        return cls("rmse", *_absolute_differences(pool), mean_square, share, pool.group_codes())
+        return cls("rmse", *_absolute_differences(pool), mean_square, net, groups)
 
     @property
     def value(self) -> float:
         return float(self.rows.mean())
 
     def interval(self, *, members: bool) -> Interval:
-        """For the sampling of rows, and with ``members`` for that of three or more members too."""
-        count, totals = len(self.by_pair), self.by_pair.sum(axis=1)
-        without = (totals.sum() - 2 * totals) / max((count - 1) * (count - 2), 1)
-        estimate = Estimate(self.rows, without) if members else Estimate(self.rows)
+        """An interval for the sampling of rows, and optionally of three or more members too."""
+        jackknife = pairwise_jackknife(self.by_pair.sum(axis=1))
+        estimate = Estimate(self.rows, jackknife) if members else Estimate(self.rows)
         if self.measure == "flip_rate":
-            return estimate.share_interval(self.units)
-        return estimate.size_interval(self.units)
+            return estimate.share_interval(self.groups)
+        return estimate.size_interval(self.groups)
 
     @property
     def variation(self) -> PairVariation:
-        """Pairs share their members, so K members give K - 1 degrees of freedom and no more.
+        """How much the pairs vary, shrunk towards the assumed variation.
 
-        A few members may be evenly spaced by chance, so the assumed variation counts as one more.
+        Pairs share their members, so K members give only K - 1 degrees of freedom. A few members
+        may be evenly spaced by chance, so the assumed variation counts as one more.
         """
         count = len(self.by_pair)
         if count < 3 or not self.value:
             return PairVariation.assumed(self.net_share)
         observed = self.by_pair[np.triu_indices(count, 1)].var()
         from_rows = (self.mean_square - np.square(self.rows).mean()) / len(self.rows)
-        # The mean of the pairs takes up 2 / K of their variance.
+        # Centring the pairs on their own mean removes 2 / K of their variance.
         measured = max(observed - from_rows, 0) / (1 - 2 / count) / self.value**2
-        pooled = ((count - 1) * measured + _FEW_PARAMETERS**2) / count
-        return PairVariation(float(np.sqrt(pooled)), count)
+        shrunk = ((count - 1) * measured + _LINEAR_MODEL_CV**2) / count
+        return PairVariation(float(np.sqrt(shrunk)), count)
 
 
 def net_share(old: Array, new: Array) -> float:
-    """How much of the change in two runs' values or decisions goes one way, from 0 to 1.
+    """The fraction of the change in two runs' values or decisions that goes in one direction.
 
     >>> net_share(np.zeros(4), np.ones(4)), net_share(np.array([0, 1]), np.array([1, 0]))
     (1.0, 0.0)
@@ -119,18 +121,18 @@ def net_share(old: Array, new: Array) -> float:
         moves = np.subtract(new, old, dtype=float)
         return float(abs(moves.sum()) / (np.abs(moves).sum() or 1))
     changed = old != new
-    if old.ndim == 2:  # Multi-label: a column for each label.
+    if old.ndim == 2:  # Multi-label decisions have a column for each label.
         lost, gained = (np.count_nonzero(changed & (side > 0), axis=0) for side in (old, new))
     else:
         classes = int(max(old.max(), new.max())) + 1
         lost, gained = (np.bincount(side[changed], minlength=classes) for side in (old, new))
     net, gross = (gained - lost).astype(float), (gained + lost).astype(float)
-    # Flips that go either way at random leave a squared net change of their number.
+    # If flips go either way at random, the expected squared net change is their number.
     return float(np.sqrt(max(net @ net - gross.sum(), 0) / (gross @ gross or 1)))
 
 
 def _absolute_differences(pool: Pool) -> tuple[Array, Array]:
-    """Their mean on each row, and for each pair of members."""
+    """The mean absolute difference between members, for each row and for each pair."""
     from scipy.spatial.distance import pdist, squareform
 
     count = len(pool)

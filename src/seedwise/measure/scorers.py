@@ -1,123 +1,148 @@
-"""Hand saved predictions to a scikit-learn scorer, which expects a model."""
+"""Apply a scikit-learn scorer, which expects a model, to saved predictions.
+
+scikit-learn has no public way to inspect a scorer. Where one of its private attributes is read
+here, a missing attribute costs only the scorer's name, or the one feature that needs it.
+"""
 
 import warnings
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn import metrics
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import UndefinedMetricWarning
-from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
+from sklearn.utils.metaestimators import available_if
 
 from seedwise.core.errors import InputError, first_line, unknown_choice
 from seedwise.core.memory import check_memory
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Metric
-from seedwise.measure.metrics import Measure, resolve_metric
 
 _FROM_CONFUSION_MATRIX = ("balanced_accuracy", "cohen_kappa", "matthews_corrcoef")
 
 
-def from_scikit_learn(metric: Metric, kind: str) -> Measure:
-    names = get_scorer_names()
-    if isinstance(metric, str):
-        name = metric.removeprefix("neg_")
-        if name not in names and f"neg_{name}" not in names:
-            choices = [known.removeprefix("neg_") for known in names]
-            raise unknown_choice(f"There is no metric {metric!r}.", metric, choices)
-        return Measure(
-            name, name in names, scorer=get_scorer(name if name in names else f"neg_{name}")
-        )
-    if not callable(metric):
-        raise InputError(f"The metric is {metric!r}.", "Give a name, a scorer or a function.")
-    if hasattr(metric, "_score_func"):
-        name = getattr(metric._score_func, "__name__", "score")
-        return Measure(name, getattr(metric, "_sign", 1) > 0, scorer=metric, named=False)
-    function = getattr(metric, "func", metric)  # A partial has no name of its own.
-    name = getattr(function, "__name__", "score")
-    known = [known for known in sorted(names, key=len) if get_scorer(known)._score_func is function]
-    if known and function is metric:
-        return resolve_metric(known[0], kind)
-    # scikit-learn's convention: a function named for a loss or an error is to be minimised.
-    greater = not name.endswith(("loss", "error", "deviance"))
-    wants = get_scorer(known[0])._response_method if known else "predict"
-    scorer = make_scorer(metric, greater_is_better=greater, response_method=wants)
-    return Measure(name, greater, scorer=scorer, named=False)
+def scorer_name(function: object) -> str | None:
+    """The name of the standard scorer for a function of ``sklearn.metrics``, if it has one.
+
+    >>> scorer_name(metrics.roc_auc_score), scorer_name(metrics.brier_score_loss)
+    ('roc_auc', 'neg_brier_score')
+    """
+    name = getattr(function, "__name__", "")
+    if getattr(metrics, name, None) is not function:
+        return None
+    candidates = (
+        name,
+        name.removesuffix("_score"),
+        f"neg_{name}",
+        f"neg_{name}".removesuffix("_loss"),
+    )
+    return next((c for c in candidates if c in metrics.get_scorer_names()), None)
 
 
-class _Values(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """A stand-in model whose inputs are row numbers."""
+@dataclass(frozen=True)
+class ScikitLearnMetric:
+    """A scikit-learn scorer, with the name and direction of its metric.
 
-    def __init__(self, values: Array) -> None:
-        self.values = values
+    Attributes:
+        by_name: Whether the scorer was given by name. It then sees the classes as 0, 1, 2 and so
+            on, with the positive class of two as 1, so that ``"f1"`` works for any labels.
+    """
+
+    name: str
+    greater_is_better: bool
+    scorer: Callable[..., Any]
+    by_name: bool = False
+
+    @classmethod
+    def of(cls, metric: Metric) -> Self:
+        """Wrap a scorer's name, a scorer, or a function of the truth and the predictions."""
+        if isinstance(metric, str):
+            names = {full.removeprefix("neg_"): full for full in metrics.get_scorer_names()}
+            if (name := metric.removeprefix("neg_")) not in names:
+                raise unknown_choice(f"There is no metric {metric!r}.", metric, names)
+            return cls(name, name == names[name], metrics.get_scorer(names[name]), by_name=True)
+        if not callable(metric):
+            raise InputError(f"The metric is {metric!r}.", "Give a name, a scorer or a function.")
+        if isinstance(metric, type(metrics.get_scorer("r2"))):
+            name = getattr(getattr(metric, "_score_func", None), "__name__", "score")
+            return cls(name, getattr(metric, "_sign", 1) > 0, metric)
+        function = getattr(metric, "func", metric)  # A partial has no name of its own.
+        name, method = getattr(function, "__name__", "score"), "predict"
+        if standard_name := scorer_name(function):
+            method = getattr(metrics.get_scorer(standard_name), "_response_method", "")
+        if not method:
+            cause = f"It is not known whether {name} takes decisions or probabilities."
+            raise InputError(cause, "Wrap it with sklearn.metrics.make_scorer.")
+        # By scikit-learn's convention, a function named for a loss or an error is minimised.
+        greater = not name.endswith(("loss", "error", "deviance"))
+        scorer = metrics.make_scorer(metric, greater_is_better=greater, response_method=method)
+        return cls(name, greater, scorer)
+
+    def score(self, pool: Pool, member: int, subsets: list[Array]) -> Array:
+        """One member's score on each subset of the rows, in the metric's natural sign."""
+        if self.name.removesuffix("_score") in _FROM_CONFUSION_MATRIX:
+            check_memory(
+                8 * len(pool.classes) ** 2,
+                f"The metric {self.name}, on {len(pool.classes):,} classes,",
+                "Choose one that needs no confusion matrix, such as accuracy or recall_macro.",
+            )
+        model, truth = self._replay(pool, member)
+        try:
+            with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
+                scores = np.array(
+                    [self.scorer(model, rows, truth[rows]) for rows in subsets], float
+                )
+        except (ValueError, AttributeError, TypeError) as error:
+            cause = (
+                f"The metric {self.name} does not apply to these {pool.kind}: {first_line(error)}."
+            )
+            raise InputError(cause, "Choose another metric.") from error
+        return scores if self.greater_is_better else -scores
+
+    def _replay(self, pool: Pool, member: int) -> tuple["SavedPredictions", Array]:
+        """A model that repeats one member's predictions, and the truth in the same labels."""
+        assert pool.target is not None
+        rule, own = pool.decision_rule, slice(member, member + 1)
+        if pool.kind == "values":
+            return SavedPredictions(pool.outputs(members=own)[0, :, 0]), pool.target
+        if pool.kind == "multilabel":
+            outputs = pool.outputs(members=own)[0]
+            # A scorer keeps a single column if it sees two classes, so it is shown at least three.
+            classes = np.arange(max(3, outputs.shape[1]))
+            return SavedPredictions(
+                rule(outputs).astype(int), classes, outputs
+            ), pool.target.astype(int)
+        order = rule.sorted_columns  # The pool's columns, in the order that the scorer sees.
+        if self.by_name and len(order) == 2 and rule.positive_column is not None:
+            order = np.array([1 - rule.positive_column, rule.positive_column])
+        classes = np.arange(len(order)) if self.by_name else np.array(pool.classes)[order]
+        labels = classes[order.argsort()]  # The label of each of the pool's columns.
+        if pool.kind == "labels":
+            return SavedPredictions(labels[pool.decisions()[member]], classes), labels[pool.target]
+        outputs = pool.outputs(members=own)[0]
+        return SavedPredictions(labels[rule(outputs)], classes, outputs[:, order]), labels[
+            pool.target
+        ]
+
+
+class SavedPredictions(BaseEstimator):  # type: ignore[misc]
+    """A stand-in model whose inputs are row numbers. Without classes it is a regressor."""
+
+    def __init__(
+        self, predictions: Array, classes: Array | None = None, proba: Array | None = None
+    ) -> None:
+        self.predictions, self.classes_, self.proba = predictions, classes, proba
 
     def predict(self, rows: Array) -> Array:
-        return np.asarray(self.values[rows])
+        return np.asarray(self.predictions[rows])
 
-
-class _Labels(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    def __init__(self, classes: Array, decisions: Array) -> None:
-        self.classes_, self.decisions = classes, decisions
-
-    def predict(self, rows: Array) -> Array:
-        return np.asarray(self.decisions[rows])
-
-
-class _Probabilities(_Labels):
-    def __init__(self, classes: Array, decisions: Array, probabilities: Array) -> None:
-        super().__init__(classes, decisions)
-        self.probabilities = probabilities
-
+    @available_if(lambda self: self.proba is not None)  # type: ignore[untyped-decorator]
     def predict_proba(self, rows: Array) -> Array:
-        return np.asarray(self.probabilities[rows])
+        return np.asarray(self.proba)[rows]
 
-
-def scores_on(pool: Pool, measure: Measure, member: int, subsets: list[Array]) -> Array:
-    """One member's score on each subset of rows."""
-    if measure.on_rows is not None:
-        values = pool.outputs(members=slice(member, member + 1))[0, :, 0]
-        return np.array([measure.on_rows(pool, values, rows) for rows in subsets])
-    assert measure.scorer is not None
-    if measure.name.removesuffix("_score") in _FROM_CONFUSION_MATRIX:
-        check_memory(
-            8 * len(pool.classes) ** 2,
-            f"The metric {measure.name}, on {len(pool.classes):,} classes,",
-            "Choose one that needs no confusion matrix, such as accuracy or recall_macro.",
-        )
-    model, truth = _replay(pool, measure, member)
-    try:
-        with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
-            scores = np.array([measure.scorer(model, rows, truth[rows]) for rows in subsets], float)
-    except (ValueError, AttributeError, TypeError) as error:
-        raise InputError(
-            f"The metric {measure.name} does not apply to these {pool.kind}: {first_line(error)}.",
-            "Choose another metric.",
-        ) from error
-    return np.asarray(measure.sign * scores)
-
-
-def _replay(pool: Pool, measure: Measure, member: int) -> tuple[Any, Array]:
-    assert pool.target is not None
-    if pool.kind == "labels":
-        _, labels, label_of_column = _shown_classes(pool, measure)
-        decisions = pool.decisions()[member]
-        return _Labels(labels, label_of_column[decisions]), label_of_column[pool.target]
-    outputs = pool.outputs(members=slice(member, member + 1))[0]
-    if pool.kind == "values":
-        return _Values(outputs[:, 0]), pool.target
-    decisions = pool.decision_rule(outputs)
-    if pool.kind == "multilabel":
-        # A scorer keeps a single column if it sees two classes, so it is shown at least three.
-        model = _Probabilities(np.arange(max(3, outputs.shape[1])), decisions.astype(int), outputs)
-        return model, pool.target.astype(int)
-    order, labels, label_of_column = _shown_classes(pool, measure)
-    model = _Probabilities(labels, label_of_column[decisions], outputs[:, order])
-    return model, label_of_column[pool.target]
-
-
-def _shown_classes(pool: Pool, measure: Measure) -> tuple[Array, Array, Array]:
-    """The columns in the order that a scorer sees, their labels, and those in the pool's order."""
-    order, positive = pool.decision_rule.sorted_columns, pool.decision_rule.positive_column
-    if measure.named and len(order) == 2 and positive is not None:
-        order = np.array([1 - positive, positive])
-    labels = np.arange(len(order)) if measure.named else np.array(pool.classes)[order]
-    return order, labels, labels[order.argsort()]
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "regressor" if self.classes_ is None else "classifier"
+        return tags

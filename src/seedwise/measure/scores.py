@@ -1,4 +1,4 @@
-"""Every member's score, in a form that can be tested in pairs."""
+"""Every member's score, in a form that allows paired tests between members."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -9,11 +9,13 @@ from seedwise.core.confidence import ALPHA, standard_error
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array
-from seedwise.measure.intervals import Estimate, cluster_values, member_mean
-from seedwise.measure.metrics import Measure, own_measures, resolve_metric
-from seedwise.measure.shuffling import assign_folds, shuffled_ranks
+from seedwise.display.options import option
+from seedwise.measure.folds import assign_folds, shuffle_ranks
+from seedwise.measure.intervals import Estimate, cluster_values
+from seedwise.measure.metrics import Measure, resolve_metric
 
-_JACKKNIFE_GROUPS = 40
+_JACKKNIFE_FOLDS = 40
+_MAX_DOF = 1000
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,8 @@ class Scores:
 
     Attributes:
         values: One score a member.
-        parts: Members x independent units, whose means vary as the scores do: row losses where the
-            metric is a mean over rows, and otherwise a grouped jackknife's pseudo-values.
+        parts: Members x independent observations, whose means vary as the scores do. They are the
+            rows' losses if the metric is a mean over rows, and otherwise jackknife pseudo-values.
     """
 
     measure: Measure
@@ -33,9 +35,9 @@ class Scores:
     @property
     def mean(self) -> Estimate:
         """The average member's score."""
-        pooled = member_mean(self.parts)
-        shift = self.values.mean() - pooled.value
-        return Estimate(pooled.rows + shift, pooled.jackknife + shift)
+        rows, means = (self.parts.mean(axis=axis, dtype=float) for axis in (0, 1))
+        shift = self.values.mean() - rows.mean()
+        return Estimate(rows + shift, (means.sum() - means) / (len(means) - 1) + shift)
 
     def only(self, members: Array) -> "Scores":
         """The scores of the members that a mask selects."""
@@ -44,30 +46,31 @@ class Scores:
         return Scores(self.measure, self.values[members], self.parts[members])
 
     def best(self, names: tuple[str, ...]) -> int:
-        """The best member. Among exactly equal ones, the first by name."""
+        """The index of the best member. An exact tie goes to the name that sorts first."""
         return min(range(len(names)), key=lambda m: (-self.measure.sign * self.values[m], names[m]))
 
-    def against(self, best: int) -> "Paired":
+    def against(self, best: int) -> "PairedTest":
+        """Test every member against the one at this index."""
         errors = np.array([standard_error(part - self.parts[best]) for part in self.parts])
         shortfall = self.measure.sign * (self.values[best] - self.values)
-        return Paired(shortfall, errors, max(self.parts.shape[1] - 1, 1))
+        return PairedTest(shortfall, errors, min(max(self.parts.shape[1] - 1, 1), _MAX_DOF))
 
 
 @dataclass(frozen=True)
-class Paired:
-    """How far each member falls short of the best, tested on the same rows.
+class PairedTest:
+    """How far each member falls short of the best on the same rows, with standard errors.
 
-    The best was picked out of K, so its lead over any one member is inflated. Tukey's studentised
-    range allows for that: it bounds the chance of any false difference among all pairs at once.
+    The best was picked out of many, so its lead over any one member is inflated. Tukey's
+    studentised range allows for that, since it controls the error rate over all pairs at once.
     """
 
     shortfall: Array
     error: Array
-    freedom: int
+    dof: int
 
     @property
     def margin(self) -> Array:
-        return _critical(len(self.error), min(self.freedom, 1000)) * self.error
+        return _critical_value(len(self.error), self.dof) * self.error
 
     @property
     def tied(self) -> Array:
@@ -78,15 +81,19 @@ class Paired:
 
         exact = np.where(self.shortfall > 0, np.inf, 0.0)
         t = np.divide(self.shortfall, self.error, out=exact, where=self.error > 0)
-        freedom = min(self.freedom, 1000)
-        return np.asarray(studentized_range.sf(np.sqrt(2) * t, len(t), freedom)).clip(0, 1)
+        return np.asarray(studentized_range.sf(np.sqrt(2) * t, len(t), self.dof)).clip(0, 1)
 
 
 @cache
-def _critical(members: int, freedom: int) -> float:
+def _critical_value(members: int, dof: int) -> float:
     from scipy.stats import studentized_range
 
-    return float(studentized_range.ppf(1 - ALPHA, members, freedom) / np.sqrt(2))
+    return float(studentized_range.ppf(1 - ALPHA, members, dof) / np.sqrt(2))
+
+
+def request_truth() -> str:
+    """The start of a sentence that says how to supply the truth, in Python or in a command."""
+    return f"Supply the truth along with the predictions ({option('y', flag='truth')})"
 
 
 class Scorer:
@@ -94,7 +101,7 @@ class Scorer:
 
     def __init__(self, pool: Pool, measure: Measure | None = None) -> None:
         if pool.target is None:
-            raise InputError("Scores need the true answers.", "Give y, or truth (--truth).")
+            raise InputError("Scores need the true labels or values.", f"{request_truth()}.")
         self.pool, self.target = pool, pool.target
         self.measure = measure or resolve_metric(pool.metric, pool.kind)
 
@@ -104,10 +111,10 @@ class Scorer:
 
     @cached_property
     def by_row(self) -> Array:
-        """Members x rows of the metric, or of the default one where it is no mean over rows."""
-        if self.pool.kind == "labels":  # Accuracy is their only such metric.
+        """The metric as members x rows, or the default metric if this one is not a row mean."""
+        if self.pool.kind == "labels":  # Accuracy is their only metric that is a row mean.
             return np.asarray(self.pool.decisions() == self.target, float)
-        compute = self.measure.by_row or own_measures(self.pool.kind)[0].by_row
+        compute = self.measure.by_row or resolve_metric(None, self.pool.kind).by_row
         assert compute is not None
         dtype = float if self.pool.kind == "values" else self.pool.outputs(slice(1)).dtype
         result = np.empty((self.pool.n_members, self.pool.n_rows), dtype)
@@ -116,35 +123,35 @@ class Scorer:
         return result
 
     def on(self, rows: slice | Array) -> Scores:
-        units = self.pool.group_codes()
-        units = None if units is None else units[rows]
+        groups = self.pool.group_codes()
+        groups = None if groups is None else groups[rows]
         if self.measure.by_row is None:
-            return self._jackknife(np.arange(self.pool.n_rows)[rows], units)
+            return self._jackknife(np.arange(self.pool.n_rows)[rows], groups)
         parts = self.by_row[:, rows] if isinstance(rows, slice) else self.by_row.take(rows, axis=1)
-        return Scores(self.measure, parts.mean(axis=1, dtype=float), cluster_values(parts, units))
+        return Scores(self.measure, parts.mean(axis=1, dtype=float), cluster_values(parts, groups))
 
     @cached_property
-    def ranks(self) -> Array:
-        """A random order of the rows that follows from their losses and true answers alone."""
-        answers = self.target
+    def _ranks(self) -> Array:
+        """A random order of the rows that depends only on their losses and their truth."""
+        truth = self.target
         if self.pool.kind == "multilabel":
-            answers = answers.sum(axis=1)
+            truth = truth.sum(axis=1)
         elif self.pool.kind != "values":
-            answers = self.pool.decision_rule.sorted_columns.argsort()[answers]
-        return shuffled_ranks(self.by_row, answers[None])
+            truth = self.pool.decision_rule.sorted_columns.argsort()[truth]
+        return shuffle_ranks(self.by_row, truth[None])
 
-    def _jackknife(self, rows: Array, units: Array | None) -> Scores:
-        from seedwise.measure.scorers import scores_on
-
-        folds = assign_folds(self.ranks[rows], _JACKKNIFE_GROUPS, units)
+    def _jackknife(self, rows: Array, groups: Array | None) -> Scores:
+        """Score the rows, and again without each fold in turn, to get pseudo-values."""
+        assert self.measure.on_subsets is not None
+        folds = assign_folds(self._ranks[rows], _JACKKNIFE_FOLDS, groups)
         count = int(folds.max()) + 1
         subsets = [rows, *(rows[folds != fold] for fold in range(count) if count > 1)]
         members = range(self.pool.n_members)
-        scores = np.array([scores_on(self.pool, self.measure, m, subsets) for m in members])
+        scores = np.array([self.measure.on_subsets(self.pool, m, subsets) for m in members])
         if not np.isfinite(scores).all():
             raise InputError(
                 f"The metric {self.measure.name} is undefined on these rows, or on most of them.",
                 "A class probably has too few rows: give more, or choose another metric.",
             )
-        whole, without = scores[:, :1], scores[:, 1:] if count > 1 else scores
-        return Scores(self.measure, whole[:, 0], count * whole - (count - 1) * without)
+        whole, jackknife = scores[:, :1], scores[:, 1:] if count > 1 else scores
+        return Scores(self.measure, whole[:, 0], count * whole - (count - 1) * jackknife)

@@ -1,1 +1,1 @@
-"""When ensembling pays: votes, averages, bounds and sizes."""
+"""Measure what an ensemble would gain, by voting or averaging, and how large it should be."""

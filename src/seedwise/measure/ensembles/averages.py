@@ -1,4 +1,4 @@
-"""What averaging does to probabilities and values: to their loss, uncertainty and calibration."""
+"""What averaging probabilities or values does to their loss, uncertainty and calibration."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -8,17 +8,17 @@ import numpy as np
 
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array
-from seedwise.measure.confidence import calibration_error, calibration_gaps, confidence, entropy
+from seedwise.measure import calibration
 
 
 @dataclass(frozen=True)
 class Averages:
-    """One pass over a pool, with weighted members.
+    """Statistics of the members' weighted mean, from one pass over a pool.
 
     Attributes:
-        rows: By name, each row's part. ``member_loss = ensemble_loss + diversity`` in squared loss,
-            and ``total = shared + disputed`` in entropy. Those that do not apply are missing.
-        calibration: The calibration error of the average member, and that of their mean.
+        rows: Each row's value of each statistic that applies. For the squared loss,
+            ``member_loss = ensemble_loss + diversity``; for entropy, ``total = shared + disputed``.
+        calibration: The calibration error of the average member, and that of the members' mean.
     """
 
     rows: dict[str, Array]
@@ -29,22 +29,24 @@ class Averages:
         rows, binned = defaultdict(list), []
         for part, block in pool.blocks():
             truth = None if pool.target is None else pool.target[part]
-            # From the first member, so that equal members have no diversity at all.
+            # Centring on the first member gives equal members a diversity of exactly zero.
             mean = block[0] + np.tensordot(weights, block - block[0], 1)
-            figures = _losses(pool, block, mean, weights, truth)
+            stats = _losses(pool, block, mean, weights, truth)
             if pool.has_probabilities:
-                figures |= _entropies(pool, block, mean, weights)
+                total = calibration.entropy(pool, mean)
+                shared = np.minimum(weights @ calibration.entropy(pool, block), total)
+                stats |= {"total": total, "shared": shared, "disputed": total - shared}
             if pool.has_probabilities and truth is not None:
                 wrong = pool.decision_rule(mean) != truth
-                figures["averaged_error"] = wrong.reshape(len(mean), -1).mean(axis=1)
-                binned.append(np.vstack([_gaps(pool, p, truth) for p in (block, mean[None])]))
-            for name, values in figures.items():
+                stats["averaged_error"] = wrong.reshape(len(mean), -1).mean(axis=1)
+                binned.append(np.vstack([_residuals(pool, p, truth) for p in (block, mean[None])]))
+            for name, values in stats.items():
                 rows[name].append(values)
-        calibration = None
-        if binned:
-            errors = calibration_error(np.sum(binned, axis=0), pool.n_rows)
-            calibration = float(weights @ errors[:-1]), float(errors[-1])
-        return cls({name: np.concatenate(parts) for name, parts in rows.items()}, calibration)
+        by_row = {name: np.concatenate(parts) for name, parts in rows.items()}
+        if not binned:
+            return cls(by_row, None)
+        errors = calibration.calibration_error(np.sum(binned, axis=0), pool.n_rows)
+        return cls(by_row, (float(weights @ errors[:-1]), float(errors[-1])))
 
 
 def _losses(
@@ -52,23 +54,18 @@ def _losses(
 ) -> dict[str, Array]:
     """Squared loss is summed over classes, and averaged over the labels of a multi-label row."""
     labels = block.shape[2] if pool.kind == "multilabel" else 1
-    apart = block - mean.astype(block.dtype)
-    figures = {"diversity": weights @ np.einsum("mic,mic->mi", apart, apart) / labels}
+    centred = block - mean.astype(block.dtype)
+    stats = {"diversity": weights @ np.einsum("mic,mic->mi", centred, centred) / labels}
     if truth is not None:
         one_hot = pool.kind not in ("values", "multilabel")
-        wanted = truth[:, None] == np.arange(block.shape[2]) if one_hot else truth
-        figures["ensemble_loss"] = np.square(mean - wanted.reshape(mean.shape)).sum(axis=1) / labels
-        figures["member_loss"] = figures["ensemble_loss"] + figures["diversity"]
-    return figures
+        target = truth[:, None] == np.arange(block.shape[2]) if one_hot else truth
+        stats["ensemble_loss"] = np.square(mean - target.reshape(mean.shape)).sum(axis=1) / labels
+        stats["member_loss"] = stats["ensemble_loss"] + stats["diversity"]
+    return stats
 
 
-def _entropies(pool: Pool, block: Array, mean: Array, weights: Array) -> dict[str, Array]:
-    total = entropy(pool, mean)
-    shared = np.minimum(weights @ entropy(pool, block), total)
-    return {"total": total, "shared": shared, "disputed": total - shared}
-
-
-def _gaps(pool: Pool, outputs: Array, truth: Array) -> Array:
+def _residuals(pool: Pool, outputs: Array, truth: Array) -> Array:
     decisions = pool.decision_rule(outputs)
-    right = (decisions == truth).reshape(*outputs.shape[:2], -1).all(axis=2)
-    return calibration_gaps(confidence(pool, outputs, decisions), right)
+    correct = (decisions == truth).reshape(*outputs.shape[:2], -1).all(axis=2)
+    confidences = calibration.confidence(pool, outputs, decisions)
+    return calibration.calibration_residuals(confidences, correct)

@@ -1,11 +1,11 @@
-"""What an ensemble would gain, as tables."""
+"""The result of ``ensemble_gain``, as the report's tables."""
 
 import math
 from collections.abc import Callable
 
 from seedwise.display.grid import Grid
 from seedwise.display.text import number, percent
-from seedwise.measure.ensembles.record import Gain
+from seedwise.measure.ensembles.result import Gain
 
 _SIZES = (1, 3, 5, 10, 20, 50, 100)
 _BOUNDS = {
@@ -23,7 +23,7 @@ _BOUNDS = {
 
 
 def gain_grids(gain: Gain) -> list[Grid]:
-    return [grid for grid in (_sizes(gain), _figures(gain), _bounds(gain)) if grid.rows]
+    return [grid for grid in (_sizes(gain), _before_and_after(gain), _bounds(gain)) if grid.rows]
 
 
 def _sizes(gain: Gain) -> Grid:
@@ -35,26 +35,25 @@ def _sizes(gain: Gain) -> Grid:
     columns[change] = (gain.change_name.capitalize(), "flips_estimated")
 
     def cell(value: float, estimated: bool) -> str:
-        return "withheld" if math.isnan(value) else "estimated " * estimated + show(value)
+        if math.isnan(value):
+            return "withheld"
+        return f"estimated {show(value)}" if estimated else show(value)
 
-    shown = [
-        row for row in gain.curve if row["size"] in (*_SIZES, gain.recommended, len(gain.members))
-    ]
+    sizes = (*_SIZES, gain.recommended, len(gain.members))
+    shown = [row for row in gain.curve if row["size"] in sizes]
     rows = [
         [str(row["size"]), *(cell(row[n], row[flag]) for n, (_, flag) in columns.items())]
         for row in shown
     ]
     marked = next((i for i, row in enumerate(shown) if row["size"] == gain.recommended), None)
     header = ["Members", *(heading for heading, _ in columns.values())]
-    note = "A plurality vote." if gain.decides else "The members' mean."
+    note = f"The ensemble is {'a plurality vote' if gain.decides else 'the mean of its members'}."
     if gain.per_label:
-        note += (
-            " Each label counts alone here; in the flip rate above, a row flips if any label does."
-        )
+        note += " Labels count singly here; in the flip rate above, a row flips if any label does."
     return Grid("Ensembles by size", note, header, rows, range(1, len(header)), marked)
 
 
-def _figures(gain: Gain) -> Grid:
+def _before_and_after(gain: Gain) -> Grid:
     loss = "Brier score" if gain.averaged_error is not None else "Squared error"
     error = gain.error_name.capitalize()
     pairs: list[tuple[str, float | None, float | None, Callable[[float], str]]] = [
@@ -63,29 +62,20 @@ def _figures(gain: Gain) -> Grid:
         (loss, gain.member_loss, gain.ensemble_loss, number),
         ("Calibration error", gain.calibration_error, gain.ensemble_calibration_error, number),
     ]
-    rows = [
-        (name, show(a), show(b)) for name, a, b, show in pairs if a is not None and b is not None
-    ]
-    note = (
-        ""
-        if gain.der is None
-        else f"Disagreement is {gain.der:.2f} times the average member's error."
-    )
+    rows = [(name, f(a), f(b)) for name, a, b, f in pairs if a is not None and b is not None]
+    note = ""
+    if gain.der is not None:
+        note = f"Disagreement is {gain.der:.2f} times the average member's error."
     header = ("Measure", "Average member", f"All {len(gain.members)}")
     return Grid("Before and after ensembling", note, header, rows, (1, 2))
 
 
 def _bounds(gain: Gain) -> Grid:
-    rows = [
-        (
-            _BOUNDS[row["name"]],
-            percent(min(row["value"], 1)) if row["applies"] else "does not apply",
-            row["needs"],
-        )
-        for row in gain.bounds or ()
-        if row["name"] in _BOUNDS
-    ]
-    note = "The PAC-Bayes bound holds with 95% confidence, and the others on these rows."
-    return Grid(
-        f"Bounds on the vote's {gain.error_name}", note, ("Bound", "At most", "Needs"), rows, (1,)
-    )
+    rows = []
+    for row in gain.bounds or ():
+        if row["name"] in _BOUNDS:
+            value = percent(min(row["value"], 1)) if row["applies"] else "does not apply"
+            rows.append((_BOUNDS[row["name"]], value, row["needs"]))
+    title = f"Bounds on the vote's {gain.error_name}"
+    note = "The PAC-Bayes bound holds with 95% confidence, and the others hold on these rows."
+    return Grid(title, note, ("Bound", "At most", "Needs"), rows, (1,))

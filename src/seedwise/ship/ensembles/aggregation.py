@@ -1,4 +1,4 @@
-"""Several members' outputs as one: a weighted mean, or a weighted vote."""
+"""Aggregate several members' outputs by a weighted mean or a weighted vote."""
 
 from dataclasses import dataclass
 
@@ -11,31 +11,27 @@ from seedwise.measure.ensembles.votes import integer_weights
 
 @dataclass(frozen=True)
 class Aggregator:
-    """With a ``decision_rule``, each member's outputs first become its vote."""
+    """A weighted mean of the members' outputs, or with a ``decision_rule``, of their votes."""
 
     weights: Array
     decision_rule: DecisionRule | None = None
 
     def __call__(self, outputs: Array) -> Array:
-        """From members x rows x columns to rows x columns.
+        """Reduce members x rows x columns to rows x columns.
 
-        A vote gives each class's share. Under a threshold the shares are stretched so that half the
-        votes land on it, and so the same threshold decides as the majority does.
+        A vote gives each class's share of the weight. If there is a threshold, the shares are
+        rescaled so that one half maps onto it. The threshold then decides as the majority does.
         """
-        if self.decision_rule is None:
+        if (rule := self.decision_rule) is None:
             return np.asarray(np.tensordot(self.weights, outputs, 1))
-        decision_rule, votes, whole = (
-            self.decision_rule,
-            self.decision_rule(outputs),
-            integer_weights(self.weights),
-        )
-        by_class = decision_rule.kind != "multilabel"
-        votes = votes[..., None] == np.arange(outputs.shape[2]) if by_class else votes
-        shares = np.tensordot(whole.astype(float), votes, 1) / whole.sum()  # Ties stay exact.
-        if decision_rule.threshold is None:
+        votes, integers = rule(outputs), integer_weights(self.weights)
+        if rule.kind != "multilabel":
+            votes = votes[..., None] == np.arange(outputs.shape[2])
+        shares = np.tensordot(integers.astype(float), votes, 1) / integers.sum()  # Ties stay exact.
+        if rule.threshold is None:
             return np.asarray(shares)
-        cut = np.asarray(decision_rule.threshold)
-        if by_class:
-            cut = np.where(np.arange(2) == decision_rule.positive_column, cut, 1 - cut)
+        cut = np.asarray(rule.threshold)
+        if rule.kind != "multilabel":
+            cut = np.where(np.arange(2) == rule.positive_column, cut, 1 - cut)
         lead = 2 * shares - 1
         return np.asarray(cut + lead * np.where(lead < 0, cut, 1 - cut))

@@ -1,7 +1,7 @@
-"""How should the members be weighted?"""
+"""Weight a pool's members, and cross-validate the resulting ensemble."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -13,121 +13,137 @@ from seedwise.core.results import Finding, Table
 from seedwise.core.types import Array, Label, Metric
 from seedwise.display.text import percent
 from seedwise.measure.compare import score_columns, score_interval
-from seedwise.measure.ensembles.votes import normalise_weights
+from seedwise.measure.ensembles.votes import Weights, normalise_weights
+from seedwise.measure.folds import assign_folds, shuffle_ranks
 from seedwise.measure.membership import Membership
-from seedwise.measure.metrics import ACCURACY, Measure, off_centre_measure, resolve_metric
-from seedwise.measure.scores import Scorer
-from seedwise.measure.shuffling import assign_folds, shuffled_ranks
+from seedwise.measure.metrics import ACCURACY, off_centre_measure, resolve_metric
+from seedwise.measure.scores import Scorer, request_truth
 from seedwise.ship.ensembles.aggregation import Aggregator
 from seedwise.ship.ensembles.combination import Combination
-from seedwise.ship.ensembles.fit_weights import FITTED, OutOfFoldData, best
+from seedwise.ship.ensembles.weight_fitting import (
+    FITTERS,
+    OutOfFoldData,
+    WeightingMethod,
+    best_member,
+)
 
 _VOTING = ("vote", "tandem")
 _FOLDS = 5
 _NEARLY_ALL = 0.9
 _ONE_GROUP = Finding(
-    "one_group", "All rows are in one group, so the scores flatter fitted weights.", "Add groups."
+    "one_group",
+    "All rows are in one group, so the scores of fitted weights are optimistic.",
+    "Give rows from more groups.",
+)
+_NO_BETTER_THAN_EQUAL = Finding(
+    "no_better_than_equal",
+    "In cross-validation, the fitted weights do not measurably beat equal ones.",
+    "Equal weights are steadier.",
 )
 
 
 def combine(
     pool: Pool,
-    weights: Any = "uniform",
+    weights: WeightingMethod | Weights = "uniform",
     *,
     metric: Metric | None = None,
     threshold: Threshold | None = None,
     positive: Label | None = None,
 ) -> Combination:
-    """Weight the members, and with the truth, score the result on rows that did not fit it.
+    """Combine the members into a weighted ensemble, and with the truth, cross-validate it.
 
     Args:
-        weights: ``"uniform"`` (the mean), ``"vote"`` (the plurality), or, fitted to the truth,
-            ``"greedy"``, ``"stacking"``, ``"bma"`` or ``"tandem"`` (a weighted vote). Or your own,
-            as one number a member or a mapping from names. Copies and collapsed runs get no weight,
-            unless you give them some.
-        metric: For the scores. By default the pool's; for a vote, accuracy.
+        pool: The members' predictions. If it holds their models, the result can predict new rows.
+        weights: ``"uniform"`` for the mean or ``"vote"`` for the plurality. ``"greedy"``,
+            ``"stacking"`` and ``"bma"`` fit the weights of a mean to the truth, and ``"tandem"``
+            those of a vote. You may also give your own, as one number a member or a mapping from
+            their names. Copies and collapsed runs get no weight, unless you give them some.
+        metric: A scikit-learn scorer, its name, or a metric function, for the scores only. By
+            default it is the pool's, or else accuracy for a vote.
+        threshold: The score at or above which a decision is positive. By default, the pool's.
+        positive: The positive class. By default, the pool's.
 
-    >>> combine(Pool([[1.5, 2.5], [3.5, 4.5]], kind="values"), [3, 1]).predictions.tolist()
-    [2.0, 3.0]
+    Returns:
+        The weights and their five-fold scores, as an object that is also a fitted predictor.
+
+    Raises:
+        InputError: If the method is unknown or does not suit the pool (fitted weights need the
+            truth, and regression values cannot vote), if your own weights are negative, all zero
+            or not one a member, if there is only one class, or if the work cannot fit in memory.
+
+    Examples:
+        >>> combine(Pool([[1.5, 2.5], [3.5, 4.5]], kind="values"), [3, 1]).predictions.tolist()
+        [2.0, 3.0]
     """
     pool = pool.using(threshold, positive, metric)
     method = weights if isinstance(weights, str) else "given"
     if isinstance(weights, str):
-        _check(pool, method)
+        _check_method(pool, method)
     _check_classes(pool)
-    votes = method in _VOTING or pool.kind == "labels"
-    decision_rule = pool.decision_rule if votes else None
-    membership = Membership.of(pool)
-    evidence = None if pool.y is None else OutOfFoldData.of(membership.pool)
-    shares = equal = membership.expand(normalise_weights(membership.pool, None))
-    if evidence is not None and method in FITTED:
-        shares = membership.expand(FITTED[method](evidence))
-    elif method == "given":
-        shares = normalise_weights(pool, weights)
-    mix = Aggregator(shares, decision_rule)
-    outputs = _mixed(pool, mix, np.arange(pool.n_rows))
+    vote_rule = pool.decision_rule if method in _VOTING or pool.kind == "labels" else None
+    membership, fit = Membership.of(pool), FITTERS.get(method)
+    counted, data = membership.pool, None if pool.y is None else OutOfFoldData.of(membership.pool)
+    final = equal = membership.expand(normalise_weights(counted, None))
+    if data is not None and fit is not None:
+        final = membership.expand(fit(data))
+    elif not isinstance(weights, str):
+        final = normalise_weights(pool, weights)
+    aggregator = Aggregator(final, vote_rule)
+    outputs = _aggregate(pool, aggregator)
 
-    findings, scored = [*membership.findings_for(shares), *_findings(pool, method, shares)], {}
-    if evidence is not None:
-        measure = (
-            ACCURACY if votes and pool.metric is None else resolve_metric(pool.metric, _kind(pool))
+    findings, scores = [*membership.findings_for(final)], {}
+    if method == "bma" and final.max() > _NEARLY_ALL:
+        message = (
+            f"Bayesian model averaging has collapsed onto {pool.members[final.argmax()]}, which "
+            f"has {percent(final.max())} of the weight."
         )
-        folds = assign_folds(shuffled_ranks(evidence.said.mean(axis=2)), _FOLDS, pool.group_codes())
-        if not folds.any():  # All rows are one group, so the best that is left is to split it.
+        advice = "It assumes that one member is the true model. Use 'stacking' or 'uniform'."
+        findings.append(Finding("bma_collapsed", message, advice))
+    if data is not None:
+        folds = assign_folds(shuffle_ranks(data.values.mean(axis=2)), _FOLDS, pool.group_codes())
+        if not folds.any():  # All rows are in one group, which must then be split.
             folds = assign_folds(np.arange(pool.n_rows), _FOLDS, None)
             findings.append(_ONE_GROUP)
-        rivals = {method: outputs, "best member": _best_member(membership.pool, evidence, folds)}
-        if method in FITTED:
-            rivals[method] = _out_of_fold(
-                membership.pool,
-                folds,
-                lambda rows: FITTED[method](evidence.on(rows)),
-                decision_rule,
+        rivals = {method: outputs, "best member": _best_member(counted, data, folds)}
+        if fit is not None:
+            rivals[method] = _cross_predict(
+                counted, folds, lambda r: fit(data.take_rows(r)), vote_rule
             )
         if method not in ("uniform", "vote"):
-            rivals["equal weights"] = _mixed(
-                pool, Aggregator(equal, decision_rule), np.arange(pool.n_rows)
-            )
-        scored = _scored(pool, rivals, measure)
-        if method in FITTED and not scored["table"]["beaten"][-1]:
-            message = (
-                "On rows that did not fit them, the weights do not measurably beat equal ones."
-            )
-            findings.append(Finding("no_better_than_equal", message, "Equal weights are steadier."))
+            rivals["equal weights"] = _aggregate(pool, Aggregator(equal, vote_rule))
+        scores = _score(pool, rivals, is_vote=vote_rule is not None)
+        if fit is not None and not scores["table"]["beaten"][-1]:
+            findings.append(_NO_BETTER_THAN_EQUAL)
     return Combination(
-        weights=shares,
+        weights=final,
         members=pool.members,
-        n_counted=len(membership.pool),
+        n_counted=len(counted),
         method=method,
-        effective_members=float(1 / np.square(shares).sum()),
+        effective_members=float(1 / np.square(final).sum()),
         predictions=outputs[:, 0] if pool.kind == "values" else outputs,
         pool=pool,
-        mix=mix,
+        mix=aggregator,
         findings=tuple(findings),
-        **scored,
+        **scores,
     )
 
 
-def _check(pool: Pool, method: str) -> None:
-    check_choice("way to weight", method, ("uniform", "vote", *FITTED))
-    if method in FITTED and pool.y is None:
-        raise InputError(f"{method!r} weights are fitted to the truth.", "Give the pool its y.")
-    if method in FITTED and (measure := off_centre_measure(pool)):
-        raise InputError(
-            f"{method!r} weights minimise the squared error, not the pool's {measure.name}.",
-            "Use 'uniform', or give weights of your own.",
-        )
+def _check_method(pool: Pool, method: str) -> None:
+    check_choice("weighting method", method, get_args(WeightingMethod))
+    if method in FITTERS and pool.y is None:
+        raise InputError(f"{method!r} weights are fitted to the truth.", f"{request_truth()}.")
+    if method in FITTERS and (measure := off_centre_measure(pool)):
+        cause = f"{method!r} weights minimise the squared error, not the pool's {measure.name}."
+        raise InputError(cause, "Use 'uniform', or give weights of your own.")
     if method in _VOTING and pool.kind == "values":
         raise InputError("Regression values cannot vote.", "Use 'uniform' or 'stacking'.")
 
 
 def _check_classes(pool: Pool) -> None:
     if len(pool.classes) == 1 and pool.y is not None:
-        raise InputError(
-            f"Every label is {pool.classes[0]!r}, so there is nothing to score.",
-            "Give rows of two classes or more.",
-        )
-    copies = 2 if pool.y is None else 6  # Each rival is made, and then stacked to be scored.
+        cause = f"Every label is {pool.classes[0]!r}, so there is nothing to score."
+        raise InputError(cause, "Give rows of two classes or more.")
+    copies = 2 if pool.y is None else 6  # Scoring holds two copies of up to three models.
     check_memory(
         8 * copies * pool.n_rows * len(pool.classes),
         f"Combining {pool.n_rows:,} rows of {len(pool.classes):,} classes",
@@ -135,61 +151,41 @@ def _check_classes(pool: Pool) -> None:
     )
 
 
-def _kind(pool: Pool) -> str:
-    """Of a mix of the pool's members."""
-    return pool.kind if pool.kind in ("values", "multilabel") else "probabilities"
+def _aggregate(pool: Pool, aggregator: Aggregator, rows: Array | None = None) -> Array:
+    rows = np.arange(pool.n_rows) if rows is None else rows
+    return np.concatenate([aggregator(block) for _, block in pool.blocks(rows)])
 
 
-def _mixed(pool: Pool, mix: Aggregator, rows: Array) -> Array:
-    return np.concatenate([mix(block) for _, block in pool.blocks(rows)])
-
-
-def _best_member(pool: Pool, evidence: OutOfFoldData, folds: Array) -> Array:
+def _best_member(pool: Pool, data: OutOfFoldData, folds: Array) -> Array:
     """Each row's outputs from the member that does best on the other folds."""
     if off_centre_measure(pool) is None:
-        return _out_of_fold(pool, folds, lambda rows: best(evidence.on(rows)), None)
-    scorer, alone = Scorer(pool), np.eye(len(pool))
-    return _out_of_fold(
-        pool, folds, lambda rows: alone[scorer.on(np.flatnonzero(rows)).best(pool.members)], None
-    )
+        return _cross_predict(pool, folds, lambda rows: best_member(data.take_rows(rows)))
+    scorer, one_hot = Scorer(pool), np.eye(len(pool))
+    return _cross_predict(pool, folds, lambda rows: one_hot[scorer.on(rows).best(pool.members)])
 
 
-def _out_of_fold(
-    pool: Pool, folds: Array, fit: Callable[[Array], Array], decision_rule: DecisionRule | None
+def _cross_predict(
+    pool: Pool, folds: Array, fit: Callable[[Array], Array], vote_rule: DecisionRule | None = None
 ) -> Array:
-    """Each row's outputs under weights that ``fit`` gives for the rows of the other folds."""
-    places = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
-    parts = [
-        _mixed(pool, Aggregator(fit(folds != fold), decision_rule), rows)
-        for fold, rows in enumerate(places)
-    ]
-    return np.concatenate(parts)[np.argsort(np.concatenate(places))]
+    """Each row's outputs under the weights that ``fit`` gives for the rows of the other folds."""
+    parts = []
+    for fold in range(folds.max() + 1):
+        aggregator = Aggregator(fit(np.flatnonzero(folds != fold)), vote_rule)
+        parts.append(_aggregate(pool, aggregator, np.flatnonzero(folds == fold)))
+    return np.concatenate(parts)[folds.argsort(kind="stable").argsort()]
 
 
-def _scored(pool: Pool, rivals: dict[str, Array], measure: Measure) -> dict[str, Any]:
-    """The first of the rivals is the combination. ``beaten`` says whom it measurably beats."""
+def _score(pool: Pool, rivals: dict[str, Array], *, is_vote: bool) -> dict[str, Any]:
+    """The fields of the result that compare the first of the rivals with the others."""
+    kind = pool.kind if pool.kind in ("values", "multilabel") else "probabilities"
+    measure = ACCURACY if is_vote and pool.metric is None else resolve_metric(pool.metric, kind)
     board = Pool(
-        [*rivals.values()], pool.y, _kind(pool), pool.classes or None, [*rivals], groups=pool.groups
+        [*rivals.values()], pool.y, kind, pool.classes or None, [*rivals], groups=pool.groups
     )
-    board = board.using(pool.threshold, pool.positive)
-    scores = Scorer(board, measure).overall
+    scores = Scorer(board.using(pool.threshold, pool.positive), measure).overall
     return {
         "metric": measure.name,
         "unseen_score": float(scores.values[0]),
         "table": Table(score_columns(board, scores) | {"beaten": ~scores.against(0).tied}),
         "intervals": {"unseen_score": score_interval(board, scores, 0)},
     }
-
-
-def _findings(pool: Pool, method: str, weights: Array) -> list[Finding]:
-    findings, top = [], int(weights.argmax())
-    if method == "bma" and weights[top] > _NEARLY_ALL:
-        findings.append(
-            Finding(
-                "bma_collapsed",
-                f"Bayesian model averaging has collapsed onto {pool.members[top]}, which has "
-                f"{percent(weights[top])} of the weight.",
-                "It takes one member to be the truth, and so selects. Use 'stacking' or 'uniform'.",
-            )
-        )
-    return findings

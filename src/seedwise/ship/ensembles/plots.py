@@ -1,22 +1,23 @@
 """The plot of an ensemble's weights."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
+from seedwise.core.types import Array
 from seedwise.display.plots import ACCENT, BLUE, name_members, style_axes
+from seedwise.measure.plots import use_percent_ticks
 
 if TYPE_CHECKING:
-    from seedwise.ship.ensembles.combination import Weighting
+    from matplotlib.axes import Axes
 
 
-def weights(combination: "Weighting", ax: Axes) -> None:
-    places = -np.arange(len(combination.members))
-    ax.barh(places, combination.weights, color=BLUE, height=0.6)
-    ax.axvline(1 / combination.n_counted, color=ACCENT, lw=1, ls="--")
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+def plot_weights(ax: "Axes", weights: Array, names: Sequence[str], equal_weight: float) -> None:
+    y = -np.arange(len(names))
+    ax.barh(y, weights, color=BLUE, height=0.6)
+    ax.axvline(equal_weight, color=ACCENT, lw=1, ls="--")
+    use_percent_ticks(ax.xaxis)
     ax.set_xlabel("weight (dashed: equal weights)")
-    name_members(ax, places, np.array(combination.members))
+    name_members(ax, y, np.array(names))
     style_axes(ax)

@@ -1,4 +1,4 @@
-"""Fitted members as one plain scikit-learn model that averages them."""
+"""Assemble fitted members into a plain scikit-learn model that averages them."""
 
 from collections.abc import Mapping
 
@@ -14,24 +14,28 @@ from seedwise.learners.base.cloning import clone_unfitted
 
 def check_averageable(kind: str) -> None:
     if kind not in ("probabilities", "values"):
-        raise InputError(
-            "An ensemble averages one probability a class, or values; this model gives neither.",
-            "Choose another strategy.",
-        )
+        cause = "An ensemble averages class probabilities or values, and this model gives neither."
+        raise InputError(cause, "Choose another strategy.")
 
 
 def ensemble_of(members: Mapping[str, Model], kind: str) -> Model:
-    """A fitted vote. Members that missed a rare class are left out: their columns differ."""
+    """A fitted ``VotingClassifier`` or ``VotingRegressor`` of the members.
+
+    Members that never saw a rare class are left out, since their columns differ from the others'.
+
+    The documented fitted attributes are set directly. Fitting a vote of ``FrozenEstimator``s would
+    predict the same, but a clone of that could never be retrained, and it would hide the members.
+    """
     check_averageable(kind)
-    most = max((getattr(model, "classes_", ()) for model in members.values()), key=len)
+    classes = max((getattr(model, "classes_", ()) for model in members.values()), key=len)
     if kind == "probabilities":
-        members = {name: m for name, m in members.items() if np.array_equal(m.classes_, most)}
+        members = {name: m for name, m in members.items() if np.array_equal(m.classes_, classes)}
     recipes = [(name, clone_unfitted(model)) for name, model in members.items()]
     if kind == "values":
         vote = VotingRegressor(recipes)
     else:
         vote = VotingClassifier(recipes, voting="soft")
-        vote.le_ = LabelEncoder().fit(most)
+        vote.le_ = LabelEncoder().fit(classes)
         vote.classes_ = vote.le_.classes_
     vote.estimators_, vote.named_estimators_ = list(members.values()), Bunch(**members)
     if hasattr(first := vote.estimators_[0], "feature_names_in_"):

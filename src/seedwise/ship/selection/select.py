@@ -1,8 +1,8 @@
-"""Which member do I ship?"""
+"""Choose the one member to ship."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import compress
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,18 +15,24 @@ from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Record, Table
 from seedwise.core.types import Array, Label, Metric, Model
 from seedwise.display.text import format_list, percent
-from seedwise.measure.distances import DIVERGENCES, distances
-from seedwise.measure.intervals import cluster_values
+from seedwise.measure.distances import DIVERGENCES, Divergence, distances
+from seedwise.measure.folds import assign_folds, shuffle_ranks
+from seedwise.measure.intervals import Statistic, cluster_values
 from seedwise.measure.membership import Membership
-from seedwise.measure.scores import Scorer, Scores
-from seedwise.measure.shuffling import assign_folds, shuffled_ranks
-from seedwise.ship.selection.rules import RULES, Round, Rule, SelectionInputs, mean_over
+from seedwise.measure.scores import Scorer, request_truth
+from seedwise.ship.selection.plots import plot_centrality
+from seedwise.ship.selection.rules import RULES, RuleName, SelectionInputs, Shortlist, mean_over
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_ROWS_FOR_BENEFIT = 20
+_MIN_ROWS_FOR_BENEFIT = 20
 _EQUAL = 1e-6  # Criteria this close, relative to their size, differ by rounding alone.
+_NO_BENEFIT = Finding(
+    "no_benefit",
+    "The chosen member is not shown to be any steadier than a random one.",
+    "More rows may show a difference. Averaging the members removes far more variance.",
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -34,22 +40,29 @@ class Selection(Record, Plotted):
     """The member to ship.
 
     Attributes:
-        index, name, model: The chosen member. ``model`` is None if the pool holds no models.
+        index: The chosen member's position in the pool.
+        name: Its name.
+        model: Its fitted model, or None if the pool holds no models.
+        rule: The rule that chose it.
+        divergence: The divergence that the central rule uses.
+        metric: The name of the metric of the scores, or None without the truth.
         scores: The rule's criterion for every member, in the pool's order.
         shortlist: The members that the rule chose among.
-        collapsed, copies: Failed runs, and members that repeat another. Both are left out of the
-            shortlist and of the pool's mean.
+        collapsed: The failed runs. They are left out of the shortlist and of the pool's mean.
+        copies: The members that repeat another. They are left out likewise.
         benefit: How much closer to the pool's mean the rule's choice is than a random member, as a
-            share of squared distance. It is chosen on half the rows and measured on the other
-            half, both ways round. None if there are too few rows, or all members are equal.
+            fraction of the squared distance. It is estimated by two-fold cross-validation of the
+            whole procedure. It is None if there are too few rows, or if all members are equal.
         table: Each member's criterion, distance from the mean, score and status.
+        intervals: The 95% interval of ``benefit``.
+        findings: Anything that needs attention, with advice.
     """
 
     index: int
     name: str
     model: Model | None = field(metadata=UNEXPORTED)
-    rule: str
-    divergence: str
+    rule: RuleName
+    divergence: Divergence
     metric: str | None
     scores: Array
     shortlist: tuple[str, ...]
@@ -60,17 +73,17 @@ class Selection(Record, Plotted):
 
     @property
     def left_out(self) -> tuple[str, ...]:
-        """The members that do not count."""
+        """The collapsed runs and the copies."""
         return (*self.collapsed, *self.copies)
 
     def healthy_models(self, pool: Pool) -> dict[str, Model]:
-        """The pool's models by name, without copies and those that collapsed."""
+        """The pool's models by name, without the collapsed runs and the copies."""
         named = zip(pool.members, pool.models or (), strict=True)
         return {name: model for name, model in named if name not in self.left_out}
 
     @property
     def reason(self) -> str:
-        """Why this member, as the end of a sentence."""
+        """Why this member was chosen, as the end of a sentence."""
         count, total = len(self.shortlist), len(self.scores) - len(self.left_out)
         if count == 1:
             return "no other member is good enough to choose from"
@@ -81,13 +94,14 @@ class Selection(Record, Plotted):
 
     @property
     def payoff(self) -> str:
+        """The benefit of choosing, as a sentence."""
         if self.benefit is None:
             return "Its benefit over a random member was not checked."
         low, high = self.intervals["benefit"]
         if low <= 0:
-            return "On rows that did not choose it, it is not measurably better than a random one."
+            return "In cross-validation, this choice is not measurably better than a random one."
         return (
-            f"On rows that did not choose it, it is {percent(self.benefit)} closer to the mean "
+            f"In cross-validation, this choice is {percent(self.benefit)} closer to the mean "
             f"than a random member ({percent(low)} to {percent(high)})."
         )
 
@@ -96,15 +110,13 @@ class Selection(Record, Plotted):
         return [f"Ship {self.name}: {self.reason}.", self.payoff]
 
     def _draw(self, ax: "Axes") -> None:
-        from seedwise.ship.selection.plots import centrality
-
-        centrality(self, ax)
+        plot_centrality(ax, self.table, self.metric)
 
 
 def select(
     pool: Pool,
-    rule: str = "central",
-    divergence: str = "l2",
+    rule: RuleName = "central",
+    divergence: Divergence = "l2",
     tolerance: float | None = None,
     *,
     metric: Metric | None = None,
@@ -115,190 +127,163 @@ def select(
 ) -> Selection:
     """Choose one member, from those that are not clearly worse than the best.
 
-    Args:
-        rule: ``"central"`` (closest to the pool's mean; needs no truth), ``"best"`` (by
-            ``metric``), ``"log_loss"``, ``"calibration"``, ``"entropy"``, ``"median"`` or
-            ``"random"``.
-        divergence: ``"l2"``, ``"kl"``, ``"js"``, ``"hellinger"`` or ``"tv"``.
-        tolerance: Shortlist the members within this much of the best score, in place of those
-            that a paired test cannot tell from the best.
-        among: Shortlist exactly these members.
-        seed: For the random rule.
+    The default rule takes the member ``m`` that minimises the mean over rows of
+    ``||p[m] - mean(p)||²``, where ``p`` holds the members' outputs. With the truth, it chooses only
+    among the members that a paired test cannot distinguish from the best.
 
-    >>> select(Pool([[1.0, 5.5], [2.0, 6.5], [4.0, 9.5]], kind="values")).name
-    'member_1'
+    Args:
+        pool: The members' predictions, with the truth if it is known.
+        rule: ``"central"`` (closest to the pool's mean, which needs no truth), ``"best"`` (by
+            ``metric``), ``"log_loss"`` or ``"calibration"`` (the lowest of that error),
+            ``"entropy"`` (the highest), ``"median"`` (in disagreement) or ``"random"``.
+        divergence: How the central rule measures distance: ``"l2"`` (squared), ``"kl"``, ``"js"``
+            (Jensen-Shannon), ``"hellinger"`` or ``"tv"`` (total variation).
+        tolerance: Shortlist the members within this much of the best score, in place of the test.
+        metric: A scikit-learn scorer, its name, or a metric function. By default, the pool's.
+        threshold: The score at or above which a decision is positive. By default, the pool's.
+        positive: The positive class. By default, the pool's.
+        among: Shortlist exactly these members, by name.
+        seed: The seed of the random rule.
+
+    Returns:
+        The chosen member, the shortlist, and the measured benefit of choosing.
+
+    Raises:
+        InputError: If the rule, the divergence or a member in ``among`` is unknown, if the pool
+            lacks what an option needs (the truth, probabilities or decisions), if ``tolerance`` is
+            negative, or if ``among`` is empty.
+
+    Examples:
+        >>> select(Pool([[1.0, 5.5], [2.0, 6.5], [4.0, 9.5]], kind="values")).name
+        'member_1'
     """
     pool = pool.using(threshold, positive, metric)
     among = [among] if isinstance(among, str) else among
-    _check_options(pool, rule, divergence, tolerance, among)
-    scorer, l2 = None if pool.y is None else Scorer(pool), distances(pool)
-    membership = Membership.of(pool, l2)
-    return selection_of(membership, l2, scorer, rule, divergence, tolerance, among, seed)
-
-
-def selection_of(
-    membership: Membership,
-    l2: Array,
-    scorer: Scorer | None,
-    rule: str = "central",
-    divergence: str = "l2",
-    tolerance: float | None = None,
-    among: Collection[str] | None = None,
-    seed: int = 0,
-) -> Selection:
-    """``l2`` is each member's distance from the mean of the whole pool, row by row."""
-    pool, healthy = membership.whole, membership.healthy
-    ranks = shuffled_ranks(l2, *([scorer.by_row] if scorer else []))
-    if not healthy.all():
-        l2 = distances(pool, healthy=healthy)
-    evidence = SelectionInputs(pool, healthy, l2, divergence, seed)
-    chooser = _Chooser(evidence, RULES[rule], scorer, tolerance, among)
-
-    final = chooser.round(slice(None))
-    criterion, equal = chooser.choose(final)
-    index, names = equal[0], np.array(pool.members)
-    benefit = chooser.benefit(ranks)
-    status = np.select(
-        [membership.collapsed, membership.copies, final.shortlist],
-        ["collapsed", "copy", "shortlisted"],
-        "passed over",
-    )
-    status[index] = "chosen"
-    columns = {"member": names, "criterion": criterion, "distance": mean_over(l2, slice(None))}
-    if final.scores is not None:
-        columns["score"] = final.scores.values
-    return Selection(
-        index=index,
-        name=pool.members[index],
-        model=pool.models[index] if pool.models else None,
-        rule=rule,
-        divergence=divergence,
-        metric=scorer.measure.name if scorer else None,
-        scores=criterion,
-        shortlist=tuple(names[final.shortlist].tolist()),
-        collapsed=membership.names(membership.collapsed),
-        copies=membership.names(membership.copies),
-        benefit=benefit[0] if benefit else None,
-        table=Table(columns | {"status": status}),
-        intervals={"benefit": benefit[1]} if benefit else {},
-        findings=(*membership.findings, *_findings(pool, names[equal], benefit)),
-    )
-
-
-@dataclass(frozen=True)
-class _Chooser:
-    """The whole procedure, shortlist included, so that it can be repeated on part of the rows."""
-
-    evidence: SelectionInputs
-    rule: Rule
-    scorer: Scorer | None
-    tolerance: float | None
-    among: Collection[str] | None
-
-    def round(self, rows: slice | Array) -> Round:
-        shortlist, scores = self.evidence.healthy, None
-        if self.scorer is not None:
-            scores = self.scorer.overall if isinstance(rows, slice) else self.scorer.on(rows)
-            shortlist = self._good_enough(scores, shortlist)
-        if self.among is not None:
-            shortlist = np.isin(self.evidence.pool.members, list(self.among))
-        return Round(rows, shortlist, scores)
-
-    def _good_enough(self, scores: Scores, healthy: Array) -> Array:
-        if np.count_nonzero(healthy) == 1:
-            return healthy
-        rivals, good = scores.only(healthy), healthy.copy()
-        paired = rivals.against(rivals.best(tuple(compress(self.evidence.pool.members, healthy))))
-        if self.tolerance is None:
-            good[healthy] = paired.tied
-        else:
-            good[healthy] = paired.shortfall <= self.tolerance + 1e-12
-        return good
-
-    def choose(self, this: Round) -> tuple[Array, list[int]]:
-        """The criterion, and the members that do best by it: by score, then by name."""
-        criterion = self.rule.criterion(self.evidence, this)
-        loss = np.zeros(len(criterion))
-        if this.scores is not None:
-            loss = -this.scores.measure.sign * this.scores.values
-        cost = loss if self.rule is RULES["best"] else self.rule.sign * criterion
-        least = cost[this.shortlist].min()
-        equal = np.flatnonzero(this.shortlist & (cost <= least + _EQUAL * abs(least))).tolist()
-        names = self.evidence.pool.members
-        return criterion, sorted(equal, key=lambda m: (loss[m], natural_sort_key(names[m])))
-
-    def benefit(self, ranks: Array) -> tuple[float, Interval] | None:
-        l2, healthy, units = (
-            self.evidence.l2,
-            self.evidence.healthy,
-            self.evidence.pool.group_codes(),
-        )
-        typical = (healthy / healthy.sum()).astype(l2.dtype) @ l2
-        folds = assign_folds(ranks, 2, units)
-        if len(ranks) < _ROWS_FOR_BENEFIT or not folds.any() or not self._differ(typical):
-            return None
-        gains, errors, count = [], [], len(ranks)
-        for fold in (0, 1):
-            unseen = np.flatnonzero(folds == fold)
-            try:
-                chosen = self.choose(self.round(np.flatnonzero(folds != fold)))[1][0]
-            except InputError:  # The metric is undefined on half the rows.
-                return None
-            closer = typical[unseen] - l2[chosen, unseen]
-            closer = cluster_values(closer, None if units is None else units[unseen])
-            gains.append(closer.mean(dtype=float))
-            errors.append(standard_error(closer))
-            count = min(count, len(closer))
-        # Each half chooses for the other, so the two are not independent and their errors are
-        # averaged, not pooled.
-        scale = float(typical.mean(dtype=float))
-        share, half = float(np.mean(gains)) / scale, margin(float(np.mean(errors)), count) / scale
-        resampled = "rows" if units is None else "groups"
-        return share, Interval(share - half, min(share + half, 1.0), resampled)
-
-    def _differ(self, typical: Array) -> bool:
-        """Whether the members differ by more than the rounding of their mean."""
-        sample = self.evidence.pool.outputs(slice(100), slice(1))
-        return bool(typical.max() > (100 * np.finfo(typical.dtype).eps * np.abs(sample).max()) ** 2)
-
-
-def _check_options(
-    pool: Pool, rule: str, divergence: str, tolerance: float | None, among: Collection[str] | None
-) -> None:
     check_choice("rule", rule, RULES)
     check_choice("divergence", divergence, DIVERGENCES)
     RULES[rule].check(rule, pool)
-    if tolerance is not None and (pool.y is None or not tolerance >= 0):
-        raise InputError(
-            "A tolerance is a distance from the best score.",
-            "Give a number of 0 or more, and the truth (--truth).",
-        )
+    if tolerance is not None and pool.y is None:
+        raise InputError("A tolerance is a distance from the best score.", f"{request_truth()}.")
+    if tolerance is not None and not tolerance >= 0:
+        raise InputError(f"The tolerance is {tolerance}.", "Give a number of 0 or more.")
     if among is not None and not len(among):
         raise InputError("The shortlist is empty.", "Name at least one member.")
     for name in () if among is None else among:
         check_choice("member", name, pool.members)
+    scorer, l2 = None if pool.y is None else Scorer(pool), distances(pool)
+    membership = Membership.of(pool, l2)
+    return Selector(membership, l2, scorer, rule, divergence, tolerance, among, seed).select()
 
 
-def _findings(pool: Pool, equal: Array, benefit: tuple[float, Interval] | None) -> list[Finding]:
-    findings = []
+@dataclass(frozen=True)
+class Selector:
+    """The procedure of ``select``, in a form that can be repeated on a subset of the rows.
+
+    ``l2`` is each member's squared distance from the mean of the whole pool, row by row.
+    """
+
+    membership: Membership
+    l2: Array
+    scorer: Scorer | None
+    rule: RuleName = "central"
+    divergence: Divergence = "l2"
+    tolerance: float | None = None
+    among: Collection[str] | None = None
+    seed: int = 0
+
+    def select(self) -> Selection:
+        membership, pool = self.membership, self.membership.whole
+        shortlist = self._shortlist(slice(None))
+        criterion, winners = self._choose(shortlist)
+        index, names, benefit = winners[0], np.array(pool.members), self._benefit()
+        masks = [membership.collapsed, membership.copies, shortlist.members]
+        status = np.select(masks, ["collapsed", "copy", "shortlisted"], "passed over")
+        status[index] = "chosen"
+        distance = mean_over(self._inputs.l2, slice(None))
+        columns = {"member": names, "criterion": criterion, "distance": distance}
+        if shortlist.scores is not None:
+            columns["score"] = shortlist.scores.values
+        return Selection(
+            index=index,
+            name=pool.members[index],
+            model=pool.models[index] if pool.models else None,
+            rule=self.rule,
+            divergence=self.divergence,
+            metric=self.scorer.measure.name if self.scorer else None,
+            scores=criterion,
+            shortlist=membership.names(shortlist.members),
+            collapsed=membership.names(membership.collapsed),
+            copies=membership.names(membership.copies),
+            benefit=benefit[0] if benefit else None,
+            table=Table(columns | {"status": status}),
+            intervals={"benefit": benefit[1]} if benefit else {},
+            findings=(*membership.findings, *_findings(pool, names[winners], benefit)),
+        )
+
+    @cached_property
+    def _inputs(self) -> SelectionInputs:
+        pool, healthy = self.membership.whole, self.membership.healthy
+        l2 = self.l2 if healthy.all() else distances(pool, healthy=healthy)
+        return SelectionInputs(pool, healthy, l2, self.divergence, self.seed)
+
+    def _shortlist(self, rows: slice | Array) -> Shortlist:
+        names, healthy = self.membership.whole.members, self.membership.healthy
+        members, scores = healthy.copy(), None
+        if self.scorer is not None:
+            scores = self.scorer.overall if isinstance(rows, slice) else self.scorer.on(rows)
+        if self.among is not None:
+            members = np.isin(names, list(self.among))
+        elif scores is not None and np.count_nonzero(healthy) > 1:
+            rivals = scores.only(healthy)
+            test = rivals.against(rivals.best(self.membership.names(healthy)))
+            allowed = test.margin if self.tolerance is None else self.tolerance + 1e-12
+            members[healthy] = test.shortfall <= allowed
+        return Shortlist(rows, members, scores)
+
+    def _choose(self, shortlist: Shortlist) -> tuple[Array, list[int]]:
+        """Each member's criterion, and those that tie for first, ordered by score and then name."""
+        rule, names = RULES[self.rule], self.membership.whole.members
+        criterion, scores = rule.criterion(self._inputs, shortlist), shortlist.scores
+        loss = np.zeros(len(names)) if scores is None else -scores.measure.sign * scores.values
+        cost = loss if self.rule == "best" else rule.sign * criterion
+        lowest = cost[shortlist.members].min()
+        tied = np.flatnonzero(shortlist.members & (cost <= lowest + _EQUAL * abs(lowest))).tolist()
+        return criterion, sorted(tied, key=lambda m: (loss[m], natural_sort_key(names[m])))
+
+    def _benefit(self) -> Statistic | None:
+        """Choose on each half of the rows in turn, and measure the choice on the other half."""
+        pool, healthy, l2 = self.membership.whole, self.membership.healthy, self._inputs.l2
+        typical, groups = (healthy / healthy.sum()).astype(l2.dtype) @ l2, pool.group_codes()
+        ranks = shuffle_ranks(self.l2, *([self.scorer.by_row] if self.scorer else []))
+        folds = assign_folds(ranks, 2, groups)
+        rounding = 100 * np.finfo(l2.dtype).eps * np.abs(pool.outputs(slice(100), slice(1))).max()
+        if pool.n_rows < _MIN_ROWS_FOR_BENEFIT or not folds.any() or typical.max() <= rounding**2:
+            return None
+        gains = []
+        for fold in (0, 1):
+            try:
+                chosen = self._choose(self._shortlist(np.flatnonzero(folds != fold)))[1][0]
+            except InputError:  # The metric is undefined on half the rows.
+                return None
+            test = np.flatnonzero(folds == fold)
+            gain = typical[test] - l2[chosen, test]
+            gains.append(cluster_values(gain, None if groups is None else groups[test]))
+        # Each half makes the choice for the other, so the two are not independent. Their standard
+        # errors are therefore averaged, not pooled.
+        error, scale = np.mean([*map(standard_error, gains)]), float(typical.mean(dtype=float))
+        benefit = float(np.mean([gain.mean(dtype=float) for gain in gains])) / scale
+        half = margin(float(error), min(map(len, gains))) / scale
+        resampled = "rows" if groups is None else "groups"
+        return benefit, Interval(benefit - half, min(benefit + half, 1.0), resampled)
+
+
+def _findings(pool: Pool, winners: Array, benefit: Statistic | None) -> Iterator[Finding]:
     if pool.models and pool.threshold is not None:
         message = f"The model's own predict does not apply the threshold {pool.threshold}."
-        findings.append(Finding("threshold_not_in_model", message, "Cut its scores there."))
-    if len(equal) > 1:
-        breaker = "name" if pool.y is None else "score, then by name"
-        findings.append(
-            Finding(
-                "tie",
-                f"The rule cannot separate {format_list(equal.tolist())}.",
-                f"Any of them will do; the tie was broken by {breaker}.",
-            )
-        )
+        yield Finding("threshold_not_in_model", message, "Apply it to the model's scores yourself.")
+    if len(winners) > 1:
+        order = "name" if pool.y is None else "score, then by name"
+        message = f"The rule cannot separate {format_list(winners.tolist())}."
+        yield Finding("tie", message, f"Any of them will do; the tie was broken by {order}.")
     if benefit and benefit[1].low <= 0:
-        findings.append(
-            Finding(
-                "no_benefit",
-                "Choosing is not shown to be any steadier than shipping a random member.",
-                "More rows may show a difference; averaging the members removes far more.",
-            )
-        )
-    return findings
+        yield _NO_BENEFIT

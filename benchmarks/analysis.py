@@ -1,6 +1,6 @@
 """``select`` and the report on 100 members x 100,000 rows x 10 classes, memory-mapped float32.
 
-The memory figure needs Linux.
+Measuring the memory needs Linux.
 """
 
 import multiprocessing

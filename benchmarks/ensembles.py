@@ -19,11 +19,8 @@ MEMBERS, ROWS, CLASSES = 100, 50_000, 1000
 def labels(members, rows):
     """Each row has its own difficulty, and wrong votes go anywhere: the costliest case."""
     rng = np.random.default_rng(0)
-    y, hard, votes = (
-        rng.integers(CLASSES, size=rows),
-        rng.beta(1, 3, rows),
-        np.empty((members, rows), int),
-    )
+    y, hard = rng.integers(CLASSES, size=rows), rng.beta(1, 3, rows)
+    votes = np.empty((members, rows), int)
     for member in votes:
         member[:] = np.where(rng.random(rows) < hard, rng.integers(CLASSES, size=rows), y)
     return votes, y

@@ -7,16 +7,16 @@ _BINS = 10
 
 
 def losses(outputs, y):
-    """Each repeat's figures, lower being better. Outputs are repeats x rows x columns."""
+    """Each repeat's losses, by name. Outputs are repeats x rows x columns."""
     if outputs.shape[2] == 1:
         return {"score": np.square(outputs[..., 0] - y).mean(axis=1) / y.var()}
     right, confidence = outputs.argmax(axis=2) == y, outputs.max(axis=2)
     bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
-    gaps = [np.bincount(b, r - c) for b, r, c in zip(bins, right, confidence, strict=True)]
+    residuals = [np.bincount(b, r - c) for b, r, c in zip(bins, right, confidence, strict=True)]
     return {
         "score": 1 - right.mean(axis=1),
         "log loss": -np.log(np.maximum(outputs[:, np.arange(len(y)), y], 1e-7)).mean(axis=1),
-        "calibration": np.array([np.abs(gap).sum() / len(y) for gap in gaps]),
+        "calibration": np.array([np.abs(binned).sum() / len(y) for binned in residuals]),
         "rare recall": 1 - right[:, y == rarest(y)].mean(axis=1),
     }
 
@@ -26,7 +26,7 @@ def rarest(y):
 
 
 def changes(ours, theirs, y):
-    """For each figure: the change in loss, and the ends of its 95% interval."""
+    """For each loss: its change, and the ends of its 95% interval."""
     rng = np.random.default_rng(0)
     strata = [np.arange(len(y))]
     if ours.shape[2] > 1:

@@ -33,13 +33,13 @@ VALUES = np.random.default_rng(0).normal(50, 10, (4, 80))
         (VALUES, VALUES[0].round(), "values"),
     ],
 )
-def test_kind_is_inferred_where_there_is_one_reading(predictions, y, kind):
+def test_an_unambiguous_kind_is_inferred(predictions, y, kind):
     assert sw.Pool(predictions, y).kind == kind
 
 
 @pytest.mark.parametrize("predictions", [BINARY[..., 1], 100 * P, (100 * VALUES).round()])
-def test_two_readings_are_never_guessed(predictions):
-    with pytest.raises(sw.InputError, match="more than one reading"):
+def test_an_ambiguous_kind_is_never_guessed(predictions):
+    with pytest.raises(sw.InputError, match="kind is ambiguous"):
         sw.Pool(predictions)
 
 
@@ -66,7 +66,7 @@ def with_nan():
         ({"predictions": P, "members": "aabcde"}, "Two members are named 'a'"),
         ({"predictions": P, "threshold": 0.3}, "between two classes"),
         ({"predictions": BINARY, "threshold": 30}, "out of range"),
-        ({"predictions": BINARY, "positive": "yes"}, "is no class"),
+        ({"predictions": BINARY, "positive": "yes"}, "not one of the classes"),
         ({"predictions": P.argmax(2), "y": np.array(["a", "b", "c"])[Y]}, "same labels"),
         ({"predictions": np.zeros((5000, 3))}, "order of the axes"),
     ],
@@ -86,7 +86,7 @@ def test_a_numeric_label_is_not_a_column_number():
     assert sw.Pool(P, Y + 1).target.tolist() == Y.tolist()
 
 
-def test_labels_match_by_what_they_say():
+def test_labels_match_by_value():
     pool = sw.Pool([["1", "0", "007"], ["1.0", "0", "7"]], y=[1, 0, 7])
     assert pool.classes == (0, 1, 7, "007")
     assert sw.compare(pool).score == 1

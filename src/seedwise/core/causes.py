@@ -1,4 +1,4 @@
-"""What can differ between the members of a pool, each as the start of a sentence."""
+"""The sources of variation between a pool's members, each with a phrase that starts a sentence."""
 
 SOURCES = {
     "rerun": "With nothing changed",
@@ -11,7 +11,7 @@ SOURCES = {
     "threads": "On another number of threads",
     "data": "With 1% of the rows dropped",
 }
-"""One thing at a time. All but ``"seed"`` keep the seed as it is."""
+"""The sources that can be varied one at a time. All but ``"seed"`` keep the seed fixed."""
 
 CAUSES = SOURCES | {
     "shuffle": "With another seed and row order",

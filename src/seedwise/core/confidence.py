@@ -9,7 +9,7 @@ ALPHA = 0.05
 
 
 def standard_error(values: Array) -> Array:
-    """Of the mean along the last axis. Infinite for a single value."""
+    """The standard error of the mean along the last axis. It is infinite for a single value."""
     count = values.shape[-1]
     if count < 2:
         return np.full(values.shape[:-1], np.inf)
@@ -17,5 +17,5 @@ def standard_error(values: Array) -> Array:
 
 
 def margin(error: float, count: int) -> float:
-    """Half the width of Student's interval for a mean of ``count`` values."""
+    """The half-width of Student's t interval for a mean of ``count`` values."""
     return float(stdtrit(max(count - 1, 1), 1 - ALPHA / 2) * error)

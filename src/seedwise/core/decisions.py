@@ -10,7 +10,7 @@ from seedwise.core.labels import label_key, sort_labels
 from seedwise.core.types import Array, Label, Metric
 
 Threshold: TypeAlias = float | Sequence[float]
-"""One cut-off, or for multi-label scores one for each label."""
+"""A decision threshold. Multi-label scores may have one for each label."""
 
 
 class Scoring(NamedTuple):
@@ -28,8 +28,9 @@ class DecisionRule:
     wins and a tie goes to the label that sorts first, so column order never matters.
 
     Attributes:
-        positive_column: The positive class's column: the one named, or of two classes the one
-            that sorts last, as in scikit-learn. None where no class is singled out.
+        positive: The positive class, if the user named one.
+        positive_column: The column of the positive class. Of two classes, it is by default the one
+            that sorts last, as in scikit-learn. None if there is no positive class.
     """
 
     def __init__(
@@ -42,31 +43,29 @@ class DecisionRule:
         self.kind = kind
         self.classes = classes
         columns = {label_key(label): column for column, label in enumerate(classes)}
-        self.sorted_columns = np.array(
-            [columns[label_key(c)] for c in sort_labels(classes)], dtype=np.intp
-        )
+        sorted_columns = [columns[label_key(label)] for label in sort_labels(classes)]
+        self.sorted_columns = np.array(sorted_columns, dtype=np.intp)
         self.positive: Label | None = None
         self.positive_column: int | None = None
         if positive is not None:
             if kind == "values":
-                raise InputError("Regression has no positive class.", "Leave positive out.")
+                raise InputError("Regression has no positive class.", "Do not name one.")
             if label_key(positive) not in columns:
-                raise unknown_choice(
-                    f"The positive class {positive!r} is no class.", positive, classes
-                )
+                cause = f"The positive class {positive!r} is not one of the classes."
+                raise unknown_choice(cause, positive, classes)
             self.positive_column = columns[label_key(positive)]
             self.positive = classes[self.positive_column]
         elif len(classes) == 2 and kind != "multilabel":
             self.positive_column = int(self.sorted_columns[1])
-        self.threshold = None if threshold is None else self._checked(np.asarray(threshold, float))
+        self.threshold = None if threshold is None else self._validate_threshold(threshold)
 
     @property
     def decides(self) -> bool:
-        """Regression values are decisions only once they are cut at a threshold."""
+        """Whether there are decisions at all. Regression has them only with a threshold."""
         return self.kind != "values" or self.threshold is not None
 
     def __call__(self, outputs: Array) -> Array:
-        """A class's column for each row, or booleans for multi-label scores and regression."""
+        """Decide each row: the index of a class, or booleans for multi-label and regression."""
         if self.kind == "multilabel":
             return outputs >= np.asarray(self.threshold or 0.5, outputs.dtype)
         if self.threshold is None:
@@ -76,7 +75,7 @@ class DecisionRule:
         return above if self.kind == "values" else np.where(above, column, 1 - column)
 
     def positives(self, decisions: Array) -> Array | None:
-        """Members x rows x labels: which decisions are positive, where that has a meaning."""
+        """Which decisions are positive, as members x rows x labels. None without such a class."""
         if self.kind == "values":
             return decisions[..., None]
         if self.kind != "multilabel":
@@ -84,23 +83,20 @@ class DecisionRule:
             return None if column is None else np.asarray(decisions[..., None] == column)
         return decisions if self.positive_column is None else decisions[..., [self.positive_column]]
 
-    def _checked(self, threshold: Array) -> Threshold:
+    def _validate_threshold(self, given: Threshold) -> Threshold:
+        threshold = np.asarray(given, float)
         if self.kind == "labels":
-            raise InputError("Hard labels have no scores to cut.", "Leave the threshold out.")
+            raise InputError("Hard labels have no scores to threshold.", "Leave the threshold out.")
         if self.kind != "multilabel" and len(self.classes) > 2:
             raise InputError(
                 f"A threshold decides between two classes, and there are {len(self.classes)}.",
                 "Leave the threshold out.",
             )
         if threshold.ndim and (self.kind != "multilabel" or threshold.size != len(self.classes)):
-            raise InputError(
-                f"There are {threshold.size} thresholds.",
-                "Give one, or for multi-label scores one for each label.",
-            )
+            remedy = "Give a single one, or one for each label of multi-label scores."
+            raise InputError(f"There are {threshold.size} thresholds.", remedy)
         low, high = (-np.inf, np.inf) if self.kind == "values" else (0, 1)
         if not ((threshold > low) & (threshold < high)).all():
-            raise InputError(
-                f"The threshold {threshold.tolist()} is out of range.",
-                f"Give a number between {low} and {high}.",
-            )
+            remedy = f"Give a number between {low} and {high}."
+            raise InputError(f"The threshold {threshold.tolist()} is out of range.", remedy)
         return tuple(threshold.tolist()) if threshold.ndim else float(threshold)

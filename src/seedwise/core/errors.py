@@ -1,4 +1,4 @@
-"""The errors that users are meant to read. Any other exception is a fault in seedwise."""
+"""The errors that users are meant to read. Any other exception is a bug in seedwise."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -10,7 +10,16 @@ _PACKAGES = {"hub": "huggingface-hub", "dask": "distributed"}
 
 
 class InputError(ValueError):
-    """Bad input: what is wrong, and what to do about it."""
+    """The error for input that seedwise cannot use. Its message is the cause and then the remedy.
+
+    Args:
+        cause: A sentence that says what is wrong.
+        remedy: A sentence that says what to do about it.
+
+    Attributes:
+        cause: What is wrong.
+        remedy: What to do about it.
+    """
 
     def __init__(self, cause: str, remedy: str) -> None:
         super().__init__(cause, remedy)
@@ -26,14 +35,20 @@ class ModelError(InputError):
 
 
 class NotDistillableError(InputError):
-    """No student can stand in for this model."""
+    """The model does not support distillation."""
 
 
 @contextmanager
 def model_errors(action: str, remedy: str) -> Iterator[None]:
-    """Around a call into the user's model, and nothing else: name the exception that it raises.
+    """Report an exception from the user's model as a ``ModelError``.
 
-    ``action`` starts a sentence, as in "Predicting the hold-out".
+    Wrap only the call into the model, or a bug in seedwise would be blamed on it. ``action``
+    starts a sentence, as in "Predicting the hold-out".
+
+    Raises:
+        ModelError: If the block raises anything but the two below.
+        InputError: If the block does. It passes through unchanged.
+        MemoryError: If the block does. It passes through unchanged.
     """
     try:
         yield
@@ -45,7 +60,7 @@ def model_errors(action: str, remedy: str) -> Iterator[None]:
 
 
 def unknown_choice(cause: str, name: object, choices: Collection[object]) -> InputError:
-    """The error for a name that is not among ``choices``, with the nearest one if there is one."""
+    """The error for a name that is not among ``choices``. It suggests a close match."""
     close = get_close_matches(str(name), [str(choice) for choice in choices], n=1)
     hint = f"Did you mean {close[0]!r}? " if close else ""
     return InputError(cause, f"{hint}Choose from {format_list(choices, most=12)}.")
@@ -58,7 +73,7 @@ def check_choice(option: str, value: object, choices: Collection[object]) -> Non
 
 @contextmanager
 def missing_extra(extra: str, purpose: str) -> Iterator[None]:
-    """Around the import of an optional package."""
+    """Wrap the import of an optional package, and say how to install it if it is missing."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -67,6 +82,6 @@ def missing_extra(extra: str, purpose: str) -> Iterator[None]:
 
 
 def first_line(error: BaseException) -> str:
-    """Another library's message, cut down to fit inside one of our sentences."""
+    """The first line of an exception's message, for quoting inside a sentence."""
     lines = str(error).strip().splitlines()
     return lines[0].rstrip(".") if lines else type(error).__name__

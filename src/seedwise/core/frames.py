@@ -1,4 +1,4 @@
-"""Line pandas objects up by their labels, where arrays would be lined up by position."""
+"""Align pandas objects by their index and columns. Arrays are aligned by position."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,8 +10,8 @@ from seedwise.core.labels import label_key, label_positions, unique_labels
 from seedwise.core.types import Array
 
 
-class Unpacked(NamedTuple):
-    """Predictions, with whatever names they came with."""
+class NamedPredictions(NamedTuple):
+    """Predictions, with any names of members, rows and classes that their data frames had."""
 
     predictions: Any
     members: Sequence[str] | None = None
@@ -20,61 +20,71 @@ class Unpacked(NamedTuple):
 
 
 def is_labelled(values: Any) -> bool:
+    """Whether it is a pandas Series or DataFrame, without importing pandas."""
     return hasattr(values, "iloc")
 
 
+def is_tensor(values: object) -> bool:
+    """Whether it is a PyTorch tensor, without importing PyTorch."""
+    return hasattr(values, "untyped_storage")
+
+
 def to_cpu(values: Any) -> Any:
-    """PyTorch tensors, also in a pair, where NumPy can read them. Anything else stays as it is."""
+    """Detach a tensor, or each one in a tuple, and move it to the CPU. Leave anything else."""
     if type(values) is tuple:
-        return (*map(to_cpu, values),)
-    return values.detach().cpu() if hasattr(values, "untyped_storage") else values
+        return tuple(map(to_cpu, values))
+    return values.detach().cpu() if is_tensor(values) else values
 
 
-def unpacked(predictions: Any) -> Unpacked:
-    """A frame has one column a member. Frames in a list are joined by index and by column."""
+def unpack_predictions(predictions: Any) -> NamedPredictions:
+    """Separate predictions from their names.
+
+    A single data frame has one column for each member. A list of pandas objects has one object for
+    each member, and they are aligned with the first by index and by column.
+    """
     if hasattr(predictions, "columns"):
         ids = np.asarray(predictions.index) if is_labelled(predictions) else None
         names = list(predictions.columns)
-        return Unpacked([np.asarray(predictions[name]) for name in names], names, ids)
+        return NamedPredictions([np.asarray(predictions[name]) for name in names], names, ids)
     if hasattr(predictions, "shape") or not predictions or not all(map(is_labelled, predictions)):
-        return Unpacked(predictions)
+        return NamedPredictions(predictions)
     first = predictions[0]
     wide = first.ndim == 2 and first.shape[1] > 1
-    parts = [part.iloc[_order(part.index, first.index, "row ids")] for part in predictions]
+    parts = [part.iloc[_indexer(part.index, first.index, "row ids")] for part in predictions]
     if wide and all(part.ndim == 2 for part in parts):
-        parts = [part.iloc[:, _order(part.columns, first.columns, "columns")] for part in parts]
+        parts = [part.iloc[:, _indexer(part.columns, first.columns, "columns")] for part in parts]
     names = [str(name).removeprefix("p_") for name in first.columns] if wide else []
     named = names != [str(column) for column in range(len(names))]
-    return Unpacked(parts, None, np.asarray(first.index), names if named else None)
+    return NamedPredictions(parts, None, np.asarray(first.index), names if named else None)
 
 
 def by_id(values: Any, ids: Array, from_index: bool) -> Any:
-    """Values in the order of ``ids``, where they have an index to be joined by.
+    """Put a pandas object's rows in the order of ``ids``. Anything else is returned unchanged.
 
-    Args:
-        from_index: Whether the ids are themselves a pandas index. Otherwise an index that only
-            counts the rows is not taken for ids.
+    ``from_index`` says that the ids are themselves a pandas index. If they are not, a default
+    index 0, 1, 2 on ``values`` is taken for positions rather than ids.
     """
     if not is_labelled(values) or np.array_equal(values.index, ids):
         return values
-    if not from_index and _counts(values.index):
+    if not from_index and _is_range(values.index):
         return values
     order = label_positions(ids, values.index.tolist())
     if values.index.is_unique and (order >= 0).all():
         return values.iloc[order]
-    if from_index and not _counts(ids):
+    if from_index and not _is_range(ids):
         raise InputError(
             f"An index repeats an id, or lacks {label_key(ids[order.argmin()])!r}.",
-            "Give them the predictions' index, or pass arrays to join by position.",
+            "Use the same index as the predictions, or pass arrays to join by position.",
         )
     return values
 
 
-def _counts(ids: Any) -> bool:
+def _is_range(ids: Any) -> bool:
     return np.array_equal(ids, np.arange(len(ids)))
 
 
-def _order(have: Any, want: Any, what: str) -> Array:
+def _indexer(have: Any, want: Any, what: str) -> Array:
+    """The positions in the index ``have`` of the labels in the index ``want``."""
     if have.equals(want):
         return np.arange(len(want))
     order = label_positions(np.asarray(want), have.tolist())

@@ -1,10 +1,11 @@
-"""Refuse what is given where predictions belong, but is something else."""
+"""Refuse a model, a path or a mapping that is passed in place of predictions."""
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any
 
 from seedwise.core.errors import InputError
+from seedwise.core.frames import is_labelled, is_tensor
 
 _MODEL_METHODS = ("fit", "predict", "predict_proba", "state_dict")
 _PREDICT = "Give its predictions for the rows, such as model.predict(X)."
@@ -13,34 +14,31 @@ _ARRAY = "Give an array or a list, or a pandas object to join rows by id."
 
 
 def check_predictions(values: Any, name: str) -> None:
-    """Many things have a length, or become an array, without holding one prediction a row.
+    """Refuse anything but an array of labels or numbers. ``name`` starts the error's sentence.
 
-    A list is judged by its first entry, at every depth.
+    NumPy would not catch the mistake, because many objects have a length or convert to an array.
+    Nested lists are judged by their first entry at each depth.
     """
     remedy = _READ if isinstance(values, str | bytes) else _remedy_for(values)
     if remedy is not None or not _is_array(values):
         cause = f"{name} must be an array, not of type {type(values).__name__}."
         raise InputError(cause, remedy or _ARRAY)
     while _holds_objects(values):
-        values = next(iter(values.to_numpy() if hasattr(values, "iloc") else values))
+        values = next(iter(values.to_numpy() if is_labelled(values) else values))
         if (remedy := _remedy_for(values)) is not None:
             cause = f"{name} must be labels or numbers, not of type {type(values).__name__}."
             raise InputError(cause, remedy)
 
 
 def _remedy_for(value: Any) -> str | None:
-    """For something that is neither an array nor a label."""
+    """The advice for a path, a mapping or a model. None for anything else."""
     if isinstance(value, PathLike):
         return _READ
     if isinstance(value, Mapping):
-        return _PREDICT if any(map(_is_tensor, value.values())) else _ARRAY
+        return _PREDICT if any(map(is_tensor, value.values())) else _ARRAY
     # Methods are looked up on the type, since a data frame has its columns as attributes.
     is_model = callable(value) or any(hasattr(type(value), name) for name in _MODEL_METHODS)
     return _PREDICT if is_model or type(value).__name__ == "Parameter" else None
-
-
-def _is_tensor(value: Any) -> bool:
-    return hasattr(value, "untyped_storage")
 
 
 def _is_array(value: Any) -> bool:

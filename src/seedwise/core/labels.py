@@ -1,4 +1,4 @@
-"""Match class labels and row ids by what they say, whatever type they were saved as."""
+"""Match class labels and row ids by value, whatever type they were saved as."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ _BOOLEANS = {"true": "1", "false": "0"}
 
 
 def label_key(label: object) -> str:
-    """The text by which two labels count as the same. Leading zeros are part of a name.
+    """A label's canonical text: labels with equal keys are the same. Leading zeros are kept.
 
     >>> [label_key(label) for label in (1, 1.0, "1.0", True, "007", "cat")]
     ['1', '1', '1', '1', '007', 'cat']
@@ -37,7 +37,7 @@ def unique_labels(values: Array) -> tuple[list[Any], Array]:
 
 
 def unify_spellings(cells: Array) -> Array:
-    """Text in which each label has one spelling, the shortest that it had.
+    """Replace each label's spellings by the shortest one that occurs.
 
     >>> unify_spellings(np.array(["1.0", "1", "2.0", "01"], object)).tolist()
     ['1', '1', '2.0', '01']
@@ -56,7 +56,7 @@ def plain_label(value: Any) -> Any:
 
 
 def sort_labels(labels: Iterable[Any]) -> tuple[Any, ...]:
-    """One label for each key, numbers before text, in scikit-learn's order."""
+    """The distinct labels in scikit-learn's order, with numbers before text."""
     by_key: dict[str, Any] = {}
     for label in labels:
         by_key.setdefault(label_key(label), plain_label(label))
@@ -64,7 +64,7 @@ def sort_labels(labels: Iterable[Any]) -> tuple[Any, ...]:
 
 
 def label_positions(values: Array, labels: Sequence[Any]) -> Array:
-    """Where each value stands in ``labels``, or -1.
+    """Each value's position in ``labels``, or -1 if it is not there.
 
     >>> label_positions(np.array(["1.0", "0", "7"]), [0, 1]).tolist()
     [1, 0, -1]
@@ -87,7 +87,7 @@ def is_missing(values: Array) -> Array:
 
 
 def is_masked(values: object) -> bool:
-    """Whether a NumPy mask hides any entry. Converting to a plain array would uncover it."""
+    """Whether a NumPy mask hides any entry. Converting to a plain array would drop the mask."""
     return isinstance(values, np.ma.MaskedArray) and bool(np.ma.getmask(values).any())
 
 

@@ -12,7 +12,10 @@ _PROCESS = Path("/proc/self")
 
 
 def check_memory(needed: float, step: str, remedy: str) -> None:
-    """``needed`` is an estimate in bytes, and ``step`` starts a sentence."""
+    """Refuse a step whose estimated size in bytes, ``needed``, exceeds the memory limit.
+
+    ``step`` starts the error's sentence.
+    """
     machine = psutil.virtual_memory().total
     limit = min([machine, *_cgroup_limits()])
     if needed > limit:

@@ -22,7 +22,13 @@ UNEXPORTED = {"export": False}
 
 @dataclass(frozen=True)
 class Finding:
-    """Something the user should know: a stable code, a plain sentence, and what to do."""
+    """Something that the user should know about a result.
+
+    Attributes:
+        code: A short name that stays the same between releases, for programs to test.
+        message: What was found, as a sentence.
+        advice: What to do about it.
+    """
 
     code: str
     message: str
@@ -34,7 +40,13 @@ class Finding:
 
 @dataclass(frozen=True)
 class Interval:
-    """A 95% interval, and what was resampled to get it. Unpacks as ``low, high``."""
+    """A 95% confidence interval. It unpacks as ``low, high``.
+
+    Attributes:
+        low: The lower end.
+        high: The upper end.
+        resampled: The sampling variation that the interval covers, such as ``"rows and members"``.
+    """
 
     low: float
     high: float
@@ -45,7 +57,22 @@ class Interval:
 
 
 class Table:
-    """Named columns of equal length. Iterating gives one dict a row."""
+    """Named columns of equal length.
+
+    ``table[name]`` is a column, ``len(table)`` counts the rows, and iterating gives one dict for
+    each row.
+
+    Args:
+        columns: The values of each column, by name.
+
+    Attributes:
+        columns: Each column as a NumPy array, by name.
+
+    Examples:
+        >>> table = Table({"member": ["a", "b"], "score": [0.5, 0.75]})
+        >>> list(table)
+        [{'member': 'a', 'score': 0.5}, {'member': 'b', 'score': 0.75}]
+    """
 
     def __init__(self, columns: Mapping[str, Any]) -> None:
         self.columns: Mapping[str, Array] = {k: np.asarray(v) for k, v in columns.items()}
@@ -61,6 +88,11 @@ class Table:
             yield dict(zip(self.columns, row, strict=True))
 
     def to_frame(self) -> pd.DataFrame:
+        """Convert the table to pandas.
+
+        Returns:
+            A data frame with the same columns.
+        """
         import pandas as pd
 
         return pd.DataFrame(self.columns)
@@ -74,7 +106,12 @@ class Table:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Record:
-    """The base of every result. A field that could not be measured is ``None``."""
+    """The base class of every result. A field that could not be measured is ``None``.
+
+    Attributes:
+        intervals: The 95% confidence interval of each field that has one, by the field's name.
+        findings: What the user should know about the result, each with advice.
+    """
 
     intervals: Mapping[str, Interval] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
@@ -86,23 +123,29 @@ class Record:
 
     @property
     def timings(self) -> list[str]:
-        """Sentences that differ from run to run, and so are shown but never exported."""
+        """Sentences about measured times. They vary between runs, so they are never exported."""
         return []
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but fitted models, unrounded, in types that strict JSON can hold."""
-        return {"verdict": self.verdict, **_exported_fields(self)}
+        """Export the result in types that strict JSON can hold.
+
+        Returns:
+            The verdict and every field except fitted models. Numbers are not rounded, NaN and
+            infinity become ``None``, and a table becomes a list with one dict for each row.
+        """
+        return {"verdict": self.verdict, **_export_fields(self)}
 
     def to_json(self) -> str:
+        """Export the result as JSON.
+
+        Returns:
+            The text of ``to_dict()``, indented.
+        """
         return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
 
     def __repr__(self) -> str:
-        lines = [
-            *self.verdict,
-            *self.timings,
-            *(f"[{finding.code}] {finding}" for finding in self.findings),
-        ]
-        return "\n  ".join([f"{type(self).__name__}:", *lines])
+        findings = [f"[{finding.code}] {finding}" for finding in self.findings]
+        return "\n  ".join([f"{type(self).__name__}:", *self.verdict, *self.timings, *findings])
 
     def _repr_html_(self) -> str:
         from seedwise.display.html import notebook_view
@@ -135,21 +178,21 @@ class Plotted:
         raise NotImplementedError
 
 
-def _exported_fields(record: Any) -> dict[str, Any]:
+def _export_fields(record: Any) -> dict[str, Any]:
     names = [f.name for f in fields(record) if f.metadata.get("export", True)]
     names.sort(key=lambda name: name in ("intervals", "findings"))
-    return {name: _exported(getattr(record, name)) for name in names}
+    return {name: _export(getattr(record, name)) for name in names}
 
 
-def _exported(value: Any) -> Any:
+def _export(value: Any) -> Any:
     if isinstance(value, Record):
         return value.to_dict()
     if is_dataclass(value):
-        return _exported_fields(value)
+        return _export_fields(value)
     if isinstance(value, np.ndarray | np.generic):
-        return _exported(value.tolist())
+        return _export(value.tolist())
     if isinstance(value, Mapping):
-        return {name: _exported(item) for name, item in value.items()}
+        return {name: _export(item) for name, item in value.items()}
     if isinstance(value, Table | list | tuple):
-        return [_exported(item) for item in value]
+        return [_export(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,4 +1,4 @@
-"""Name a pool's classes, and line the true answers up with them."""
+"""Name a pool's classes, and encode the true labels or values to match."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,15 +17,11 @@ from seedwise.core.labels import (
 )
 from seedwise.core.results import Finding
 from seedwise.core.types import Array, Label
+from seedwise.display.options import option
 from seedwise.display.text import format_list, pluralise
 
 PADDING = -100
 """The target that PyTorch's losses ignore by default, and that Hugging Face pads labels with."""
-
-_NAME_IT = (
-    "Leave those rows out. If it is a real class, name it in classes (--classes); if it is a "
-    "regression value, set the kind to 'values'."
-)
 
 
 def padding_cause(subject: str) -> str:
@@ -45,7 +41,7 @@ def check_no_padding(labels: Array, subject: str, remedy: str = "Leave those row
 
 
 def pads_two_classes(y: Array) -> bool:
-    """Whether numbers are the usual codes of two classes and padding, not regression values."""
+    """Whether the numbers are two classes in a usual coding plus padding, and so not regression."""
     if y.dtype.kind not in "if" or not has_padding(y):
         return False
     others = {*np.unique(y).tolist()} - {PADDING}
@@ -56,25 +52,29 @@ def check_padding(y: Array | None, predicted: Array | None, classes: Any) -> Non
     """Refuse padding in a classifier's truth or predicted labels, unless it is a named class."""
     if classes is not None and label_key(PADDING) in map(label_key, classes):
         return
+    remedy = (
+        f"Leave those rows out. If it is a real class, list it in {option('classes')}; if it is a "
+        "regression value, set the kind to 'values'."
+    )
     for labels, subject in ((y, "The truth holds"), (predicted, "The predictions hold")):
         if labels is not None:
-            check_no_padding(labels, subject, _NAME_IT)
+            check_no_padding(labels, subject, remedy)
 
 
-def checked_truth(y: Any, ids: Array) -> Array:
-    """The true answers as an array with one entry, or one row of 0 and 1, for each id."""
+def validate_truth(y: Any, ids: Array) -> Array:
+    """Convert the truth to an array with one entry, or one row of 0 and 1, for each id."""
     truth = np.asarray(y)
     truth = truth[:, 0] if truth.ndim == 2 and truth.shape[1] == 1 else truth
     if truth.ndim not in (1, 2) or len(truth) != len(ids):
         raise InputError(
             f"The truth has shape {truth.shape}, but the members predict {len(ids):,} rows.",
-            "Give one true answer for each predicted row.",
+            "Give one true label or value for each predicted row.",
         )
     masked = y.mask.reshape(truth.shape) if is_masked(y) else False
     if (missing := is_missing(truth) | masked).any():
         raise InputError(
             f"The truth is missing for row {ids[np.argwhere(missing)[0][0]]}.",
-            "Drop rows without a true answer, or leave the truth out.",
+            "Drop such rows, or leave the truth out.",
         )
     truth = np.array(truth.tolist()) if truth.dtype == object else truth
     if truth.ndim == 2 and not np.isin(truth, (0, 1)).all():
@@ -82,7 +82,7 @@ def checked_truth(y: Any, ids: Array) -> Array:
             remedy = "Give each token or label a row of its own, and leave the padded ones out."
             check_no_padding(truth, "The truth has several columns and holds", remedy)
         raise InputError(
-            "The truth has several columns, and they hold more than 0 and 1.",
+            "The truth has several columns, and they hold values other than 0 and 1.",
             "Give one column of labels or values, or one column of 0 and 1 for each class.",
         )
     return truth
@@ -104,7 +104,7 @@ def label_classes(predictions: Array, y: Array | None) -> tuple[Label, ...]:
 def column_classes(
     predictions: Array, y: Array | None, positive: Label | None
 ) -> tuple[tuple[Label, ...], list[Finding]]:
-    """The classes that unnamed columns stand for, as far as the truth can tell."""
+    """Infer the classes of unnamed columns from the truth. A guessed order gives a finding."""
     width = predictions.shape[2] if predictions.ndim == 3 else 2
     if y is None and predictions.ndim == 2 and positive is not None:
         return (other_class_name(positive), plain_label(positive)), []
@@ -118,18 +118,19 @@ def column_classes(
         raise InputError(
             f"The predictions cover {pluralise(width, 'class')}, but the truth holds "
             f"{pluralise(len(true), 'label')}: {format_list(true)}.",
-            "Name the class of each column, in order, with classes (--classes).",
+            f"Name the class of each column, in order, with {option('classes')}.",
         )
     if predictions.ndim == 2 and positive is not None:
         return tuple(sorted(true, key=lambda label: label_key(label) == label_key(positive))), []
     if keys == numbers:
         return tuple(sorted(true, key=lambda label: int(label_key(label)))), []
-    reading = (
+    message = (
         f"The columns have no class names, so they were read in sorted order: {format_list(true)}."
         if predictions.ndim == 3
         else f"The single score was read as that of {true[1]!r}."
     )
-    return true, [Finding("class_order", reading, "If that is wrong, give classes (--classes).")]
+    advice = f"If that is wrong, name the classes with {option('classes')}."
+    return true, [Finding("class_order", message, advice)]
 
 
 def other_class_name(label: Label) -> Label:
@@ -138,12 +139,11 @@ def other_class_name(label: Label) -> Label:
 
 
 def check_classes(classes: Sequence[Any], predictions: Array, kind: str) -> tuple[Label, ...]:
+    """Check that the classes are distinct and match the columns. Return them as plain labels."""
     named = tuple(map(plain_label, classes))
     width = predictions.shape[2] if predictions.ndim == 3 else 2
     if len({*map(label_key, named)}) != len(named):
-        raise InputError(
-            f"The classes {format_list(named)} repeat a name.", "Name each class once."
-        )
+        raise InputError(f"The classes {format_list(named)} repeat a name.", "Name each one once.")
     if kind != "labels" and len(named) != width:
         raise InputError(
             f"There are {pluralise(len(named), 'class name')} for {pluralise(width, 'class')}.",
@@ -156,23 +156,20 @@ def class_codes(labels: Array, classes: Sequence[Label], whose: str) -> Array:
     """Each label's position among the classes."""
     codes = label_positions(labels, classes)
     if (codes < 0).any():
+        unknown = format_list(unique_labels(labels[codes < 0])[0])
         raise InputError(
-            f"{whose} holds {format_list(unique_labels(labels[codes < 0])[0])}, but the "
-            "classes are "
-            f"{format_list(classes)}.",
-            "Name the classes as the labels do, with classes (--classes).",
+            f"{whose} holds {unknown}, but the classes are {format_list(classes)}.",
+            f"Use {option('classes')} to name the classes as the labels spell them.",
         )
     return codes
 
 
-def encoded_truth(y: Array, kind: str, classes: Sequence[Label]) -> Array:
-    """Class positions, rows of booleans for multi-label scores, or floats for regression."""
+def encode_truth(y: Array, kind: str, classes: Sequence[Label]) -> Array:
+    """Encode the truth as class indices, as booleans if multi-label, or as regression floats."""
     if kind == "values":
         if y.ndim == 2 or y.dtype.kind not in "biuf":
-            raise InputError(
-                "Regression needs one true number for each row.",
-                "Check the truth, or give another kind.",
-            )
+            remedy = "Check the truth, or give another kind."
+            raise InputError("Regression needs one true number for each row.", remedy)
         return y.astype(float)
     if kind != "multilabel" and y.ndim == 1:
         return class_codes(y, classes, "The truth")

@@ -1,4 +1,4 @@
-"""Aliases that several layers share."""
+"""Type aliases and protocols that several layers share."""
 
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike

@@ -1,4 +1,4 @@
-"""A table as a reader sees it, for the page and the terminal alike."""
+"""A table of formatted text, which can be shown in the terminal or on an HTML page."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,12 @@ from seedwise.display.text import number
 
 @dataclass(frozen=True)
 class Grid:
-    """Columns listed in ``numeric`` are aligned to the right, and row ``marked`` stands out."""
+    """A titled table of text.
+
+    Attributes:
+        numeric: The positions of the columns that are aligned to the right.
+        marked: The position of a row to highlight.
+    """
 
     title: str
     note: str

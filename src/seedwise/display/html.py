@@ -1,4 +1,4 @@
-"""One self-contained page from pictures and tables, and any result as a notebook view."""
+"""Render a result as a self-contained HTML page, or as a notebook view."""
 
 from __future__ import annotations
 
@@ -30,10 +30,12 @@ _TEMPLATES = Environment(
 
 @dataclass(frozen=True)
 class Picture:
+    """A plot on a page. ``source`` is its data URL, and ``conclusion`` is shown above it."""
+
     title: str
     caption: str
     source: str
-    answer: str = ""
+    conclusion: str = ""
 
 
 def notebook_view(record: Summary) -> str:
@@ -48,7 +50,7 @@ def render_page(
 
 
 def render_plot(draw: Callable[[Axes], None], height: float) -> str:
-    """A picture as a data address. In an ``img`` element, nothing in an SVG can run."""
+    """Draw a plot as an SVG data URL. Browsers run no script of an SVG in an ``img`` element."""
     import matplotlib
     from matplotlib.figure import Figure
 

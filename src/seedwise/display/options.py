@@ -18,7 +18,10 @@ def command_line() -> Iterator[None]:
 
 
 def option(name: str, value: object = None, *, flag: str | None = None) -> str:
-    """Spell an option for a message. ``flag`` is its name in commands, where that differs.
+    """Spell an option for a message.
+
+    ``flag`` is the option's name in commands, where that differs. A boolean value stands for a
+    flag that takes no value, so False needs the ``flag`` that switches the option off.
 
     >>> option("truth"), option("kind", "logits")
     ('truth=', "kind='logits'")
@@ -29,4 +32,4 @@ def option(name: str, value: object = None, *, flag: str | None = None) -> str:
     if not _IN_COMMAND.get():
         return f"{name}=" if value is None else f"{name}={value!r}"
     flag = "--" + (flag or name).replace("_", "-")
-    return flag if value is None or value is True else f"{flag} {value}"
+    return flag if value is None or isinstance(value, bool) else f"{flag} {value}"

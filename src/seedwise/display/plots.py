@@ -1,10 +1,13 @@
-"""What the pictures share: colours, safe labels and quiet axes."""
+"""The style that all plots share: colours, labels and axes."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from matplotlib.axes import Axes
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from numpy.typing import NDArray
 
 ACCENT, BLUE, GREEN, GREY, INK = "#c2410c", "#2563a8", "#15803d", "#9aa3ad", "#1f2933"
 
@@ -12,15 +15,16 @@ MAX_NAMED = 30
 
 
 def name_members(ax: Axes, places: NDArray[Any], names: NDArray[Any]) -> None:
+    """Label the y axis with the members' names, unless there are too many to read."""
     named = len(names) <= MAX_NAMED
     ax.set_yticks(places if named else [], safe_labels(names) if named else [])
 
 
-def safe_labels(names: Iterable[object], most: int = 24) -> list[str]:
-    """Users' text, shortened, and with the dollar signs that would start a formula escaped."""
+def safe_labels(names: Iterable[object], limit: int = 24) -> list[str]:
+    """Shorten labels, and escape the dollar signs that Matplotlib would read as mathematics."""
     texts = ("".join(c if c.isprintable() else " " for c in str(name)) for name in names)
-    half = most // 2
-    short = (text if len(text) <= most else f"{text[: half - 1]}…{text[-half:]}" for text in texts)
+    half = limit // 2
+    short = (text if len(text) <= limit else f"{text[: half - 1]}…{text[-half:]}" for text in texts)
     return [text.replace("$", r"\$") for text in short]
 
 

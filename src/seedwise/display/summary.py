@@ -1,11 +1,11 @@
-"""What the terminal and the page need from a result."""
+"""The interface through which the terminal and the HTML page read a result."""
 
 from collections.abc import Sequence
 from typing import Protocol
 
 
 class Summary(Protocol):
-    """A result as sentences, with notes on what needs attention."""
+    """A result that can state its verdict in sentences, list its findings, and export itself."""
 
     @property
     def verdict(self) -> Sequence[str]: ...

@@ -1,11 +1,12 @@
-"""Numbers and lists as they read in a sentence. Only displays round."""
+"""Format numbers and lists for use in a sentence. Numbers are rounded only for display."""
 
 from collections.abc import Collection
 from itertools import islice
 
 
 def format_list(items: Collection[object], most: int = 5) -> str:
-    """
+    """Join items with commas and "and", and count those beyond the limit.
+
     >>> format_list(["a", "b", "c"]), format_list(range(9), most=2)
     ("'a', 'b' and 'c'", '0, 1 and 7 more')
     """
@@ -18,7 +19,8 @@ def format_list(items: Collection[object], most: int = 5) -> str:
 
 
 def pluralise(n: int, noun: str) -> str:
-    """
+    """Write a count with its noun in the singular or the plural.
+
     >>> pluralise(1, "row"), pluralise(1200, "row"), pluralise(2, "class")
     ('1 row', '1,200 rows', '2 classes')
     """
@@ -26,19 +28,20 @@ def pluralise(n: int, noun: str) -> str:
     return f"{n:,} {noun}{ending}"
 
 
-def percent(share: float) -> str:
-    """A share with two digits that matter, so that a small one never reads as zero.
+def percent(fraction: float) -> str:
+    """Format a fraction with two significant digits, so that a small one never reads as zero.
 
     >>> percent(0.317), percent(0.0512), percent(0.00004), percent(0)
     ('32%', '5.1%', '0.004%', '0%')
     """
-    if 0 < abs(share) < 1e-5:
+    if 0 < abs(fraction) < 1e-5:
         return "under 0.001%"
-    return f"{share:.0%}" if abs(share) >= 0.1 else f"{round(100 * share, 6):.2g}%"
+    return f"{fraction:.0%}" if abs(fraction) >= 0.1 else f"{round(100 * fraction, 6):.2g}%"
 
 
 def number(value: float) -> str:
-    """
+    """Format a number with four significant digits, or in full if it is large.
+
     >>> number(0.51234), number(48213.7)
     ('0.5123', '48,214')
     """

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from seedwise.io.atomic import replacing_all, settled
+from seedwise.io.atomic import consistent_folder, replacing_all
 from seedwise.io.tables.files import write_table
 
 OLD, NEW = {"a": "old", "b": "old", "gone": "old"}, {"a": "new", "b": "new", "c": "new"}
@@ -29,7 +29,7 @@ def test_at_every_step_a_kill_leaves_one_whole_writing(here, monkeypatch):
     write(here / "run", OLD)
     states = []
 
-    def watched(move):
+    def record_states(move):
         def step(*paths):
             move(*paths)
             states.append(shutil.copytree(here / "run", here / f"killed_{len(states)}"))
@@ -38,11 +38,11 @@ def test_at_every_step_a_kill_leaves_one_whole_writing(here, monkeypatch):
 
     with monkeypatch.context() as patch:
         for name in ("rename", "replace"):
-            patch.setattr(os, name, watched(getattr(os, name)))
+            patch.setattr(os, name, record_states(getattr(os, name)))
         write(here / "run", NEW)
-    assert [held(settled(state)) for state in states] == [OLD] * 4 + [NEW]
+    assert [held(consistent_folder(state)) for state in states] == [OLD] * 4 + [NEW]
     write(states[2], NEW)
-    assert (settled(states[2]), held(states[2])) == (states[2], NEW)
+    assert (consistent_folder(states[2]), held(states[2])) == (states[2], NEW)
 
 
 @pytest.mark.parametrize("failing", range(3))

@@ -64,13 +64,13 @@ def predict():
     ("where", "call"),
     [
         ("seedwise.io.tables.delimited.has_header", lambda: read_as("csv")),
-        ("seedwise.io.tables.files._column", lambda: read_as("parquet")),
-        ("seedwise.io.tables.workbooks._value", lambda: read_as("xlsx")),
+        ("seedwise.io.tables.files._to_array", lambda: read_as("parquet")),
+        ("seedwise.io.tables.workbooks._cell_value", lambda: read_as("xlsx")),
         ("seedwise.io.predictions.arrays.sheet_of", lambda: read_as("jsonl")),
         ("seedwise.core.pool.Pool.__init__", lambda: sw.Pool.load(STORED / "pool_1.npz")),
         ("seedwise.io.limits._check_compression", lambda: load_run(STORED / "run_1")),
-        ("seedwise.io.models._foreign", lambda: load_run(STORED / "run_1")),
-        ("seedwise.io.models._foreign", train),
+        ("seedwise.io.models._untrusted", lambda: load_run(STORED / "run_1")),
+        ("seedwise.io.models._untrusted", train),
         ("seedwise.io.checkpoints.Entry", lambda: (train(), train())),
     ],
 )

@@ -75,7 +75,7 @@ def test_text_made_safe_for_a_spreadsheet_reads_back_as_it_was():
 
 def test_an_unsettled_comma_between_tabs_is_not_guessed():
     Path("t.tsv").write_text("w\tk\n1,234\t3\n2,125\t4\n")
-    with pytest.raises(sw.InputError, match="two readings"):
+    with pytest.raises(sw.InputError, match="is ambiguous"):
         read_table("t.tsv").numbers("w")
 
 
@@ -100,7 +100,7 @@ def test_a_numbered_key_beats_an_index_in_the_predictions_and_the_truth(columns,
     assert pool.y.tolist() == Y.tolist()
 
 
-def test_the_truths_ids_are_known_by_their_values_and_their_lack_is_said():
+def test_the_truths_ids_are_known_by_their_values_and_their_lack_is_reported():
     save_numbered(["customer", "p_bad", "p_good"], [ORDERS[0]] * 3)
     pd.DataFrame({"y": Y, "cust": CUSTOMERS})[::-1].to_csv("y.csv", index=False)
     pool = sw.read("m*.csv", "y.csv", id="customer")

@@ -60,10 +60,10 @@ def test_a_safetensors_header_that_claims_more_than_it_holds(here):
 @pytest.mark.parametrize(
     ("limit", "text", "message"),
     [
-        ("MOST_TEXT", "a,b\n" + "1,2\n" * 300, "GB of text"),
-        ("MOST_CELLS", "a,b\n" + "1,2\n" * 600, "cells"),
-        ("MOST_LINE", "a" * 3000, "a line of over"),
-        ("MOST_COLUMNS", "1," * 1100 + "1\n", "columns"),
+        ("MAX_TEXT", "a,b\n" + "1,2\n" * 300, "GB of text"),
+        ("MAX_CELLS", "a,b\n" + "1,2\n" * 600, "cells"),
+        ("MAX_LINE", "a" * 3000, "a line of over"),
+        ("MAX_COLUMNS", "1," * 1100 + "1\n", "columns"),
         ("_ALWAYS_ALLOWED", "a,b\n" + "1,2\n" * 10**5, "times its size"),
     ],
 )

@@ -192,8 +192,32 @@ def test_pickled_arrays_are_not_opened():
         sw.read("a.npy")
 
 
-def test_labels_in_two_spellings_are_two_classes_only_if_said_so():
+def test_labels_in_two_spellings_are_two_classes_only_if_both_are_listed():
     Path("runs.csv").write_text("a,b\nyes,yes\nno,no\nYes,yes\nno,yes\n")
     with pytest.raises(sw.InputError, match="both 'Yes' and 'yes'"):
         sw.read("runs.csv")
     assert sw.stability(sw.read("runs.csv", classes=["Yes", "no", "yes"])).flip_rate == 0.5
+
+
+@pytest.mark.parametrize(
+    ("texts", "argument", "flag"),
+    [
+        (["id,p\na,0.2\na,0.3\n"] * 2, "id=False", "--by-position"),
+        (["p\n0.2\n0.3\n"] * 2, "kind=", "--kind"),
+        (["id,u,v\na,x,1\nb,x,1\n", "id,u,v\na,y,2\nb,y,2\n"], "columns=", "--column"),
+        (["id;p\na;1.234\nb;2.345\n"] * 2, "decimal=','", "--decimal ,"),
+        (["label\nyes\nno\nYes\n"] * 2, "classes=", "--classes"),
+    ],
+)
+def test_advice_names_the_argument_in_python_and_the_flag_in_a_command(
+    texts, argument, flag, seedwise
+):
+    for m, text in enumerate(texts):
+        Path(f"{m}.csv").write_text(text)
+    in_command = seedwise("select 0.csv 1.csv").err
+    with pytest.raises(sw.InputError) as in_python:
+        sw.read("*.csv")
+    assert argument in in_python.value.remedy
+    assert "--" not in str(in_python.value)
+    assert flag in in_command
+    assert "=" not in in_command

@@ -26,8 +26,8 @@ def test_a_pool_of_version_1():
     pool = sw.Pool.load(STORED / "pool_1.npz")
     assert (pool.classes, pool.threshold, pool.metric) == (("no", "yes"), 0.3, "roc_auc")
     assert (pool.ids.tolist(), pool.groups.tolist()) == (["007", "7", "a", "b"], [0, 0, 1, 2])
-    said = [model.predict_proba(np.arange(4.0)[:, None]) for model in pool.models]
-    np.testing.assert_allclose(said, pool.predictions)
+    predicted = [model.predict_proba(np.arange(4.0)[:, None]) for model in pool.models]
+    np.testing.assert_allclose(predicted, pool.predictions)
 
 
 def test_a_run_of_another_scikit_learn_works_or_says_what_to_install(seedwise, monkeypatch):
@@ -52,9 +52,9 @@ def test_a_stored_run_predicts_and_serves_as_an_anchor(seedwise, run, member):
     for name in ("run.json", "model.skops"):
         shutil.copy(STORED / run / name, "served")
     assert seedwise("predict served t.csv --out p.csv").code == 0
-    pool, said = sw.Pool.load(STORED / run), pd.read_csv("p.csv")
+    pool, predicted = sw.Pool.load(STORED / run), pd.read_csv("p.csv")
     expected = pool.predictions[member, :, 1]
-    np.testing.assert_allclose(said["p_yes"][pool.ids - 1], expected, rtol=1e-5)
+    np.testing.assert_allclose(predicted["p_yes"][pool.ids - 1], expected, rtol=1e-5)
 
     line = "fit t.csv --target churn -n 2 --strategy central --holdout 0.05 --out new --anchor"
     assert "its folder has no rows.npz" in seedwise(line, "served").err

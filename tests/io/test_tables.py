@@ -45,20 +45,20 @@ def read(tmp_path):
     ],
 )
 def test_files_as_people_save_them_read_alike(read, text):
-    sheet = read(text)
-    assert len(sheet.names) == 3
-    assert sheet.labels(sheet.find("id")).tolist() == ["007", "008", "009"]
-    np.testing.assert_array_equal(sheet.numbers(sheet.find("size")), [1234.5, np.nan, -0.25])
-    assert sheet.text(sheet.find("kind")).tolist() == ["a b", "c", "a b"]
+    table = read(text)
+    assert len(table.names) == 3
+    assert table.labels(table.find("id")).tolist() == ["007", "008", "009"]
+    np.testing.assert_array_equal(table.numbers(table.find("size")), [1234.5, np.nan, -0.25])
+    assert table.text(table.find("kind")).tolist() == ["a b", "c", "a b"]
 
 
 def test_gzip_and_parquet(read, tmp_path):
     assert read(gzip.compress(CLEAN.encode()), "t.csv.gz").names == ["id", "size", "kind"]
     frame = pd.DataFrame({"n": [1, 2], "x": [0.1, None], "t": ["a", None]})
     write_table(frame, tmp_path / "t[1].parquet")
-    sheet = read_table(tmp_path / "t[1].parquet")
-    assert (sheet.labels("n").tolist(), sheet.text("t").tolist()) == ([1, 2], ["a", ""])
-    np.testing.assert_array_equal(sheet.numbers("x"), [0.1, np.nan])
+    table = read_table(tmp_path / "t[1].parquet")
+    assert (table.labels("n").tolist(), table.text("t").tolist()) == ([1, 2], ["a", ""])
+    np.testing.assert_array_equal(table.numbers("x"), [0.1, np.nan])
 
 
 @pytest.mark.parametrize(
@@ -83,22 +83,22 @@ def test_gzip_and_parquet(read, tmp_path):
     ids=lambda value: str(value)[:30],
 )
 def test_a_header_is_told_from_data(read, text, named, shape):
-    sheet = read(text)
-    assert (sheet.named, (len(sheet), len(sheet.names))) == (named, shape)
+    table = read(text)
+    assert (table.named, (len(table), len(table.names))) == (named, shape)
 
 
 def test_decimal_commas_do_not_pass_for_the_delimiter(read):
-    sheet = read("a;b;c\n-1,5;(2,5);3,5-\n4,5;5,5;6,5\n")
-    assert [sheet.numbers(name)[0] for name in "abc"] == [-1.5, -2.5, -3.5]
+    table = read("a;b;c\n-1,5;(2,5);3,5-\n4,5;5,5;6,5\n")
+    assert [table.numbers(name)[0] for name in "abc"] == [-1.5, -2.5, -3.5]
 
 
 def test_an_ambiguous_number_is_settled_by_the_file_or_the_user(read):
     assert read("a;b\n1.234;0,5\n").numbers("a") == 1234
     assert read("a;b\n1.234;x\n", decimal=".").numbers("a") == 1.234
-    with pytest.raises(sw.InputError, match=r"'1.234' has two readings. Give --decimal"):
+    with pytest.raises(sw.InputError, match=r"'1.234' is ambiguous.*decimal='.' or decimal=','"):
         read("a;b\n1.234;x\n").numbers("a")
     assert read("a;b\n1.234;0.5\n", decimal=",").numbers("a") == 1234
-    with pytest.raises(sw.InputError, match="two readings"):
+    with pytest.raises(sw.InputError, match="is ambiguous"):
         read("a;month\n1.234;10.2024\n").numbers("a")
 
 
@@ -119,7 +119,7 @@ def test_a_label_has_one_spelling_among_text(read):
     assert read("y\n1\n1.0\nother\n01\n").labels("y").tolist() == ["1", "1", "other", "01"]
 
 
-def test_long_ids_beside_a_gap_keep_their_digits(tmp_path):
+def test_long_ids_beside_a_missing_one_keep_their_digits(tmp_path):
     write_table(pd.DataFrame({"id": pd.array([2**53 + 1, None])}), tmp_path / "t.parquet")
     assert read_table(tmp_path / "t.parquet").text("id").tolist() == [str(2**53 + 1), ""]
 
@@ -153,8 +153,8 @@ def test_damage_never_escapes_as_another_error(tmp_path_factory, place, damage):
     path = tmp_path_factory.getbasetemp() / "damaged.csv"
     path.write_text(CLEAN[:place] + damage + CLEAN[place + 2 :], newline="")
     with contextlib.suppress(sw.InputError):
-        sheet = read_table(path)
-        assert {len(sheet.labels(name)) for name in sheet.names} == {len(sheet)}
+        table = read_table(path)
+        assert {len(table.labels(name)) for name in table.names} == {len(table)}
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):

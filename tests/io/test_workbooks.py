@@ -44,7 +44,7 @@ def test_a_sheet_as_people_lay_it_out(here):
 def test_what_is_unclear_is_named(here):
     rows = [["a", "b"], [1, 2], [3, 4]]
     saved("two.xlsx", first=rows, second=[*rows, [5, 6]])
-    with pytest.raises(sw.InputError, match=r"'first' and 'second'. Name one with --sheet"):
+    with pytest.raises(sw.InputError, match=r"'first' and 'second'. Name one with sheet="):
         read_table("two.xlsx")
     assert len(read_table("two.xlsx", sheet="Second")) == 3
     saved("formula.xlsx", data=[*rows, [5, "=A4+1"]])

@@ -1,4 +1,4 @@
-"""Write outputs whole or not at all."""
+"""Write outputs atomically, so that each is either complete or left as it was."""
 
 import shutil
 import tempfile
@@ -10,11 +10,13 @@ from filelock import FileLock, Timeout
 
 from seedwise.core.errors import InputError
 from seedwise.core.types import Location
+from seedwise.display.options import option
 from seedwise.io.failures import writing
 
 SCRATCH = ".seedwise-"
 
 _EARLIER = ".earlier"
+_Transfer = Callable[[Path, Path], object]
 
 
 def check_free(path: Path, overwrite: bool) -> None:
@@ -22,11 +24,18 @@ def check_free(path: Path, overwrite: bool) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder.", "Give the name of a file to write.")
     if path.exists() and not overwrite:
-        raise InputError(f"{path} already exists.", "Choose another --out, or pass --overwrite.")
+        raise output_taken(f"{path} already exists.")
     check_writable(path.parent)
 
 
+def output_taken(cause: str) -> InputError:
+    """The error for an output that would replace an earlier one."""
+    remedy = f"Choose another {option('out')}, or pass {option('overwrite', True)}."
+    return InputError(cause, remedy)
+
+
 def check_could_be_folder(folder: Path, purpose: str) -> None:
+    """Refuse a folder that cannot be made, because it or one of its parents is a file."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file.", f"Give a folder for the {purpose}.")
@@ -56,7 +65,7 @@ def reserve_file(path: Path | None, overwrite: bool) -> Iterator[None]:
 
 @contextmanager
 def exclusive(output: Path, lock_file: Path) -> Iterator[None]:
-    """Refuse an output that another command holds. The system frees the lock of a killed one."""
+    """Lock an output against other commands. The lock is freed even if the process is killed."""
     lock = FileLock(lock_file, blocking=False)
     with _temporary_parents(lock_file.parent):
         try:
@@ -64,7 +73,7 @@ def exclusive(output: Path, lock_file: Path) -> Iterator[None]:
         except Timeout as error:
             raise InputError(
                 f"Another seedwise command is still running, and writes to {output}.",
-                "Wait for it to finish, or choose another --out.",
+                f"Wait for it to finish, or choose another {option('out')}.",
             ) from error
         try:
             yield
@@ -86,7 +95,7 @@ def staging(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def _temporary_parents(folder: Path) -> Iterator[None]:
-    """Make a folder and its parents. Those that were made go again, unless they were filled."""
+    """Make a folder and any missing parents, and afterwards remove those that are still empty."""
     missing = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -110,8 +119,9 @@ def replacing(path: Location) -> Iterator[Path]:
 def replacing_all(folder: Path, names: Collection[str]) -> Iterator[Path]:
     """A scratch folder whose files together take the place of those ``names`` in ``folder``.
 
-    Several renames are not one. So the earlier files are first copied aside, where ``settled``
-    finds them until the last new one is in place, even after a kill.
+    A series of renames is not atomic, so the earlier files are first copied to a backup folder.
+    ``consistent_folder`` points readers there until the last new file is in place, even if the
+    process is killed.
     """
     with writing(folder), staging(folder if folder.exists() else folder.parent) as scratch:
         new, earlier = scratch / "new", scratch / "earlier"
@@ -134,21 +144,21 @@ def replacing_all(folder: Path, names: Collection[str]) -> Iterator[Path]:
         (folder / _EARLIER).rename(earlier)
 
 
-def settled(folder: Path) -> Path:
-    """Where a folder's files are all from one writing."""
+def consistent_folder(folder: Path) -> Path:
+    """The folder to read from: the backup if a write is unfinished, or else ``folder`` itself."""
     earlier = folder / _EARLIER
     return earlier if earlier.is_dir() and not earlier.is_symlink() else folder
 
 
-def _restore(folder: Path, names: Collection[str], bin: Path) -> None:
-    if (earlier := settled(folder)) != folder:
+def _restore(folder: Path, names: Collection[str], trash: Path) -> None:
+    """Undo an unfinished write, if there is one, and move its backup to ``trash``."""
+    if (earlier := consistent_folder(folder)) != folder:
         _mirror(earlier, folder, names, _copy)
-        earlier.rename(bin)
+        earlier.rename(trash)
 
 
-def _mirror(
-    source: Path, target: Path, names: Collection[str], put: Callable[[Path, Path], object]
-) -> None:
+def _mirror(source: Path, target: Path, names: Collection[str], put: _Transfer) -> None:
+    """Make the named files of ``target`` match those of ``source``, deleting any that it lacks."""
     for name in names:
         if (source / name).exists():
             put(source / name, target / name)
@@ -157,7 +167,7 @@ def _mirror(
 
 
 def _move(source: Path, target: Path) -> None:
-    """A file that was private stays so."""
+    """Replace ``target`` but keep its permissions, so that a private file stays private."""
     with suppress(OSError):
         shutil.copymode(target, source)
     source.replace(target)

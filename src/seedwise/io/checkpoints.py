@@ -1,6 +1,5 @@
 """A checkpoint on disk: a folder with one npz file for each finished member."""
 
-import json
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,10 +11,10 @@ import numpy as np
 
 from seedwise.core.kinds import KINDS
 from seedwise.core.types import Array, Label
-from seedwise.io.atomic import SCRATCH, check_could_be_folder, replacing
-from seedwise.io.descriptions import archived_description, check_fields
+from seedwise.io.atomic import SCRATCH, check_could_be_folder
+from seedwise.io.descriptions import check_fields, load_with_description, save_with_description
 from seedwise.io.failures import DamagedFileError, damaged_file, parsing
-from seedwise.io.opening import file_inside, load_archive
+from seedwise.io.opening import file_inside
 
 VERSION = 1
 
@@ -32,7 +31,7 @@ _WHAT = "a member of a checkpoint"
 
 
 class Entry(NamedTuple):
-    """What is stored of a member. ``model`` is in skops format, and empty if it has none."""
+    """One stored member. ``model`` is in skops format, or empty if it could not be stored."""
 
     description: Mapping[str, Any]
     predictions: Array
@@ -49,7 +48,7 @@ def entry_paths(folder: Path) -> list[Path]:
 
 
 def remove_entries(folder: Path) -> None:
-    """Also what a kill left half written, and the folder unless it holds anything else."""
+    """Delete the entries and any half-written files, and then the folder if it is empty."""
     for path in entry_paths(folder):
         path.unlink()
     for scratch in folder.glob(f"{SCRATCH}*"):
@@ -60,20 +59,15 @@ def remove_entries(folder: Path) -> None:
 
 def save_entry(path: Path, entry: Entry) -> None:
     predictions = entry.predictions
-    arrays: dict[str, Any] = {
-        _DESCRIPTION: np.array(json.dumps({"version": VERSION, **entry.description})),
-        "predictions": np.array(predictions.tolist())
-        if predictions.dtype == object
-        else predictions,
-        "model": np.frombuffer(entry.model, np.uint8),
-    }
-    with replacing(path) as scratch, scratch.open("wb") as stream:
-        np.savez(stream, **arrays)
+    if predictions.dtype == object:
+        predictions = np.array(predictions.tolist())
+    arrays = {"predictions": predictions, "model": np.frombuffer(entry.model, np.uint8)}
+    save_with_description(path, _DESCRIPTION, {"version": VERSION, **entry.description}, arrays)
 
 
 def load_entry(path: Path) -> Entry:
-    archive = load_archive(file_inside(path.parent, path.name), _WHAT)
-    description = archived_description(archive, _DESCRIPTION, path, _WHAT, VERSION)
+    path = file_inside(path.parent, path.name)
+    description, archive = load_with_description(path, _DESCRIPTION, _WHAT, VERSION)
     check_fields(description, _FIELDS, path, _WHAT)
     check_fields(archive, dict.fromkeys(["predictions", "model"], np.ndarray), path, _WHAT)
     predictions, kind, classes = archive["predictions"], description["kind"], description["classes"]
@@ -89,11 +83,11 @@ def load_entry(path: Path) -> Entry:
 
 
 def load_entry_if_intact(path: Path) -> Entry | None:
-    """None for a file that is missing, or that a power cut or a bad copy left damaged."""
+    """Load an entry. Give None if it is missing, or was damaged by a power cut or a bad copy."""
     try:
         return load_entry(path) if path.exists() else None
     except DamagedFileError:
-        if _passes_checksums(path):  # Then it is whole, but is no checkpoint of ours to replace.
+        if _passes_checksums(path):  # An intact file of another program must not be overwritten.
             raise
         return None
 

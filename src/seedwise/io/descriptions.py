@@ -1,4 +1,4 @@
-"""Parse the JSON that describes a stored pool, run or checkpoint, and check its fields' types."""
+"""The JSON description of a stored pool, run or checkpoint, and the npz files that hold one."""
 
 import json
 from collections.abc import Mapping
@@ -6,32 +6,42 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, get_args, get_origin
 
+import numpy as np
+
 from seedwise.core.errors import InputError
-from seedwise.core.types import Array
+from seedwise.core.types import Array, Location
+from seedwise.io.atomic import replacing
 from seedwise.io.failures import damaged_file, parsing
+from seedwise.io.opening import load_archive
 
 
 def parse_description(text: str | bytes, path: Path, what: str, newest: int) -> dict[str, Any]:
-    """A JSON mapping whose format version is at most ``newest``."""
+    """Parse a JSON object, and refuse it if its format version is above ``newest``."""
     with parsing(path, what):
         description = dict(json.loads(text))
     check_fields(description, {"version": int}, path, what)
-    if description["version"] > newest:
-        raise InputError(
-            f"{path} has format version {description['version']}, and this seedwise reads up to "
-            f"{newest}.",
-            "Upgrade seedwise.",
-        )
+    if (version := description["version"]) > newest:
+        cause = f"{path} has format version {version}, and this seedwise reads up to {newest}."
+        raise InputError(cause, "Upgrade seedwise.")
     return description
 
 
-def archived_description(
-    archive: Mapping[str, Array], name: str, path: Path, what: str, newest: int
-) -> dict[str, Any]:
-    """The description that an npz file holds as the array ``name``."""
-    if name not in archive or archive[name].shape or archive[name].dtype.kind != "U":
+def save_with_description(
+    path: Location, name: str, description: Mapping[str, Any], arrays: Mapping[str, Any]
+) -> None:
+    """Write an npz file of the arrays, with the description as one more array called ``name``."""
+    with replacing(path) as scratch, scratch.open("wb") as stream:
+        np.savez(stream, **{name: np.array(json.dumps(description)), **arrays})
+
+
+def load_with_description(
+    path: Path, name: str, what: str, newest: int
+) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Read the description and the arrays that ``save_with_description`` wrote."""
+    arrays = load_archive(path, what)
+    if name not in arrays or arrays[name].shape or arrays[name].dtype.kind != "U":
         raise damaged_file(path, what, f"it has no description named {name}")
-    return parse_description(archive[name].item(), path, what, newest)
+    return parse_description(arrays[name].item(), path, what, newest), arrays
 
 
 def check_fields(

@@ -1,4 +1,4 @@
-"""Give a failed read or write its true cause, and the name of the file."""
+"""Report a failed read or write with its real cause and the name of the file."""
 
 import errno
 from collections.abc import Iterator
@@ -21,10 +21,9 @@ class DamagedFileError(InputError):
 
 
 def damaged_file(path: Path, what: str, detail: str) -> DamagedFileError:
-    error = DamagedFileError(
-        f"{path} cannot be read as {what}: {detail}.",
-        "Check that the file is whole, and of that format.",
-    )
+    """The error for a file that cannot be read as ``what``, which is a phrase such as "CSV"."""
+    remedy = "Check that the file is complete, and of that format."
+    error = DamagedFileError(f"{path} cannot be read as {what}: {detail}.", remedy)
     error.detail = detail
     return error
 
@@ -33,9 +32,8 @@ def damaged_file(path: Path, what: str, detail: str) -> DamagedFileError:
 def parsing(path: Path, what: str, *errors: type[Exception]) -> Iterator[None]:
     """Report a parser's failure as a damaged file, unless the machine or the disk caused it.
 
-    Args:
-        errors: The exceptions by which the parser rejects its input. Without them every exception
-            counts, so the block must hold nothing but calls into the other library.
+    ``errors`` are the exceptions by which the parser rejects its input. If none are given, every
+    exception counts, so the block must hold nothing but calls into the other library.
     """
     parser_errors = errors or (Exception,)
     try:

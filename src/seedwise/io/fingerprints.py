@@ -1,4 +1,4 @@
-"""Row hashes, cut so short that no single value can be recovered from them.
+"""Row hashes, truncated so far that no single value can be recovered from them.
 
 A fingerprint is the leading bits of a row's hash. There are few enough bits that 3% to 6% of all
 other rows match some fingerprint, so whoever tries many values for one cell finds many that fit.
@@ -20,7 +20,7 @@ _SPARE_BITS = 4
 
 
 def fingerprints(keys: Array) -> Array:
-    """One fingerprint for each distinct row's hash, sorted. Fingerprints are left as they are."""
+    """Truncate and sort the hashes of distinct rows. Doing so a second time changes nothing."""
     return np.sort(_truncate(keys, len(keys)))
 
 

@@ -44,8 +44,9 @@ TRUSTED = frozenset(
         "xgboost.sklearn.XGBRegressor",
     }
 )
-"""What may be rebuilt from a file, beside the estimators and arrays that skops itself trusts."""
+"""The types that may be loaded from a file, besides the estimators and arrays that skops trusts."""
 
+# InconsistentVersionWarning comes only while loading, which is too late to explain a refused type.
 _SAVED_BY = re.compile(rb'"_sklearn_version":.{0,200}?"content": "\\"([\w.]+)', re.DOTALL)
 _WHAT = "a stored model"
 
@@ -55,22 +56,21 @@ class NotStorableError(InputError):
 
 
 class UntrustedTypeError(InputError):
-    """A file asks for a type that is not trusted."""
+    """A file holds a type that is not trusted."""
 
 
 def to_bytes(model: Any, remedy: str, also: Collection[str] = ()) -> bytes:
-    """The model in skops format, refused unless ``from_bytes`` would open it."""
+    """Serialise a model in skops format. Refuse it unless ``from_bytes`` would load it."""
     data, types = _dump(model, remedy)
-    if foreign := _foreign(types, also):
-        cause = (
-            f"The model holds {format_list(foreign)}, which cannot be opened without running code."
-        )
+    if untrusted := _untrusted(types, also):
+        names = format_list(untrusted)
+        cause = f"The model holds {names}, which cannot be opened without running code."
         raise NotStorableError(cause, remedy)
     return data
 
 
 def from_bytes(data: bytes, path: Path, also: Collection[str] = ()) -> Any:
-    """``also`` names more types to trust, which must not come from the file."""
+    """Load a model. ``also`` names more types to trust, and must never come from the file."""
     import skops.io
 
     check_archive(path, _WHAT, BytesIO(data))
@@ -80,9 +80,9 @@ def from_bytes(data: bytes, path: Path, also: Collection[str] = ()) -> Any:
     with saved_by(saved and saved[1].decode(), path):
         with parsing(path, _WHAT):
             types = skops.io.get_untrusted_types(data=data)
-        if foreign := _foreign(types, also):
+        if untrusted := _untrusted(types, also):
             raise UntrustedTypeError(
-                f"{path} was not opened: it holds {format_list(foreign)}, which is not a "
+                f"{path} was not opened: it holds {format_list(untrusted)}, which is not a "
                 "trusted type.",
                 "seedwise never writes such a file: find out where it came from.",
             )
@@ -111,7 +111,7 @@ def saved_by(release: str | None, what: object) -> Iterator[None]:
 
 @contextmanager
 def storing(remedy: str) -> Iterator[None]:
-    """Around a call that serialises a model or tries its restored copy, and nothing else."""
+    """Report any failure as ``NotStorableError``. Wrap only serialising, or testing the copy."""
     try:
         yield
     except MemoryError:
@@ -122,8 +122,8 @@ def storing(remedy: str) -> Iterator[None]:
 
 
 def own_types(model: Any) -> list[str]:
-    """The classes and functions in a model that are not trusted in a stranger's file."""
-    return _foreign(_dump(model, "")[1], ())
+    """The classes and functions in a model that would not be trusted in someone else's file."""
+    return _untrusted(_dump(model, "")[1], ())
 
 
 def _dump(model: Any, remedy: str) -> tuple[bytes, list[str]]:
@@ -135,5 +135,5 @@ def _dump(model: Any, remedy: str) -> tuple[bytes, list[str]]:
         return data, skops.io.get_untrusted_types(data=data)
 
 
-def _foreign(types: Collection[str], also: Collection[str]) -> list[str]:
+def _untrusted(types: Collection[str], also: Collection[str]) -> list[str]:
     return sorted(set(types) - TRUSTED - set(also))

@@ -17,7 +17,7 @@ from seedwise.io.failures import parsing
 from seedwise.io.limits import check_archive, check_array, check_text
 
 TEXT_ERRORS = (EOFError, zlib.error)
-"""How gzip rejects a damaged file, apart from OSError."""
+"""The exceptions, apart from OSError, by which gzip rejects a damaged file."""
 
 _NUMPY = "NumPy arrays without pickled objects"
 
@@ -44,11 +44,8 @@ def file_inside(folder: Path, name: str) -> Path:
     """A folder's file, refused if it is a link that leads out of it."""
     root = folder.resolve()
     # Hugging Face's cache links each snapshot's files to the blobs beside it.
-    root = (
-        root.parents[1]
-        if root.parent.name == "snapshots" and (root.parents[1] / "blobs").is_dir()
-        else root
-    )
+    if root.parent.name == "snapshots" and (root.parents[1] / "blobs").is_dir():
+        root = root.parents[1]
     if not Path(os.path.realpath(folder / name)).is_relative_to(root):
         raise InputError(
             f"{folder / name} is a link to a file outside {folder}, so it was not opened.",
@@ -59,7 +56,7 @@ def file_inside(folder: Path, name: str) -> Path:
 
 @contextmanager
 def reading(path: Path, what: str, *errors: type[Exception]) -> Iterator[None]:
-    """``parsing``, for a file that may not exist."""
+    """Check that a file exists, and then report failures as ``parsing`` does."""
     if not path.is_file():
         problem = "is a folder, not a file" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {problem}.", "Check the path.")
@@ -68,7 +65,7 @@ def reading(path: Path, what: str, *errors: type[Exception]) -> Iterator[None]:
 
 
 def load_numpy(path: Path) -> Array | dict[str, Array]:
-    """An npy file, mapped and not yet read, or the arrays of an npz file."""
+    """Memory-map an npy file, or read the arrays of an npz file."""
     with reading(path, _NUMPY, OSError), path.open("rb") as stream:
         if stream.read(2) == b"PK":
             return load_archive(path, _NUMPY)
@@ -79,7 +76,7 @@ def load_numpy(path: Path) -> Array | dict[str, Array]:
 
 
 def load_archive(path: Path, what: str) -> dict[str, Array]:
-    """An npz file's arrays."""
+    """Read the arrays of an npz file."""
     with reading(path, what, OSError), path.open("rb") as stream:
         check_archive(path, what, stream)
         with parsing(path, what), np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:

@@ -19,15 +19,8 @@ from seedwise import __version__
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Label, Model
-from seedwise.io import models
-from seedwise.io.atomic import (
-    SCRATCH,
-    check_could_be_folder,
-    check_writable,
-    exclusive,
-    replacing_all,
-    settled,
-)
+from seedwise.display.options import option
+from seedwise.io import atomic, models
 from seedwise.io.descriptions import check_fields, parse_description
 from seedwise.io.failures import damaged_file, parsing
 from seedwise.io.fingerprints import fingerprints
@@ -43,9 +36,8 @@ REPORT_HTML, REPORT_JSON = "report.html", "report.json"
 _FILES = (MANIFEST, SKOPS, PICKLE, POOL_FILE, ROWS, REPORT_HTML, REPORT_JSON)
 _FIELDS = {"pickled": bool, "sha256": str, "scikit_learn": str, "noise": dict}
 _NOISE = {"measure": str, "value": float, "low": float, "high": float, "source": str}
-_LOCK = f"{SCRATCH}lock"
+_LOCK = f"{atomic.SCRATCH}lock"
 _DESCRIPTION = "a run's description"
-_USE_PICKLE = "Pass --pickle to save it as a pickle, which runs code when it is opened."
 
 
 @dataclass(frozen=True)
@@ -53,10 +45,10 @@ class RunSchema:
     """What a saved model expects of a table, and how it decides.
 
     Attributes:
-        model: What ``--model`` was.
-        key: The id or group column that decided each row's place, if one did.
+        model: The name of the model, as the user gave it.
+        key: The id or group column by which rows were assigned to the hold-out, if any.
         dropped: The columns that the user left out.
-        time: The column by which the latest rows were held out, if one was.
+        time: The column by which the latest rows were held out, if any.
     """
 
     target: str
@@ -84,10 +76,11 @@ class Run:
 
     Attributes:
         noise: The fields of the ``Noise`` between reruns of its strategy.
-        training_keys, holdout_keys: The hashes of the distinct rows on each side of its split.
-            Only their fingerprints are saved. None if the run was opened without them.
-        scikit_learn: The version that saved it, once it has been opened again.
-        version: The format of the folder that it came from.
+        training_keys: The hashes of the distinct training rows. Only their fingerprints are saved.
+            None if the run was loaded without them.
+        holdout_keys: The same for the hold-out.
+        scikit_learn: The version of scikit-learn that saved the run, if it was loaded from disk.
+        version: The format version of the folder that it was loaded from.
     """
 
     model: Model
@@ -102,41 +95,43 @@ class Run:
 @contextmanager
 def reserve_folder(folder: Path, overwrite: bool) -> Iterator[None]:
     """Check a run's folder before any training, and keep other commands from writing to it."""
-    check_could_be_folder(folder, "run")
-    check_writable(folder)
-    with exclusive(folder, folder / _LOCK):
+    atomic.check_could_be_folder(folder, "run")
+    atomic.check_writable(folder)
+    with atomic.exclusive(folder, folder / _LOCK):
         check_folder(folder, overwrite)
         yield
 
 
 def check_folder(folder: Path, overwrite: bool) -> None:
-    """Refuse a folder whose files would be replaced unasked."""
-    taken = [name for name in _FILES if (settled(folder) / name).exists()]
+    """Refuse a folder that already holds any of a run's files, unless ``overwrite`` is true."""
+    taken = [name for name in _FILES if (atomic.consistent_folder(folder) / name).exists()]
     if taken and not overwrite:
         held = "an earlier run" if MANIFEST in taken else taken[0]
-        raise InputError(f"{folder} holds {held}.", "Choose another --out, or pass --overwrite.")
+        raise atomic.output_taken(f"{folder} holds {held}.")
 
 
 def check_storable(model: Model) -> None:
-    models.to_bytes(model, _USE_PICKLE)
+    """Refuse a model that cannot be saved in skops format."""
+    _to_skops(model)
+
+
+def _to_skops(model: Model) -> bytes:
+    remedy = f"Pass {option('pickle', True)} to save it as a pickle, which runs code when opened."
+    return models.to_bytes(model, remedy)
 
 
 def save_run(
-    folder: Path,
-    run: Run,
-    pool: Pool,
-    reports: Mapping[str, str],
-    as_pickle: bool,
+    folder: Path, run: Run, pool: Pool, reports: Mapping[str, str], as_pickle: bool
 ) -> None:
-    """Write every file aside, then move them in. Other files in the folder are left alone."""
+    """Replace all of a run's files at once. Other files in the folder are left alone."""
     assert run.training_keys is not None
     assert run.holdout_keys is not None
     training, holdout = fingerprints(run.training_keys), fingerprints(run.holdout_keys)
     pool = copy.copy(pool)
-    pool.groups = pool.group_codes()  # Groups are named by the exact hashes of their rows.
+    pool.groups = pool.group_codes()  # The groups' names are whole row hashes, which must not leak.
     drop_row_arrays(run.model)
     name = PICKLE if as_pickle else SKOPS
-    data = pickle.dumps(run.model) if as_pickle else models.to_bytes(run.model, _USE_PICKLE)
+    data = pickle.dumps(run.model) if as_pickle else _to_skops(run.model)
     manifest = {
         "version": VERSION,
         "seedwise": __version__,
@@ -147,7 +142,7 @@ def save_run(
         "noise": run.noise,
     }
     texts = {**reports, MANIFEST: json.dumps(manifest, indent=2) + "\n"}
-    with replacing_all(folder, _FILES) as staged:
+    with atomic.replacing_all(folder, _FILES) as staged:
         (staged / name).write_bytes(data)
         pool.save(staged / POOL_FILE, models=False)
         np.savez(staged / ROWS, training=training, holdout=holdout)
@@ -157,25 +152,25 @@ def save_run(
 
 def load_run(folder: Path, allow_pickle: bool = False, *, with_rows: bool = True) -> Run:
     """Open a run. Its fingerprints are read if they are there, unless ``with_rows`` is false."""
-    folder = settled(folder)
+    folder = atomic.consistent_folder(folder)
     manifest = _load_manifest(folder)
-    contract = RunSchema(**{name: manifest[name] for name in RunSchema.__dataclass_fields__})
+    schema = RunSchema(**{name: manifest[name] for name in RunSchema.__dataclass_fields__})
     has_rows = with_rows and (folder / ROWS).exists()
     keys = _load_fingerprints(file_inside(folder, ROWS)) if has_rows else (None, None)
-    model, needs = _load_model(folder, manifest, allow_pickle), manifest["scikit_learn"]
-    if needs != (own := version("scikit-learn")):
+    model, release = _load_model(folder, manifest, allow_pickle), manifest["scikit_learn"]
+    if release != (own := version("scikit-learn")):
         warnings.warn(
-            f"{folder} was saved by scikit-learn {needs}, and this is {own}. To be sure of the "
-            f"same answers, run: pip install scikit-learn=={needs}",
+            f"{folder} was saved by scikit-learn {release}, and this is {own}. To be sure of the "
+            f"same predictions, run: pip install scikit-learn=={release}",
             stacklevel=2,
         )
     noise = manifest["noise"]
-    return Run(model, contract, noise, *keys, scikit_learn=needs, version=manifest["version"])
+    return Run(model, schema, noise, *keys, scikit_learn=release, version=manifest["version"])
 
 
 def _load_manifest(folder: Path) -> dict[str, Any]:
     if not (folder / MANIFEST).is_file():
-        raise InputError(f"{folder} is not a run folder.", "Give the --out of seedwise fit.")
+        raise InputError(f"{folder} is not a run folder.", "Give a folder that seedwise fit wrote.")
     path = file_inside(folder, MANIFEST)
     with reading(path, _DESCRIPTION):
         text = path.read_bytes()
@@ -189,7 +184,7 @@ def _load_manifest(folder: Path) -> dict[str, Any]:
 
 
 def _load_fingerprints(path: Path) -> tuple[Array, Array]:
-    """Version 1 stored whole hashes, which are cut short here."""
+    """Load the training and hold-out fingerprints. Version 1 stored whole hashes, so truncate."""
     what = "a run's row fingerprints"
     archive = load_archive(path, what)
     for side in ("training", "holdout"):
@@ -199,12 +194,12 @@ def _load_fingerprints(path: Path) -> tuple[Array, Array]:
 
 
 def _load_model(folder: Path, manifest: Mapping[str, Any], allow_pickle: bool) -> Model:
-    pickled, needs = manifest["pickled"], manifest["scikit_learn"]
+    pickled, release = manifest["pickled"], manifest["scikit_learn"]
     path, what = file_inside(folder, PICKLE if pickled else SKOPS), "a stored model"
     if pickled and not allow_pickle:
         raise InputError(
             f"{path} is a pickle, and opening one runs code from it.",
-            "If you trust where it came from, pass --allow-pickle.",
+            f"If you trust where it came from, pass {option('allow_pickle', True)}.",
         )
     with reading(path, what):
         data = path.read_bytes()
@@ -213,8 +208,8 @@ def _load_model(folder: Path, manifest: Mapping[str, Any], allow_pickle: bool) -
             f"{path} is not the model that {MANIFEST} describes.",
             "Copy the whole run folder again, or rerun seedwise fit.",
         )
-    with models.saved_by(needs, path), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Trying to unpickle")  # ``load_run`` says it once.
+    with models.saved_by(release, path), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Trying to unpickle")  # load_run gives its own warning.
         if not pickled:
             return models.from_bytes(data, path)
         with parsing(path, what):

@@ -1,4 +1,4 @@
-"""From paths, patterns and folders to files of predictions, each with a member's name."""
+"""Expand paths, glob patterns and folders into files of predictions, and name their members."""
 
 import glob
 import os
@@ -10,6 +10,7 @@ from seedwise.core.errors import InputError
 from seedwise.core.labels import natural_sort_key
 from seedwise.core.results import Finding
 from seedwise.core.types import Location
+from seedwise.display.options import option
 from seedwise.display.text import format_list
 from seedwise.io.opening import format_of
 from seedwise.io.predictions.arrays import JSON, NUMPY
@@ -28,7 +29,7 @@ def discover(locations: Iterable[Location], truth: Path | None) -> tuple[list[Pa
         if not matches:
             raise InputError(f"No file matches {location}.", "Check the path.")
         for match in map(Path, matches):
-            found = _in_folder(match, truth, findings) if match.is_dir() else [match]
+            found = _list_folder(match, truth, findings) if match.is_dir() else [match]
             files |= {path.resolve(): path for path in found}
     files.pop(truth.resolve() if truth else Path(), None)
     if not files:
@@ -36,8 +37,8 @@ def discover(locations: Iterable[Location], truth: Path | None) -> tuple[list[Pa
     return sorted(files.values(), key=lambda path: natural_sort_key(str(path))), findings
 
 
-def _in_folder(folder: Path, truth: Path | None, findings: list[Finding]) -> list[Path]:
-    """The files of whichever format the folder holds most of."""
+def _list_folder(folder: Path, truth: Path | None, findings: list[Finding]) -> list[Path]:
+    """The files of the folder's most common format. Any others are listed in a finding."""
     files = [
         path
         for path in sorted(folder.rglob("*"))
@@ -48,33 +49,26 @@ def _in_folder(folder: Path, truth: Path | None, findings: list[Finding]) -> lis
     ]
     counts = Counter(map(format_of, files)).most_common()
     if not counts:
-        raise InputError(
-            f"{folder} holds no predictions.", f"Files end in {format_list(_FORMATS, 11)}."
-        )
+        remedy = f"The names of such files end in {format_list(_FORMATS, 11)}."
+        raise InputError(f"{folder} holds no predictions.", remedy)
+    suffix = counts[0][0]
     if len(counts) > 1 and counts[0][1] == counts[1][1]:
-        raise InputError(
-            f"{folder} holds as many {counts[0][0]} files as {counts[1][0]} files.",
-            "Name the files to read.",
-        )
-    if others := [str(p.relative_to(folder)) for p in files if format_of(p) != counts[0][0]]:
-        message = (
-            f"Only the {counts[0][0]} files of the folder were read, not {format_list(others)}."
-        )
-        findings.append(
-            Finding("files_skipped", message, "Pass a file of true answers as --truth.")
-        )
-    return [path for path in files if format_of(path) == counts[0][0]]
+        cause = f"{folder} holds as many {suffix} files as {counts[1][0]} files."
+        raise InputError(cause, "Name the files to read.")
+    if others := [str(p.relative_to(folder)) for p in files if format_of(p) != suffix]:
+        message = f"Only the {suffix} files of the folder were read, not {format_list(others)}."
+        advice = f"If one of them holds the truth, give it as {option('truth')}."
+        findings.append(Finding("files_skipped", message, advice))
+    return [path for path in files if format_of(path) == suffix]
 
 
 def member_names(files: Sequence[Path]) -> list[str]:
-    """The shortest of stem, folder and stem, or whole relative path that tells the files apart."""
+    """Name each file by its stem, adding its folder and then its suffix if names would repeat."""
     paths = [path.absolute() for path in files]
     root = os.path.commonpath([path.parent for path in paths])
     relative = [path.relative_to(root) for path in paths]
     stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
-    in_folders = [
-        (path.parent / stem).as_posix() for path, stem in zip(relative, stems, strict=True)
-    ]
+    in_folders = [(p.parent / stem).as_posix() for p, stem in zip(relative, stems, strict=True)]
     for names in (stems, in_folders):
         if len(set(names)) == len(names):
             return names

@@ -1,4 +1,4 @@
-"""Which columns of a table of predictions are the ids, and which the predictions."""
+"""Guess which columns of a table hold the row ids, and which hold the predictions."""
 
 import re
 from collections.abc import Sequence
@@ -8,6 +8,8 @@ import numpy as np
 
 from seedwise.core.errors import InputError
 from seedwise.core.results import Finding
+from seedwise.core.types import Array
+from seedwise.display.options import option
 from seedwise.display.text import format_list
 from seedwise.io.tables.raw import RawTable, is_unnamed, named_like_id, normalise_name
 
@@ -18,60 +20,60 @@ _CLASS_COLUMN = re.compile(
 
 
 def id_column(
-    sheet: RawTable, given: str | bool | None, skip: Sequence[str], alone: bool
+    table: RawTable, given: str | bool | None, skip: Sequence[str], alone: bool
 ) -> str | None:
-    """The column that names the rows: one named like an id, or else one without repeats.
+    """The id column: the ``given`` one, one that is named like ids, or one without repeats.
 
-    In a file that is read ``alone``, a first column of numbers may be a member's predictions.
+    In a file that is read ``alone``, a numeric first column is not taken for ids, because it may
+    be a member's predictions.
     """
     if given is False:
         return None
     if isinstance(given, str):
-        return sheet.find(given)
-    names = [name for name in sheet.names if name not in skip]
+        return table.find(given)
+    names = [name for name in table.names if name not in skip]
     if len(names) < 2:
         return None
-    like = [n for n in names if named_like_id(n) and not _CLASS_COLUMN.fullmatch(n)]
+    id_like = [n for n in names if named_like_id(n) and not _CLASS_COLUMN.fullmatch(n)]
     first = names[0]
-    if real := [name for name in like if not is_unnamed(name)]:
-        return min(real, key=lambda name: not sheet.is_unique(name))
-    if not like:
-        sheet.refuse_stray_text(first, "Correct it, or if it is an id, name it with id (--id).")
-    # Text without repeats beats a data frame's index, which may only count each file's own lines.
-    others = [name for name in names if name not in like]
-    text = [name for name in others if sheet.is_unique(name) and sheet.is_wordy(name)]
-    if text and len(others) > 1 and (not like or sheet.is_numeric(like[0])):
+    if real := [name for name in id_like if not is_unnamed(name)]:
+        return min(real, key=lambda name: not table.is_unique(name))
+    if not id_like:
+        table.refuse_stray_text(first, f"Correct it, or if it is an id, use {option('id')}.")
+    # Prefer unique text to a data frame's index, which may only number each file's own lines.
+    others = [name for name in names if name not in id_like]
+    text = [name for name in others if table.is_unique(name) and table.is_wordy(name)]
+    if text and len(others) > 1 and (not id_like or table.is_numeric(id_like[0])):
         return text[0]
-    if like:
-        return like[0]
-    return first if sheet.is_unique(first) and not (alone and sheet.is_numeric(first)) else None
+    if id_like:
+        return id_like[0]
+    return first if table.is_unique(first) and not (alone and table.is_numeric(first)) else None
 
 
-def possible_ids(sheet: RawTable, skip: Sequence[str | None]) -> list[str]:
-    """The named columns without repeats, if there is another for them to name the rows of."""
-    names = other_columns(sheet, skip)
-    return [name for name in names if sheet.is_unique(name)] if len(names) > 1 else []
+def possible_ids(table: RawTable, skip: Sequence[str | None]) -> list[str]:
+    """The named columns without repeats. A table's only column is never its ids."""
+    names = other_columns(table, skip)
+    return [name for name in names if table.is_unique(name)] if len(names) > 1 else []
 
 
-def other_columns(sheet: RawTable, skip: Sequence[str | None]) -> list[str]:
+def other_columns(table: RawTable, skip: Sequence[str | None]) -> list[str]:
     """The columns that may hold predictions."""
-    names = [name for name in sheet.names if name not in skip]
+    names = [name for name in table.names if name not in skip]
     return [name for name in names if not is_unnamed(name)] or names
 
 
-def matching(sheet: RawTable, patterns: Sequence[str]) -> list[str]:
+def match_columns(table: RawTable, patterns: Sequence[str]) -> list[str]:
     """The columns with these names, where ``*`` stands for any text."""
     found = []
     for pattern in patterns:
-        wild = (
-            [] if pattern in sheet.columns else [n for n in sheet.names if fnmatchcase(n, pattern)]
-        )
-        found += wild or [sheet.find(pattern)]
+        matches = [name for name in table.names if fnmatchcase(name, pattern)]
+        found += matches if matches and pattern not in table.columns else [table.find(pattern)]
     return list(dict.fromkeys(found))
 
 
 def class_name(column: str) -> str:
-    """
+    """The class that a column is named for, without a prefix such as ``p_``.
+
     >>> class_name("p_good"), class_name("logits[2]"), class_name("cat")
     ('good', '2', 'cat')
     """
@@ -79,52 +81,64 @@ def class_name(column: str) -> str:
     return column if match is None else match["name"] or match["number"]
 
 
-def sums_to_one(sheet: RawTable, names: Sequence[str]) -> bool:
-    if len(names) < 2 or not all(map(sheet.is_numeric, names)):
+def column_values(table: RawTable, names: Sequence[str]) -> Array:
+    """One column as labels or numbers, or several as rows of numbers. No cell may be missing."""
+    for name in names:
+        if (missing := table.gaps(name)).any():
+            raise table.bad_cell(name, missing, "is missing (NaN)", "Fill it in, or drop that row.")
+    if len(names) > 1:
+        return np.column_stack([table.numbers(name) for name in names])
+    table.refuse_stray_text(names[0], "Correct it.")
+    return table.labels(names[0])
+
+
+def sums_to_one(table: RawTable, names: Sequence[str]) -> bool:
+    if len(names) < 2 or not all(map(table.is_numeric, names)):
         return False
-    sums = sum(sheet.numbers(name) for name in names)
+    sums = sum(table.numbers(name) for name in names)
     return not (np.abs(np.subtract(sums, 1)) > 0.05).any()
 
 
 def prediction_columns(
-    sheets: Sequence[RawTable], candidates: Sequence[list[str]]
+    tables: Sequence[RawTable], candidates: Sequence[list[str]]
 ) -> tuple[list[list[str]], list[Finding]]:
-    """The columns of predictions, for files of one member each with their rows in one order."""
-    chosen = [_plain_choice(s, names) for s, names in zip(sheets, candidates, strict=True)]
+    """Choose each table's prediction columns. Each is one member, and their rows are aligned."""
+    chosen = [_obvious_columns(t, names) for t, names in zip(tables, candidates, strict=True)]
     if all(chosen):
         return chosen, []
-    # What is the same in every file was copied in, like the truth or a feature.
-    first = sheets[0]
-    copied = [name for name in candidates[0] if all(_same(first, s, name) for s in sheets[1:])]
-    aside = {*map(normalise_name, copied)}
-    left = [[name for name in names if normalise_name(name) not in aside] for names in candidates]
-    chosen = [_plain_choice(s, names) for s, names in zip(sheets, left, strict=True)]
+    # A column that is the same in every file is not a prediction, but the truth or a feature.
+    first = tables[0]
+    copied = [name for name in candidates[0] if _is_same_everywhere(name, tables)]
+    excluded = {*map(normalise_name, copied)}
+    left = [[n for n in names if normalise_name(n) not in excluded] for names in candidates]
+    chosen = [_obvious_columns(t, names) for t, names in zip(tables, left, strict=True)]
     if copied and all(chosen):
-        message = f"{format_list(copied)} was left out, being the same in every file."
-        return chosen, [Finding("columns_skipped", message, "If it is the truth, use --truth.")]
+        message = f"{format_list(copied)} was left out, because it is the same in every file."
+        advice = f"If it is the truth, name it with {option('truth')}."
+        return chosen, [Finding("columns_skipped", message, advice)]
     if not copied and all(map(first.is_numeric, candidates[0])):
         return list(candidates), []
     raise InputError(
         f"{first.path} has the columns {format_list(candidates[0], 8)}, and which of them hold the "
         "predictions is unclear.",
-        "Name them with columns (--column), and the true answers with truth (--truth).",
+        f"Name them with {option('columns', flag='column')}, and the truth with {option('truth')}.",
     )
 
 
-def _plain_choice(sheet: RawTable, names: list[str]) -> list[str]:
-    """The only column, or those that are one probability or logit a class."""
+def _obvious_columns(table: RawTable, names: list[str]) -> list[str]:
+    """The columns with one probability or logit per class, or the only column. Else none."""
     for name in filter(_CLASS_COLUMN.fullmatch, names):
-        sheet.refuse_stray_text(name, "Correct it.")
-    marked = [n for n in names if _CLASS_COLUMN.fullmatch(n) and sheet.is_numeric(n)]
-    numeric = [name for name in names if sheet.is_numeric(name)]
-    for group in (marked, numeric):
-        if sums_to_one(sheet, group):
+        table.refuse_stray_text(name, "Correct it.")
+    prefixed = [n for n in names if _CLASS_COLUMN.fullmatch(n) and table.is_numeric(n)]
+    numeric = [name for name in names if table.is_numeric(name)]
+    for group in (prefixed, numeric):
+        if sums_to_one(table, group):
             return group
-    if len(marked) > 1 and len({n.removesuffix(class_name(n)) for n in marked}) == 1:
-        return marked
+    if len(prefixed) > 1 and len({n.removesuffix(class_name(n)) for n in prefixed}) == 1:
+        return prefixed
     return names if len(names) == 1 else []
 
 
-def _same(first: RawTable, other: RawTable, name: str) -> bool:
-    found = other.match(name)
-    return found is not None and np.array_equal(first.text(name), other.text(found))
+def _is_same_everywhere(name: str, tables: Sequence[RawTable]) -> bool:
+    first = tables[0].text(name)
+    return all((n := t.match(name)) and np.array_equal(first, t.text(n)) for t in tables[1:])

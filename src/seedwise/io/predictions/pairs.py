@@ -1,34 +1,36 @@
-"""An old and a new model's saved predictions, with the truth and the groups of their rows."""
+"""Read an old and a new model's saved predictions, with the truth and the groups of their rows."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array
-from seedwise.io.predictions.joining import paired, row_order
-from seedwise.io.predictions.members import ColumnOptions, MemberPredictions, members_of
-from seedwise.io.predictions.read import open_source, truth_from
+from seedwise.display.options import option
+from seedwise.io.predictions.joining import match_id_columns, reorder, row_order
+from seedwise.io.predictions.members import ColumnOptions, MemberPredictions, extract_members
+from seedwise.io.predictions.read import extract_truth, open_source
 from seedwise.io.tables.files import Reader
 from seedwise.io.tables.raw import RawTable
 
-DECIDED = "prediction"
+_DECISION_COLUMN = "prediction"
 
 
 def read_pair(
-    paths: Sequence[Path], request: ColumnOptions, reader: Reader, at_threshold: bool
+    paths: Sequence[Path], options: ColumnOptions, reader: Reader, at_threshold: bool
 ) -> tuple[MemberPredictions, list[RawTable]]:
-    """The two members, and those of their files that are tables.
+    """Read the two members. Also return those of their files that are tables.
 
-    Files that say what was decided are taken at their word: their models may have had a threshold.
+    If both files have a column of decisions, it is used in place of their scores, because each
+    model may have had its own threshold.
     """
     sources = [open_source(path, reader) for path in paths]
-    sheets = [source for source in sources if isinstance(source, RawTable)]
-    decided = len(sheets) == len(sources) and all(sheet.match(DECIDED) for sheet in sheets)
-    if decided and not (request.columns or at_threshold):
-        request = ColumnOptions(request.truth, request.id, [DECIDED])
-    members = members_of(sources, request)
+    tables = [source for source in sources if isinstance(source, RawTable)]
+    with_decisions = [table for table in tables if table.match(_DECISION_COLUMN)]
+    if len(with_decisions) == len(sources) and not (options.columns or at_threshold):
+        options = ColumnOptions(options.truth, options.id, [_DECISION_COLUMN])
+    members = extract_members(sources, options)
     members.names = ["old", "new"]
-    return members, sheets
+    return members, tables
 
 
 def truth_and_groups(
@@ -41,19 +43,16 @@ def truth_and_groups(
     reader: Reader,
 ) -> tuple[Array | None, Array | None]:
     """The truth from its file, and the ``by`` column from the first table that has it."""
-    opened = {sheet.path: sheet for sheet in tables}
+    opened = {table.path: table for table in tables}
     source = None if truth is None else opened.get(truth) or open_source(truth, reader)
-    y = members.truth if source is None else truth_from(source, members, id, target, by)
+    y = members.truth if source is None else extract_truth(source, members, id, target, by)
     if by is None:
         return y, None
-    tables = [*tables, *([source] if isinstance(source, RawTable) else [])]
-    sheet = next((sheet for sheet in tables if sheet.match(by)), None)
-    if sheet is None:
-        if tables:
-            tables[0].find(by)
-        raise InputError(f"No table has the column {by!r}.", "Give one that has it as --data.")
-    name = sheet.find(by)
-    order = row_order(
-        *paired(sheet, [members.rows, *members.spare_ids], id, [name]), may_have_more=True
-    )
-    return y, sheet.text(name) if order is None else sheet.text(name)[order]
+    if isinstance(source, RawTable):
+        tables = [*tables, source]
+    if not tables:
+        raise InputError(f"No table has the column {by!r}.", f"Give one as {option('data')}.")
+    table = next((table for table in tables if table.match(by)), tables[0])
+    name = table.find(by)
+    rows, wanted = match_id_columns(table, [members.rows, *members.other_ids], id, [name])
+    return y, reorder(table.text(name), row_order(rows, wanted, may_have_more=True))

@@ -1,4 +1,4 @@
-"""What the text in a table's cells means: a gap, a number or a name."""
+"""Interpret the text of a table's cells as missing values, numbers or names."""
 
 import re
 
@@ -9,32 +9,32 @@ from seedwise.core.types import Array
 MISSING_MARKERS = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 """How people write a missing value, in lower case."""
 
-NUMBER_GAPS = MISSING_MARKERS | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "n.a."}
-"""Among numbers these are gaps too. Among names they may be names."""
+NAN_MARKERS = MISSING_MARKERS | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "n.a."}
+"""The markers of a missing value in a numeric column. The extra ones can be real text elsewhere."""
 
-_ACCOUNTS_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
+_ACCOUNTING_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
 _DECORATION = re.compile(r"^[$€£¥]\s*|(?<=^-)[$€£¥]|\s*[$€£¥%]$|(?<=\d)[\s'’](?=\d{3}\b)")  # noqa: RUF001
 
 
-def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     whole = rf"[1-9]\d{{0,2}}(?:[{thousands}]\d{{3}})+|\d+"
     digits = rf"(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+"
     return re.compile(rf"[+-]?(?:(?:{digits})(?:e[+-]?\d+)?|inf)", re.IGNORECASE | re.ASCII)
 
 
-_STYLES = {".": (_pattern(".", ","), ","), ",": (_pattern(",", "."), ".")}
+_STYLES = {".": (_number_pattern(".", ","), ","), ",": (_number_pattern(",", "."), ".")}
 
 
-def number(cell: str, decimal: str) -> float | None:
-    """A cell's value under one decimal mark: NaN for a gap, and None if it is no number.
+def parse_number(cell: str, decimal: str) -> float | None:
+    """Parse a cell with the given decimal mark. Give NaN if it is missing, and None if it is text.
 
-    >>> number("1.234,5", ","), number("$1,234", "."), number("12%", "."), number("1,5", ".")
-    (1234.5, 1234.0, 0.12, None)
+    >>> parse_number("1.234,5", ","), [parse_number(cell, ".") for cell in ("$1,234", "12%", "1,5")]
+    (1234.5, [1234.0, 0.12, None])
     """
-    if cell.lower() in NUMBER_GAPS:
+    if cell.lower() in NAN_MARKERS:
         return np.nan
     pattern, thousands = _STYLES[decimal]
-    signed = _ACCOUNTS_MINUS.sub(r"-\1\2", cell.replace("\N{MINUS SIGN}", "-"))
+    signed = _ACCOUNTING_MINUS.sub(r"-\1\2", cell.replace("\N{MINUS SIGN}", "-"))
     bare = _DECORATION.sub("", signed)
     if not pattern.fullmatch(bare):
         return None
@@ -42,13 +42,13 @@ def number(cell: str, decimal: str) -> float | None:
     return value / 100 if cell.endswith("%") else value
 
 
-def readings(cells: Array) -> dict[str, Array]:
-    """The cells as numbers, under each decimal mark that makes a number or a gap of them all."""
+def parse_column(cells: Array) -> dict[str, Array]:
+    """Parse a column with each decimal mark, and keep the results in which no cell is text."""
     found = {}
     for decimal in _STYLES:
         values = []
         for cell in cells:
-            if (value := number(cell, decimal)) is None:
+            if (value := parse_number(cell, decimal)) is None:
                 break
             values.append(value)
         else:
@@ -57,19 +57,19 @@ def readings(cells: Array) -> dict[str, Array]:
 
 
 def is_number(cell: str) -> bool:
-    values = (number(cell, decimal) for decimal in _STYLES)
+    values = (parse_number(cell, decimal) for decimal in _STYLES)
     return any(value is not None and not np.isnan(value) for value in values)
 
 
-def restored(cell: str) -> str:
-    """A cell without the mark that ``inert`` gave it."""
-    return cell[1:] if cell.startswith("'") and inert(cell[1:]) == cell else cell
+def unescape_formula(cell: str) -> str:
+    """Remove the apostrophe that ``escape_formula`` added, if it did."""
+    return cell[1:] if cell.startswith("'") and escape_formula(cell[1:]) == cell else cell
 
 
-def inert(cell: str) -> str:
-    """Text that a spreadsheet shows as it is, and does not run as a formula.
+def escape_formula(cell: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would otherwise run as a formula.
 
-    >>> inert("=1+1"), inert("-3.5"), inert("<=50K")
+    >>> escape_formula("=1+1"), escape_formula("-3.5"), escape_formula("<=50K")
     ("'=1+1", '-3.5', '<=50K')
     """
     formula = cell.lstrip().startswith(("=", "+", "-", "@")) and len(cell) > 1

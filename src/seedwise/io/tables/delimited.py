@@ -1,4 +1,4 @@
-"""Delimited text, as people and spreadsheets save it."""
+"""Read delimited text, in the forms in which people and spreadsheets save it."""
 
 import csv
 import re
@@ -12,31 +12,35 @@ import numpy as np
 
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array
+from seedwise.display.options import option
 from seedwise.display.text import pluralise
 from seedwise.io.failures import writing
-from seedwise.io.limits import MOST_LINE, check_columns
+from seedwise.io.limits import MAX_LINE, check_columns
 from seedwise.io.opening import check_size, open_text
-from seedwise.io.tables.cells import is_number, restored
-from seedwise.io.tables.headings import SAMPLE_LINES, has_header, title_lines
+from seedwise.io.tables.cells import is_number, unescape_formula
+from seedwise.io.tables.headings import SAMPLE_LINES, count_title_lines, has_header
 
 _DECIMAL_COMMAS_ONLY = re.compile(r"(?=.*[;\t])(?:[^,]|(?<=\d),(?=\d))*")
-_IN_HALVES = re.compile(r"-?[\d.]*\d(,\d+)?")
+_DECIMAL_COMMA_NUMBER = re.compile(r"-?[\d.]*\d(,\d+)?")
+
+_Lines = list[tuple[int, list[str]]]
+"""Each line's number in the file, and its cells."""
 
 
 def read_delimited(path: Path, decimal: str | None) -> tuple[list[str] | None, Array, str]:
     """The header if there is one, rows x columns of stripped text, and the delimiter."""
     check_size(path, in_lines=True)
-    delimiter = _delimiter(path)
-    csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE))
+    delimiter = _detect_delimiter(path)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     with open_text(path) as stream:
         reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
-        read = [(reader.line_num, [restored(cell.strip()) for cell in row]) for row in reader]
-    lines = [(line, row) for line, row in read if any(row)]
+        every = [(reader.line_num, [unescape_formula(c.strip()) for c in row]) for row in reader]
+    lines = [(line, row) for line, row in every if any(row)]
     if not lines:
         raise InputError(f"{path} is empty.", "Check that it is the right file.")
     lines = _as_one_column(path, lines, delimiter, decimal) or _split_on_spaces(lines) or lines
     width = Counter(len(row) for _, row in reversed(lines[:SAMPLE_LINES])).most_common(1)[0][0]
-    lines = lines[title_lines([row for _, row in lines[:SAMPLE_LINES]], width) :]
+    lines = lines[count_title_lines([row for _, row in lines[:SAMPLE_LINES]], width) :]
     if len(lines[0][1]) == width - 1:
         if _has_row_names([row for _, row in lines[1:]]):
             lines[0][1].insert(0, "")
@@ -52,20 +56,19 @@ def read_delimited(path: Path, decimal: str | None) -> tuple[list[str] | None, A
     cells = np.array([row[:width] for _, row in lines], dtype=object)
     header = list(cells[0]) if has_header(cells) else None
     if width == 1:
-        gaps = _quoted_gaps(path, read)
-        begins = lines[0][0] if header else 0
-        cells = np.array([row[:1] for line, row in sorted(lines + gaps) if line >= begins], object)
-    return header, cells[header is not None :], delimiter
+        lines_and_missing = sorted(lines + _quoted_empty_lines(path, every))
+        start = lines[0][0] if header else 0
+        cells = np.array([row[:1] for line, row in lines_and_missing if line >= start], object)
+    return header, cells if header is None else cells[1:], delimiter
 
 
-def _delimiter(path: Path) -> str:
-    """DuckDB recognises the dialect. It is not left to read the rows: it skips ragged ones."""
+def _detect_delimiter(path: Path) -> str:
+    """Detect the delimiter with DuckDB. It does not read the rows, since it skips ragged ones."""
     with open_text(path) as stream, tempfile.TemporaryDirectory() as scratch:
         lines = [line.rstrip("\r\n") for line in islice(stream, SAMPLE_LINES) if line.strip()]
-        check_columns(
-            path, max((line.count(mark) for line in lines[-1:] for mark in ",;\t"), default=0)
-        )
-        if _commas_are_in_cells(lines):  # They can outnumber the delimiters, and would win.
+        widths = [line.count(mark) for line in lines[-1:] for mark in ",;\t"]
+        check_columns(path, max(widths, default=0))
+        if _commas_are_in_cells(lines):  # DuckDB would mistake them for the delimiter.
             lines = [line.replace(",", ".") for line in lines]
         sample = Path(scratch, "sample.csv")
         with writing(sample):
@@ -74,12 +77,15 @@ def _delimiter(path: Path) -> str:
             header=false, all_varchar=true, null_padding=true, strict_mode=false, parallel=false,
             max_line_size=?)"""
         with duckdb.connect() as connection:
-            found = str(connection.execute(query, [str(sample), MOST_LINE]).fetchall()[0][0])
+            found = str(connection.execute(query, [str(sample), MAX_LINE]).fetchall()[0][0])
     return found if any(found in line for line in lines) else ","
 
 
 def _commas_are_in_cells(lines: list[str]) -> bool:
-    """Between semicolons or tabs: all are decimal commas, or the header has none."""
+    """Whether the lines are delimited by semicolons or tabs, although they may hold commas.
+
+    That is so if every comma is a decimal comma, or if a line such as the header has none.
+    """
     body = lines[len(lines) // 2 :]
     return all(map(_DECIMAL_COMMAS_ONLY.fullmatch, body)) or any(
         all(mark in line for line in body) and any(mark in top and "," not in top for top in lines)
@@ -88,7 +94,7 @@ def _commas_are_in_cells(lines: list[str]) -> bool:
 
 
 def _has_row_names(body: list[list[str]]) -> bool:
-    """R gives the column of row names no header cell."""
+    """Whether the first column holds row names, for which R writes no header cell."""
     return _first_cells_differ(body) and 2 * sum(bool(row[-1]) for row in body) > len(body)
 
 
@@ -96,21 +102,18 @@ def _first_cells_differ(rows: list[list[str]]) -> bool:
     return len({row[0] for row in rows}) == len(rows)
 
 
-_Lines = list[tuple[int, list[str]]]
-
-
-def _quoted_gaps(path: Path, lines: _Lines) -> _Lines:
-    """In a single column, ``""`` is a gap and no blank line: without it, later rows would move."""
+def _quoted_empty_lines(path: Path, lines: _Lines) -> _Lines:
+    """The lines that hold only ``""``. In a single column they are missing values, not blank."""
     with open_text(path) as stream:
         quoted = {line for line, text in enumerate(stream, 1) if text.strip() == '""'}
     return [(line, row) for line, row in lines if line in quoted and not any(row)]
 
 
 def _as_one_column(path: Path, lines: _Lines, delimiter: str, decimal: str | None) -> _Lines | None:
-    """A single column needs no quotes, so its decimal commas look like delimiters."""
+    """Rejoin a single column of numbers that was split at its decimal commas, if this is one."""
     rows = [row for _, row in lines]
-    body = rows[len(rows[0]) == 1 :]
-    if delimiter != "," or not all(_IN_HALVES.fullmatch(",".join(row)) for row in body):
+    body = rows[1:] if len(rows[0]) == 1 else rows
+    if delimiter != "," or not all(_DECIMAL_COMMA_NUMBER.fullmatch(",".join(row)) for row in body):
         return None
     numbered = _first_cells_differ(rows)
     if len(rows[0]) == 1 or (decimal == "," and not numbered):
@@ -118,20 +121,15 @@ def _as_one_column(path: Path, lines: _Lines, delimiter: str, decimal: str | Non
     if decimal is None and not numbered and any(len(row[-1]) > 1 for row in rows):
         raise InputError(
             f"{path} has no header, and {','.join(rows[0])!r} may be one number or two.",
-            "Give --decimal , for one, or --decimal . for two.",
+            f"Give {option('decimal', ',')} for one, or {option('decimal', '.')} for two.",
         )
     return None
 
 
 def _split_on_spaces(lines: _Lines) -> _Lines | None:
-    """What ``numpy.savetxt`` writes."""
+    """Split lines of numbers at their spaces, if they are as ``numpy.savetxt`` writes them."""
     last = lines[-1][1]
-    numbers = last[0].split()
-    if (
-        len(last) == 1
-        and len(numbers) > 1
-        and all(map(is_number, numbers))
-        and not is_number(last[0])
-    ):
+    words = last[0].split()
+    if len(last) == 1 and len(words) > 1 and all(map(is_number, words)) and not is_number(last[0]):
         return [(line, " ".join(row).removeprefix("#").split()) for line, row in lines]
     return None

@@ -20,7 +20,7 @@ from seedwise.io.atomic import replacing
 from seedwise.io.failures import damaged_file
 from seedwise.io.limits import check_cells, check_columns
 from seedwise.io.opening import TEXT_ERRORS, format_of, reading
-from seedwise.io.tables.cells import inert, is_number
+from seedwise.io.tables.cells import escape_formula, is_number
 from seedwise.io.tables.delimited import read_delimited
 from seedwise.io.tables.raw import RawTable
 
@@ -39,16 +39,18 @@ Reader: TypeAlias = Callable[[Path], RawTable]
 def read_table(
     location: Location, decimal: str | None = None, sheet: str | None = None
 ) -> RawTable:
-    """A CSV, xlsx or Parquet file.
+    """Read a CSV, xlsx or Parquet file.
 
     Args:
-        decimal: Settles numbers that have two readings, such as 1,234.
-        sheet: Which to read of a workbook that has several.
+        location: The file's path.
+        decimal: The decimal mark of ambiguous numbers, such as 1,234.
+        sheet: The sheet to read, if a workbook has several.
     """
     path = Path(location)
     check_choice("decimal mark", decimal or ".", (".", ","))
     if format_of(path) in _OTHER_SPREADSHEETS:
-        raise InputError(f"{path} is a spreadsheet.", "Save it as xlsx, or as 'CSV UTF-8'.")
+        cause = f"{path} is a spreadsheet in a format that seedwise does not read."
+        raise InputError(cause, "Save it as xlsx, or as 'CSV UTF-8'.")
     if format_of(path) in PARQUET:
         with _reading_with_duckdb(path, "Parquet"), duckdb.connect() as connection:
             table = connection.read_parquet(glob.escape(str(path.resolve())))
@@ -65,9 +67,11 @@ def read_table(
         cells = [*rows.T]
     names = header or [f"column {i + 1}" for i in range(len(cells))]
     used = [i for i, name in enumerate(names) if (header and name) or any(cells[i] != "")]
-    columns = _named(path, [names[i] or _unnamed(i, names) for i in used], [cells[i] for i in used])
-    open_mark = delimiter == ";" or (delimiter != "," and _has_number_commas(columns.values()))
-    return RawTable(path, columns, header is not None, decimal, None if open_mark else ".")
+    names = [names[i] or _default_name(i, names) for i in used]
+    columns = _by_name(path, names, [cells[i] for i in used])
+    # Semicolons, or commas within numbers, suggest a locale whose decimal mark may be a comma.
+    unsure = delimiter == ";" or (delimiter != "," and _has_number_commas(columns.values()))
+    return RawTable(path, columns, header is not None, decimal, None if unsure else ".")
 
 
 @contextmanager
@@ -79,9 +83,9 @@ def _reading_with_duckdb(path: Path, what: str, *errors: type[Exception]) -> Ite
             raise MemoryError(f"while reading {path}") from error
 
 
-def _unnamed(place: int, taken: Sequence[str]) -> str:
-    """As pandas would name the column."""
-    names = (f"Unnamed: {place}" + (f".{copy}" if copy else "") for copy in count())
+def _default_name(position: int, taken: Sequence[str]) -> str:
+    """The name that pandas gives to a column with an empty header cell."""
+    names = (f"Unnamed: {position}" + (f".{copy}" if copy else "") for copy in count())
     return next(name for name in names if name not in taken)
 
 
@@ -90,7 +94,7 @@ def _has_number_commas(columns: Iterable[Array]) -> bool:
 
 
 def sheet_of(path: Path, frame: pd.DataFrame) -> RawTable:
-    """A typed table as a sheet. A column of lists becomes one column for each entry."""
+    """Make a table from a data frame. A column of lists becomes one column for each entry."""
     names, columns = [], []
     for name, series in frame.items():
         name = "Unnamed: 0" if name == "__index_level_0__" else str(name).strip()
@@ -104,11 +108,11 @@ def sheet_of(path: Path, frame: pd.DataFrame) -> RawTable:
             columns += list(entries)
         else:
             names.append(name)
-            columns.append(_column(series))
-    return RawTable(path, _named(path, names, columns))
+            columns.append(_to_array(series))
+    return RawTable(path, _by_name(path, names, columns))
 
 
-def _column(series: pd.Series) -> Array:
+def _to_array(series: pd.Series) -> Array:
     whole = pd.api.types.is_integer_dtype(series)
     if whole and not series.hasnans:
         return np.asarray(series.to_numpy(np.int64))
@@ -116,10 +120,10 @@ def _column(series: pd.Series) -> Array:
     if numeric and not (whole and (series.abs() >= 2**53).any()):  # Floats would round long ids.
         return np.asarray(series.to_numpy(float, na_value=np.nan))
     pairs = zip(series.tolist(), series.isna(), strict=True)
-    return np.array(["" if gap else str(value).strip() for value, gap in pairs], dtype=object)
+    return np.array(["" if absent else str(value).strip() for value, absent in pairs], dtype=object)
 
 
-def _named(path: Path, names: Sequence[str], columns: Sequence[Array]) -> dict[str, Array]:
+def _by_name(path: Path, names: Sequence[str], columns: Sequence[Array]) -> dict[str, Array]:
     check_columns(path, len(names))
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(
@@ -130,7 +134,7 @@ def _named(path: Path, names: Sequence[str], columns: Sequence[Array]) -> dict[s
 
 
 def write_table(frame: pd.DataFrame, location: Location) -> None:
-    """Parquet if the name says so, and otherwise CSV that is safe to open in a spreadsheet."""
+    """Write Parquet if the suffix says so, or else CSV that is safe to open in a spreadsheet."""
     with replacing(location) as scratch:
         if format_of(scratch) in PARQUET:
             try:
@@ -144,9 +148,9 @@ def write_table(frame: pd.DataFrame, location: Location) -> None:
             cause = f"seedwise does not write {format_of(scratch)} files."
             raise InputError(cause, "Write a .csv or .parquet file.")
         else:
-            safe = frame.rename(columns=inert)
+            safe = frame.rename(columns=escape_formula)
             for name in safe.select_dtypes(exclude=["number", "bool"]):
                 safe[name] = safe[name].map(
-                    lambda cell: inert(cell) if isinstance(cell, str) else cell
+                    lambda cell: escape_formula(cell) if isinstance(cell, str) else cell
                 )
             safe.to_csv(scratch, index=False, sep="\t" if format_of(scratch) == ".tsv" else ",")

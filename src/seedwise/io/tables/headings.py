@@ -1,7 +1,7 @@
-"""Where the rows of a table begin: below any title, and below the header if it has one.
+"""Find where a table's rows begin: below any title, and below the header if it has one.
 
-DuckDB's own guesses do not serve here. It takes a title that a spreadsheet has padded with commas
-for the header, and pandas' header 0, 1, 2 for data.
+DuckDB's detection is not used, because it mistakes a title that a spreadsheet has padded with
+commas for the header, and pandas' header 0, 1, 2 for data.
 """
 
 from collections import Counter
@@ -11,39 +11,44 @@ from itertools import pairwise
 import numpy as np
 
 from seedwise.core.types import Array
-from seedwise.io.tables.cells import MISSING_MARKERS, NUMBER_GAPS, is_number
+from seedwise.io.tables.cells import MISSING_MARKERS, NAN_MARKERS, is_number
 
 SAMPLE_LINES = 200
 
 
-def title_lines(rows: Sequence[list[str]] | Array, width: int) -> int:
-    """How many lines stand above the header: those that are too short, or nearly empty."""
+def count_title_lines(rows: Sequence[list[str]] | Array, width: int) -> int:
+    """Count the lines above the header, which are too short or nearly empty."""
     rows = rows[:SAMPLE_LINES]
-    uses = Counter(place for row in rows for place, cell in enumerate(row) if cell)
-    used = sorted(place for place in uses if uses[place] > 1)  # Not padding, or a remark aside.
-    several = np.median([*map(_filled, rows)]) > 1
+    uses = Counter(column for row in rows for column, cell in enumerate(row) if cell)
+    # A column with at most one filled cell is padding, or a remark beside the table.
+    used = sorted(column for column in uses if uses[column] > 1)
+    several = np.median([*map(_count_filled, rows)]) > 1
     for count, (row, below) in enumerate(pairwise(rows)):
+        filled, body = _count_filled(row), rows[count + 2 :]
         title = (
             len(row) < width - 1
-            or 2 * _filled(row) < len(used)
-            or (several and not any(row[place] for place in used[1:] if place < len(row)))
-            or (_filled(row) < _filled(below) and _heads_numbers(below, rows[count + 2 :]))
+            or 2 * filled < len(used)
+            or (several and not any(row[column] for column in used[1:] if column < len(row)))
+            or (filled < _count_filled(below) and _is_header_of_numbers(below, body))
         )
-        heads_data = len(row) == width - 1 and any(map(is_number, below[1:]))
-        if not title or heads_data or all(is_number(cell) for cell in row if cell):
+        r_style_header = len(row) == width - 1 and any(map(is_number, below[1:]))
+        if not title or r_style_header or all(is_number(cell) for cell in row if cell):
             return count
     return 0
 
 
 def has_header(cells: Array) -> bool:
-    """Files of predictions often have none, and pandas heads unnamed columns 0, 1, 2."""
+    """Guess whether the first row is a header.
+
+    Files of predictions often have none, and pandas writes the header 0, 1, 2 for unnamed columns.
+    """
     first, body = [cell for cell in cells[0] if cell], cells[1:]
     if not len(body):
         return True
     words = [cell for cell in first if _is_word(cell)]
     if words:
         repeated = (cell in body[:, i] for i, cell in enumerate(cells[0]) if cell in words)
-        return len(first) > 2 or not any(repeated) or _heads_numbers(cells[0], body)
+        return len(first) > 2 or not any(repeated) or _is_header_of_numbers(cells[0], body)
     if len(set(first)) < len(first) or not all(cell.isdigit() for cell in first):
         return False
     if not cells[0, 0]:
@@ -52,12 +57,12 @@ def has_header(cells: Array) -> bool:
     return not plain.all(axis=1).any() and (len(first) > 1 or first == ["0"])
 
 
-def _heads_numbers(row: list[str] | Array, body: Sequence[list[str]] | Array) -> bool:
+def _is_header_of_numbers(row: list[str] | Array, body: Sequence[list[str]] | Array) -> bool:
     """Whether a line holds only words, and one of them stands above a column of numbers."""
     if not all(_is_word(cell) for cell in row if cell):
         return False
     return any(
-        name and name.lower() not in NUMBER_GAPS and column and all(map(is_number, column))
+        name and name.lower() not in NAN_MARKERS and column and all(map(is_number, column))
         for name, *column in zip(row, *body[:SAMPLE_LINES], strict=False)
     )
 
@@ -66,5 +71,5 @@ def _is_word(cell: str) -> bool:
     return not is_number(cell) and cell.lower() not in MISSING_MARKERS
 
 
-def _filled(row: list[str] | Array) -> int:
+def _count_filled(row: list[str] | Array) -> int:
     return sum(map(bool, row))

@@ -13,9 +13,10 @@ import pandas as pd
 from seedwise.core.errors import InputError, unknown_choice
 from seedwise.core.labels import label_key, unify_spellings
 from seedwise.core.types import Array
+from seedwise.display.options import option
 from seedwise.io.tables import cells
 
-_ROWS_FOR_A_LONE_STRAY = 50
+_MIN_ROWS_FOR_ONE_TYPO = 50
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|idx|index|uid|uuid|guid)|id[ _.-].*|row|unnamed: [\d.]+"
     r"|(row|account|client|customer|item|order|patient|product|sample|user)id)|.*[a-z](ID|Id)"
@@ -28,23 +29,21 @@ class RawTable:
     """Columns of stripped text, or of numbers where the format is typed.
 
     Attributes:
-        named: Whether the file had a header. If not, the names are made up.
-        decimal: The decimal mark of numbers that have two readings, if the user gave one.
-        usual_decimal: The mark to assume if not, where no other column settles it.
+        named: Whether the file had a header. If not, the columns are numbered.
+        decimal: The decimal mark of ambiguous numbers, if the user gave one.
+        default_decimal: The mark to assume if neither the user nor another column gives it.
     """
 
     path: Path
     columns: Mapping[str, Array]
     named: bool = True
     decimal: str | None = None
-    usual_decimal: str | None = "."
+    default_decimal: str | None = "."
 
     def __post_init__(self) -> None:
         if not self.columns or not len(self):
-            raise InputError(
-                f"{self.path} has no rows of data.", "Check that it is the right file."
-            )
-        self._readings: dict[str, dict[str, Array]] = {}
+            raise InputError(f"{self.path} has no rows of data.", "Check that it is the right one.")
+        self._parsed: dict[str, dict[str, Array]] = {}
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -56,71 +55,71 @@ class RawTable:
     def match(self, name: str, others: Collection[str] = ()) -> str | None:
         """The column of this name, or the one that differs only in case and spacing.
 
-        A column that bears one of the ``others`` names exactly is never taken for this one.
+        A column whose exact name is among ``others`` is never matched loosely.
         """
         if name in self.columns:
             return name
-        near = [
-            c for c in self.columns if normalise_name(c) == normalise_name(name) and c not in others
-        ]
+        wanted = normalise_name(name)
+        near = [c for c in self.columns if normalise_name(c) == wanted and c not in others]
         return near[0] if len(near) == 1 else None
 
     def find(self, name: str, others: Collection[str] = ()) -> str:
+        """Like ``match``, but a column that is not found is an error."""
         if (found := self.match(name, others)) is None:
             raise unknown_choice(f"{self.path} has no column {name!r}.", name, self.names)
         return found
 
     def text(self, name: str) -> Array:
-        """The cells as they were written, and typed numbers as they would be."""
+        """The cells as text. Numbers from a typed format are converted, and NaN becomes empty."""
         column = self.columns[name]
         if column.dtype == object:
             return column
         return np.array(["" if v != v else label_key(v) for v in column.tolist()], dtype=object)
 
     def gaps(self, name: str) -> Array:
+        """Which cells are missing."""
         if self.is_numeric(name):
-            return np.asarray(np.isnan(next(iter(self._read(name).values()))))
+            return np.asarray(np.isnan(next(iter(self._parse(name).values()))))
         codes, found = pd.factorize(self.columns[name])
-        return np.asarray(
-            np.array([cell.lower() in cells.MISSING_MARKERS for cell in found])[codes]
-        )
+        missing = np.array([cell.lower() in cells.MISSING_MARKERS for cell in found])
+        return np.asarray(missing[codes])
 
     def is_numeric(self, name: str) -> bool:
-        return bool(self._read(name))
+        return bool(self._parse(name))
 
     def is_wordy(self, name: str) -> bool:
         """Whether most cells are text."""
-        return not self.is_numeric(name) and bool(self._strays(name).mean() > 0.5)
+        return not self.is_numeric(name) and bool(self._non_numeric(name).mean() > 0.5)
 
     def numbers(self, name: str) -> Array:
-        """The column as floats, with NaN for gaps."""
-        found = self._read(name)
+        """The column as floats, with NaN for missing values."""
+        found = self._parse(name)
         if not found:
-            raise self.bad_cell(name, self._strays(name), "is not a number", "Correct or empty it.")
+            wrong = self._non_numeric(name)
+            raise self.bad_cell(name, wrong, "is not a number", "Correct or empty it.")
         first, *rest = found.values()
         if not rest or np.array_equal(first, rest[0], equal_nan=True):
             return first
         if self._decimal_mark is None:
             differs = np.abs(first - rest[0]) > 0
-            raise self.bad_cell(
-                name, differs, "has two readings", "Give --decimal . or --decimal ,"
-            )
+            remedy = f"Give the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}"
+            raise self.bad_cell(name, differs, "is ambiguous", remedy)
         return found[self._decimal_mark]
 
     def refuse_stray_text(self, name: str, remedy: str) -> None:
-        """Many different numbers with a little text among them are damaged, not categorical."""
+        """Refuse a column of many different numbers and a little text, which is not categorical."""
         if self.is_numeric(name):
             return
-        text, strays = self.text(name), self._strays(name)
-        levels = len(set(text[~strays & ~self.gaps(name)]))
-        lone = levels > 2 and strays.sum() == 1 and len(self) > _ROWS_FOR_A_LONE_STRAY
-        if lone or levels > max(10, 4 * len(set(text[strays]))):
-            raise self.bad_cell(name, strays, "is text in a column of numbers", remedy)
+        text, non_numeric = self.text(name), self._non_numeric(name)
+        levels = len(set(text[~non_numeric & ~self.gaps(name)]))
+        one_typo = levels > 2 and non_numeric.sum() == 1 and len(self) > _MIN_ROWS_FOR_ONE_TYPO
+        if one_typo or levels > max(10, 4 * len(set(text[non_numeric]))):
+            raise self.bad_cell(name, non_numeric, "is text in a column of numbers", remedy)
 
-    def _strays(self, name: str) -> Array:
-        """Which cells are neither a number nor a gap, under the decimal mark that fits best."""
+    def _non_numeric(self, name: str) -> Array:
+        """Which cells are neither a number nor missing, under the decimal mark that fits best."""
         codes, found = pd.factorize(self.text(name))
-        bad = (np.array([cells.number(c, mark) is None for c in found])[codes] for mark in ".,")
+        bad = (np.array([cells.parse_number(c, m) is None for c in found])[codes] for m in ".,")
         return np.asarray(min(bad, key=np.count_nonzero))
 
     def labels(self, name: str) -> Array:
@@ -139,59 +138,62 @@ class RawTable:
         return values.astype(np.int64) if whole else values
 
     def is_unique(self, name: str) -> bool:
-        """Whether the column could name the rows: text or whole numbers, none repeated."""
+        """Whether the column could hold row ids: text or whole numbers, none of them repeated."""
         column = self.columns[name]
         if len(pd.unique(column)) < len(column):
             return False
-        return any((v == np.rint(v)).all() for v in self._read(name).values()) or not self._read(
-            name
-        )
+        parsed = self._parse(name).values()
+        return not parsed or any((values == np.rint(values)).all() for values in parsed)
 
     def take(self, rows: Array) -> "RawTable":
         columns = {name: column[rows] for name, column in self.columns.items()}
         return RawTable(self.path, columns, self.named, self._decimal_mark, None)
 
     def bad_cell(self, name: str, wrong: Array, problem: str, remedy: str) -> InputError:
+        """The error that quotes the first of a column's ``wrong`` cells, and says where it is."""
         row = int(np.argmax(wrong))
         place = f"{self.path}, data row {row + 1}, column {name!r}"
         return InputError(f"{place}: {self.text(name)[row][:60]!r} {problem}.", remedy)
 
-    def _read(self, name: str) -> dict[str, Array]:
-        if name not in self._readings:
+    def _parse(self, name: str) -> dict[str, Array]:
+        """The column as numbers, for each decimal mark under which all of it can be parsed."""
+        if name not in self._parsed:
             column = self.columns[name]
             if column.dtype != object:
-                self._readings[name] = dict.fromkeys(".,", column.astype(float))
+                self._parsed[name] = dict.fromkeys(".,", column.astype(float))
             else:
                 codes, found = pd.factorize(column)
-                self._readings[name] = {m: v[codes] for m, v in cells.readings(found).items()}
-        return self._readings[name]
+                self._parsed[name] = {m: v[codes] for m, v in cells.parse_column(found).items()}
+        return self._parsed[name]
 
     @cached_property
     def _decimal_mark(self) -> str | None:
-        """The one given, or else the one that the file's other numbers use, where they agree."""
+        """The user's decimal mark, or else that of the unambiguous columns if they all agree."""
         if self.decimal:
             return self.decimal
-        telling = (name for name in self.columns if len(self._read(name)) == 1)
+        unambiguous = (name for name in self.columns if len(self._parse(name)) == 1)
         marks = {
-            next(iter(self._read(name)))
-            for name in telling
+            next(iter(self._parse(name)))
+            for name in unambiguous
             if not all(map(_MONTH.fullmatch, self.text(name)))
         }
-        return marks.pop() if len(marks) == 1 else self.usual_decimal
+        return marks.pop() if len(marks) == 1 else self.default_decimal
 
 
 def normalise_name(name: str) -> str:
+    """A name without differences of letter case, spacing, underscores or Unicode form."""
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
 def check_spellings(labels: Iterable[object], holder: str, if_two: str = "less alike") -> None:
-    """Refuse labels that differ only in case or spacing. Single letters may."""
+    """Refuse labels that differ only in case or spacing, unless they are single letters.
+
+    ``holder`` starts the error's sentence, and ``if_two`` is the advice for distinct classes.
+    """
     spellings: dict[str, str] = {}
     for label in map(str, labels):
-        if (
-            len(label) > 1
-            and (other := spellings.setdefault(normalise_name(label), label)) != label
-        ):
+        other = spellings.setdefault(normalise_name(label), label) if len(label) > 1 else label
+        if other != label:
             raise InputError(
                 f"{holder} holds both {other!r} and {label!r}.",
                 f"Spell them alike if they are one class, or {if_two} if they are two.",
@@ -204,7 +206,8 @@ def is_unnamed(name: str) -> bool:
 
 
 def named_like_id(name: str) -> bool:
-    """
+    """Whether a column's name suggests that it holds row ids.
+
     >>> [named_like_id(name) for name in ("pairID", "customer_id", "Unnamed: 0", "paid")]
     [True, True, True, False]
     """

@@ -1,4 +1,4 @@
-"""A column of dates, times or numbers, as an order in time."""
+"""Put a table's rows in time order, by a column of dates, times or numbers."""
 
 import re
 import warnings
@@ -15,29 +15,32 @@ _EXAMPLES = 20
 _WRITE_ISO = "Write dates as 2024-03-31 or 2024-03-31 14:05, or give numbers."
 
 
-def time_ranks(sheet: RawTable, name: str) -> Array:
-    """Each row's place in time, equal for equal times."""
-    if (gaps := sheet.gaps(name)).any():
-        raise sheet.bad_cell(name, gaps, "is a gap", "Every row needs its time.")
-    cells = sheet.text(name)
-    if sheet.is_numeric(name):
+def time_ranks(table: RawTable, name: str) -> Array:
+    """Each row's rank in time. Equal times have equal ranks."""
+    if (missing := table.gaps(name)).any():
+        raise table.bad_cell(name, missing, "is missing", "Every row needs its time.")
+    cells = table.text(name)
+    if table.is_numeric(name):
         if all(map(_YEAR_LAST.fullmatch, cells)):
-            raise sheet.bad_cell(name, ~gaps, "looks like a date with its year last", _WRITE_ISO)
-        return _ranks(sheet.numbers(name))
-    readings = [pd.to_datetime(cells, format=f, utc=True, errors="coerce") for f in _formats(cells)]
-    whole = [_ranks(reading.asi8) for reading in readings if not reading.hasnans]
-    if not whole:
-        unread = min((reading.isna() for reading in readings), key=np.sum)
-        raise sheet.bad_cell(name, unread, "is no date, or not one like the others", _WRITE_ISO)
-    if (differ := np.ptp(whole, axis=0) > 0).any():
-        raise sheet.bad_cell(name, differ, "may have its day or its month first", _WRITE_ISO)
-    return whole[0]
+            raise table.bad_cell(name, ~missing, "looks like a date with its year last", _WRITE_ISO)
+        return _ranks(table.numbers(name))
+    attempts = [pd.to_datetime(cells, format=f, utc=True, errors="coerce") for f in _formats(cells)]
+    complete = [_ranks(attempt.asi8) for attempt in attempts if not attempt.hasnans]
+    if not complete:
+        unread = min((attempt.isna() for attempt in attempts), key=np.sum)
+        raise table.bad_cell(name, unread, "is not a date in the others' format", _WRITE_ISO)
+    if (differ := np.ptp(complete, axis=0) > 0).any():
+        raise table.bad_cell(name, differ, "may have its day or its month first", _WRITE_ISO)
+    return complete[0]
 
 
 def _formats(cells: Array) -> list[str]:
-    """ISO 8601, and what pandas makes of some cells. After a year, the month precedes the day."""
-    found = sorted({cell.replace(" 12:", " 11:") for cell in cells})  # pandas trips on 12:00 AM.
-    with warnings.catch_warnings(action="ignore"):  # That the guess goes against dayfirst.
+    """The formats to try: ISO 8601, and pandas' guesses from a sample of the cells.
+
+    A date that starts with its year is always taken to have the month before the day.
+    """
+    found = sorted({cell.replace(" 12:", " 11:") for cell in cells})  # pandas fails on 12:00 AM.
+    with warnings.catch_warnings(action="ignore"):  # It warns if a guess contradicts dayfirst.
         guesses = {
             guess_datetime_format(cell, dayfirst=first and not cell[:4].isdigit())
             for cell in found[:: 1 + len(found) // _EXAMPLES]

@@ -1,4 +1,4 @@
-"""One sheet of an xlsx workbook."""
+"""Read one sheet of an xlsx workbook."""
 
 import re
 import warnings
@@ -15,12 +15,13 @@ from openpyxl import load_workbook
 from seedwise.core.errors import InputError, unknown_choice
 from seedwise.core.labels import label_key
 from seedwise.core.types import Array
+from seedwise.display.options import option
 from seedwise.display.text import format_list
 from seedwise.io.failures import damaged_file, parsing
 from seedwise.io.limits import check_archive, check_cells
 from seedwise.io.opening import reading
-from seedwise.io.tables.cells import NUMBER_GAPS
-from seedwise.io.tables.headings import has_header, title_lines
+from seedwise.io.tables.cells import NAN_MARKERS
+from seedwise.io.tables.headings import count_title_lines, has_header
 from seedwise.io.tables.raw import normalise_name
 
 _Row = dict[int, str | float]
@@ -28,35 +29,38 @@ _WHAT = "an xlsx workbook"
 
 
 def read_workbook(path: Path, name: str | None) -> tuple[list[str] | None, list[Array]]:
-    """The header if there is one, and the columns: numbers where the cells are, or else text."""
+    """The header if there is one, and the columns, as floats if numeric and otherwise as text."""
     with reading(path, _WHAT, OSError), path.open("rb") as file:
         check_archive(path, _WHAT, file)
-        with warnings.catch_warnings(action="ignore"):  # About styles and other things it drops.
-            rows = _rows(path, file, name)
-    places = sorted({place for row in rows for place in row})
-    if not places:
+        with warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles that it drops.
+            rows = _read_rows(path, file, name)
+    columns = sorted({column for row in rows for column in row})
+    if not columns:
         raise InputError(f"{path} is empty.", "Check that it is the right file.")
-    check_cells(path, len(rows) * len(places))
-    values = np.array([[row.get(place, "") for place in places] for row in rows], dtype=object)
-    text = np.frompyfunc(lambda cell: cell if isinstance(cell, str) else label_key(cell), 1, 1)(
-        values
-    )
-    start = title_lines(text, len(places))
+    check_cells(path, len(rows) * len(columns))
+    values = np.array([[row.get(column, "") for column in columns] for row in rows], dtype=object)
+    to_text = np.frompyfunc(lambda cell: cell if isinstance(cell, str) else label_key(cell), 1, 1)
+    text = to_text(values)
+    start = count_title_lines(text, len(columns))
     header = text[start].tolist() if has_header(text[start:]) else None
-    start += header is not None
-    return header, [*map(_typed, values[start:].T, text[start:].T)]
+    start = start if header is None else start + 1
+    return header, [*map(_to_column, values[start:].T, text[start:].T)]
 
 
-def _rows(path: Path, file: BinaryIO, name: str | None) -> list[_Row]:
-    """A formula's result is kept apart from it, so a sheet with formulas is read twice."""
+def _read_rows(path: Path, file: BinaryIO, name: str | None) -> list[_Row]:
+    """Read the rows that are not empty.
+
+    openpyxl gives either formulas or their stored results, so a sheet with formulas is read twice.
+    """
 
     def read(results: bool) -> tuple[list[_Row], set[str]]:
         rows, seen = [], set()
         with parsing(path, _WHAT):
             book = load_workbook(file, True, data_only=results)
         with closing(book):
-            for cells in _filled(path, book[_chosen(path, book, name)]):
-                rows.append({c.column: value for c in cells if (value := _value(path, c)) != ""})
+            for cells in _filled_cells(path, book[_choose_sheet(path, book, name)]):
+                values = {cell.column: _cell_value(path, cell) for cell in cells}
+                rows.append({column: value for column, value in values.items() if value != ""})
                 seen |= {c.coordinate for c in cells if results or c.data_type == "f"}
         return [*filter(None, rows)], seen
 
@@ -71,37 +75,35 @@ def _rows(path: Path, file: BinaryIO, name: str | None) -> list[_Row]:
     return rows
 
 
-def _chosen(path: Path, book: Any, name: str | None) -> str:
-    """The sheet of that name, or the only visible one with more than a line or two on it."""
+def _choose_sheet(path: Path, book: Any, name: str | None) -> str:
+    """The title of the named sheet, or of the only visible one with more than a line or two."""
     titles = [sheet.title for sheet in book.worksheets]
     if name is not None and len(titles) > 1:
-        if not (
-            found := [title for title in titles if normalise_name(title) == normalise_name(name)]
-        ):
+        found = [title for title in titles if normalise_name(title) == normalise_name(name)]
+        if not found:
             raise unknown_choice(f"{path} has no sheet {name!r}.", name, titles)
         return str(found[0])
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     if not visible:
         raise InputError(f"{path} has no visible sheet.", "Unhide the one that holds the table.")
-    lines = {sheet.title: len([*islice(_filled(path, sheet), 3)]) for sheet in visible}
+    lines = {sheet.title: len([*islice(_filled_cells(path, sheet), 3)]) for sheet in visible}
     tables = [title for title, count in lines.items() if count == max(lines.values())]
     if len(tables) > 1 and lines[tables[0]]:
-        raise InputError(
-            f"{path} has the sheets {format_list(tables, 8)}.", "Name one with --sheet."
-        )
+        remedy = f"Name one with {option('sheet')}."
+        raise InputError(f"{path} has the sheets {format_list(tables, 8)}.", remedy)
     return str(tables[0])
 
 
-def _filled(path: Path, sheet: Any) -> Iterator[list[Any]]:
-    """Each row's cells that hold something. A formula's empty text has a type of its own."""
+def _filled_cells(path: Path, sheet: Any) -> Iterator[list[Any]]:
+    """Yield each row's filled cells. A formula that gave empty text has the type ``"str"``."""
     sheet.reset_dimensions()  # Some programs write wrong ones.
-    with parsing(path, _WHAT):  # openpyxl parses each row only when it is asked for.
+    with parsing(path, _WHAT):  # openpyxl parses each row only when it is reached.
         for row in sheet.iter_rows():
             if cells := [c for c in row if c.value is not None or c.data_type == "str"]:
                 yield cells
 
 
-def _value(path: Path, cell: Any) -> str | float:
+def _cell_value(path: Path, cell: Any) -> str | float:
     value = cell.value
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
@@ -112,16 +114,16 @@ def _value(path: Path, cell: Any) -> str | float:
     try:
         number_format = cell.number_format
     except IndexError as error:
-        raise damaged_file(
-            path, _WHAT, f"the style of cell {cell.coordinate} is missing"
-        ) from error
+        detail = f"the style of cell {cell.coordinate} is missing"
+        raise damaged_file(path, _WHAT, detail) from error
     if re.fullmatch("00+", number_format):
         return str(value).zfill(len(number_format))  # An id that is shown as 007.
     return str(value) if abs(value) >= 2**53 else value
 
 
-def _typed(values: Array, text: Array) -> Array:
+def _to_column(values: Array, text: Array) -> Array:
+    """A column as floats if its only text marks missing values, and otherwise as text."""
     words = np.array([isinstance(value, str) for value in values], bool)
-    if words.all() or not {cell.lower() for cell in text[words]} <= NUMBER_GAPS:
+    if words.all() or not {cell.lower() for cell in text[words]} <= NAN_MARKERS:
         return text
     return np.where(words, np.nan, values).astype(float)

@@ -1,8 +1,13 @@
-"""Every reader either reads a damaged file or raises the one error that users are meant to see."""
+"""A damaged file is refused with an ``InputError``, or gives what the sound file gives.
+
+That holds for every format with a checksum. Without one, a changed digit cannot be detected, so
+the damage must stay local: no record is lost, and all but the damaged ones are read unchanged.
+"""
 
 import contextlib
 import gzip
 import json
+import re
 import shutil
 import warnings
 from pathlib import Path
@@ -15,6 +20,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 import seedwise as sw
+from seedwise.io.pools import STORED_FIELDS
 from seedwise.io.runs import load_run
 from seedwise.io.tables.files import read_table, write_table
 from seedwise.spectra.scores import read_scores
@@ -27,20 +33,65 @@ STORED = Path(__file__).parent / "stored"
 X = np.arange(24.0).reshape(8, 3) ** 2
 
 
+# Each reader returns what it read as a dict of records, such as one for each row.
+
+
 def predictions(name):
-    return lambda folder: sw.stability(sw.read([folder / name, folder / "sound.csv"]))
+    def read(folder):
+        pool = sw.read([folder / name, folder / "sound.csv"])
+        sw.stability(pool)
+        frame = pd.DataFrame(pool.predictions[0, :, :2], pool.ids)
+        # Parquet stores columns, so there one lost or inserted byte can shift a whole column.
+        return frame.to_dict("dict" if name.endswith(".parquet") else "index")
+
+    return read
+
+
+def one_array(folder):
+    pool = sw.read(folder / "all.npy")
+    sw.stability(pool)
+    return dict(enumerate(pool.predictions.reshape(-1, 2).tolist()))
+
+
+def truth(folder):
+    pool = sw.read([folder / "p.csv", folder / "sound.csv"], folder / "truth.csv")
+    sw.compare(pool)
+    return dict(zip(pool.ids, pool.y, strict=True))
+
+
+def scores(folder):
+    found = read_scores(read_table(folder / "scores.csv"), ["a", "b"], None, "family")
+    return dict(enumerate(zip(*found, strict=True)))
+
+
+def saved_pool(folder):
+    pool = sw.Pool.load(folder / "pool.npz")
+    sw.compare(pool)
+    fields = {name: np.asarray(getattr(pool, name)).tolist() for name in STORED_FIELDS}
+    return fields | {"models": len(pool.models or ())}
 
 
 def run(folder):
-    return predict_table(load_run(folder / "run"), read_table(folder / "rows.csv"))
+    loaded = load_run(folder / "run")
+    frame = predict_table(loaded, read_table(folder / "rows.csv")).frame
+    return {
+        "probabilities": frame["p_yes"].tolist(),
+        "training": loaded.training_keys.tolist(),
+        "holdout": loaded.holdout_keys.tolist(),
+    }
 
 
 def checkpoint(folder):
-    return [*sw.train(Toy("."), X, X[:, 0], X, 2, "seed", checkpoint=folder / "kept").models]
+    pool = sw.train(Toy("."), X, X[:, 0], X, 2, "seed", checkpoint=folder / "kept")
+    from_models = [model.predict(X) for model in pool.models]
+    return dict(enumerate(np.round([*pool.predictions, *from_models], 6).tolist()))
 
 
 def weights(folder):
-    return sw.spectra.analyze(folder / "model").to_json()
+    by_tensor = {}
+    for layer in sw.spectra.analyze(folder / "model").to_dict()["layers"]:
+        by_tensor.setdefault(layer["name"].split(".")[0], []).append(layer)
+    return by_tensor
 
 
 READERS = {
@@ -48,10 +99,10 @@ READERS = {
         f"p.{s}": predictions(f"p.{s}")
         for s in ("csv", "csv.gz", "xlsx", "parquet", "json", "jsonl", "npz")
     },
-    "all.npy": lambda folder: sw.stability(sw.read(folder / "all.npy")),
-    "truth.csv": lambda f: sw.compare(sw.read([f / "p.csv", f / "sound.csv"], f / "truth.csv")),
-    "scores.csv": lambda f: read_scores(read_table(f / "scores.csv"), ["a", "b"], None, "family"),
-    "pool.npz": lambda folder: sw.compare(sw.Pool.load(folder / "pool.npz")),
+    "all.npy": one_array,
+    "truth.csv": truth,
+    "scores.csv": scores,
+    "pool.npz": saved_pool,
     **{f"run/{name}": run for name in ("run.json", "rows.npz", "model.skops")},
     "kept/member_0.seed.npz": checkpoint,
     **{
@@ -59,6 +110,7 @@ READERS = {
         for n in ("1.safetensors", "model.safetensors.index.json", "config.json")
     },
 }
+NO_CHECKSUM = (".csv", ".parquet", "p.json", ".jsonl", ".npy", ".safetensors", "config.json")
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +119,8 @@ def folder(tmp_path_factory):
     with contextlib.chdir(tmp_path_factory.mktemp("sound")):
         scores, ids = rng.dirichlet([1, 1], 6).round(2), list("uvwxyz")
         frame = pd.DataFrame({"id": ids, "p_a": scores[:, 0], "p_b": scores[:, 1]})
-        for name in ("sound.csv", "p.csv", "p.parquet"):
+        write_table(frame.assign(p_a=scores[:, 1], p_b=scores[:, 0]), "sound.csv")
+        for name in ("p.csv", "p.parquet"):
             write_table(frame, name)
         Path("p.csv.gz").write_bytes(gzip.compress(Path("p.csv").read_bytes(), mtime=0))
         frame.to_excel("p.xlsx", index=False)
@@ -99,21 +152,26 @@ def folder(tmp_path_factory):
         yield Path.cwd()
 
 
-@contextlib.contextmanager
-def damaged(path, data):
-    sound = path.read_bytes()
-    path.write_bytes(data)
-    try:
-        with contextlib.suppress(sw.InputError), warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        path.write_bytes(sound)
+@pytest.fixture(scope="module")
+def changed_records(folder):
+    """Read ``data`` in place of a file, and name the records that differ. None do if refused."""
+    with warnings.catch_warnings(action="ignore"):
+        expected = {name: read(folder) for name, read in READERS.items()}
 
+    def compare(name, data):
+        sound = (folder / name).read_bytes()
+        (folder / name).write_bytes(data)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                found = READERS[name](folder)
+        except sw.InputError:
+            return set()
+        finally:
+            (folder / name).write_bytes(sound)
+        assert len(found) >= len(expected[name]) > 1
+        return {key for key, record in expected[name].items() if found.get(key) != record}
 
-@pytest.mark.parametrize("name", READERS)
-@pytest.mark.filterwarnings("ignore:.*(unpickle|saved by)")
-def test_the_sound_file_is_read(name, folder):
-    assert READERS[name](folder) is not None
+    return compare
 
 
 @pytest.mark.parametrize("name", READERS)
@@ -124,43 +182,67 @@ def test_the_sound_file_is_read(name, folder):
     st.sampled_from([*b'",;\n09-e[{\0\xff']),
     st.integers(0, 3),
 )
-def test_damaged_bytes(name, folder, place, lost, byte, times):
+def test_damaged_bytes(name, folder, changed_records, place, lost, byte, times):
     sound = (folder / name).read_bytes()
     at = int(place * len(sound))
-    with damaged(folder / name, sound[:at] + bytes([byte] * times) + sound[at + lost :]):
-        READERS[name](folder)
+    changed = changed_records(name, sound[:at] + bytes([byte] * times) + sound[at + lost :])
+    touched = 2 if lost == 3 else 1  # Three bytes can straddle two records.
+    assert len(changed) <= (touched if name.endswith(NO_CHECKSUM) else 0)
+
+
+@pytest.mark.parametrize("name", ["p.npz", "pool.npz"])
+def test_a_damaged_zip_directory_hides_no_array(name, folder, changed_records):
+    """No checksum covers the directory, where a wrong length makes an entry swallow the rest."""
+    sound = (folder / name).read_bytes()
+    for entry in re.finditer(b"PK\1\2", sound):
+        at = entry.start() + 33  # The high byte of the length of the entry's comment.
+        assert not changed_records(name, sound[:at] + b"\xff" + sound[at + 1 :])
+
+
+def test_an_inserted_byte_does_not_shift_an_array(folder, changed_records):
+    sound = (folder / "all.npy").read_bytes()
+    for at in range(120, 160):
+        assert not changed_records("all.npy", sound[:at] + b" " + sound[at:])
+
+
+def test_an_array_that_claims_less_than_it_holds(here):
+    """Reading would stop before the end of the entry, which is where its checksum is checked."""
+    np.savez("p.npz", predictions=np.zeros((3, 9000)))
+    Path("p.npz").write_bytes(Path("p.npz").read_bytes().replace(b"(3, 9000)", b"(3, 1000)"))
+    with pytest.raises(sw.InputError, match="longer than"):
+        sw.read("p.npz")
 
 
 ODD = [None, True, -1, 10**30, 0.5, "", "../x", [], [[]], [1, "a"], ["a", "a"], {}, {"a": 1}]
 
 
-def changed(mapping, data):
-    """One field is dropped, or gets a value of another kind."""
-    name, value = (
-        data.draw(st.sampled_from(sorted(mapping))),
-        data.draw(st.sampled_from([..., *ODD])),
-    )
-    return {k: v for k, v in (mapping | {name: value}).items() if v is not ...}
+def change_one_field(mapping, data):
+    """Drop a field, or give it a value of another kind. Return its name and the new mapping."""
+    name = data.draw(st.sampled_from(sorted(mapping)))
+    value = data.draw(st.sampled_from([..., *ODD]))
+    return name, {k: v for k, v in (mapping | {name: value}).items() if v is not ...}
 
 
 @pytest.mark.parametrize("name", [name for name in READERS if name.endswith(".json")])
 @given(st.data())
-def test_damaged_fields(name, folder, data):
-    text = json.dumps(changed(json.loads((folder / name).read_bytes()), data))
-    with damaged(folder / name, text.encode()):
-        READERS[name](folder)
+def test_damaged_fields(name, folder, changed_records, data):
+    _, fields = change_one_field(json.loads((folder / name).read_bytes()), data)
+    changed = changed_records(name, json.dumps(fields).encode())
+    # Each setting in a model's config says how to read one of its tensors.
+    assert len(changed) <= (1 if name.endswith("config.json") else 0)
 
 
 @pytest.mark.parametrize("name", [name for name in READERS if name.endswith(".npz")])
 @given(st.data())
-def test_damaged_arrays_and_descriptions(name, folder, data):
+def test_damaged_arrays_and_descriptions(name, folder, changed_records, data):
+    """The checksums are valid here, so the edited field may be read as it is. No other changes."""
     with np.load(folder / name) as archive:
         arrays = dict(archive)
     described = next((key for key in arrays if key.startswith("seedwise")), None)
     if described and data.draw(st.booleans()):
-        arrays[described] = json.dumps(changed(json.loads(arrays[described].item()), data))
+        field, description = change_one_field(json.loads(arrays[described].item()), data)
+        arrays[described] = json.dumps(description)
     else:
-        arrays = changed(arrays, data)
+        field, arrays = change_one_field(arrays, data)
     np.savez(folder / "scratch.npz", **arrays)
-    with damaged(folder / name, (folder / "scratch.npz").read_bytes()):
-        READERS[name](folder)
+    assert changed_records(name, (folder / "scratch.npz").read_bytes()) <= {field}

@@ -12,8 +12,8 @@ from torch import nn
 from torch.func import functional_call, jacrev, vmap
 
 from seedwise import criteria
-from seedwise.criteria.networks.cholesky import Factor
-from seedwise.criteria.networks.function import Function
+from seedwise.criteria.networks.cholesky import CholeskyFactor
+from seedwise.criteria.networks.function import NetworkFunction
 
 from benchmarks.timing import megabytes, ratio
 from studies import networks
@@ -41,7 +41,7 @@ def race(name, module, target):
     X, found = torch.rand(300, 1, 28, 28), {}
 
     def ours():
-        found["ours"] = Factor.of(Function.of(module, X)).mean_log
+        found["ours"] = CholeskyFactor.of(NetworkFunction.of(module, X)).mean_log_eigenvalue
 
     ours()
     ratio(name, lambda: found.update(peer=peer(module, X)), ours, 1, target)

@@ -15,7 +15,7 @@ ROWS, NOISE = 200, 0.01
 DIMENSIONS = (20, 50, 100, 150, 190, 210, 260, 400, 800, 2000)
 
 
-def measured(dimension, seed):
+def measure(dimension, seed):
     rng = np.random.default_rng(seed)
     X, y = rng.standard_normal((ROWS, dimension)) / np.sqrt(dimension), rng.standard_normal(ROWS)
     found = criteria.factorise(features=X, y=y)
@@ -26,7 +26,7 @@ def measured(dimension, seed):
 def main():
     arguments = common.options(__doc__)
     best, fixed, left_out = np.mean(
-        [[measured(d, seed) for d in DIMENSIONS] for seed in range(10)], axis=0
+        [[measure(d, seed) for d in DIMENSIONS] for seed in range(10)], axis=0
     ).T
     figure, axes = common.panels(1, 2)
     for name, values in {"best prior": best, "fixed prior": fixed}.items():

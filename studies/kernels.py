@@ -29,7 +29,7 @@ def agreement(values, errors):
     return spearmanr(values, errors).statistic
 
 
-def trained(X, y, width, *, scale=1.0, rate=0.003, steps=1500, seed=0):
+def train_network(X, y, width, *, scale=1.0, rate=0.003, steps=1500, seed=0):
     """A ReLU network fitted by full-batch Adam on squared error, and its start."""
     torch.manual_seed(seed)
     module = nn.Sequential(nn.Linear(X.shape[1], width), nn.ReLU(), nn.Linear(width, y.shape[1]))

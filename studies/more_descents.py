@@ -2,7 +2,7 @@
 kernel's can peak more than once.
 
 The network has one hidden layer, and is fitted to 200 of scikit-learn's digits with a fifth of the
-labels wrong; the figure is the median of 3 seeds. The kernel adds a linear, a far smaller quadratic
+labels wrong; each error is the median of 3 seeds. The kernel adds a linear, a far smaller quadratic
 and a tiny cubic part in 12 dimensions, so it runs out of directions near 13 rows and again near 91.
 """
 
@@ -24,7 +24,8 @@ def network(folder, ax):
     found = []
     for width in WIDTHS:
         modules = [
-            kernels.trained(X, y, width, rate=0.01, steps=5000, seed=seed)[0] for seed in range(3)
+            kernels.train_network(X, y, width, rate=0.01, steps=5000, seed=seed)[0]
+            for seed in range(3)
         ]
         found.append(
             np.median(
@@ -63,8 +64,9 @@ def several(ax):
         for _ in range(60):
             X, X_test = rng.standard_normal((size, 12)), rng.standard_normal((300, 12))
             y, y_test = (rows[:, 0] + 0.3 * rng.standard_normal(len(rows)) for rows in (X, X_test))
-            said = kernel(X_test, X) @ np.linalg.solve(kernel(X, X), y)
-            repeats.append((np.square(said - y_test).mean(), criteria.loo(kernel, X, y).value))
+            predictions = kernel(X_test, X) @ np.linalg.solve(kernel(X, X), y)
+            error = np.square(predictions - y_test).mean()
+            repeats.append((error, criteria.loo(kernel, X, y).value))
         found.append(np.median(repeats, axis=0))
     test, left_out = np.transpose(found)
     ax.plot(SIZES, test, ".-", label="test error")

@@ -1,8 +1,8 @@
 """Claim (Hodgkinson et al. 2023): the IIC ranks models that fit their rows, without held-out data.
 
 Each sweep is on scikit-learn's digits with one-hot targets: 500 rows for the kernels, and 120 for
-the one-layer ReLU networks. The figure is the rank correlation with test error. A network's IIC is
-from its start, without the curvature.
+the one-layer ReLU networks. The statistic is the rank correlation with test error. A network's IIC
+is from its start, without the curvature.
 """
 
 import numpy as np
@@ -30,7 +30,7 @@ def of_kernel(kernel, X, y, X_test, y_test):
 
 
 def of_network(settings, X, y, X_test, y_test):
-    module, start = kernels.trained(X, y, **settings)
+    module, start = kernels.train_network(X, y, **settings)
     iic, loo = (
         criteria.iic(module, X, y, start=start, curvature=False),
         criteria.loo(module, X, y, start=start),

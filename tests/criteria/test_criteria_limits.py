@@ -92,6 +92,6 @@ def test_a_hidden_layer_is_taken_as_features_as_it_comes():
         (lambda: criteria.loo(Ridge(), X, "price"), "no target"),
     ],
 )
-def test_slips_are_named(call, message):
+def test_mistakes_are_named(call, message):
     with pytest.raises(sw.InputError, match=message):
         call()

@@ -79,7 +79,7 @@ def test_the_iic_is_the_evidence_without_noise_at_its_best_prior():
 
 
 @pytest.mark.parametrize("given", [{}, {"gamma": 0.5}, {"tau": 0.5}])
-def test_the_best_temperatures_beat_their_neighbours(given):
+def test_the_best_variances_beat_their_neighbours(given):
     found = criteria.factorise(features=X[:, :6], y=Y)
     best = criteria.evidence(found, **given)
     for name in best.details.keys() - given.keys():
@@ -96,6 +96,8 @@ def test_the_best_temperatures_beat_their_neighbours(given):
         *((LinearRegression(fit_intercept=i), w) for i in (True, False) for w in (5, 19, 20, 50)),
         *((Ridge(3.0), width) for width in (5, 50)),
         (KernelRidge(1e-9, kernel="rbf"), 50),
+        (KernelRidge(kernel="poly", gamma=0.3, degree=2, coef0=0.5), 5),
+        (KernelRidge(kernel=lambda a, b, c: c + a @ b, kernel_params={"c": 2}), 5),
         (GaussianProcessRegressor(RBF(3.0), alpha=0.1, optimizer=None), 5),
         (features(100), 50),
     ],
@@ -152,7 +154,7 @@ def test_bic_and_aic():
     assert criteria.bic(model, X[:, :15], y).findings[0].code == "near_threshold"
 
 
-def test_predictive_variance_is_a_gaussian_processs():
+def test_predictive_variance_is_a_gaussian_process_posterior():
     y, new = Y[:, 0], X[:, 5:10]
     tau = criteria.evidence(RBF(2.0), X[:, :5], y, gamma=0).details["tau"]
     process = GaussianProcessRegressor(ConstantKernel(tau) * RBF(2.0), optimizer=None).fit(
@@ -203,8 +205,9 @@ def test_rank_leaves_copies_out_together_for_every_candidate():
     }
     for row in criteria.rank(candidates, rows, y).table:
         model = next(model for name, model in candidates.items() if str(name) == row["name"])
-        said = cross_val_predict(model, rows, y, cv=LeaveOneGroupOut(), groups=np.arange(29) % 20)
-        assert row["loo"] == pytest.approx(np.square(y - said).mean(), rel=1e-4)
+        groups = np.arange(29) % 20
+        predictions = cross_val_predict(model, rows, y, cv=LeaveOneGroupOut(), groups=groups)
+        assert row["loo"] == pytest.approx(np.square(y - predictions).mean(), rel=1e-4)
 
 
 def test_a_gaussian_process_is_fitted_and_its_white_noise_is_a_ridge():
@@ -258,6 +261,10 @@ def test_rank_keeps_the_scales_apart():
         (lambda: criteria.iic(features=X * np.nan, y=Y), "finite"),
         (lambda: criteria.iic(features=X, y=0 * Y), "nothing to fit"),
         (lambda: criteria.iic(features=X, gram=X, y=Y), "given twice"),
+        (lambda: criteria.iic(Ridge(), X, Y, curvature=False, seed=1), "no 'curvature' and 'seed'"),
+        (lambda: criteria.loo(features=X, y=Y, memory=0), "kernel model takes no 'memory'"),
+        (lambda: criteria.predictive_variance(Ridge(), X, Y, new=X, start={}), "takes no 'start'"),
+        (lambda: criteria.bic(Ridge(), X, Y, ridge=1), "features= or gram= only"),
         (lambda: criteria.evidence(features=X[:, :5], y=Y, gamma=0), "singular"),
         (lambda: criteria.loo(RBF(), np.zeros((50_000, 1)), np.zeros(50_000)), "20 GB"),
     ],

@@ -170,8 +170,8 @@ def test_a_linear_module_is_the_linear_model_and_its_dual_is_the_kernel_form():
 )
 def test_every_route_gives_the_dense_kernel(build, shape, chunked, monkeypatch):
     if chunked:
-        monkeypatch.setattr("seedwise.criteria.networks.kernel._CELLS", 3000)
-        monkeypatch.setattr("seedwise.criteria.networks.kernel._ROWS_A_BAND", 20)
+        monkeypatch.setattr("seedwise.criteria.networks.kernel._MAX_CELLS", 3000)
+        monkeypatch.setattr("seedwise.criteria.networks.kernel._BAND_ROWS", 20)
     module, X = build().double(), torch.randn(7, *shape)
     before, J = state(module), jacobian(module, X)
     np.testing.assert_allclose(criteria.tangent_kernel(module, X), J @ J.T, atol=1e-10)
@@ -286,6 +286,8 @@ def test_networks_are_ranked_on_a_scale_of_their_own(solved):
             "depends on the others",
         ),
         (lambda X: criteria.rank([smooth(), smooth()], X, X[:, :2]), "misses its targets"),
+        (lambda X: criteria.iic(smooth(), X, X[:, :2], ridge=1), "network takes no 'ridge'"),
+        (lambda X: criteria.loo(smooth(), y=X[:, :2], features=X), "network takes no 'features'"),
         (lambda X: criteria.bic(smooth(), X, X[:, :2]), "Use iic or loo"),
         (lambda X: criteria.loo(smooth(), X, X[:, :2], memory=10), "does not fit"),
     ],

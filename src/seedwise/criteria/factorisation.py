@@ -13,16 +13,22 @@ from seedwise.core.types import Array
 from seedwise.criteria.designs import Design, check_decomposition
 from seedwise.display.text import pluralise
 
-_DOUBLE = float(np.finfo(float).eps)
-_SPARE = 0.01  # A ridge that leaves under this share of the rows unfitted is mere jitter.
+_DOUBLE_EPS = float(np.finfo(float).eps)
+_MAX_JITTER = 0.01  # A ridge that removes fewer of the degrees of freedom still interpolates.
 
 
 @dataclass(frozen=True, eq=False)
 class Factorisation:
     """The Gram matrix as ``basis @ diag(eigenvalues) @ basis.T``, without its null space.
 
-    Features are decomposed as they are, at a cost that is quadratic only in their shorter side
-    and without squaring their condition number. An intercept is projected out, and costs one row.
+    Features are decomposed directly, at a cost that is quadratic only in their shorter side and
+    without squaring their condition number. An intercept is projected out, which uses up one row.
+
+    Attributes:
+        design: The features or the Gram matrix, with the model's ridge and intercept.
+        targets: Rows x outputs, with labels as they were encoded.
+        basis: The eigenvectors, as columns.
+        eigenvalues: The eigenvalues that exceed rounding error, largest first.
     """
 
     design: Design
@@ -35,25 +41,24 @@ class Factorisation:
         check_decomposition(*design.matrix.shape)
         matrix, eps = np.asarray(design.matrix, float), float(np.finfo(design.matrix.dtype).eps)
         if len(matrix) != len(targets) or len(targets) < 2:
-            raise InputError(
-                f"There are {len(matrix):,} rows and {len(targets):,} targets.",
-                "Give two rows or more, and one target a row.",
-            )
-        # Under a ridge no direction is amplified, so the input's rounding cannot pass for one.
-        trusted = _DOUBLE if design.ridge else eps
+            cause = f"There are {len(matrix):,} rows and {len(targets):,} targets."
+            raise InputError(cause, "Give two rows or more, and one target for each.")
+        # A ridge amplifies no direction, so the input's own rounding error is harmless under one.
+        rank_eps = _DOUBLE_EPS if design.ridge else eps
         if design.is_gram:
-            values, basis = _eigen(matrix, eps)
-            rank = int(np.count_nonzero(values > _slack(len(matrix), trusted) * values[0]))
+            values, basis = _decompose_gram(matrix, eps)
+            rank = int(np.count_nonzero(values > _tolerance(len(matrix), rank_eps) * values[0]))
         else:
-            values, basis, rank = _singular(matrix, design.intercept, trusted)
+            values, basis, rank = _decompose_features(matrix, design.intercept, rank_eps)
         if not rank:
             raise InputError("The features are constant or zero.", "Give some that vary.")
-        rank = min(rank, len(matrix) - design.intercept)
+        rank = min(rank, len(matrix) - int(design.intercept))
         return cls(design, targets, basis[:, :rank], values[:rank])
 
     @property
     def rows(self) -> int:
-        return len(self.targets) - self.design.intercept
+        """The number of rows, minus one for an intercept."""
+        return len(self.targets) - int(self.design.intercept)
 
     @property
     def outputs(self) -> int:
@@ -64,102 +69,118 @@ class Factorisation:
         return len(self.eigenvalues)
 
     @property
-    def fitted_share(self) -> Array:
-        """How much of the target the fit keeps, along each direction."""
-        return np.asarray(self.eigenvalues / (self.eigenvalues + self.design.ridge))
+    def spectrum(self) -> Array:
+        """The eigenvalues plus the ridge."""
+        return self.eigenvalues + self.design.ridge
+
+    @property
+    def shrinkage(self) -> Array:
+        """The fraction of the targets that the fit keeps, along each eigenvector."""
+        return np.asarray(self.eigenvalues / self.spectrum)
 
     @property
     def interpolates(self) -> bool:
-        return self.rank >= self.rows and self.fitted_share.mean() > 1 - _SPARE
+        return self.rank >= self.rows and self.shrinkage.mean() > 1 - _MAX_JITTER
 
     @cached_property
     def coordinates(self) -> Array:
-        return np.asarray(self.basis.T @ self._centred)
+        """The targets in the basis of eigenvectors."""
+        return np.asarray(self.basis.T @ _centre(self.targets, self.design.intercept))
 
     @property
     def squared_norm(self) -> float:
         """tr(Y' (G + ridge)^-1 Y), over the directions that the weights can fit."""
-        return float((np.square(self.coordinates).T / (self.eigenvalues + self.design.ridge)).sum())
+        return float((np.square(self.coordinates).T / self.spectrum).sum())
 
     @cached_property
-    def beyond(self) -> Array:
+    def out_of_span(self) -> Array:
         """The part of the targets that no weights can fit."""
-        left = self._centred - self.basis @ self.coordinates
-        return np.asarray(left * (self.rank < self.rows))
+        rest = _centre(self.targets, self.design.intercept) - self.basis @ self.coordinates
+        return np.asarray(rest) if self.rank < self.rows else np.zeros_like(rest)
 
     @cached_property
-    def copies(self) -> tuple[Array, Array]:
-        """As ``first_copies``. In a Gram matrix, copies are rows that only rounding sets apart."""
+    def residuals(self) -> Array:
+        """The targets minus the fitted values."""
+        removed = (self.design.ridge / self.spectrum)[:, None] * self.coordinates
+        return np.asarray(self.out_of_span + self.basis @ removed)
+
+    @cached_property
+    def duplicates(self) -> tuple[Array, Array]:
+        """The ``unique_rows``. In a Gram matrix, rows at a distance of zero are duplicates."""
         matrix = self.design.matrix
         if not self.design.is_gram:
-            return first_copies(matrix)
-        own, slack = matrix.diagonal(), 100 * np.finfo(matrix.dtype).eps
-        alike = np.array(
-            [np.argmax(own + row[i] - 2 * row <= slack * row[i]) for i, row in enumerate(matrix)]
-        )
-        return first_copies(alike)
+            return unique_rows(matrix)
+        diagonal, tolerance = matrix.diagonal(), 100 * np.finfo(matrix.dtype).eps
+        same = (diagonal + row[i] - 2 * row <= tolerance * row[i] for i, row in enumerate(matrix))
+        return unique_rows(np.array([*map(np.argmax, same)]))
 
     @cached_property
-    def merged(self) -> tuple["Factorisation", Array, tuple[Finding, ...]]:
-        """With duplicate rows as one if the model then interpolates, and each row's place there."""
-        first, place = self.copies
-        if 2 <= len(first) < len(place) and self.rank >= len(first) - self.design.intercept:
-            means, finding = merged_targets(self.targets, place)
-            distinct = Factorisation.of(self.design.on(first), means)
+    def without_duplicates(self) -> tuple["Factorisation", Array, tuple[Finding, ...]]:
+        """The factorisation of the distinct rows, each row's index among them, and a finding.
+
+        Duplicates are merged only if the model then interpolates. Otherwise nothing changes.
+        """
+        first, index = self.duplicates
+        if 2 <= len(first) < len(index) and self.rank >= len(first) - int(self.design.intercept):
+            means, findings = merge_targets(self.targets, index)
+            distinct = Factorisation.of(self.design.take_rows(first), means)
             if distinct.interpolates:
-                return distinct, place, (finding,)
-        return self, np.arange(len(place)), ()
-
-    @property
-    def _centred(self) -> Array:
-        return np.asarray(self.targets - self.design.intercept * self.targets.mean(axis=0))
+                return distinct, index, findings
+        return self, np.arange(len(index)), ()
 
 
-def first_copies(rows: Array) -> tuple[Array, Array]:
-    """The first of each distinct row, in order, and each row's place among those."""
-    flat = np.ascontiguousarray(rows.reshape(len(rows), -1) + 0)  # Minus zero is zero.
-    _, first, place = np.unique(flat.view(f"V{flat[0].nbytes}").ravel(), True, True)
-    return np.sort(first), np.argsort(np.argsort(first))[place]
+def unique_rows(rows: Array) -> tuple[Array, Array]:
+    """Return where each distinct row first occurs, in order, and each row's index among those."""
+    flat = np.ascontiguousarray(rows.reshape(len(rows), -1) + 0)  # Adding 0 turns -0.0 into 0.0.
+    as_bytes = flat.view(f"V{flat[0].nbytes}").ravel()
+    _, first, index = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return np.sort(first), np.argsort(np.argsort(first))[index]
 
 
-def merged_targets(targets: Array, place: Array) -> tuple[Array, Finding]:
-    means = np.zeros((place.max() + 1, targets.shape[1]))
-    np.add.at(means, place, targets / np.bincount(place)[place, None])
-    clash = "" if np.allclose(means[place], targets) else ", and targets that clash were averaged"
-    message = (
-        f"{pluralise(len(place) - len(means), 'duplicate row')} counted as the first copy{clash}."
-    )
-    return means, Finding("duplicates", message, "Copies are left out together.")
+def merge_targets(targets: Array, index: Array) -> tuple[Array, tuple[Finding, ...]]:
+    """Average the targets of the rows that share an index, with a finding if any rows do."""
+    means = np.zeros((index.max() + 1, targets.shape[1]))
+    np.add.at(means, index, targets / np.bincount(index)[index, None])
+    count = len(index) - len(means)
+    note = "" if np.allclose(means[index], targets) else ", and targets that differ were averaged"
+    message = f"{pluralise(count, 'duplicate row')} counted as the first copy{note}."
+    finding = Finding("duplicates", message, "Copies are left out together.")
+    return means, (finding,) if count else ()
 
 
-def _slack(size: int, eps: float) -> float:
-    """Where rounding ends. In single precision, the worst case would throw real directions away."""
+def _centre(values: Array, intercept: bool) -> Array:
+    return values - values.mean(axis=0) if intercept else values
+
+
+def _tolerance(size: int, eps: float) -> float:
+    """Return the relative size below which a singular value is rounding error.
+
+    In single precision the worst-case bound, ``eps * size``, would discard real directions.
+    """
     return float(eps * (size if eps < 1e-10 else np.sqrt(size)))
 
 
-def _singular(features: Array, intercept: bool, eps: float) -> tuple[Array, Array, int]:
-    """The Gram matrix's eigenvalues and vectors, and a rank that no column's units can change."""
-    centred = features - intercept * features.mean(axis=0)
-    sizes, slack = linalg.norm(centred, axis=0), _slack(max(features.shape), eps)
-    varies = sizes > _slack(len(features), _DOUBLE) * linalg.norm(features, axis=0)
+def _decompose_features(features: Array, intercept: bool, eps: float) -> tuple[Array, Array, int]:
+    """Return the Gram matrix's eigenvalues, eigenvectors and rank, whatever the columns' scales."""
+    centred = _centre(features, intercept)
+    norms, tolerance = linalg.norm(centred, axis=0), _tolerance(max(features.shape), eps)
+    varies = norms > _tolerance(len(features), _DOUBLE_EPS) * linalg.norm(features, axis=0)
     if not varies.any():
-        return sizes, centred, 0
-    columns = np.argsort(-sizes)  # Largest first keeps small directions accurate.
+        return norms, centred, 0
+    columns = np.argsort(-norms)  # Putting the largest first keeps small directions accurate.
     columns = columns[varies[columns]]
     basis, values, _ = linalg.svd(centred[:, columns], full_matrices=False)
-    even = values
-    if values[min(len(values), len(features) - intercept) - 1] <= slack * values[0]:
-        even = linalg.svdvals(centred[:, columns] / sizes[columns])
-    return values**2, basis, int(np.count_nonzero((even > slack * even[0]) & (values > 0)))
+    scaled = values
+    if values[min(len(values), len(features) - int(intercept)) - 1] <= tolerance * values[0]:
+        scaled = linalg.svdvals(centred[:, columns] / norms[columns])
+    return values**2, basis, int(np.count_nonzero((scaled > tolerance * scaled[0]) & (values > 0)))
 
 
-def _eigen(gram: Array, eps: float) -> tuple[Array, Array]:
+def _decompose_gram(gram: Array, eps: float) -> tuple[Array, Array]:
     square = gram.shape[0] == gram.shape[1]
     if square and np.abs(gram - gram.T).max() <= np.sqrt(eps) * np.abs(gram).max():
         values, basis = linalg.eigh(gram, driver="evd")
         if values.min() >= -np.sqrt(eps) * values.max():
             return values[::-1], basis[:, ::-1]
-    raise InputError(
-        "The Gram matrix is not square, symmetric and positive semi-definite.",
-        "Give the kernel of the training rows with themselves, or features=.",
-    )
+    cause = "The Gram matrix is not square, symmetric and positive semi-definite."
+    raise InputError(cause, "Give the kernel of the training rows with themselves, or features=.")

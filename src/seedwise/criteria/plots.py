@@ -1,19 +1,19 @@
-"""The picture of a ranking: one panel for each scale, so that none is read against another."""
+"""The plot of a ranking. Each scale has its own panel, so that none is compared with another."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
 
+from seedwise.core.results import Table
 from seedwise.display.plots import ACCENT, BLUE, name_members, style_axes
 
 if TYPE_CHECKING:
-    from seedwise.criteria.ranking import Ranking
+    from matplotlib.axes import Axes
 
 
-def ranking(result: "Ranking", ax: Axes) -> None:
+def plot_ranking(table: Table, ax: "Axes") -> None:
     ax.set_axis_off()
-    table, places = result.table, -np.arange(len(result.table))
+    heights = -np.arange(len(table))
     panels = {"leave-one-out error": table["loo"]}
     for scale in dict.fromkeys(table["scale"].tolist()):
         title = scale.removeprefix("the ").replace(" on ", "\non ")
@@ -21,15 +21,14 @@ def ranking(result: "Ranking", ax: Axes) -> None:
     width = 0.82 / len(panels)
     for i, (title, values) in enumerate(panels.items()):
         panel = ax.inset_axes((0.18 + i * width, 0.1, 0.88 * width, 0.78))
-        panel.scatter(
-            values, places, 30, np.where(values == np.nanmin(values), ACCENT, BLUE).tolist()
-        )
+        colours = np.where(values == np.nanmin(values), ACCENT, BLUE)
+        panel.scatter(values, heights, 30, colours.tolist())
         if i == 0 and values.max() > 30 * values.min() > 0:
             panel.set_xscale("log")
         else:
             panel.locator_params("x", nbins=3)
-        name_members(panel, places, table["name"] if i == 0 else np.full(len(places), ""))
-        panel.set(ylim=(0.4 - len(places), 0.6))
+        name_members(panel, heights, table["name"] if i == 0 else np.full(len(heights), ""))
+        panel.set(ylim=(0.4 - len(heights), 0.6))
         panel.set_title(title, fontsize=10, loc="left")
         panel.grid(axis="y", alpha=0.25)
         style_axes(panel)

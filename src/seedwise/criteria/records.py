@@ -1,7 +1,8 @@
-"""What the criteria return."""
+"""The results that the criteria return."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,9 +16,13 @@ class Criterion(Record):
     """One model's value by one criterion. Lower is better, except for the log evidence.
 
     Attributes:
-        terms: The parts that add up to ``value``. One that is withheld is None, and is left out.
-        constraints: The rows, times the outputs, that the model has to fit.
-        details: What else was found, such as the best temperatures or a network's diagnostics.
+        name: The criterion's name, such as ``"IIC"``.
+        value: The sum of the terms.
+        terms: The parts of ``value``, by name. A term that could not be computed is None, and is
+            left out of the sum.
+        constraints: The number of targets that the model has to fit: rows times outputs.
+        details: Other quantities that were computed, such as the best variances for the evidence or
+            a network's diagnostics.
     """
 
     name: str
@@ -27,30 +32,32 @@ class Criterion(Record):
     details: Mapping[str, float | None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, name: str, terms: Mapping[str, float | None], **fields: object) -> "Criterion":
+    def of(cls, name: str, terms: Mapping[str, float | None], size: int, **fields: Any) -> Self:
+        """Add up the terms of a criterion on ``size`` targets."""
         value = float(sum(term for term in terms.values() if term is not None))
-        return cls(name=name, value=value, terms=terms, **fields)  # type: ignore[arg-type]
+        return cls(name=name, value=value, terms=terms, constraints=size, **fields)
 
     @property
     def verdict(self) -> list[str]:
         parts = (f"{n} {'withheld' if t is None else number(t)}" for n, t in self.terms.items())
         interval = self.intervals.get("value")
-        doubt = "" if interval is None else f" ({number(interval.low)} to {number(interval.high)})"
-        return [f"The {self.name} is {number(self.value)}{doubt}: {', '.join(parts)}."]
+        ends = "" if interval is None else f" ({number(interval.low)} to {number(interval.high)})"
+        return [f"The {self.name} is {number(self.value)}{ends}: {', '.join(parts)}."]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class LeaveOneOut(Record):
-    """What the model would make of each training row, had it been fitted without it.
+    """How the model would predict each training row, had it been fitted without that row.
 
     Attributes:
-        value: The mean squared residual, which is on one scale for all models of the same targets.
-        targets: Rows x outputs, with labels as they were coded.
-        residuals: The target less that prediction, in the target's shape.
+        value: The mean squared residual, which is comparable among all models of the same targets.
+        interpolates: Whether the model fits its training rows exactly.
+        targets: Rows x outputs, with labels as they were encoded.
+        residuals: Each target minus its leave-one-out prediction, in the shape of the targets.
         rows: Each ``row``'s ``error``, ``leverage`` and ``influence``, most influential first.
-            Below the threshold those are the hat value and Cook's distance. For an interpolator
-            they are the share of the row that the others cannot explain, and the share of the
-            squared norm that is spent on it.
+            Below the interpolation threshold, the last two are the hat value and Cook's distance.
+            For an interpolator, they are the fraction of the row that the other rows cannot
+            explain, and the fraction of the weights' squared norm that is needed to fit it.
     """
 
     value: float
@@ -68,7 +75,8 @@ class LeaveOneOut(Record):
         influence: Array,
         interpolates: bool,
         findings: tuple[Finding, ...],
-    ) -> "LeaveOneOut":
+    ) -> Self:
+        """Summarise residuals of rows x outputs, and sort the rows by their influence."""
         error, order = np.square(residuals).mean(axis=1), np.argsort(-influence, kind="stable")
         columns = {"error": error, "leverage": leverage, "influence": influence}
         return cls(

@@ -1,3 +1,3 @@
 """The criteria for a PyTorch network."""
 
-import seedwise.nets  # noqa: F401 (Says how to install PyTorch, if it is missing.)
+import seedwise.nets  # noqa: F401 (If PyTorch is missing, this import says how to install it.)

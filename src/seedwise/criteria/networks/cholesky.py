@@ -1,4 +1,4 @@
-"""The tangent kernel's Cholesky factor, made in the kernel's own memory."""
+"""The Cholesky factor of the tangent kernel, which overwrites the kernel to save memory."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,66 +10,52 @@ from torch import Tensor
 
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array
-from seedwise.criteria.networks.function import Function
+from seedwise.criteria.networks.function import NetworkFunction
 from seedwise.criteria.networks.kernel import lower_kernel
-
-MEMORY = 6_000_000_000
 
 
 @dataclass(frozen=True)
-class Factor:
-    """The kernel is ``upper.T @ upper``. What lies below the diagonal means nothing."""
+class CholeskyFactor:
+    """The tangent kernel as ``upper.T @ upper``.
+
+    Attributes:
+        upper: The factor. The entries below its diagonal are arbitrary.
+        diagonal: The diagonal of the kernel itself.
+    """
 
     upper: Array
     diagonal: Array
 
     @classmethod
-    def of(cls, function: Function) -> Self:
-        check_overparameterised(function)
-        kernel = lower_kernel(function).numpy(force=True).T  # In the order that LAPACK overwrites.
+    def of(cls, function: NetworkFunction) -> Self:
+        function.check_overparameterised()
+        kernel = lower_kernel(function).numpy(force=True).T  # LAPACK overwrites only this order.
         diagonal = kernel.diagonal().copy()
         upper, failed = lapack.dpotrf(kernel, lower=False, clean=False, overwrite_a=True)
-        # A pivot that is all rounding would give a number that means nothing.
-        noise = max(
-            len(diagonal) * np.finfo(float).eps, (10 * torch.finfo(function.weights.dtype).eps) ** 2
-        )
-        if failed or not (np.square(upper.diagonal()) > noise * diagonal).all():
+        # A pivot that is only rounding error would give a meaningless log-determinant.
+        gradient_eps = torch.finfo(function.weights.dtype).eps
+        rounding = max(len(diagonal) * np.finfo(float).eps, (10 * gradient_eps) ** 2)
+        if failed or not (np.square(upper.diagonal()) > rounding * diagonal).all():
             raise InputError(
-                "The network's tangent kernel is singular, so it cannot move each output alone.",
+                "The network's tangent kernel is singular, so its outputs are not independent.",
                 "Look for dead or saturated units and near-duplicate rows, or widen it.",
             )
         return cls(upper, diagonal)
 
     @property
-    def mean_log(self) -> float:
-        """The log-determinant, over the size."""
+    def mean_log_eigenvalue(self) -> float:
+        """The kernel's log-determinant, divided by its size."""
         return float(2 * np.log(self.upper.diagonal()).mean())
 
     def solve(self, values: Tensor) -> Tensor:
-        solved = cho_solve((self.upper, False), values.numpy(force=True), check_finite=False)
-        return torch.from_numpy(solved).to(values.device)
+        solution = cho_solve((self.upper, False), values.numpy(force=True), check_finite=False)
+        return torch.from_numpy(solution).to(values.device)
 
     def condition(self, steps: int = 20) -> float:
-        """From below, by power iteration on the kernel and on its inverse."""
-        large = small = np.random.default_rng(0).standard_normal(len(self.upper))
+        """Estimate the condition number from below, by power iteration and inverse iteration."""
+        upper, norm = self.upper, np.linalg.norm
+        large = small = np.random.default_rng(0).standard_normal(len(upper))
         for _ in range(steps):
-            large = blas.dtrmv(
-                self.upper, blas.dtrmv(self.upper, large / np.linalg.norm(large)), trans=1
-            )
-            small = cho_solve(
-                (self.upper, False), small / np.linalg.norm(small), check_finite=False
-            )
-        return float(np.linalg.norm(large) * np.linalg.norm(small))
-
-
-def fits(function: Function, memory: float) -> bool:
-    return 8 * function.size**2 <= memory
-
-
-def check_overparameterised(function: Function) -> None:
-    if len(function.weights) < function.size:
-        raise InputError(
-            f"The network has {len(function.weights):,} weights for {function.size:,} targets, too "
-            "few to fit them exactly.",
-            "Use held-out rows, or give its last hidden layer as features= to bic or loo.",
-        )
+            large = blas.dtrmv(upper, blas.dtrmv(upper, large / norm(large)), trans=1)
+            small = cho_solve((upper, False), small / norm(small), check_finite=False)
+        return float(norm(large) * norm(small))

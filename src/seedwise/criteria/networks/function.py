@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import torch
@@ -12,21 +12,31 @@ from torch.func import functional_call
 
 from seedwise.core.errors import InputError, first_line
 from seedwise.core.results import Finding
-from seedwise.criteria.designs import targets
-from seedwise.criteria.factorisation import first_copies, merged_targets
+from seedwise.core.types import Array
+from seedwise.criteria.designs import encode_targets
+from seedwise.criteria.factorisation import merge_targets, unique_rows
+from seedwise.display.text import percent
 from seedwise.nets.batches import Batch, array_of, batches_of, concat_batches
 from seedwise.nets.modes import copy_module, differentiable, seeded
 from seedwise.nets.outputs import Head, module_scores, scores_in
 
+Start: TypeAlias = nn.Module | Mapping[str, Tensor]
+"""A module or its state dict before training."""
+
+TensorMap: TypeAlias = Callable[[Tensor], Tensor]
+
 FREEZE = "Freeze some of the weights, or use a smaller network."
+
+_MAX_RESIDUAL = 0.05  # Up to this relative residual, a network counts as interpolating.
 
 
 @dataclass(frozen=True)
-class Function:
-    """Holds a copy of the module in evaluation mode. Frozen weights are no part of the vector.
+class NetworkFunction:
+    """A copy of a module in evaluation mode, with its rows. Frozen weights are constants.
 
     Attributes:
-        width, free: Its outputs a row, and how many are free: a softmax fixes its last one.
+        width: The number of outputs for each row.
+        free: How many of those are free. A softmax's last output follows from the others.
     """
 
     module: nn.Module
@@ -35,43 +45,42 @@ class Function:
     free: int
 
     @classmethod
-    def of(cls, module: nn.Module, X: Any) -> Self:
+    def of(cls, module: nn.Module, X: object) -> Self:
         try:
-            own = copy_module(module).eval()
+            module = copy_module(module).eval()
         except (RuntimeError, AttributeError) as error:
             cause = f"The model is not a module that can be copied: {first_line(error)}."
-            raise InputError(
-                cause, "Give a PyTorch module, with any pruning made permanent."
-            ) from error
-        if not any(weight.requires_grad for weight in own.parameters()):
+            remedy = "Give a PyTorch module, with any pruning made permanent."
+            raise InputError(cause, remedy) from error
+        if not any(weight.requires_grad for weight in module.parameters()):
             raise InputError("No weight of the module is trainable.", "Unfreeze some of them.")
-        first = next(own.parameters())  # In single precision, a GPU may keep only three digits.
-        own.to(torch.double if first.is_cuda else torch.promote_types(first.dtype, torch.float32))
+        first = next(module.parameters())
+        dtype = torch.promote_types(first.dtype, torch.float32)
+        module.to(torch.double if first.is_cuda else dtype)  # A GPU's TF32 keeps only three digits.
         with seeded(0):
-            rows = Batch(concat_batches(batches_of(X)).inputs).like(own)
+            rows = Batch(concat_batches(batches_of(X)).inputs).like(module)
         if not all(values.isfinite().all() for values in rows.inputs.values()):
-            raise InputError(
-                "Some inputs are missing or infinite.", "Fill them, or leave them out."
-            )
-        head = Head.of(own, _fresh(rows.rows(slice(2))), "probabilities")
+            raise InputError("Some inputs are missing or infinite.", "Impute or drop those rows.")
+        head = Head.of(module, _clone(rows.rows(slice(2))), "probabilities")
         with torch.no_grad():
-            few, more = (module_scores(own, _fresh(rows.rows(slice(count)))) for count in (2, 8))
+            few, more = (module_scores(module, _clone(rows.rows(slice(n)))) for n in (2, 8))
         if (few - more[:2]).abs().max() > 1e-3 * more.abs().max():
-            cause = "The module's answer for one row depends on the others in its batch."
-            raise InputError(cause, "Give one that, in evaluation mode, treats rows one by one.")
+            cause = "The module's output for one row depends on the others in its batch."
+            raise InputError(cause, "Give one that treats rows independently in evaluation mode.")
         if head.width > 1 and more.logsumexp(dim=1).abs().max() < 1e-5:
-            raise InputError("The module gives log probabilities.", "Take off its last LogSoftmax.")
-        softmax = (
-            head.has_activation
-            and head.width > 1
-            and bool((more.sum(dim=1) - 1).abs().max() < 1e-4)
-        )
-        return cls(own, rows, head.width, head.width - softmax)
+            raise InputError("The module gives log probabilities.", "Remove its last LogSoftmax.")
+        sums_to_one = (more.sum(dim=1) - 1).abs().max() < 1e-4
+        softmax = head.has_activation and head.width > 1 and sums_to_one
+        return cls(module, rows, head.width, head.width - 1 if softmax else head.width)
 
     @property
     def size(self) -> int:
-        """The constraints: rows times free outputs."""
+        """The number of constraints: rows times free outputs."""
         return self.rows.size * self.free
+
+    @property
+    def kernel_bytes(self) -> int:
+        return 8 * self.size**2
 
     @cached_property
     def parameters(self) -> dict[str, Tensor]:
@@ -79,85 +88,92 @@ class Function:
 
     @cached_property
     def weights(self) -> Tensor:
-        return self.flat(self.parameters)
+        return self.flatten(self.parameters)
 
     @cached_property
-    def precise(self) -> "Function":
+    def in_double(self) -> "NetworkFunction":
         module = copy_module(self.module).double()
         return replace(self, module=module, rows=self.rows.like(module))
 
-    def flat(self, state: Mapping[str, Tensor] | nn.Module) -> Tensor:
+    def flatten(self, state: Start) -> Tensor:
         state = state.state_dict() if isinstance(state, nn.Module) else state
-        if any(
-            name not in state or state[name].shape != p.shape for name, p in self.parameters.items()
-        ):
+        parameters = self.parameters.items()
+        if any(name not in state or state[name].shape != p.shape for name, p in parameters):
             raise InputError("The start has other weights than the module.", "Give its state dict.")
-        return torch.cat(
-            [state[name].detach().to(p).ravel() for name, p in self.parameters.items()]
-        )
+        return torch.cat([state[name].detach().to(p).ravel() for name, p in parameters])
 
-    def named(self, weights: Tensor) -> dict[str, Tensor]:
+    def unflatten(self, weights: Tensor) -> dict[str, Tensor]:
         parts = weights.split([p.numel() for p in self.parameters.values()])
-        return {
-            name: part.view_as(p)
-            for (name, p), part in zip(self.parameters.items(), parts, strict=True)
-        }
+        pairs = zip(self.parameters.items(), parts, strict=True)
+        return {name: part.view_as(p) for (name, p), part in pairs}
 
     def outputs(self, weights: Tensor | None = None, rows: Batch | None = None) -> Tensor:
-        """Rows x free outputs, at these weights or at the module's own."""
+        """Return rows x free outputs, at these weights or at the module's own."""
         rows = self.rows if rows is None else rows
-        args, kwargs = _fresh(rows).arguments(self.module)
-        named = {} if weights is None else self.named(weights)
+        args, kwargs = _clone(rows).arguments(self.module)
+        named = {} if weights is None else self.unflatten(weights)
         with differentiable(self.module):
             output = functional_call(self.module, named, args, kwargs)
         return scores_in(output, rows.size)[:, : self.free]
 
-    def products(self) -> tuple[Callable[[Tensor], Tensor], Callable[[Tensor], Tensor]]:
-        """v to J v and u to J' u, both by reverse mode, which every layer has."""
+    def products(self) -> tuple[TensorMap, TensorMap]:
+        """Return v -> J v and u -> J' u. Both use reverse mode, which every layer supports."""
         weights = self.weights.clone().requires_grad_()
         outputs = self.outputs(weights).ravel()
-        seed = torch.zeros_like(outputs, requires_grad=True)
-        pulled = gradient(outputs, weights, seed, create_graph=True)
-        return lambda v: gradient(pulled, seed, v), lambda u: gradient(outputs, weights, u)
+        cotangent = torch.zeros_like(outputs, requires_grad=True)
+        vjp = gradient(outputs, weights, cotangent, create_graph=True)
+        return lambda v: gradient(vjp, cotangent, v), lambda u: gradient(outputs, weights, u)
 
-    def fitting(
-        self, y: Any
-    ) -> tuple["Function", Tensor, np.ndarray[Any, Any], tuple[Finding, ...]]:
-        """On the distinct rows, with their targets and each row's place among them."""
-        wanted = self.targets_of(y)[:, : self.free]
+    def without_duplicates(self, y: object) -> tuple[Self, Tensor, Array, tuple[Finding, ...]]:
+        """Return the function on the distinct rows, their targets, and each row's index there."""
+        targets = self.encode_targets(y)[:, : self.free]
         cells = [array_of(v).reshape(self.rows.size, -1) for v in self.rows.inputs.values()]
-        first, place = first_copies(np.hstack(cells))
-        means, finding = merged_targets(wanted, place)
+        first, index = unique_rows(np.hstack(cells))
+        means, findings = merge_targets(targets, index)
         distinct = replace(self, rows=self.rows.rows(torch.from_numpy(first)))
-        findings = (finding,) * (len(first) < len(place))
-        return distinct, torch.from_numpy(means).to(self.weights.device), place, findings
+        return distinct, torch.from_numpy(means).to(self.weights.device), index, findings
 
-    def targets_of(self, y: Any) -> np.ndarray[Any, Any]:
-        """Class numbers become one-hot."""
-        y = array_of(y) if isinstance(y, Tensor) else np.asarray(y)
-        if y.dtype.kind not in "biuf":
+    def encode_targets(self, y: object) -> Array:
+        """Return rows x outputs. Class numbers become one-hot."""
+        values = array_of(y) if isinstance(y, Tensor) else np.asarray(y)
+        if values.dtype.kind not in "biuf":
             raise InputError("A network's targets must be numbers.", "Number the classes from 0.")
-        wanted = targets(y.astype(float))
-        if self.width > 1 and wanted.shape[1] == 1 and np.isin(wanted, range(self.width)).all():
-            wanted = 1.0 * (wanted == np.arange(self.width))
-        if wanted.shape != (self.rows.size, self.width):
+        targets = encode_targets(values.astype(float))
+        if self.width > 1 and targets.shape[1] == 1 and np.isin(targets, range(self.width)).all():
+            targets = (targets == np.arange(self.width)).astype(float)
+        if targets.shape != (self.rows.size, self.width):
+            cause = f"The targets have shape {targets.shape}, not {self.rows.size, self.width}."
+            raise InputError(cause, "Give one target for each output, or class numbers.")
+        return targets
+
+    def relative_residual(self, targets: Tensor) -> tuple[float, tuple[Finding, ...]]:
+        """Return |residuals| / |targets|, with a finding if the network does not interpolate."""
+        with torch.no_grad():
+            residual = float((self.outputs() - targets).norm() / (targets.norm() or 1))
+        if residual <= _MAX_RESIDUAL:
+            return residual, ()
+        message = f"The network misses its targets by {percent(residual)} of their norm."
+        advice = "The theory needs an exact fit: train longer on squared error, or use interpolate."
+        return residual, (Finding("not_interpolating", message, advice),)
+
+    def check_overparameterised(self) -> None:
+        if (count := len(self.weights)) < self.size:
             raise InputError(
-                f"The targets have shape {wanted.shape}, not {self.rows.size, self.width}.",
-                "Give one target an output, or class numbers.",
+                f"The network has {count:,} weights for {self.size:,} targets, too few to fit.",
+                "Use held-out rows, or give its last hidden layer as features= to bic or loo.",
             )
-        return wanted
 
 
-def _fresh(rows: Batch) -> Batch:
-    """A copy, since a module may work on its input in place."""
+def _clone(rows: Batch) -> Batch:
+    """Copy the inputs, since a module may change them in place."""
     return Batch({name: values.clone() for name, values in rows.inputs.items()})
 
 
 def gradient(
-    output: Tensor, wrt: Tensor, along: Tensor | None = None, *, create_graph: bool = False
+    output: Tensor, wrt: Tensor, cotangent: Tensor | None = None, *, create_graph: bool = False
 ) -> Tensor:
-    """Zero where the output does not depend on it. The graph is kept for further products."""
+    """Differentiate, keeping the graph. The result is zero where the output ignores ``wrt``."""
     if not output.requires_grad:
         return torch.zeros_like(wrt)
     options = {"retain_graph": True, "create_graph": create_graph, "materialize_grads": True}
-    return torch.autograd.grad(output, wrt, along, **options)[0]
+    return torch.autograd.grad(output, wrt, cotangent, **options)[0]

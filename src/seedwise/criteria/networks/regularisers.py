@@ -1,7 +1,8 @@
-"""Regularisers, each as a function of the flat weights with the place where it is least."""
+"""Regularisers, each as a function of the flat weights together with its minimiser."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 import torch
@@ -11,79 +12,80 @@ from torch import Tensor
 
 from seedwise.core.errors import InputError, check_choice
 from seedwise.core.memory import check_memory
-from seedwise.criteria.networks.function import FREEZE, Function, gradient
+from seedwise.core.types import Array
+from seedwise.criteria.networks.function import FREEZE, NetworkFunction, Start, TensorMap, gradient
 from seedwise.nets.batches import Batch
 
-Objective = Callable[[Tensor], Tensor]
+RegulariserName: TypeAlias = Literal["weight norm", "distance", "input gradients"]
+RegulariserSpec: TypeAlias = RegulariserName | Callable[[dict[str, Tensor]], Tensor | float]
 
-_FAR = 1e6
+_DIVERGED = 1e6  # A minimiser this many times larger than the weights means that there is none.
 _HISTORY = 30  # L-BFGS keeps two vectors for each of this many steps.
 
 
 class Regulariser(NamedTuple):
-    """``least`` is None for a degenerate minimum of zero. ``unit``: the Hessian is the identity."""
+    """A function of the flat weights.
 
-    value: Objective
-    least: Tensor | None
-    unit: bool = False
+    Attributes:
+        minimiser: The weights at which it is least, or None for a degenerate minimum of zero.
+        identity_hessian: Whether its Hessian is known to be the identity.
+    """
+
+    value: TensorMap
+    minimiser: Tensor | None
+    identity_hessian: bool = False
 
     def excess(self, weights: Tensor) -> float:
-        floor = 0.0 if self.least is None else float(self.value(self.least).detach())
-        return float(self.value(weights).detach()) - floor
+        """Return its value at these weights, minus its minimum."""
+        minimum = 0.0 if self.minimiser is None else float(self.value(self.minimiser).detach())
+        return float(self.value(weights).detach()) - minimum
 
 
-def regulariser_of(given: Any, start: Any, function: Function) -> Regulariser:
-    centre = torch.zeros_like(function.weights) if start is None else function.flat(start)
-    if callable(given):
+def regulariser_of(
+    spec: RegulariserSpec | None, start: Start | None, function: NetworkFunction
+) -> Regulariser:
+    zeros = torch.zeros_like(function.weights)
+    initial = zeros if start is None else function.flatten(start)
+    if callable(spec):
 
-        def own(weights: Tensor) -> Tensor:
-            return torch.as_tensor(given(function.named(weights))).reshape(())
+        def value(weights: Tensor) -> Tensor:
+            return torch.as_tensor(spec(function.unflatten(weights))).reshape(())
 
-        least = minimised(own, centre)
-        if not least.abs().max() < _FAR * max(1, function.weights.abs().max().item()):
+        minimiser = minimise(value, initial)
+        if not minimiser.abs().max() < _DIVERGED * max(1, function.weights.abs().max().item()):
             raise InputError("The regulariser has no minimum.", "Give one that is bounded below.")
-        return Regulariser(own, least)
-    name = given or ("weight norm" if start is None else "distance")
-    check_choice("regulariser", name, ("weight norm", "distance", "input gradients"))
-    if name == "input gradients":  # Any constant network has none.
-        return Regulariser(lambda weights: _input_gradients(function, weights), None)
+        return Regulariser(value, minimiser)
+    name = spec or ("weight norm" if start is None else "distance")
+    check_choice("regulariser", name, get_args(RegulariserName))
+    if name == "input gradients":  # Every constant network minimises this one.
+        return Regulariser(partial(_input_gradients, function), None)
     if name == "distance" and start is None:
-        raise InputError(
-            "The distance is from the weights before training.", "Give them as start=."
-        )
-    centre = centre * (name == "distance")
-    return Regulariser(lambda weights: (weights - centre).square().sum() / 2, centre, unit=True)
+        raise InputError("The distance needs the weights before training.", "Give them as start=.")
+    centre = initial if name == "distance" else zeros
+    return Regulariser(lambda w: (w - centre).square().sum() / 2, centre, identity_hessian=True)
 
 
-def minimised(
-    objective: Objective, start: Tensor, tolerance: float = 1e-12, steps: int = 2000
-) -> Tensor:
+def minimise(objective: TensorMap, start: Tensor, tolerance: float = 1e-12) -> Tensor:
+    """Run L-BFGS until no entry of the gradient exceeds the tolerance, or for 2,000 steps."""
     check_memory(2 * 8 * _HISTORY * len(start), f"Minimising over {len(start):,} weights", FREEZE)
 
-    def with_gradient(point: Any) -> tuple[float, Any]:
+    def value_and_gradient(point: Array) -> tuple[float, Array]:
         weights = torch.tensor(point).to(start).requires_grad_()
         value = objective(weights)
         return float(value.detach()), gradient(value, weights).numpy(force=True)
 
-    options = {"maxiter": steps, "maxcor": _HISTORY, "ftol": 0, "gtol": tolerance}
-    with threadpool_limits(1, "blas"):  # Its many small products are slower when shared out.
-        found = minimize(
-            with_gradient, start.numpy(force=True), jac=True, method="L-BFGS-B", options=options
-        )
-    return torch.from_numpy(np.asarray(found.x)).to(start)
+    point = start.numpy(force=True)
+    options = {"maxiter": 2000, "maxcor": _HISTORY, "ftol": 0, "gtol": tolerance}
+    with threadpool_limits(1, "blas"):  # Its many small products are slower on several threads.
+        result = minimize(value_and_gradient, point, jac=True, method="L-BFGS-B", options=options)
+    return torch.from_numpy(np.asarray(result.x)).to(start)
 
 
-def _input_gradients(function: Function, weights: Tensor) -> Tensor:
-    """Half the mean over rows of the squared norm of the outputs' gradients."""
-    inputs = {
-        n: v.clone().requires_grad_(v.is_floating_point()) for n, v in function.rows.inputs.items()
-    }
-    if not (real := [values for values in inputs.values() if values.requires_grad]):
-        raise InputError(
-            "The inputs are whole numbers, and have no gradients.", "Use the weight norm."
-        )
+def _input_gradients(function: NetworkFunction, weights: Tensor) -> Tensor:
+    """Return half the squared norm of the Jacobian with respect to the inputs, averaged by row."""
+    inputs = {name: values.clone() for name, values in function.rows.inputs.items()}
+    if not (real := [x.requires_grad_() for x in inputs.values() if x.is_floating_point()]):
+        raise InputError("The inputs are integers, and have no gradients.", "Use the weight norm.")
     totals = function.outputs(weights, Batch(inputs)).sum(dim=0)
-    squares = [
-        gradient(total, x, create_graph=True).square().sum() for total in totals for x in real
-    ]
-    return torch.stack(squares).sum() / (2 * function.rows.size)
+    slopes = (gradient(total, x, create_graph=True) for total in totals for x in real)
+    return torch.stack([slope.square().sum() for slope in slopes]).sum() / (2 * function.rows.size)

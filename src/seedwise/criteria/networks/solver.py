@@ -1,37 +1,39 @@
 """Minimise a regulariser among the weights that fit the rows, by an augmented Lagrangian.
 
 Each round minimises R - multipliers . (F - y) + penalty |F - y|^2 / 2 over the weights. That
-minimum is the dual function, in one variable a target, and the multipliers step up it.
+minimum is the dual function, which has one variable for each target, and the multipliers then take
+a step of gradient ascent on it.
 """
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.types import Array
-from seedwise.criteria.networks.cholesky import check_overparameterised
-from seedwise.criteria.networks.function import Function
-from seedwise.criteria.networks.regularisers import minimised, regulariser_of
+from seedwise.criteria.networks.function import NetworkFunction, Start
+from seedwise.criteria.networks.regularisers import RegulariserSpec, minimise, regulariser_of
 from seedwise.display.text import number
 from seedwise.nets.modes import copy_module
 
 _ROUNDS = 30
-_FIRST_PENALTY, _MOST_PENALTY = 10.0, 1e8  # Times the regulariser over the targets' squared size.
+_FIRST_PENALTY, _MAX_PENALTY = 10.0, 1e8  # In units of R over the squared norm of the targets.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Interpolator(Record):
-    """A local solution of the constrained problem, and of its dual.
+    """A network that fits its rows exactly, at a local minimum of the regulariser R.
 
     Attributes:
         model: A copy of the module with those weights, in double precision.
-        multipliers: For each distinct row and free output, such that grad R = J' multipliers.
-        primal, dual: The regulariser there, and the dual function. They meet at a solution.
-        residual: The largest miss of a target, over the targets' root mean square.
+        multipliers: The Lagrange multipliers, for each distinct row and free output, such that
+            grad R = J' multipliers.
+        primal: The value of the regulariser.
+        dual: The value of the dual function, which equals ``primal`` at a solution.
+        residual: The largest absolute residual, divided by the targets' root mean square.
+        converged: Whether ``residual`` is within the tolerance.
     """
 
     model: nn.Module = field(metadata=UNEXPORTED)
@@ -44,61 +46,56 @@ class Interpolator(Record):
     @property
     def verdict(self) -> list[str]:
         return [
-            f"With targets missed by at most {self.residual:.1e} of their size, the regulariser is "
-            f"{number(self.primal)} and its dual {number(self.dual)}."
+            f"The largest relative residual is {self.residual:.1e}. The regulariser is "
+            f"{number(self.primal)}, and its dual is {number(self.dual)}."
         ]
 
 
 @torch.enable_grad()
 def interpolate(
     module: nn.Module,
-    X: Any,
-    y: Any,
-    *,
-    regulariser: Any = None,
-    start: Any = None,
-    tolerance: float = 1e-6,
+    X: object,
+    y: object,
+    regulariser: RegulariserSpec | None,
+    start: Start | None,
+    tolerance: float,
 ) -> Interpolator:
-    given, wanted, _, findings = Function.of(module, X).fitting(y)
-    function = given.precise
-    check_overparameterised(function)
+    native, targets, _, findings = NetworkFunction.of(module, X).without_duplicates(y)
+    function = native.in_double
+    function.check_overparameterised()
     cost, weights = regulariser_of(regulariser, start, function), function.weights
-    scale = float(wanted.square().mean().sqrt()) or 1.0
-    unit = max(cost.excess(weights), 1.0) / (scale**2 * wanted.numel())
+    scale = float(targets.square().mean().sqrt()) or 1.0
+    unit = max(cost.excess(weights), 1.0) / (scale**2 * targets.numel())
 
     def lagrangian(multipliers: Tensor, penalty: float, weights: Tensor) -> Tensor:
-        miss = function.outputs(weights) - wanted
-        return cost.value(weights) + ((penalty / 2 * miss - multipliers) * miss).sum()
+        errors = function.outputs(weights) - targets
+        return cost.value(weights) + ((penalty / 2 * errors - multipliers) * errors).sum()
 
-    multipliers, penalty, residual = torch.zeros_like(wanted), _FIRST_PENALTY * unit, torch.inf
+    multipliers, penalty, residual = torch.zeros_like(targets), _FIRST_PENALTY * unit, torch.inf
     for _ in range(_ROUNDS):
         objective = partial(lagrangian, multipliers, penalty)
-        weights = minimised(objective, weights, tolerance * min(1.0, penalty * scale) / 100)
-        miss = function.outputs(weights).detach() - wanted
-        multipliers, before, residual = (
-            multipliers - penalty * miss,
-            residual,
-            float(miss.abs().max()) / scale,
-        )
+        weights = minimise(objective, weights, tolerance * min(1.0, penalty * scale) / 100)
+        errors = function.outputs(weights).detach() - targets
+        multipliers = multipliers - penalty * errors
+        previous, residual = residual, float(errors.abs().max()) / scale
         if residual <= tolerance:
             break
-        if residual > before / 4:
-            penalty = min(10 * penalty, _MOST_PENALTY * unit)
+        if residual > previous / 4:
+            penalty = min(10 * penalty, _MAX_PENALTY * unit)
+    else:
+        message = f"After {_ROUNDS} rounds the rows are still not fitted to the tolerance."
+        advice = "Widen the network, or use a smooth activation."
+        findings += (Finding("not_converged", message, advice),)
 
     model = copy_module(function.module)
-    for name, values in function.named(weights).items():
+    for name, values in function.unflatten(weights).items():
         model.get_parameter(name).data.copy_(values)
-    if not (converged := residual <= tolerance):
-        message = f"After {_ROUNDS} rounds the rows are still not fitted to the tolerance."
-        findings += (
-            Finding("not_converged", message, "Widen the network, or use a smooth activation."),
-        )
     return Interpolator(
         model=model,
         multipliers=multipliers.numpy(force=True),
         primal=float(cost.value(weights).detach()),
         dual=float(objective(weights).detach()),
         residual=residual,
-        converged=converged,
+        converged=residual <= tolerance,
         findings=findings,
     )

@@ -12,8 +12,8 @@ def weightwatcher(matrices, halved=False):
         n = len(x) - i
         if len(x) >= 20 or n >= 8:
             alpha = 1 + (n - (len(x) < 20)) / np.log(x[i:] / x[i]).sum()
-            gaps = 1 - (x[i:] / x[i]) ** (1 - alpha) - np.arange(n) / n
-            fits.append((np.abs(gaps).max(), i, alpha, x[i]))
+            differences = 1 - (x[i:] / x[i]) ** (1 - alpha) - np.arange(n) / n
+            fits.append((np.abs(differences).max(), i, alpha, x[i]))
     distance, _, alpha, xmin = min(fits)
     return {"alpha": alpha, "xmin": xmin, "distance": distance}
 

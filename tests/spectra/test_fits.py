@@ -47,7 +47,7 @@ def test_the_norms_are_those_of_a_dense_svd(shape, tailed):
 @pytest.mark.parametrize("shape", [(64, 64), (40, 300), (256, 128), (5000, 8)])
 @pytest.mark.parametrize("law", ["standard_normal", "uniform"])
 def test_noise_is_called_noise(shape, law, rng):
-    draws = getattr(rng, law)(size=(60, *shape)) - 0.5 * (law == "uniform")
+    draws = getattr(rng, law)(size=(60, *shape)) - (0.5 if law == "uniform" else 0)
     result = sw.spectra.analyze(list(draws))
     assert result.summary["noise"] >= 0.95
     assert result.summary["heavy_tailed"] <= 0.02

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 import seedwise as sw
-from seedwise.spectra.matrices import inventory
+from seedwise.spectra.matrices import find_matrices
 from seedwise.spectra.weights import Tensor, Weights
 
 
@@ -117,7 +117,7 @@ def test_zero_points_and_what_cannot_be_dequantised(rng):
         "d.weight_scale": np.ones(7),
     }
     result = check(model, {("a", ""): (codes - 128.0) * 0.1})
-    assert [reason[:6] for reason in result.left_out["reason"]] == ["whole ", "packed", "quanti"]
+    assert [reason[:6] for reason in result.left_out["reason"]] == ["intege", "packed", "quanti"]
 
 
 def test_an_adapter_gives_its_scaled_update(tailed, tmp_path):
@@ -139,7 +139,7 @@ def test_a_huge_layer_is_refused_unread():
         assert stop <= 20_000
         return np.ones(stop - start)
 
-    found = inventory(Weights({"a": Tensor((20_000, 20_000), "real", 4, first_row_only)}))
+    found = find_matrices(Weights({"a": Tensor((20_000, 20_000), "real", 4, first_row_only)}))
     assert found.left_out == {"a": "too large: over 16,384 eigenvalues"}
 
 

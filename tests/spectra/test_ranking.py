@@ -21,7 +21,7 @@ def test_seeds_tie_and_noise_comes_last(model, rng):
     assert {ranked.best, *ranked.tied} == {"a", "b"}
     assert ranked.table["name"].tolist()[2:] == ["light", "noise"]
     assert [f.code for f in ranked.findings] == ["noise", "architectures"]
-    assert "inside the noise" in ranked.verdict[1]
+    assert "within the uncertainty" in ranked.verdict[1]
     assert "not checked" in ranked.verdict[2]
     assert sw.spectra.rank([noise, noise]).best is None
 
@@ -63,6 +63,14 @@ def test_the_page_with_families(model):
     ranked = sw.spectra.rank([model(a) for a in (2, 3, 4) * 2], [3, 2, 1, 6, 5, 4], list("aaabbb"))
     assert "Within families" in ranked.to_html()
     assert "a lower alpha goes with a higher score" in ranked.verdict[-1]
+
+
+def test_a_page_says_which_layers_it_leaves_out(model, monkeypatch):
+    ranked = sw.spectra.rank({"a": model(2), "b": model(4)})
+    monkeypatch.setattr("seedwise.spectra.pages._MAX_PANELS", 3)
+    page = ranked.to_html()
+    assert "the first 3 layers" in page
+    assert "only for those ranked above b" in page
 
 
 def test_a_diverged_checkpoint_is_never_best(model):

@@ -1,4 +1,4 @@
-"""``seedwise spectra``"""
+"""The ``seedwise spectra`` command."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,9 +10,7 @@ from seedwise.core.errors import InputError
 
 
 def spectra(
-    checkpoints: Annotated[
-        list[str], Argument(help="Files or folders of weights, or Hugging Face names.")
-    ],
+    checkpoints: Annotated[list[str], Argument(help="Files, folders or Hugging Face names.")],
     *,
     out: options.Page = None,
     scores: Annotated[Path | None, Option(help="A table with a row for each checkpoint.")] = None,
@@ -28,31 +26,29 @@ def spectra(
     """Judge checkpoints from their weights alone."""
     from seedwise.display.terminal import print_result, progress_bar
     from seedwise.io.atomic import reserve_file
-    from seedwise.spectra import analyze, rank
-    from seedwise.spectra.grids import spectra_grids
+    from seedwise.spectra import analysis, grids, ranking
 
     with reserve_file(out, overwrite):
-        known: tuple[Any, Any] = None, None
+        values = families = None
         if scores is not None:
             from seedwise.io.tables.files import read_table
             from seedwise.spectra.scores import read_scores
 
-            known = read_scores(read_table(scores, decimal, sheet), checkpoints, score, family)
+            table = read_table(scores, decimal, sheet)
+            values, families = read_scores(table, checkpoints, score, family)
         elif score or family:
-            raise InputError(
-                "--score and --family name columns of a table.", "Give it as --scores."
-            )
+            raise InputError("--score and --family name a table's columns.", "Give it as --scores.")
         alone = len(checkpoints) == 1 and scores is None
         with progress_bar(len(checkpoints), "Layers" if alone else "Checkpoints") as progress:
-            result = (
-                analyze(checkpoints[0], convention, traps=traps, progress=progress)
-                if alone
-                else rank(
-                    checkpoints, *known, convention=convention, traps=traps, progress=progress
-                )
-            )
+            args: dict[str, Any] = {"convention": convention, "traps": traps, "progress": progress}
+            result: analysis.Spectra | ranking.Checkpoints
+            if alone:
+                result = analysis.analyze(checkpoints[0], **args)
+                tables = grids.layer_grids(result.layers, result.left_out, full=False)
+            else:
+                result = ranking.rank(checkpoints, values, families, **args)
+                parts = result.table, result.correlations, result.by_family
+                tables = grids.checkpoint_grids(*parts, full=False)
         if out is not None:
             result.save(out)
-    print_result(
-        result, as_json, [f"Wrote {out}."] if out else [], spectra_grids(result, full=False)
-    )
+    print_result(result, as_json, [f"Wrote {out}."] if out else [], tables)

@@ -1,4 +1,4 @@
-"""LoRA adapters: two thin matrices whose scaled product is the update to a layer."""
+"""Low-rank (LoRA) adapters: two thin matrices whose scaled product is the update to a layer."""
 
 import re
 from typing import NamedTuple
@@ -11,7 +11,7 @@ _DOWN = re.compile(
 
 
 class Adapter(NamedTuple):
-    """``scale`` is None where the checkpoint does not give it."""
+    """The update ``scale * up @ down``. The scale is None if the checkpoint does not give it."""
 
     layer: str
     up_name: str
@@ -19,20 +19,24 @@ class Adapter(NamedTuple):
     down: Tensor
     scale: float | None
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.up.shape[0], self.down.shape[1]
 
-def adapter_at(name: str, weights: Weights) -> Adapter | None:
-    """The adapter whose first matrix has this name, if it is one."""
-    if (found := _DOWN.fullmatch(name)) is None:
+
+def find_adapter(name: str, weights: Weights) -> Adapter | None:
+    """Return the adapter whose down-projection has this name, or None if there is none."""
+    if (match := _DOWN.fullmatch(name)) is None:
         return None
-    other = "B" if found["side"] == "A" else "up"
-    up_name = name[: found.start("side")] + other + found["rest"]
+    other = "B" if match["side"] == "A" else "up"
+    up_name = name[: match.start("side")] + other + match["rest"]
     down, up = weights.tensors[name], weights.tensors.get(up_name)
     if up is None or up.shape[1:2] != down.shape[:1] or {up.kind, down.kind} != {"real"}:
         return None
     if not (down.shape and down.shape[0] and up.shape[0]) or up.matrix.shape[1] != down.shape[0]:
         return None
-    scale = _scale(found["layer"], down.shape[0], weights)
-    return Adapter(found["layer"], up_name, up.matrix, down.matrix, scale)
+    scale = _scale(match["layer"], down.shape[0], weights)
+    return Adapter(match["layer"], up_name, up.matrix, down.matrix, scale)
 
 
 def _scale(layer: str, rank: int, weights: Weights) -> float | None:

@@ -1,43 +1,48 @@
-"""One checkpoint: its layers, their summary, and what was left out."""
+"""Analyse one checkpoint: its layers, their summary, and the tensors that were left out."""
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from seedwise.core.errors import InputError, check_choice
 from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Table
-from seedwise.core.types import Array
+from seedwise.core.types import Array, Location, Predictor, Shaped
 from seedwise.display.text import format_list, pluralise
 from seedwise.io.reports import PagedRecord
-from seedwise.spectra import noise
+from seedwise.spectra import matrices, noise
 from seedwise.spectra.adapters import Adapter
-from seedwise.spectra.layers import NOT_FINITE, Layer, measure
-from seedwise.spectra.matrices import VECTOR, Inventory, Matrix, as_weightwatcher, inventory
+from seedwise.spectra.grids import layer_grids
+from seedwise.spectra.layers import NOT_FINITE, Layer, measure_layer
+from seedwise.spectra.matrices import NOT_A_MATRIX, Inventory, Matrix, layer_label
+from seedwise.spectra.plots import plot_depth
+from seedwise.spectra.tails import Tail
 from seedwise.spectra.weights import open_weights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from torch import nn
 
-SHAPE = ("alpha", "alpha_corrected", "truncated_beta", "truncated_lambda", "stable_rank")
-SCALE = ("log_norm", "log_spectral_norm")
-MIXED = ("alpha_weighted", "log_alpha_norm")
+Convention: TypeAlias = Literal["seedwise", "weightwatcher"]
+WeightSource: TypeAlias = "Location | nn.Module | Predictor | Shaped | Iterable[object]"
+
+_SHAPE_METRICS = ("alpha", "alpha_corrected", "truncated_beta", "truncated_lambda", "stable_rank")
+METRICS = (*_SHAPE_METRICS, "alpha_weighted", "log_alpha_norm", "log_norm", "log_spectral_norm")
 UNNAMED = "The model"
 
-_MEMORY = 2**30  # For the layers that are worked on side by side.
+_MAX_BYTES = 2**30  # The memory for all the layers that are analysed in parallel.
 _SHARD = re.compile(r"-\d{5}-of-(?!00001)\d{5}\.\w+$")
-_ONE_SHARD = Finding("shard", "The file is only one shard of a model.", "Give its folder instead.")
 
 
 class NoLayersError(InputError):
-    """The checkpoint was read, and everything in it was left out."""
+    """The checkpoint was read, but every tensor in it was left out."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -45,15 +50,18 @@ class Spectra(PagedRecord, Plotted):
     """The spectra of a model's layers.
 
     Attributes:
-        summary: Each figure's mean over the layers that have it, the share of ``layers`` that are
-            ``heavy_tailed`` and that are ``noise``, and the number of ``traps``.
-        layers: One row a layer, from the input to the output.
+        name: The name that was given, or else the checkpoint's path.
+        convention: ``"seedwise"`` or ``"weightwatcher"``.
+        summary: The mean of each statistic over the layers that have it; the number of ``layers``
+            and of ``traps``; and the fractions of layers that are ``heavy_tailed`` and ``noise``.
+        layers: One row for each layer, from the input to the output. ``alpha`` is the exponent of
+            the power law in the tail of its eigenvalues.
         left_out: The ``name`` of every other tensor, with the ``reason``.
-        eigenvalues: Each layer's, largest first.
+        eigenvalues: The eigenvalues of each layer, largest first.
     """
 
     name: str
-    convention: str
+    convention: Convention
     summary: Mapping[str, Any]
     layers: Table
     left_out: Table
@@ -61,10 +69,12 @@ class Spectra(PagedRecord, Plotted):
 
     @property
     def mostly_noise(self) -> bool:
+        """Whether most layers cannot be told from noise."""
         return bool(self.summary["noise"] > 0.5)
 
     @property
     def diverged(self) -> bool:
+        """Whether any layer holds NaN or infinite weights."""
         return NOT_FINITE in self.left_out["reason"].tolist()
 
     @property
@@ -85,147 +95,155 @@ class Spectra(PagedRecord, Plotted):
     _figure_size = (8, 3.8)
 
     def _draw(self, ax: "Axes") -> None:
-        from seedwise.spectra.plots import depth
-
-        depth(self, ax)
+        plot_depth(self.layers, ax)
 
     def to_html(self) -> str:
+        """Render one page with alpha against depth, each layer's spectrum, and the tables."""
         from seedwise.spectra.pages import spectra_page
 
-        return spectra_page(self)
+        grids = layer_grids(self.layers, self.left_out, full=True)
+        return spectra_page(self, self.convention, (self.layers, self.eigenvalues), grids)
 
 
 def analyze(
-    source: Any,
-    convention: str = "seedwise",
+    source: WeightSource,
+    convention: Convention = "seedwise",
     *,
     traps: bool = False,
     name: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Spectra:
-    """Fit the eigenvalues of each layer's weights, with no data.
+    """Fit a power law to the eigenvalues of each layer's weights, without any data.
+
+    Training gives the eigenvalues of a layer's W'W a tail with density proportional to x^-alpha.
+    Among models of one architecture, a lower alpha tends to go with a better model (Martin and
+    Mahoney 2021).
 
     Args:
         source: A checkpoint's file or folder, a Hugging Face name, a PyTorch module or state dict,
             a scikit-learn MLP, or NumPy matrices: one, a list, or a mapping by name.
-        convention: ``"weightwatcher"`` gives that tool's layers and figures, with their faults.
-        traps: Also count correlation traps, which takes a shuffled copy of each layer.
-        progress: Called with the layers that are done, and their total.
+        convention: ``"seedwise"``, or ``"weightwatcher"`` to reproduce that tool's choice of layers
+            and its statistics, faults included.
+        traps: Whether to count correlation traps too: spikes in the spectrum that survive shuffling
+            the entries. This takes a shuffled copy of each layer.
+        name: What to call the model in the result. By default, the path if there is one.
+        progress: A function that is called with the number of layers done, and their total.
+
+    Returns:
+        The statistics of each layer, their means, and the tensors that were left out.
+
+    Raises:
+        InputError: If the source cannot be read, or the convention is unknown.
+        NoLayersError: If it holds no matrix of real weights of at least 8 by 8. This is a kind of
+            ``InputError``.
+
+    Examples:
+        >>> weights = np.random.default_rng(0).normal(size=(200, 100))
+        >>> analyze(weights).layers["verdict"].tolist()
+        ['noise']
     """
-    check_choice("convention", convention, ("seedwise", "weightwatcher"))
-    theirs = convention == "weightwatcher"
+    check_choice("convention", convention, get_args(Convention))
+    as_weightwatcher = convention == "weightwatcher"
     name = name or (os.fspath(source) if isinstance(source, str | os.PathLike) else UNNAMED)
-    found = (as_weightwatcher if theirs else inventory)(open_weights(source))
-    layers = []
-    work = partial(measure, as_weightwatcher=theirs, traps=traps)
-    for matrix, result in zip(found.matrices, _each(work, found.matrices, progress), strict=True):
+    find = matrices.find_weightwatcher_matrices if as_weightwatcher else matrices.find_matrices
+    inventory, layers = find(open_weights(source)), []
+    measure = partial(measure_layer, as_weightwatcher=as_weightwatcher, traps=traps)
+    for matrix, result in _measure_all(measure, inventory.matrices, progress):
         if isinstance(result, str):
-            found.left_out[matrix.key + f" ({matrix.part})" * bool(matrix.part)] = result
+            inventory.left_out[layer_label(matrix.key, matrix.part)] = result
         else:
             layers.append(result)
     if not layers:
-        reasons = [f"{key} is left out ({why})" for key, why in _notable(found)[:3]]
-        raise NoLayersError(
-            f"{name} has no layer to analyse: {'; '.join(reasons) or 'it holds no matrix'}.",
-            "Spectra need a matrix of real weights, at least 8 by 8.",
-        )
+        reasons = [f"{key} is left out ({why})" for key, why in _skipped_matrices(inventory)[:3]]
+        cause = f"{name} has no layer to analyse: {'; '.join(reasons) or 'it holds no matrix'}."
+        raise NoLayersError(cause, "Spectra need a matrix of real weights, at least 8 by 8.")
     table = Table({key: [layer.row[key] for layer in layers] for key in layers[0].row})
-    tailed = fitted = np.isfinite(table["alpha"])
+    in_mean = np.isfinite(table["alpha"])
     # Nearly orthogonal weights have an alpha in the tens, which would swamp the mean.
-    if not theirs and (fitted & (table["verdict"] != noise.LIGHT)).any():
-        tailed = fitted & (table["verdict"] != noise.LIGHT)
+    if not as_weightwatcher and (not_light := in_mean & (table["verdict"] != noise.LIGHT)).any():
+        in_mean = not_light
     return Spectra(
         name=name,
         convention=convention,
-        summary=_summary(table, tailed),
+        summary=_summarise(table, in_mean),
         layers=table,
-        left_out=Table({"name": [*found.left_out], "reason": [*found.left_out.values()]}),
+        left_out=Table({"name": [*inventory.left_out], "reason": [*inventory.left_out.values()]}),
         eigenvalues=[layer.eigenvalues for layer in layers],
-        intervals=_intervals([*compress(layers, tailed)]),
-        findings=(*_findings(found, table), *[_ONE_SHARD] * bool(_SHARD.search(name))),
+        intervals=_mean_alpha_interval([layer.tail for layer in compress(layers, in_mean)]),
+        findings=tuple(_findings(name, inventory, table)),
     )
 
 
-def _each(
-    work: Callable[[Matrix], Layer | str],
-    matrices: list[Matrix],
+def _measure_all(
+    measure: Callable[[Matrix], Layer | str],
+    layers: list[Matrix],
     progress: Callable[[int, int], None] | None,
-) -> list[Layer | str]:
-    """Layers share out the cores better than one eigensolver does, as far as memory allows."""
+) -> list[tuple[Matrix, Layer | str]]:
+    """Measure the layers in parallel, which uses the cores better than one eigensolver does."""
     blas = ThreadpoolController().select(user_api="blas")
     cores = max((library["num_threads"] for library in blas.info()), default=1)
-    largest = max((min(matrix.shape) for matrix in matrices), default=1)
-    workers = max(1, min(cores, len(matrices), _MEMORY // (48 * largest**2)))
-    costly_first = sorted(matrices, key=lambda m: -max(m.shape) * min(m.shape) ** 2)
+    largest = max((min(matrix.values.shape) for matrix in layers), default=1)
+    workers = max(1, min(cores, len(layers), _MAX_BYTES // (48 * largest**2)))
+    costly_first = sorted(layers, key=lambda m: -max(m.values.shape) * min(m.values.shape) ** 2)
     done: dict[int, Layer | str] = {}
     with blas.limit(limits=cores // workers), ThreadPoolExecutor(workers) as pool:
-        for matrix, result in zip(costly_first, pool.map(work, costly_first), strict=True):
+        for matrix, result in zip(costly_first, pool.map(measure, costly_first), strict=True):
             done[id(matrix)] = result
             if progress:
-                progress(len(done), len(matrices))
-    return [done[id(matrix)] for matrix in matrices]
+                progress(len(done), len(layers))
+    return [(matrix, done[id(matrix)]) for matrix in layers]
 
 
-def _summary(layers: Table, tailed: Array) -> dict[str, Any]:
-    def known(name: str) -> Array:
-        own = layers[name][tailed] if "alpha" in name or "truncated" in name else layers[name]
-        return np.asarray(own[np.isfinite(own)])
+def _summarise(layers: Table, in_mean: Array) -> dict[str, Any]:
+    """Average the statistics. Those of the tail use only the layers that ``in_mean`` marks."""
+
+    def finite(name: str) -> Array:
+        values = layers[name][in_mean] if "alpha" in name or "truncated" in name else layers[name]
+        return np.asarray(values[np.isfinite(values)])
 
     return {
-        **{n: float(known(n).mean()) if len(known(n)) else None for n in SHAPE + MIXED + SCALE},
+        **{name: float(finite(name).mean()) if len(finite(name)) else None for name in METRICS},
         "layers": len(layers),
         "heavy_tailed": float(layers["heavy_tailed"].mean()),
         "noise": float(np.mean(layers["verdict"] == noise.NOISE)),
-        "traps": int(known("traps").sum()) if len(known("traps")) else None,
+        "traps": int(finite("traps").sum()) if len(finite("traps")) else None,
     }
 
 
-def _intervals(layers: list[Layer]) -> dict[str, Interval]:
-    tails = [layer.tail for layer in layers]
+def _mean_alpha_interval(tails: list[Tail]) -> dict[str, Interval]:
+    """Propagate the layers' standard errors to their mean, taking them as independent."""
     if not tails:
         return {}
     excess = np.array([tail.alpha - 1 for tail in tails])
-    doubt = np.linalg.norm(excess * np.nan_to_num([tail.doubt for tail in tails])) / excess.sum()
-    mean = tails[0]._replace(alpha=1 + float(excess.mean()), doubt=float(doubt))
+    error = np.linalg.norm(excess * np.nan_to_num([t.log_error for t in tails])) / excess.sum()
+    mean = tails[0]._replace(alpha=1 + float(excess.mean()), log_error=float(error))
     return {"alpha": Interval(*mean.interval, "each layer's eigenvalues and xmin")}
 
 
-def _notable(found: Inventory) -> list[tuple[str, str]]:
-    return [(key, reason) for key, reason in found.left_out.items() if reason != VECTOR]
+def _skipped_matrices(inventory: Inventory) -> list[tuple[str, str]]:
+    return [(key, reason) for key, reason in inventory.left_out.items() if reason != NOT_A_MATRIX]
 
 
-def _findings(found: Inventory, layers: Table) -> Iterator[Finding]:
+def _findings(name: str, inventory: Inventory, layers: Table) -> Iterator[Finding]:
     by_reason: dict[str, list[str]] = {}
-    for key, reason in _notable(found):
+    for key, reason in _skipped_matrices(inventory):
         by_reason.setdefault("a copy of another" if "same as" in reason else reason, []).append(key)
     for reason, keys in by_reason.items():
         message = f"Left out ({reason}): {format_list(keys, 3)}."
         yield Finding("left_out", message, "The report and left_out list them all.")
-    if found.unsplit:
-        yield Finding(
-            "fused",
-            f"Several layers share each of {format_list(found.unsplit, 3)}, in a layout "
-            "that is not "
-            "known, so one alpha mixes them.",
-            "Split them yourself, and give the parts as a mapping.",
-        )
-    if found.unscaled:
-        yield Finding(
-            "unscaled",
-            f"No scales were found for the fp8 weights {format_list(found.unscaled, 3)}.",
-            "If they have any, these figures are wrong: dequantise them first.",
-        )
-    if adapters := [m.values for m in found.matrices if isinstance(m.values, Adapter)]:
-        unscaled = any(adapter.scale is None for adapter in adapters)
-        yield Finding(
-            "adapter",
-            "An adapter's figures are those of its update alone, which is not tested against noise."
-            + " Its scale is not known, so its norms are for a scale of 1." * unscaled,
-            "To judge the adapted model, merge the adapter into it.",
-        )
-    if len(trapped := layers["name"][layers["traps"] > 0]):
-        yield Finding(
-            "traps",
-            f"Spikes survive shuffling the entries of {format_list(trapped.tolist(), 3)}.",
-            "They come from a few huge weights or from the mean, and not from what was learnt.",
-        )
+    if unsplit := format_list(inventory.unsplit, 3):
+        message = f"The layers fused in {unsplit} have an unknown layout, so one alpha mixes them."
+        yield Finding("fused", message, "Split them yourself, and give the parts as a mapping.")
+    if unscaled := format_list(inventory.unscaled, 3):
+        advice = "If they have any, these statistics are wrong: dequantise the weights first."
+        yield Finding("unscaled", f"No scales were found for the fp8 weights {unscaled}.", advice)
+    if scales := [m.values.scale for m in inventory.matrices if isinstance(m.values, Adapter)]:
+        message = "An adapter's statistics describe only its update, with no test against noise."
+        if None in scales:
+            message += " Its scale is not known, so its norms are for a scale of 1."
+        yield Finding("adapter", message, "To judge the adapted model, merge the adapter into it.")
+    if trapped := format_list(layers["name"][layers["traps"] > 0].tolist(), 3):
+        advice = "They come from a few huge weights or from the mean, and not from what was learnt."
+        yield Finding("traps", f"Spikes survive shuffling the entries of {trapped}.", advice)
+    if _SHARD.search(name):
+        yield Finding("shard", "The file is only one shard of a model.", "Give its folder instead.")

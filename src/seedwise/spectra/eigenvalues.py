@@ -8,7 +8,7 @@ import numpy as np
 from seedwise.core.types import Array
 from seedwise.spectra.weights import Tensor
 
-_LEAST_ROWS = 512  # Thinner blocks spend their time on adding to the Gram matrix.
+_MIN_BLOCK_ROWS = 512  # Thinner blocks spend their time on adding to the Gram matrix.
 
 
 class NotFiniteError(ArithmeticError):
@@ -16,42 +16,44 @@ class NotFiniteError(ArithmeticError):
 
 
 class Spectrum(NamedTuple):
-    """The squared singular values, largest first, and the longer side without its zero lines."""
+    """The squared singular values, largest first, and the longer side's non-zero length."""
 
     values: Array
     rows: int
 
 
-def of_tensor(matrix: Tensor) -> Spectrum:
-    """A tall matrix is never whole in memory."""
-    height, width = matrix.shape
-    return _of_rows(matrix.blocks(_LEAST_ROWS)) if height >= width else of_array(matrix.rows())
+def tensor_spectrum(matrix: Tensor) -> Spectrum:
+    """Compute the spectrum. A tall matrix is streamed, and is never held in memory at once."""
+    if matrix.shape[0] < matrix.shape[1]:
+        return array_spectrum(matrix.rows())
+    return _spectrum_from_blocks(matrix.blocks(_MIN_BLOCK_ROWS))
 
 
-def of_array(matrix: Array) -> Spectrum:
-    """
-    >>> of_array(np.array([[3, 0, 0], [0, 4, 0]]))
+def array_spectrum(matrix: Array) -> Spectrum:
+    """Compute the spectrum of a matrix that is in memory.
+
+    >>> array_spectrum(np.array([[3, 0, 0], [0, 4, 0]]))
     Spectrum(values=array([16.,  9.]), rows=2)
     """
     tall = matrix if len(matrix) >= matrix.shape[1] else matrix.T
-    step = max(_LEAST_ROWS, 2**19 // tall.shape[1])
-    return _of_rows(tall[start : start + step] for start in range(0, len(tall), step))
+    step = max(_MIN_BLOCK_ROWS, 2**19 // tall.shape[1])
+    return _spectrum_from_blocks(tall[start : start + step] for start in range(0, len(tall), step))
 
 
-def of_product(left: Array, right: Array) -> Spectrum:
-    """Of ``left @ right``, where the side that they share is short."""
+def product_spectrum(left: Array, right: Array) -> Spectrum:
+    """Compute the spectrum of ``left @ right`` from its thin factors, without forming it."""
     first, second = (np.linalg.qr(factor.astype(float)).R for factor in (left, right.T))
-    return of_array(first @ second.T)
+    return array_spectrum(first @ second.T)
 
 
-def _of_rows(blocks: Iterable[Array]) -> Spectrum:
+def _spectrum_from_blocks(blocks: Iterable[Array]) -> Spectrum:
     gram: Array | None = None
-    live = 0
+    nonzero_rows = 0
     for block in blocks:
-        live += int((block != 0).any(axis=1).sum())
+        nonzero_rows += int((block != 0).any(axis=1).sum())
         rows = block.astype(np.float64, copy=False)
         gram = rows.T @ rows if gram is None else np.add(gram, rows.T @ rows, out=gram)
     if gram is None or not np.isfinite(gram.trace()):
         raise NotFiniteError
     values = np.maximum(np.linalg.eigvalsh(gram)[::-1], 0)
-    return Spectrum(values, max(live, int(np.count_nonzero(gram.diagonal()))))
+    return Spectrum(values, max(nonzero_rows, int(np.count_nonzero(gram.diagonal()))))

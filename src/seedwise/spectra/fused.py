@@ -1,4 +1,4 @@
-"""Split a tensor that holds several layers: an attention's three, a gate and its input, experts."""
+"""Split a tensor that holds several layers: query, key and value; gate and up; or experts."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,55 +11,56 @@ from seedwise.spectra.weights import Tensor
 _QKV = ("in_proj_weight", "c_attn", "qkv", "qkv_proj", "wqkv", "to_qkv", "query_key_value")
 _GATED = ("gate_up_proj",)
 _BY_HEAD = ("gpt_neox", "bloom")
+_OTHER_LAYOUTS = ("gpt_bigcode", "codegen", "internlm2")
 _ATTENTION = ("query", "key", "value")
 
 
 def is_fused(name: str) -> bool:
-    return _leaf(name) in _QKV + _GATED
+    return _leaf_name(name) in _QKV + _GATED
 
 
-def parts_of(name: str, matrix: Tensor, config: Mapping[str, Any]) -> dict[str, Tensor] | None:
-    """The layers in a fused matrix, or None if how they are laid out is not known."""
+def split_fused(name: str, matrix: Tensor, config: Mapping[str, Any]) -> dict[str, Tensor] | None:
+    """Return the layers in a fused matrix, or None if their layout is not known."""
     height, width = matrix.shape
-    leaf = _leaf(name)
+    leaf = _leaf_name(name)
     if leaf in _GATED:
-        return _stacked(matrix, {"gate": height // 2, "up": height // 2}, height)
-    heads = _count(config, "num_attention_heads", "n_head")
+        return _split_rows(matrix, {"gate": height // 2, "up": height // 2})
+    heads = _config_count(config, "num_attention_heads", "n_head")
     if leaf == "query_key_value":
         known = config.get("model_type") in _BY_HEAD and heads and height % (3 * heads) == 0
-        return _by_head(matrix, heads) if known else None
-    if config.get("model_type") in ("gpt_bigcode", "codegen", "internlm2"):  # Each its own way.
+        return _split_by_head(matrix, heads) if known else None
+    if config.get("model_type") in _OTHER_LAYOUTS:
         return None
-    if leaf == "c_attn" and width == 3 * height:  # GPT-2 stores inputs by outputs.
+    if leaf == "c_attn" and width == 3 * height:  # GPT-2 stores its matrices transposed.
         return {part: _columns(matrix, i * height, height) for i, part in enumerate(_ATTENTION)}
     if height == 3 * width and leaf == "in_proj_weight":
         heads = 0
-    shared = _count(config, "num_key_value_heads") if heads else 0
-    if not shared and height != 3 * width and leaf != "to_qkv":
+    kv_heads = _config_count(config, "num_key_value_heads") if heads else 0
+    if not kv_heads and height != 3 * width and leaf != "to_qkv":
         return None
-    counts = (heads, shared, shared) if shared else (1, 1, 1)
+    counts = (heads, kv_heads, kv_heads) if kv_heads else (1, 1, 1)
     sizes = [height // sum(counts) * count for count in counts]
-    return _stacked(matrix, dict(zip(_ATTENTION, sizes, strict=True)), height)
+    return _split_rows(matrix, dict(zip(_ATTENTION, sizes, strict=True)))
 
 
 def are_experts(name: str, shape: tuple[int, ...]) -> bool:
-    """Whether three dimensions are a stack of matrices. A convolution ends in a short kernel."""
+    """Tell a stack of matrices from a 1-D convolution, whose last axis is a short kernel."""
     if len(shape) != 3 or "conv" in name.lower():
         return False
     square = min(shape[1:]) >= max(shape[0], 32)
     return "expert" in name.lower() or (square and not name.endswith("weight"))
 
 
-def _leaf(name: str) -> str:
+def _leaf_name(name: str) -> str:
     return name.removesuffix(".weight").rpartition(".")[2].lower()
 
 
-def _count(config: Mapping[str, Any], *keys: str) -> int:
+def _config_count(config: Mapping[str, Any], *keys: str) -> int:
     return next((n for key in keys if isinstance(n := config.get(key), int) and n > 0), 0)
 
 
-def _stacked(matrix: Tensor, sizes: dict[str, int], height: int) -> dict[str, Tensor] | None:
-    if sum(sizes.values()) != height:
+def _split_rows(matrix: Tensor, sizes: dict[str, int]) -> dict[str, Tensor] | None:
+    if sum(sizes.values()) != matrix.shape[0]:
         return None
     width, starts = matrix.shape[1], np.cumsum([0, *sizes.values()]).tolist()
     return {
@@ -69,22 +70,21 @@ def _stacked(matrix: Tensor, sizes: dict[str, int], height: int) -> dict[str, Te
 
 
 def _columns(matrix: Tensor, first: int, count: int) -> Tensor:
-    return Tensor.of_rows(
-        matrix.shape[0], count, lambda a, b: matrix.rows(a, b)[:, first:][:, :count]
-    )
+    columns = slice(first, first + count)
+    return Tensor.of_rows(matrix.shape[0], count, lambda a, b: matrix.rows(a, b)[:, columns])
 
 
-def _by_head(matrix: Tensor, heads: int) -> dict[str, Tensor]:
-    """Each head's query, key and value follow one another."""
+def _split_by_head(matrix: Tensor, heads: int) -> dict[str, Tensor]:
+    """Split a matrix in which each head's query, key and value rows are adjacent."""
     height, width = matrix.shape
 
     def part(which: int) -> Tensor:
-        own = np.arange(height).reshape(heads, 3, -1)[:, which].ravel()
+        indices = np.arange(height).reshape(heads, 3, -1)[:, which].ravel()
 
         def rows(start: int, stop: int) -> Array:
-            wanted: Array = own[start:stop]
+            wanted: Array = indices[start:stop]
             return np.asarray(matrix.rows(wanted[0], wanted[-1] + 1)[wanted - wanted[0]])
 
-        return Tensor.of_rows(len(own), width, rows)
+        return Tensor.of_rows(len(indices), width, rows)
 
     return {name: part(which) for which, name in enumerate(_ATTENTION)}

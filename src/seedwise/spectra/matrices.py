@@ -1,7 +1,6 @@
-"""From a model's tensors to the matrices of its layers, and a reason for each that is left out."""
+"""Find the matrices of a model's layers, and give a reason for each tensor that is left out."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import prod
 
@@ -9,17 +8,17 @@ import numpy as np
 
 from seedwise.core.labels import natural_sort_key
 from seedwise.spectra import fused, quantised, weightwatcher
-from seedwise.spectra.adapters import Adapter, adapter_at
-from seedwise.spectra.tails import FEWEST
+from seedwise.spectra.adapters import Adapter, find_adapter
+from seedwise.spectra.tails import MIN_EIGENVALUES
 from seedwise.spectra.weights import Tensor, Weights
 
-MOST_EIGENVALUES = 16_384
-VECTOR = "not a matrix"
+MAX_EIGENVALUES = 16_384
+NOT_A_MATRIX = "not a matrix"
 
 _PACKED = "packed into fewer than 8 bits: dequantise it first"
 _UNTRAINED = re.compile(r"(.*_)?(bias|mask|ids|index|cached|freqs|cis)|pe")
 _REPARAMETRISED = re.compile(r"weight_(g|v|orig)|original\d?")
-_FIRST = re.compile(r"embed|feature_|^([a-z_]+\.)*(wte|wpe|stem|conv\d|conv_stem|shared)\b")
+_INPUT_LAYER = re.compile(r"embed|feature_|^([a-z_]+\.)*(wte|wpe|stem|conv\d|conv_stem|shared)\b")
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,8 @@ class Matrix:
     """One layer's weights.
 
     Attributes:
-        key, stored: The tensor that it comes from, and that tensor's shape.
+        key: The name of the tensor that it comes from.
+        stored: The shape of that tensor.
         part: Which of the tensor's layers it is, if there are several.
     """
 
@@ -36,20 +36,16 @@ class Matrix:
     values: Tensor | Adapter
     part: str = ""
 
-    @property
-    def name(self) -> str:
-        return self.key.removesuffix(".weight")
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        if isinstance(self.values, Adapter):
-            return self.values.up.shape[0], self.values.down.shape[1]
-        return self.values.shape
-
 
 @dataclass
 class Inventory:
-    """``unsplit`` names fused tensors that were taken whole, and ``unscaled`` bare fp8 ones."""
+    """What was found among a model's tensors.
+
+    Attributes:
+        left_out: The reason for each tensor that has no matrix.
+        unsplit: The fused tensors that were taken whole.
+        unscaled: The fp8 tensors for which no scales were found.
+    """
 
     matrices: list[Matrix] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
@@ -57,75 +53,78 @@ class Inventory:
     unscaled: list[str] = field(default_factory=list)
 
 
-def as_weightwatcher(weights: Weights) -> Inventory:
-    found, tensors = Inventory(), weights.tensors
+def layer_label(name: str, part: str) -> str:
+    return f"{name} ({part})" if part else name
+
+
+def find_weightwatcher_matrices(weights: Weights) -> Inventory:
+    inventory, tensors = Inventory(), weights.tensors
     named = any(key.endswith(".weight") for key in tensors)
-    for key in _by_depth(weights):
-        tensor = tensors[key]
-        reason = _unreadable(tensor) or weightwatcher.refusal(key, tensor.shape, named)
-        if reason:
-            found.left_out[key] = reason
+    for key in _sort_by_depth(weights):
+        tensor, shape = tensors[key], tensors[key].shape
+        if reason := _reason_unreadable(tensor) or weightwatcher.reason_to_skip(key, shape, named):
+            inventory.left_out[key] = reason
         else:
-            found.matrices.append(Matrix(key, tensor.shape, tensor.matrix))
-    return found
+            inventory.matrices.append(Matrix(key, shape, tensor.matrix))
+    return inventory
 
 
-def inventory(weights: Weights) -> Inventory:
-    found, tensors = Inventory(), weights.tensors
-    adapters = {key: adapter for key in tensors if (adapter := adapter_at(key, weights))}
+def find_matrices(weights: Weights) -> Inventory:
+    inventory, tensors = Inventory(), weights.tensors
+    adapters = {key: adapter for key in tensors if (adapter := find_adapter(key, weights))}
     used = {adapter.up_name for adapter in adapters.values()}
-    used |= {name for key in tensors for name in quantised.companions(key, tensors) if name}
+    used |= {name for key in tensors for name in quantised.find_scales(key, tensors) if name}
     seen: dict[tuple[tuple[int, ...], bytes], tuple[str, Tensor]] = {}
-    for key in (key for key in _by_depth(weights) if key not in used):
+    for key in (key for key in _sort_by_depth(weights) if key not in used):
         if adapter := adapters.get(key):
-            shape = adapter.up.shape[0], adapter.down.shape[1]
-            found.matrices.append(Matrix(adapter.layer, shape, adapter, "adapter"))
+            inventory.matrices.append(Matrix(adapter.layer, adapter.shape, adapter, "adapter"))
             continue
-        matrix = _refusal(key, weights) or _real(key, weights)
+        matrix = _reason_to_skip(key, weights) or _to_real_matrix(key, weights)
         if isinstance(matrix, str):
-            found.left_out[key] = matrix
+            inventory.left_out[key] = matrix
             continue
-        found.unscaled += [key] * (matrix.size == 1)
+        if matrix.size == 1:
+            inventory.unscaled.append(key)
+        # Tied weights are found by their first row, and then compared in full.
         first, twin = seen.setdefault((matrix.shape, matrix.rows(0, 1).tobytes()), (key, matrix))
         if first != key and all(map(np.array_equal, twin.blocks(), matrix.blocks())):
-            found.left_out[key] = f"the same as {first}"
+            inventory.left_out[key] = f"the same as {first}"
             continue
-        for part, values in _parts(key, matrix, weights, found):
-            if min(values.shape) < FEWEST:
-                found.left_out[key] = f"too thin: under {FEWEST} eigenvalues"
-            elif min(values.shape) > MOST_EIGENVALUES:
-                found.left_out[key] = f"too large: over {MOST_EIGENVALUES:,} eigenvalues"
+        parts, still_fused = _split(key, matrix, weights)
+        if still_fused:
+            inventory.unsplit.append(key)
+        for part, values in parts.items():
+            if min(values.shape) < MIN_EIGENVALUES:
+                inventory.left_out[key] = f"too thin: under {MIN_EIGENVALUES} eigenvalues"
+            elif min(values.shape) > MAX_EIGENVALUES:
+                inventory.left_out[key] = f"too large: over {MAX_EIGENVALUES:,} eigenvalues"
             else:
-                found.matrices.append(Matrix(key, tensors[key].shape, values, part))
-    return found
+                inventory.matrices.append(Matrix(key, tensors[key].shape, values, part))
+    return inventory
 
 
-def _by_depth(weights: Weights) -> list[str]:
-    """A file's order is lost: embeddings are put first, then numbered blocks, and heads last."""
+def _sort_by_depth(weights: Weights) -> list[str]:
+    """Restore the order that a file loses: embeddings, then numbered blocks, and heads last."""
 
     def place(key: str) -> tuple[bool, int, object]:
-        numbered = re.search(r"\d\.", key) is not None
-        stage = 0 if _FIRST.search(key) else 1 if numbered else 2
-        return (
-            "decoder" in key or key.startswith(("lm_head", "proj_out")),
-            stage,
-            natural_sort_key(key),
-        )
+        in_decoder = "decoder" in key or key.startswith(("lm_head", "proj_out"))
+        stage = 0 if _INPUT_LAYER.search(key) else 1 if re.search(r"\d\.", key) else 2
+        return in_decoder, stage, natural_sort_key(key)
 
     return list(weights.tensors) if weights.ordered else sorted(weights.tensors, key=place)
 
 
-def _unreadable(tensor: Tensor) -> str | None:
+def _reason_unreadable(tensor: Tensor) -> str | None:
     if tensor.size and (sum(side > 1 for side in tensor.shape) < 2 or not all(tensor.shape)):
-        return VECTOR
+        return NOT_A_MATRIX
     return None if tensor.kind in ("real", "integer") else f"not read: {tensor.kind}"
 
 
-def _refusal(key: str, weights: Weights) -> str | None:
+def _reason_to_skip(key: str, weights: Weights) -> str | None:
     leaf = key.rpartition(".")[2]
     if quantised.is_packed(key, weights.tensors):
         return _PACKED
-    if reason := _unreadable(weights.tensors[key]):
+    if reason := _reason_unreadable(weights.tensors[key]):
         return reason
     if quantised.is_scale(leaf):
         return "the scales of a quantised weight"
@@ -136,33 +135,32 @@ def _refusal(key: str, weights: Weights) -> str | None:
     return None
 
 
-def _real(key: str, weights: Weights) -> Tensor | str:
-    """As one matrix of real weights, or the reason that it cannot be had."""
+def _to_real_matrix(key: str, weights: Weights) -> Tensor | str:
+    """Return the tensor as one matrix of real weights, or the reason that this is impossible."""
     tensor = weights.tensors[key]
     shape = tensor.shape[next(i for i, side in enumerate(tensor.shape) if side > 1) :]
-    outputs_last = key.endswith("kernel") or fused.are_experts(key, shape)  # Keras and Flax.
+    # Keras and Flax kernels, and stacks of experts, are flattened up to their last axis.
+    outputs_last = key.endswith("kernel") or fused.are_experts(key, shape)
     matrix = tensor.view((prod(shape[:-1]), shape[-1]) if outputs_last else shape).matrix
-    scales, zeros = quantised.companions(key, weights.tensors)
+    scales, zeros = quantised.find_scales(key, weights.tensors)
     if scales is None:
-        return matrix if tensor.kind == "real" else "whole numbers without a scale"
+        return matrix if tensor.kind == "real" else "integers without a scale"
     stored = weights.tensors[scales]
     if zeros is None and tensor.kind == "integer" and not (matrix.rows(0, 64) < 0).any():
-        return _PACKED  # Codes of 8 bits are signed, or come with a zero point.
+        return _PACKED  # True 8-bit codes are signed, or come with a zero point.
     if outputs_last and len(stored.shape) == len(shape) == 3:
         stored = stored.view((prod(stored.shape[:-1]), stored.shape[-1]))
-    scaled = quantised.dequantised(matrix, stored, weights.tensors.get(zeros or ""), scales)
+    scaled = quantised.dequantise(matrix, stored, weights.tensors.get(zeros or ""), scales)
     return scaled or "quantised, with scales in a layout that is not known"
 
 
-def _parts(
-    key: str, matrix: Tensor, weights: Weights, found: Inventory
-) -> Iterator[tuple[str, Tensor]]:
+def _split(key: str, matrix: Tensor, weights: Weights) -> tuple[dict[str, Tensor], bool]:
+    """Return the layers in a tensor by part, and whether any of them is still several layers."""
     shape = weights.tensors[key].shape
     if fused.are_experts(key, shape) and shape[0] > 1:
-        found.unsplit += [key] * fused.is_fused(key)
-        for i in range(shape[0]):
-            yield f"expert {i}", matrix.view(shape[1:], i * prod(shape[1:]))
-        return
-    parts = fused.parts_of(key, matrix, weights.config) if fused.is_fused(key) else {"": matrix}
-    found.unsplit += [key] * (parts is None)
-    yield from (parts or {"": matrix}).items()
+        size = prod(shape[1:])
+        experts = {f"expert {i}": matrix.view(shape[1:], i * size) for i in range(shape[0])}
+        return experts, fused.is_fused(key)
+    if fused.is_fused(key) and (parts := fused.split_fused(key, matrix, weights.config)):
+        return parts, False
+    return {"": matrix}, fused.is_fused(key)

@@ -1,68 +1,59 @@
 """The HTML pages of weight spectra."""
 
-from __future__ import annotations
-
+import math
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
+from seedwise.core.results import Record, Table
+from seedwise.core.types import Array
+from seedwise.display.grid import Grid
 from seedwise.display.html import Picture, render_page, render_plot
 from seedwise.display.text import pluralise
+from seedwise.spectra import plots
 
-if TYPE_CHECKING:
-    from seedwise.spectra.analysis import Spectra
-    from seedwise.spectra.ranking import Checkpoints
+LayerSpectra = tuple[Table, Sequence[Array]]
+"""The table of a checkpoint's layers, and each layer's eigenvalues."""
 
-
-_MOST_SPECTRA = 1200  # On one page. Each adds about 2 kB.
-
-
-_DEPTH = "With 95% intervals. For a safetensors file, the order is read from the layers' names."
+_MAX_PANELS = 1200  # Each panel adds about 2 kB to the page.
 
 
-def spectra_page(spectra: Spectra) -> str:
-    from seedwise.spectra.grids import spectra_grids
-    from seedwise.spectra.plots import depth
+def spectra_page(record: Record, convention: str, spectra: LayerSpectra, grids: list[Grid]) -> str:
+    caption = "Bars are 95% intervals. In a safetensors file, the layers' names give their order."
+    depth = render_plot(partial(plots.plot_depth, spectra[0]), 3.8)
+    panels = _panels("Each layer's spectrum and fit", *spectra)
+    pictures = [Picture("Alpha against depth", caption, depth), panels]
+    return render_page("Weight spectra", f"By {convention}'s conventions", record, pictures, grids)
 
+
+def checkpoints_page(
+    record: Record, table: Table, checkpoints: Mapping[str, LayerSpectra], grids: list[Grid]
+) -> str:
+    title, height = "Mean alpha", 1.4 + min(len(table), 30) / 5
+    if "score" in table.columns:
+        title, height = "Mean alpha against the score", 4.2
+    alphas = {name: layers["alpha"] for name, (layers, _) in checkpoints.items()}
+    ranking = render_plot(partial(plots.plot_checkpoints, table), height)
     pictures = [
-        Picture("Alpha against depth", _DEPTH, render_plot(partial(depth, spectra), 3.8)),
-        _each_layer("Each layer's spectrum and fit", spectra),
+        Picture(title, "Bars are 95% intervals.", ranking),
+        Picture("Alpha against depth", "", render_plot(partial(plots.plot_depths, alphas), 3.8)),
     ]
-    subject = f"By {spectra.convention}'s conventions"
-    return render_page(
-        "Weight spectra", subject, spectra, pictures, spectra_grids(spectra, full=True)
-    )
+    subject, drawn = pluralise(len(table), "checkpoint"), 0
+    for name, (layers, eigenvalues) in checkpoints.items():
+        if drawn >= _MAX_PANELS:
+            subject += f"; layers are drawn only for those ranked above {name}"
+            break
+        pictures.append(_panels(f"The layers of {name}", layers, eigenvalues))
+        drawn += len(layers)
+    return render_page("Weight spectra", subject, record, pictures, grids)
 
 
-def checkpoints_page(ranked: Checkpoints) -> str:
-    from seedwise.spectra import plots
-    from seedwise.spectra.grids import spectra_grids
-
-    count = len(ranked.table)
-    title = "Mean alpha" + " against the score" * (ranked.correlations is not None)
-    height = 4.2 if ranked.correlations else 1.4 + min(count, 30) / 5
-    pictures = [
-        Picture(title, "With 95% intervals.", render_plot(partial(plots.ranking, ranked), height)),
-        Picture("Alpha against depth", "", render_plot(partial(plots.depths, ranked), 3.8)),
-    ]
-    room = _MOST_SPECTRA
-    for name, spectra in ranked.checkpoints.items():
-        if room > 0:
-            pictures.append(_each_layer(f"The layers of {name}", spectra))
-        room -= len(spectra.layers)
-    subject = pluralise(count, "checkpoint") + "; layers are drawn for the first" * (room < 0)
-    return render_page(
-        "Weight spectra", subject, ranked, pictures, spectra_grids(ranked, full=True)
-    )
-
-
-def _each_layer(title: str, spectra: Spectra) -> Picture:
-    from seedwise.spectra.plots import ACROSS, sheet
-
-    count = min(len(spectra.layers), _MOST_SPECTRA)
+def _panels(title: str, layers: Table, eigenvalues: Sequence[Array]) -> Picture:
+    shown = eigenvalues[:_MAX_PANELS]
     caption = (
         "Eigenvalues (across) against their rank (up), both on log scales, so that a power law is "
         "a straight line. The fit is orange, and noise would end at the dashed line."
-    ) + f" These are the first {count:,} layers." * (count < len(spectra.layers))
-    return Picture(
-        title, caption, render_plot(partial(sheet, spectra, count), 1.6 * -(-count // ACROSS))
     )
+    if len(shown) < len(layers):
+        caption += f" These are the first {len(shown):,} layers."
+    height = 1.6 * math.ceil(len(shown) / plots.PANELS_PER_ROW)
+    return Picture(title, caption, render_plot(partial(plots.plot_spectra, layers, shown), height))

@@ -1,41 +1,45 @@
-"""The exponent of a power-law tail, with the doubt about where the tail begins.
+"""Estimate the exponent of a power-law tail, allowing for uncertainty in where it begins.
 
 Above the (k+1)-th largest value, Hill's estimate of 1 / (alpha - 1) is the mean of
 ln(x_j / x_{k+1}), and its logarithm has a variance of about 1 / k. The usual fit (Clauset, Shalizi
 and Newman 2009) keeps the one k whose Kolmogorov distance D is least, and jumps when another k
-wins by a hair. Here every k has a say, in proportion to D^-6 and evenly in ln k, and the spread of
-their answers is added to the variance.
+wins narrowly. Here the estimates for all k are averaged, evenly in ln k and with weights
+proportional to D^-6, and their spread is added to the variance.
 """
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from seedwise.core.types import Array
 
-FEWEST = 8
-"""Eigenvalues that a fit needs."""
+MIN_EIGENVALUES = 8
+Z = NormalDist().inv_cdf(0.975)  # The half-width of a 95% interval, in standard errors.
 
 _CANDIDATES = 64
-_SHARPNESS = 6
+_WEIGHT_POWER = 6
 
 
 class Tail(NamedTuple):
-    """
+    """A power-law fit.
+
     Attributes:
-        doubt: The standard deviation of ln(alpha - 1).
-        xmin, size, distance: The start, length and Kolmogorov distance of the best single tail.
+        log_error: The standard error of ln(alpha - 1).
+        xmin: Where the best single tail starts.
+        size: The number of eigenvalues in that tail.
+        distance: That tail's Kolmogorov distance.
     """
 
     alpha: float
-    doubt: float
+    log_error: float
     xmin: float
     size: int
     distance: float
 
     @property
     def interval(self) -> tuple[float, float]:
-        factor = float(np.exp(1.96 * self.doubt))
+        factor = float(np.exp(Z * self.log_error))
         return 1 + (self.alpha - 1) / factor, 1 + (self.alpha - 1) * factor
 
 
@@ -43,33 +47,29 @@ NO_TAIL = Tail(np.nan, np.nan, np.nan, 0, np.nan)
 
 
 def fit_tail(values: Array) -> Tail:
-    """From positive values, largest first. There is no tail if they are too few, or all alike.
+    """Fit positive values, largest first. There is no tail if they are too few, or all alike.
 
     >>> round(fit_tail((np.arange(1000) + 0.5) ** -0.5).alpha, 1)
     3.0
     """
-    if len(values) < FEWEST:
+    if len(values) < MIN_EIGENVALUES:
         return NO_TAIL
     logs = np.log(values)
-    sizes = np.unique(np.geomspace(FEWEST - 1, len(logs) - 1, _CANDIDATES).round().astype(int))
+    grid = np.geomspace(MIN_EIGENVALUES - 1, len(logs) - 1, _CANDIDATES)
+    sizes = np.unique(grid.round().astype(int))
     slopes = np.cumsum(logs - logs[0])[sizes - 1] / sizes - (logs[sizes] - logs[0])
-    spread = slopes > 1e-9
-    if not spread.any():
+    usable = slopes > 1e-9
+    if not usable.any():
         return NO_TAIL
-    steps = np.diff(np.log(sizes), prepend=np.log(FEWEST - 2))[spread]
-    sizes, slopes = sizes[spread], slopes[spread]
+    steps = np.diff(np.log(sizes), prepend=np.log(MIN_EIGENVALUES - 2))[usable]
+    sizes, slopes = sizes[usable], slopes[usable]
     distances = np.array([_distance(logs, *tail) for tail in zip(sizes, slopes, strict=True)])
-    say = steps * distances**-_SHARPNESS
-    centre = np.average(np.log(slopes), weights=say)
-    variance = np.average(1 / sizes + (np.log(slopes) - centre) ** 2, weights=say)
-    best = distances.argmin()
-    return Tail(
-        1 + float(np.exp(-centre)),
-        float(np.sqrt(variance)),
-        float(values[sizes[best]]),
-        int(sizes[best]) + 1,
-        float(distances[best]),
-    )
+    weights = steps * distances**-_WEIGHT_POWER
+    centre = np.average(np.log(slopes), weights=weights)
+    variance = np.average(1 / sizes + (np.log(slopes) - centre) ** 2, weights=weights)
+    size, distance = int(sizes[distances.argmin()]), float(distances.min())
+    alpha = 1 + float(np.exp(-centre))
+    return Tail(alpha, float(np.sqrt(variance)), float(values[size]), size + 1, distance)
 
 
 def _distance(logs: Array, size: int, slope: float) -> float:

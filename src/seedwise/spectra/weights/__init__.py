@@ -2,7 +2,6 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from seedwise.spectra.weights import hub
 from seedwise.spectra.weights.files import read_weights
@@ -12,8 +11,8 @@ from seedwise.spectra.weights.tensors import Tensor, Weights
 __all__ = ["Tensor", "Weights", "open_weights"]
 
 
-def open_weights(source: Any) -> Weights:
-    if isinstance(source, str) and hub.names_a_repository(source):
+def open_weights(source: object) -> Weights:
+    if isinstance(source, str) and hub.is_repository_name(source):
         return read_weights(hub.download(source))
     if isinstance(source, str | PathLike):
         return read_weights(Path(source).expanduser())

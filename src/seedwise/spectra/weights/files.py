@@ -1,4 +1,4 @@
-"""Checkpoints on disk: one file, or a folder of shards. None is unpickled unsafely."""
+"""Read a checkpoint from one file or a folder of shards, without running any code in it."""
 
 import json
 import zipfile
@@ -16,9 +16,10 @@ from seedwise.spectra.weights.tensors import Tensor, Weights
 
 _PYTORCH = (".pt", ".pth", ".bin", ".ckpt", ".tar")
 FORMATS = (".safetensors", *_PYTORCH, ".npy", ".npz")
-
 CONFIGS = ("config.json", "adapter_config.json")
-_USUAL = (
+
+_FORMAT_ADVICE = f"A checkpoint's file ends in one of {format_list(FORMATS, 8)}."
+_STANDARD_NAMES = (
     "model.safetensors",
     "adapter_model.safetensors",
     "pytorch_model.bin",
@@ -31,60 +32,57 @@ def read_weights(path: Path) -> Weights:
         from seedwise.io.runs import load_run
 
         return weights_in(load_run(path, with_rows=False).model)
-    files = _files_of(path) if path.is_dir() or path.name.endswith(".index.json") else [path]
+    files = _find_files(path) if path.is_dir() or path.name.endswith(".index.json") else [path]
     tensors: dict[str, Tensor] = {}
     for file in files:
-        tensors |= _read(file if file == path else file_inside(file.parent, file.name))
+        tensors |= _read_file(file if file == path else file_inside(file.parent, file.name))
     config: dict[str, Any] = {}
     for file in (files[0].parent / name for name in CONFIGS):
-        config |= _mapping_in(file) if file.is_file() else {}
+        config |= _read_json(file) if file.is_file() else {}
     return Weights(tensors, config, ordered=files[0].suffix != ".safetensors")
 
 
-def _files_of(path: Path) -> list[Path]:
-    """A folder's shards by its index, or else its one checkpoint."""
-    for name in _USUAL:
+def _find_files(path: Path) -> list[Path]:
+    """Return the shards that a folder's index lists, or else its one checkpoint."""
+    for name in _STANDARD_NAMES:
         if (path / name).is_file():
             return [path / name]
         if (path / f"{name}.index.json").is_file():
-            return _shards(path / f"{name}.index.json")
-    found = sorted(path.glob("*.index.json")) if path.is_dir() else [path]
-    found = found or sorted(file for file in path.iterdir() if file.suffix.lower() in FORMATS)
-    if not found:
-        raise InputError(f"{path} holds no checkpoint.", f"Files end in {format_list(FORMATS, 8)}.")
-    if len(found) > 1:
+            return _list_shards(path / f"{name}.index.json")
+    files = sorted(path.glob("*.index.json")) if path.is_dir() else [path]
+    files = files or sorted(file for file in path.iterdir() if file.suffix.lower() in FORMATS)
+    if not files:
+        raise InputError(f"{path} holds no checkpoint.", _FORMAT_ADVICE)
+    if len(files) > 1:
         raise InputError(
-            f"{path} holds {format_list([file.name for file in found])}, and no index joins them.",
+            f"{path} holds {format_list([file.name for file in files])}, and no index joins them.",
             "Name each checkpoint's own file. Shards need their index.json.",
         )
-    return _shards(found[0]) if found[0].suffix == ".json" else found
+    return _list_shards(files[0]) if files[0].suffix == ".json" else files
 
 
-def _shards(index: Path) -> list[Path]:
-    files = _mapping_in(index).get("weight_map")
+def _list_shards(index: Path) -> list[Path]:
+    files = _read_json(index).get("weight_map")
     names = list(files.values()) if isinstance(files, dict) else []
     if not names or not all(isinstance(name, str) and Path(name).name == name for name in names):
         raise damaged_file(index, "an index of shards", "it must name files of its own folder")
     return [index.parent / name for name in sorted(set(names))]
 
 
-def _mapping_in(path: Path) -> dict[str, Any]:
+def _read_json(path: Path) -> dict[str, Any]:
     with reading(file_inside(path.parent, path.name), "a JSON mapping", OSError):
         check_size(path, in_lines=False)
     with parsing(path, "a JSON mapping"):
         return dict(json.loads(path.read_bytes()))
 
 
-def _read(path: Path) -> dict[str, Tensor]:
+def _read_file(path: Path) -> dict[str, Tensor]:
     suffix = path.suffix.lower()
     if suffix == ".safetensors":
         return read_safetensors(path)
     with reading(path, "a checkpoint", OSError):
         if suffix not in FORMATS:
-            raise InputError(
-                f"{path} is not in a format that is read.",
-                f"Files end in {format_list(FORMATS, 8)}.",
-            )
+            raise InputError(f"{path} is not in a supported format.", _FORMAT_ADVICE)
         loaded = _load_pytorch(path) if suffix in _PYTORCH else load_numpy(path)
     return dict(weights_in(loaded).tensors)
 

@@ -10,8 +10,12 @@ from seedwise.spectra.weights.files import CONFIGS, FORMATS
 _NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
-def names_a_repository(name: str) -> bool:
-    """A mistyped path is never sent to the Hub: not if its folder exists or it ends like a file."""
+def is_repository_name(name: str) -> bool:
+    """Whether the name is to be fetched.
+
+    A mistyped path must not be sent to the Hub, so a name counts as local if its folder exists or
+    it ends like a checkpoint's file.
+    """
     path = Path(name)
     local = path.parent.exists() or path.suffix.lower() in FORMATS
     return bool(_NAME.fullmatch(name)) and not local
@@ -21,19 +25,15 @@ def download(name: str) -> Path:
     with missing_extra("hub", f"{name} is not a file or a folder, and fetching it by name"):
         from huggingface_hub import snapshot_download
     for weights in ("*.safetensors", "*model*.bin"):
-        wanted = [weights, f"{weights}.index.json", *CONFIGS]
+        wanted, unwanted = [weights, f"{weights}.index.json", *CONFIGS], ["*/*", "consolidated*"]
         try:
-            found = snapshot_download(
-                name, allow_patterns=wanted, ignore_patterns=["*/*", "consolidated*"]
-            )
-        except Exception as error:  # Its HTTP client's errors have no base in common with its own.
+            folder = snapshot_download(name, allow_patterns=wanted, ignore_patterns=unwanted)
+        except Exception as error:  # The Hub's errors and its HTTP client's have no common base.
             if isinstance(error, MemoryError) or getattr(error, "errno", None) in NO_SPACE:
                 raise
-            raise InputError(
-                f"{name} is not a file or a folder, and the Hub did not give it: "
-                f"{first_line(error)}.",
-                "Check the name. For a private model, log in with: hf auth login",
-            ) from error
-        if any(Path(found).glob(weights)):
+            cause = f"{name} is not a file or folder, and fetching it failed: {first_line(error)}."
+            remedy = "Check the name. For a private model, log in with: hf auth login"
+            raise InputError(cause, remedy) from error
+        if any(Path(folder).glob(weights)):
             break
-    return Path(found)
+    return Path(folder)

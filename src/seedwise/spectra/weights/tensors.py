@@ -2,24 +2,24 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from math import prod
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
 
 from seedwise.core.types import Array
 
-_BLOCK = 2**19  # Cells.
+_BLOCK_CELLS = 2**19
 
 
 @dataclass(frozen=True)
 class Tensor:
-    """A tensor whose values stay where they are until they are asked for.
+    """A tensor whose values are read lazily.
 
     Attributes:
         kind: ``"real"``, ``"integer"``, or the name of a type that cannot be read.
         size: The bytes in each value.
-        cells: The values from one flat position up to another.
+        cells: A function that reads the values from one flat position up to another.
     """
 
     shape: tuple[int, ...]
@@ -28,32 +28,32 @@ class Tensor:
     cells: Callable[[int, int], Array]
 
     def rows(self, start: int = 0, stop: int | None = None) -> Array:
-        """Those entries of the first axis, each as one flat row."""
+        """Read a range of the first axis, with each entry flattened into a row."""
         height, width = self.shape[0] if self.shape else 1, prod(self.shape[1:])
         stop = height if stop is None else min(stop, height)
         return self.cells(start * width, stop * width).reshape(stop - start, width)
 
-    def blocks(self, least: int = 1) -> Iterator[Array]:
-        """All the rows, at least that many at a time."""
-        step = max(least, _BLOCK // prod(self.shape[1:]))
+    def blocks(self, min_rows: int = 1) -> Iterator[Array]:
+        """Read all the rows, in blocks of at least ``min_rows``."""
+        step = max(min_rows, _BLOCK_CELLS // prod(self.shape[1:]))
         return (self.rows(start, start + step) for start in range(0, self.shape[0], step))
 
     def view(self, shape: tuple[int, ...], offset: int = 0) -> "Tensor":
-        """The cells from ``offset`` on, in another shape."""
+        """View the cells from ``offset`` onwards in another shape."""
         return Tensor(shape, self.kind, self.size, lambda a, b: self.cells(offset + a, offset + b))
 
     @property
     def matrix(self) -> "Tensor":
-        """With all axes after the first made one."""
+        """The tensor with all axes after the first flattened into one."""
         return self.view((self.shape[0], prod(self.shape[1:])))
 
     @classmethod
     def of_rows(cls, height: int, width: int, rows: Callable[[int, int], Array]) -> "Tensor":
-        """A real matrix whose rows are worked out on demand."""
+        """Make a real matrix whose rows are computed on demand."""
 
         def cells(start: int, stop: int) -> Array:
             first = start // width
-            return rows(first, -(-stop // width)).ravel()[start - first * width :][: stop - start]
+            return rows(first, ceil(stop / width)).ravel()[start - first * width :][: stop - start]
 
         return cls((height, width), "real", 8, cells)
 
@@ -74,14 +74,8 @@ class Weights:
     buffers: frozenset[str] = frozenset()
 
 
-def kind_of(dtype: np.dtype[Any]) -> str:
-    if dtype.kind in "iu":
-        return "integer"
-    return "real" if "float" in dtype.name else dtype.name
-
-
 def unread(what: str) -> Tensor:
-    """Stands for something that may hold weights, so that it can be listed."""
+    """Make a placeholder for something unreadable, so that it can be listed as left out."""
     return Tensor((), what, 0, lambda start, stop: np.empty(0))
 
 
@@ -89,7 +83,9 @@ def from_numpy(array: Array) -> Tensor:
     def cells(start: int, stop: int) -> Array:
         return (array.reshape(-1) if array.flags.c_contiguous else array.flat)[start:stop]
 
-    return Tensor(array.shape, kind_of(array.dtype), array.itemsize, cells)
+    name = array.dtype.name
+    kind = "integer" if array.dtype.kind in "iu" else "real" if "float" in name else name
+    return Tensor(array.shape, kind, array.itemsize, cells)
 
 
 def from_torch(tensor: Any) -> Tensor:
@@ -103,5 +99,5 @@ def from_torch(tensor: Any) -> Tensor:
     name = "meta" if tensor.is_meta else str(tensor.dtype).removeprefix("torch.")
     real = tensor.is_quantized or ("float" in name and "float4" not in name)
     kind = "real" if real else "integer" if "int" in name else name
-    size = 4 if tensor.is_quantized else tensor.itemsize  # It brings its own scales.
+    size = 4 if tensor.is_quantized else tensor.itemsize  # It is read as dequantised float32.
     return Tensor(tuple(tensor.shape), kind, size, cells)

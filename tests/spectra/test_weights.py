@@ -33,8 +33,9 @@ def test_every_bit_pattern_is_read_as_pytorch_reads_it(name, tmp_path):
     expected = tensor.float().numpy()
     for source in (tmp_path / "w.safetensors", {"w": tensor}):
         found = open_weights(source).tensors["w"].rows()
-        np.testing.assert_array_equal(np.isfinite(found), finite := np.isfinite(expected))
-        np.testing.assert_array_equal(found[finite], expected[finite])
+        np.testing.assert_array_equal(found, expected)
+        numbers = ~np.isnan(expected)
+        np.testing.assert_array_equal(np.signbit(found[numbers]), np.signbit(expected[numbers]))
 
 
 def test_every_container_gives_the_same_layers_in_order_of_depth(state, here):
@@ -72,7 +73,8 @@ def test_a_file_needs_no_pytorch_and_is_never_whole_in_memory(tmp_path):
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
-    assert {"torch", "scipy", "pandas", "sklearn"}.isdisjoint(loaded.stdout.split())
+    slow = {"torch", "scipy", "pandas", "sklearn", "matplotlib", "ml_dtypes"}
+    assert slow.isdisjoint(loaded.stdout.split())
 
 
 class Touch:
@@ -105,10 +107,10 @@ def test_folders_that_are_not_one_checkpoint(state, here):
 
 
 def test_a_name_goes_to_the_hub_but_a_mistyped_path_does_not(state, here, monkeypatch):
-    asked = []
+    requested = []
 
     def download(name, allow_patterns, ignore_patterns):
-        asked.append(name)
+        requested.append(name)
         return here
 
     monkeypatch.setattr("huggingface_hub.snapshot_download", download)
@@ -118,4 +120,4 @@ def test_a_name_goes_to_the_hub_but_a_mistyped_path_does_not(state, here, monkey
     for typo in ("runs/seed_1", "rnus/model.pt", "secret"):
         with pytest.raises(sw.InputError, match="does not exist"):
             sw.spectra.analyze(typo)
-    assert asked == ["owner/model-v1.5"]
+    assert requested == ["owner/model-v1.5"]

@@ -18,8 +18,8 @@ from joblib import Parallel, delayed
 from sklearn.base import is_classifier
 
 import seedwise as sw
+from seedwise.core.samples import Samples, Split
 from seedwise.core.seeds import derive_seed
-from seedwise.training.data import Data
 from seedwise.training.fitting import fit_alone
 from seedwise.training.members import plan
 
@@ -82,7 +82,7 @@ def anchored(model, train, test, repeats):
 
 
 def _plain(model, X, y, X_test, seed):
-    return fit_alone(plan(model, 1, seed)[0], Data(X, y, X_test))
+    return fit_alone(plan(model, 1, seed)[0], Split(Samples(X, y), Samples(X_test)))
 
 
 def _quality(heading, ours, theirs, y):

@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 
 from seedwise.io.tables.files import read_table
 from seedwise.learners import registry
-from seedwise.tabular.dataset import ColumnRoles, dataset_of
-from seedwise.tabular.features import preparation
+from seedwise.tabular.dataset import ColumnRoles, make_dataset
+from seedwise.tabular.features import make_preprocessor
 
 RARE = "adult_3pct"
 REGRESSION = ("concrete", "wine_quality")
@@ -29,19 +29,19 @@ _RARE_ROWS = 12_000
 def load(folder, name):
     """Training and test rows, with classes as 0, 1, 2. Duplicates stay on one side."""
     task = "regression" if name in REGRESSION else "classification"
-    sheet = read_table(folder / f"{name.removesuffix('_3pct')}.csv.gz")
+    table = read_table(folder / f"{name.removesuffix('_3pct')}.csv.gz")
     if name == RARE:
-        y, rng = sheet.labels("target"), np.random.default_rng(0)
+        y, rng = table.labels("target"), np.random.default_rng(0)
         rare = y == min(set(y), key=list(y).count)
         parts = [(rare, 0.03), (~rare, 0.97)]
         rows = [rng.choice(np.flatnonzero(r), round(s * _RARE_ROWS), False) for r, s in parts]
-        sheet = sheet.take(np.sort(np.concatenate(rows)))
-    data = dataset_of(sheet, ColumnRoles("target", task, holdout=0.25))
-    sides = data.training, data.holdout
+        table = table.take(np.sort(np.concatenate(rows)))
+    data = make_dataset(table, ColumnRoles("target", task, holdout=0.25))
+    sides = data.train, data.holdout
     if task == "classification":
-        classes = np.unique(data.training.y)
+        classes = np.unique(data.train.y)
         sides = [replace(side, y=np.searchsorted(classes, side.y)) for side in sides]
-    return *sides, partial(_model, preparation(data.training.X, data.columns)[0], task)
+    return *sides, partial(_model, make_preprocessor(data.train.X, data.columns)[0], task)
 
 
 def _model(prepare, task, family):

@@ -11,9 +11,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-import seedwise as sw
-from seedwise.ship.distillation.inputs import DistillationInputs
-from seedwise.ship.strategy import ship
+from seedwise.core.samples import Samples, Split
+from seedwise.ship.stable import StableOptions, fit_stable
 from seedwise.training.members import Draw
 from seedwise.training.variation import SUBSAMPLE
 from seedwise.workflows.rerun_noise import Reruns, noise_of
@@ -30,15 +29,13 @@ SETTINGS = [
 
 
 def one_run(model, X, y, new, seed):
-    """The plain fits, and by strategy the shipment, its decisions or values, and its stand-ins."""
-    pool = sw.train(model, X, y, new, seed=seed, n_jobs=1)
-    selection, materials = sw.select(pool), DistillationInputs(X, holdout=new, seed=seed)
-    results = {}
+    """The plain fits, and by strategy the result, its decisions or values, and its proxy reruns."""
+    options = StableOptions(seed=seed, n_jobs=1, strategy="central", keep_order=True)
+    central, results = fit_stable(model, Split(Samples(X, y), Samples(*new)), options), {}
     for strategy in STRATEGIES:
-        shipment = ship(pool, selection, strategy, materials)[0]
-        reruns = Reruns(model, y, materials, pool, selection, shipment, n_jobs=1)
-        results[strategy] = shipment, shipment.model.predict(new[0]), reruns.stand_ins()
-    return reruns.plain_fits(), results
+        run = central.with_strategy(strategy)
+        results[strategy] = run.result, run.result.model.predict(new[0]), Reruns(run).proxy_reruns()
+    return Reruns(central).plain_fits(), results
 
 
 def all_runs(folder, task, family):
@@ -57,10 +54,10 @@ def checks(runs, rng):
             gate_rows = shipped[:, rng.permutation(NEW_ROWS)[:size]]
             gates = [difference(*pair) for pair in combinations(gate_rows, 2)]
             for plain, results in runs:
-                shipment, _, stand_ins = results[strategy]
+                result, _, proxies = results[strategy]
                 rows = rng.permutation(NEW_ROWS)[:size]
-                noise = noise_of(on_rows(plain, rows), on_rows(stand_ins, rows), shipment)[1]
-                old = as_in_version_1(on_rows(stand_ins, rows))
+                noise = noise_of(on_rows(plain, rows), on_rows(proxies, rows), result)[1]
+                old = as_in_version_1(on_rows(proxies, rows))
                 yield {
                     "strategy": strategy,
                     "change": noise.varied,

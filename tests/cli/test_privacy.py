@@ -14,7 +14,7 @@ import seedwise as sw
 from seedwise.io.fingerprints import fingerprints, match
 from seedwise.io.runs import Run, RunSchema, load_run
 from seedwise.io.tables.files import sheet_of
-from seedwise.tabular.dataset import ColumnRoles, dataset_of
+from seedwise.tabular.dataset import ColumnRoles, make_dataset
 from seedwise.tabular.features import content_keys, feature_frame
 from seedwise.tabular.lineage import overlap_findings
 
@@ -31,10 +31,10 @@ def sheet(frame):
 
 def split(frame, anchor=None, **roles):
     """A table's split, and the run that would be saved for it, without a model."""
-    data = dataset_of(sheet(frame), ColumnRoles("churn", **roles), anchor)
+    data = make_dataset(sheet(frame), ColumnRoles("churn", **roles), anchor)
     columns, unset = data.columns, dict.fromkeys(RunSchema.__dataclass_fields__)
     known = {"numeric": columns.numeric, "text": columns.text, "key": data.key, "time": data.time}
-    keys = (fingerprints(np.unique(data.keys_of(rows))) for rows in (data.training, data.holdout))
+    keys = (fingerprints(np.unique(data.keys_of(rows))) for rows in (data.train, data.holdout))
     return data, Run(None, RunSchema(**unset | known), {}, *keys)
 
 
@@ -88,7 +88,7 @@ def test_a_student_inherits_no_level_of_a_single_row_from_version_1(seedwise, mo
     table.loc[:5, "plan"] = [f"bespoke{i}" for i in range(6)]
     table.to_csv("t.csv", index=False)
     with monkeypatch.context() as patch:
-        patch.setattr("seedwise.tabular.features._FEWEST_ROWS_A_LEVEL", 1)
+        patch.setattr("seedwise.tabular.features._MIN_LEVEL_ROWS", 1)
         patch.setattr("seedwise.io.runs.VERSION", 1)
         seedwise(f"{FIT} --strategy central --model mlp")
     assert b"bespoke" in model_bytes("run")
@@ -107,7 +107,7 @@ def test_a_year_of_anchored_retrains_keeps_a_clean_hold_out(notes):
     for rows in range(1000, 3400, 200):
         data, anchor = split(table[:rows], anchor)
         assert trained.isdisjoint(data.holdout.ids)
-        trained |= set(data.training.ids)
+        trained |= set(data.train.ids)
     assert 0.18 < len(data.holdout.y) / rows < 0.25
     if not notes:
         assert len(set(data.holdout.ids) ^ set(split(table[:rows])[0].holdout.ids)) <= 2
@@ -130,10 +130,10 @@ def test_an_anchor_whose_id_column_is_gone_is_refused():
 def test_false_matches_cost_no_test_rows_and_true_ones_stay_out():
     old, anchor = split(TABLE[:1000])
     data, _ = split(TABLE[1000:2000], anchor)
-    rows, findings = data.fresh_rows(sheet(TABLE[2000:4000]), anchor)
+    rows, findings = data.test_rows(sheet(TABLE[2000:4000]), anchor)
     assert (len(rows.y), findings) == (2000, [])
-    rows, findings = data.fresh_rows(sheet(pd.concat([TABLE[:200], TABLE[2000:4000]])), anchor)
-    assert set(rows.ids).isdisjoint(old.training.ids)
+    rows, findings = data.test_rows(sheet(pd.concat([TABLE[:200], TABLE[2000:4000]])), anchor)
+    assert set(rows.ids).isdisjoint(old.train.ids)
     assert [finding.code for finding in findings] == ["test_overlap"]
 
 
@@ -142,7 +142,7 @@ def test_the_count_of_trained_rows_leaves_out_false_matches():
     assert overlap_findings({"old": run}, sheet(TABLE[1000:])) == []
     (finding,) = overlap_findings({"old": run}, sheet(TABLE))
     estimate = int(finding.message.split("about ")[1].split()[0])
-    assert estimate == pytest.approx(len(data.training.y), abs=45)
+    assert estimate == pytest.approx(len(data.train.y), abs=45)
     (finding,) = overlap_findings({"old": replace(run, training_keys=None)}, sheet(TABLE))
     assert finding.code == "seen_rows_not_checked"
 

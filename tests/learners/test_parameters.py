@@ -214,7 +214,7 @@ def test_a_setting_that_no_student_could_honour_blocks_distillation(name, monkey
     assert (shipped.strategy_, shipped.result_.findings[0].code) == ("central", "not_distilled")
     with pytest.raises(sw.InputError, match=name):
         sw.distill(shipped.pool_, X)
-    monkeypatch.setattr("seedwise.ship.estimators.train_on_all", None)  # Nothing may be trained.
+    monkeypatch.setattr("seedwise.ship.stable.train_pool", None)  # Nothing may be trained.
     with pytest.raises(sw.InputError, match=name):
         stable(model).fit(X, Y, **fit)
 
@@ -228,7 +228,7 @@ def test_a_setting_that_no_student_could_honour_blocks_distillation(name, monkey
 )
 def test_a_leaf_minimum_blocks_a_student_that_would_be_fitted_anew(model, monkeypatch):
     assert stable(model, "auto").fit(X, Y).strategy_ == "central"
-    monkeypatch.setattr("seedwise.ship.estimators.train_on_all", None)  # Nothing may be trained.
+    monkeypatch.setattr("seedwise.ship.stable.train_pool", None)  # Nothing may be trained.
     with pytest.raises(sw.InputError, match="could not honour 'min_"):
         student(model)
 

@@ -5,6 +5,7 @@ import pytest
 from sklearn.dummy import DummyClassifier
 
 import seedwise as sw
+from seedwise.core.decisions import Scoring
 from seedwise.learners.common.outputs import predict_outputs
 from seedwise.workflows.scoreboard import scoreboard
 
@@ -31,7 +32,7 @@ def test_answers_that_cannot_fit_are_refused():
     for step in (
         lambda: sw.combine(pool).predict(X),
         lambda: predict_outputs(MODEL, X, pool.classes),
-        lambda: scoreboard({"a": MODEL, "b": MODEL}, rows, "probabilities", None, None, None),
+        lambda: scoreboard({"a": MODEL, "b": MODEL}, rows, "probabilities", Scoring()),
     ):
         with pytest.raises(sw.InputError, match=r"200 classes on 1,000 rows.*fewer rows"):
             step()

@@ -5,7 +5,7 @@ import pytest
 import seedwise as sw
 from seedwise.core.hashing import row_hashes
 from seedwise.io.tables.files import read_table
-from seedwise.tabular.dataset import ColumnRoles, dataset_of
+from seedwise.tabular.dataset import ColumnRoles, make_dataset
 
 from tests.samples import table_for
 
@@ -16,7 +16,7 @@ TABLE = table_for("churn", 600)
 def split(tmp_path):
     def run(frame, target="churn", **roles):
         frame.to_csv(tmp_path / "t.csv", index=False)
-        return dataset_of(read_table(tmp_path / "t.csv"), ColumnRoles(target, **roles))
+        return make_dataset(read_table(tmp_path / "t.csv"), ColumnRoles(target, **roles))
 
     return run
 
@@ -51,8 +51,8 @@ def test_duplicates_stay_together_whatever_their_label(split):
 def test_a_group_or_an_id_decides_in_place_of_content(split):
     grouped = TABLE.assign(shop=np.arange(600) % 60)
     data = split(grouped, group="shop")
-    assert not {(row - 1) % 60 for row in held(data)} & {*((data.training.ids - 1) % 60)}
-    assert "shop" not in data.training.X
+    assert not {(row - 1) % 60 for row in held(data)} & {*((data.train.ids - 1) % 60)}
+    assert "shop" not in data.train.X
     named = TABLE.assign(ref=np.arange(600) * 7)
     assert held(split(named, id="ref")) == held(split(named.assign(age=named.age + 1), id="ref"))
 
@@ -85,8 +85,8 @@ def test_awkward_columns_and_rows_are_handled_and_reported(split):
     table.loc[:2, "churn"] = [None, "NA", "typo"]
     data = split(table)
     assert codes(data) == ["missing_target", "single_row_class", "id_column", "free_text"]
-    assert list(data.training.X) == ["age", "income", "plan", "active"]
-    assert (data.task, len(data.training.y) + len(data.holdout.y)) == ("binary", 597)
+    assert list(data.train.X) == ["age", "income", "plan", "active"]
+    assert (data.task, len(data.train.y) + len(data.holdout.y)) == ("binary", 597)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_an_id_with_repeats_is_still_not_learnt_from(split):
     table = TABLE.assign(id=range(600), n=range(600), shop_id=np.arange(600) % 9, uv_index=3)
     data = split(pd.concat([table, table[:1]]))
     assert data.columns.ids == ["id", "n", "shop_id"]
-    assert "uv_index" in data.training.X
+    assert "uv_index" in data.train.X
 
 
 def test_a_row_keeps_its_place_when_a_column_turns_from_free_text_to_categories(split):
@@ -128,7 +128,7 @@ def test_test_rows_that_repeat_by_chance_are_scored(split, tmp_path):
         return table.drop(columns="income").assign(age=table.age // 10)
 
     coarse(1).to_csv(tmp_path / "test.csv", index=False)
-    rows, findings = split(coarse(0)).fresh_rows(read_table(tmp_path / "test.csv"))
+    rows, findings = split(coarse(0)).test_rows(read_table(tmp_path / "test.csv"))
     assert (len(rows.y), findings) == (600, [])
 
 

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 
 from seedwise.io.tables.files import read_table
-from seedwise.tabular.dataset import ColumnRoles, dataset_of
+from seedwise.tabular.dataset import ColumnRoles, make_dataset
 
 
 def judged(frame, **roles):
     frame.to_csv("t.csv", index=False)
-    data = dataset_of(read_table("t.csv"), ColumnRoles("y", **roles))
-    return set(frame) - set(data.training.X) - {"y"}, {f.code: f.message for f in data.findings}
+    data = make_dataset(read_table("t.csv"), ColumnRoles("y", **roles))
+    return set(frame) - set(data.train.X) - {"y"}, {f.code: f.message for f in data.findings}
 
 
 @pytest.fixture

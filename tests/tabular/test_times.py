@@ -5,8 +5,8 @@ import pytest
 import seedwise as sw
 from seedwise.io.runs import load_run
 from seedwise.io.tables.files import read_table
-from seedwise.tabular.dataset import ColumnRoles, dataset_of
-from seedwise.tabular.lineage import matches
+from seedwise.tabular.dataset import ColumnRoles, make_dataset
+from seedwise.tabular.lineage import match_rows
 
 from tests.samples import table_for
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("here")
 
 def split(when, more=None, **roles):
     table_for("churn").assign(when=when, **more or {}).to_csv("t.csv", index=False)
-    return dataset_of(read_table("t.csv"), ColumnRoles("churn", time="when", **roles))
+    return make_dataset(read_table("t.csv"), ColumnRoles("churn", time="when", **roles))
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def split(when, more=None, **roles):
 def test_the_latest_rows_are_held_out_however_dates_are_written(style):
     data = split(DATES.strftime(style))
     assert sorted(data.holdout.ids - 1) == np.flatnonzero(DAYS >= 80).tolist()
-    assert "when" not in data.training.X
+    assert "when" not in data.train.X
 
 
 def test_rows_of_one_time_stay_together():
@@ -46,7 +46,7 @@ def test_rows_of_one_time_stay_together():
 
 def test_a_class_that_comes_late_does_not_bring_the_future_into_training():
     data = split(DAYS, {"churn": np.where(DAYS > 97, "new", table_for("churn").churn)})
-    assert DAYS[data.training.ids - 1].max() == 79
+    assert DAYS[data.train.ids - 1].max() == 79
     assert [f.code for f in data.findings] == ["time_split", "late_class"]
     assert "from 80 to 99 were held out" in data.findings[0].message
 
@@ -54,7 +54,7 @@ def test_a_class_that_comes_late_does_not_bring_the_future_into_training():
 def test_a_group_that_trained_is_not_held_out():
     customer = (DAYS + np.arange(300) % 9) // 2
     data = split(DAYS, {"customer": customer}, group="customer")
-    training, holdout = data.training.ids - 1, data.holdout.ids - 1
+    training, holdout = data.train.ids - 1, data.holdout.ids - 1
     assert DAYS[training].max() < DAYS[holdout].min()
     assert {*customer[training]}.isdisjoint(customer[holdout])
     assert (
@@ -86,5 +86,5 @@ def test_an_anchored_run_trains_on_the_old_hold_out_and_holds_out_later_rows(see
     assert seedwise(f"fit old.csv {shared} --model linear --time when --out old").code == 0
     assert seedwise(f"fit new.csv {shared} --anchor old --out new").code == 0
     assert sorted(DAYS[sw.Pool.load("new").ids - 1]) == sorted(DAYS[DAYS >= 80])
-    trained, _ = matches(load_run(here / "new"), read_table("old.csv"))
+    trained, _ = match_rows(load_run(here / "new"), read_table("old.csv"))
     assert trained.found.all()

@@ -178,7 +178,9 @@ def test_a_checkpoint_of_the_first_release_is_resumed(here, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr("seedwise.training.checkpoint.libraries", lambda _: {"seedwise": "0.1.0"})
-        patch.setattr("seedwise.training.checkpoint.Store._run_of", lambda store, _: store.run)
+        patch.setattr(
+            "seedwise.training.checkpoint.CheckpointStore._run_of", lambda store, _: store.run
+        )
         first = trained()
     monkeypatch.setattr("seedwise.training.workers.perform", None)  # Nothing may be trained.
     again = trained()

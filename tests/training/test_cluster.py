@@ -9,8 +9,8 @@ from distributed import Client, LocalCluster
 from sklearn.ensemble import BaggingRegressor
 
 import seedwise as sw
-from seedwise.training.cluster import delivered
-from seedwise.training.data import Data
+from seedwise.core.samples import Samples, Split
+from seedwise.training.cluster import broadcast
 
 from tests.samples import table_for
 from tests.toys import Toy, fits, order
@@ -87,7 +87,7 @@ def test_the_data_leaves_the_cluster_with_its_owner(client):
     owner = Client(client.scheduler.address, set_as_default=False)
     with (
         joblib.parallel_config("dask", client=owner) as config,
-        delivered(Data(X, Y, X), config["backend"]),
+        broadcast(Split(Samples(X, Y)), config["backend"]),
     ):
         assert parcels(client)
         owner.close()

@@ -15,7 +15,7 @@ from xgboost import XGBRanker
 
 import seedwise as sw
 from seedwise.measure.scores import Scorer
-from seedwise.training.data import Data
+from seedwise.training.holdouts import training_samples
 from seedwise.training.members import Draw
 
 QUERY = np.repeat(np.arange(60), 10)
@@ -76,8 +76,8 @@ def test_pairs_and_their_weights_still_name_the_same_rows(draw, with_ids):
     model, params = RANKERS["pairs"]
     params = {"pairs": PAIRS, "pairs_weight": np.arange(len(PAIRS))}
     params |= {"group_id": QUERY} if with_ids else {}
-    whole = Data.checked(model, np.arange(600)[:, None], Y, None, params)
-    part = whole.on(draw.rows(whole.size))
+    whole = training_samples(model, np.arange(600)[:, None], Y, params)
+    part = whole.take(draw.rows(whole.size))
     rows, pairs = part.X[:, 0], part.fit_params["pairs"]
     np.testing.assert_array_equal(rows[pairs], PAIRS[part.fit_params["pairs_weight"]])
     assert len(pairs) == np.bincount(rows, minlength=600)[PAIRS[:, 0]].sum()
@@ -138,5 +138,5 @@ def test_splits_that_name_rows_by_position_are_not_scrambled():
 
 def test_a_list_with_one_entry_a_column_does_not_follow_the_rows_of_a_square_table():
     params = {"feature_name": list("abcd")}
-    data = Data.checked(LIGHTGBM, np.eye(4), np.arange(4), None, params)
-    assert data.on(np.array([3, 1])).fit_params == params
+    data = training_samples(LIGHTGBM, np.eye(4), np.arange(4), params)
+    assert data.take(np.array([3, 1])).fit_params == params

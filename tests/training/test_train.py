@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_info
 from xgboost import XGBClassifier
 
 import seedwise as sw
-from seedwise.training.data import Data
+from seedwise.core.samples import Samples, Split
 from seedwise.training.members import plan
 from seedwise.training.workers import Executor
 
@@ -65,12 +65,15 @@ def test_global_state_is_left_alone_and_threads_are_held_to_one():
 
 def test_workers_share_the_budget_with_a_models_own_threads():
     members = plan(RandomForestClassifier(n_jobs=4), 2, 0)
-    assert [Executor(Data(X, Y, X), jobs).size(members) for jobs in (2, 8, 13)] == [1, 2, 3]
+    assert [Executor(Split(Samples(X, Y)), jobs).size(members) for jobs in (2, 8, 13)] == [1, 2, 3]
 
 
 def test_one_process_uses_an_accelerator_unless_more_are_asked_for():
     members = plan(make_pipeline(StandardScaler(), XGBClassifier(device="cuda")), 4, 0)
-    assert [Executor(Data(X, Y, X), jobs, 1000).size(members) for jobs in (None, 3)] == [1, 3]
+    assert [Executor(Split(Samples(X, Y)), jobs, 1000).size(members) for jobs in (None, 3)] == [
+        1,
+        3,
+    ]
 
 
 def test_the_seed_fixes_the_pool_and_a_larger_pool_extends_it():

@@ -13,8 +13,8 @@ from sklearn.random_projection import GaussianRandomProjection
 from xgboost import XGBClassifier
 
 import seedwise as sw
+from seedwise.core.samples import Samples, Split
 from seedwise.learners.boosting.xgboost import FAMILY as XGBOOST
-from seedwise.training.data import Data
 from seedwise.training.members import plan
 from seedwise.training.workers import Executor
 
@@ -102,7 +102,7 @@ def test_threads_do_not_follow_from_the_workers(name, given, threads):
 @each_booster
 def test_workers_times_threads_stay_within_the_budget(name):
     members = plan(sampling(name, **{THREADS[name]: 4}), 2, 0)
-    assert [Executor(Data(X, Y, X), jobs).size(members) for jobs in (2, 8, 13)] == [1, 2, 3]
+    assert [Executor(Split(Samples(X, Y)), jobs).size(members) for jobs in (2, 8, 13)] == [1, 2, 3]
 
 
 @each_booster

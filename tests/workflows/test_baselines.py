@@ -9,9 +9,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from seedwise.io.tables.files import read_table
 from seedwise.learners import registry
+from seedwise.ship.stable import StableOptions
 from seedwise.tabular.dataset import ColumnRoles
 from seedwise.workflows.fit import fit_table
-from seedwise.workflows.settings import Settings
 
 from tests.samples import table_for
 
@@ -41,7 +41,9 @@ def fitted(monkeypatch, target, replacements):
     table_for(target).to_csv("t.csv", index=False)
     table_for(target, 100, seed=1).to_csv("test.csv", index=False)
     table, test = (read_table(Path(name)) for name in ("t.csv", "test.csv"))
-    fit = fit_table(table, ColumnRoles(target), Settings("mlp", 2, strategy="central"), test=test)
+    fit = fit_table(
+        table, ColumnRoles(target), "mlp", StableOptions(n=2, strategy="central"), test=test
+    )
     failures = [finding.message for finding in fit.findings if finding.code == "baseline_failed"]
     scored = {row["model"] for board in (fit.holdout, fit.test) for row in board}
     return " ".join(fit.verdict), failures, scored
@@ -61,4 +63,4 @@ def test_a_diverged_booster_is_left_out(here, monkeypatch):
 def test_a_run_needs_no_working_baseline(here, monkeypatch, fault):
     broken = dict.fromkeys(["boosting", "linear"], Broken(fault))
     verdict, failures, scored = fitted(monkeypatch, "spend", broken)
-    assert ("beside" in verdict, len(failures), scored) == (False, 2, {"saved model"})
+    assert ("A plain" in verdict, len(failures), scored) == (False, 2, {"saved model"})

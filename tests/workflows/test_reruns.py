@@ -12,16 +12,15 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import scale
 
 import seedwise as sw
+from seedwise.core.samples import Samples, Split
 from seedwise.display.text import number
 from seedwise.io.tables.files import read_table
 from seedwise.measure.noise import Noise
-from seedwise.ship.distillation.inputs import DistillationInputs
-from seedwise.ship.strategy import ship
+from seedwise.ship.stable import StableOptions, fit_stable
 from seedwise.tabular.dataset import ColumnRoles
 from seedwise.workflows.fit import fit_table
 from seedwise.workflows.report import report_of
 from seedwise.workflows.rerun_noise import Reruns
-from seedwise.workflows.settings import Settings
 
 from tests.samples import table_for
 
@@ -31,25 +30,25 @@ X, NEW = ALL[:300], ALL[300:]
 
 @pytest.mark.parametrize("strategy", ["distill", "ensemble", "central"])
 def test_one_runs_estimate_matches_real_reruns(strategy):
-    model, said, estimates = MLPClassifier((16,), max_iter=30, learning_rate_init=0.01), [], []
+    model, predictions, estimates = (
+        MLPClassifier((16,), max_iter=30, learning_rate_init=0.01),
+        [],
+        [],
+    )
     for seed in range(5):
-        pool = sw.train(model, X, Y[:300], NEW, seed=seed)
-        selection, materials = (
-            sw.select(pool),
-            DistillationInputs(X, holdout=(NEW, None), seed=seed),
-        )
-        shipment = ship(pool, selection, strategy, materials)[0]
-        said.append(shipment.model.predict(NEW))
-        estimates.append(Reruns(model, Y[:300], materials, pool, selection, shipment).noise()[1])
-    truth = sw.stability(sw.Pool(said)).flip_rate
+        options = StableOptions(seed=seed, strategy=strategy, keep_order=True)
+        run = fit_stable(model, Split(Samples(X, Y[:300]), Samples(NEW)), options)
+        predictions.append(run.result.model.predict(NEW))
+        estimates.append(Reruns(run).noise()[1])
+    truth = sw.stability(sw.Pool(predictions)).flip_rate
     assert np.mean([noise.value for noise in estimates]) == pytest.approx(truth, rel=0.3)
     assert sum(noise.low <= truth <= noise.high for noise in estimates) >= 4
 
 
 def fitted(table, target, anchor=None, **options):
     table.to_csv("t.csv", index=False)
-    settings = Settings("linear", **options)
-    return fit_table(read_table(Path("t.csv")), ColumnRoles(target), settings, anchor=anchor)
+    roles, options = ColumnRoles(target), StableOptions(**options)
+    return fit_table(read_table(Path("t.csv")), roles, "linear", options, anchor=anchor)
 
 
 def test_the_headline_is_for_changed_rows_on_both_sides(here, rng):
@@ -86,7 +85,7 @@ def test_a_rerun_that_fails_is_not_passed_off_as_measured(here, monkeypatch):
     def refuse(*arguments, **options):
         raise sw.InputError("The model refused these rows.", "Give others.")
 
-    monkeypatch.setattr("seedwise.workflows.rerun_noise.train", refuse)
+    monkeypatch.setattr("seedwise.workflows.rerun_noise.fit_stable", refuse)
     fit = fitted(table_for("churn"), "churn", n=3, strategy="central")
     assert "could not be measured" in fit.verdict[0]
     assert "rerun_failed" in [finding.code for finding in fit.findings]

@@ -8,7 +8,7 @@ from seedwise.cli import options, table
 
 @table.learns_from_a_table
 def audit(
-    job: table.Job,
+    job: table.TableJob,
     *,
     out: options.Page = None,
     repeats: Annotated[int, table.training("How often to repeat everything.", min=3)] = 4,
@@ -20,26 +20,26 @@ def audit(
     """Repeat each way to get a model on your table, and measure which is steadiest."""
     from seedwise.display.terminal import print_result, progress_bar
     from seedwise.experiments.audit import audit
-    from seedwise.experiments.grids import audit_grids
     from seedwise.io.atomic import reserve_file
 
     with reserve_file(out, overwrite):
-        split, model = job.prepared(holdout)
+        data, model = job.prepare(holdout)
+        train, test = data.split.train, data.split.evaluation
         with progress_bar(2 * repeats, "Repeats") as progress, job.running():
             result = audit(
                 model,
-                split.training.X,
-                split.training.y,
-                (split.holdout.X, split.holdout.y),
+                train.X,
+                train.y,
+                (test.X, test.y),
                 n=n,
                 repeats=repeats,
-                groups=(split.training.groups, split.holdout.groups),
+                seed=job.seed,
+                n_jobs=job.n_jobs,
+                groups=(train.groups, test.groups),
                 progress=progress,
-                **job.shared,
+                **job.scoring._asdict(),
             )
-        result = replace(result, findings=(*split.findings, *result.findings))
+        result = replace(result, findings=(*data.findings, *result.findings))
         if out is not None:
             result.save(out)
-    print_result(
-        result, as_json, [f"Wrote {out}."] if out else [], audit_grids(result, intervals=False)
-    )
+    print_result(result, as_json, [f"Wrote {out}."] if out else [], result.grids(intervals=False))

@@ -1,5 +1,6 @@
 """``seedwise fit``"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,19 +12,19 @@ from seedwise.cli.table import training
 
 @table.learns_from_a_table
 def fit(
-    job: table.Job,
+    job: table.TableJob,
     *,
     out: Annotated[Path, Option(help="The folder for the model, the pool and the report.")],
     strategy: Annotated[str, Option(help="What ships: auto, distill, central, ensemble.")] = "auto",
-    anchor: Annotated[Path | None, Option(help="The run in service, to change little.")] = None,
-    test: Annotated[Path | None, Option(help="Rows for a score that chose nothing.")] = None,
+    anchor: Annotated[Path | None, Option(help="The run in service, to stay close to.")] = None,
+    test: Annotated[Path | None, Option(help="An independent test set, to score on.")] = None,
     n: table.Members = 12,
     vary: Annotated[str, training("What differs: auto, seed, subsample, bootstrap, ...")] = "auto",
     unlabelled: Annotated[Path | None, training("More rows for the student to learn on.")] = None,
     size: Annotated[float, training("How many times larger the student may be.", min=1)] = 1,
     holdout: table.Holdout = 0.2,
     checkpoint: Annotated[
-        Path | None, training("A folder to keep members in, for a larger -n.")
+        Path | None, training("A folder that keeps members, to reuse with a larger -n.")
     ] = None,
     pickle: Annotated[bool, Option("--pickle", help="Save the model as a pickle.")] = False,
     allow_pickle: options.AllowPickle = False,
@@ -39,10 +40,10 @@ def fit(
     from seedwise.io.atomic import check_writable
     from seedwise.io.checkpoints import entry_paths
     from seedwise.io.pools import POOL_FILE
+    from seedwise.ship.stable import StableOptions
     from seedwise.training.checkpoint import Checkpoint
     from seedwise.workflows.fit import fit_table
     from seedwise.workflows.report import report_of
-    from seedwise.workflows.settings import Settings
 
     check = None if pickle else runs.check_storable
     remedy = "Run that command again to finish it, or pass --overwrite to start afresh."
@@ -52,15 +53,25 @@ def fit(
         check_writable(checkpoint)
     with runs.reserve_folder(out, overwrite):
         with progress_bar(n, then="Finishing the model") as progress, job.running():
+            stable_options = StableOptions(
+                n=n,
+                vary=vary,
+                seed=job.seed,
+                n_jobs=job.n_jobs,
+                checkpoint=kept or temporary,
+                scoring=job.scoring,
+                progress=progress,
+                strategy=strategy,
+                size=size,
+            )
             result = fit_table(
-                job.read(),
-                job.roles(holdout),
-                Settings(job.model, n, vary, strategy=strategy, size=size, **job.shared),
+                job.read(job.path),
+                replace(job.roles, holdout=holdout),
+                job.model,
+                stable_options,
                 test=None if test is None else job.read(test),
                 unlabelled=None if unlabelled is None else job.read(unlabelled),
                 anchor=None if anchor is None else runs.load_run(anchor, allow_pickle),
-                checkpoint=kept or temporary,
-                progress=progress,
             )
         report = report_of(result.pool, result)
         pages = {runs.REPORT_HTML: report.to_html(), runs.REPORT_JSON: report.to_json()}

@@ -16,7 +16,7 @@ def flips(
     old: Annotated[
         Path, Argument(help="The model in service: its predictions, or its run folder.")
     ],
-    new: Annotated[Path, Argument(help="The same for its successor.")],
+    new: Annotated[Path, Argument(help="The new model, in the same form.")],
     data: Annotated[
         Path | None, Option(help="The rows to score two runs on, or a table for --truth and --by.")
     ] = None,
@@ -58,27 +58,27 @@ def flips(
         check_free(out, overwrite)
     reader = partial(read_table, decimal=decimal, sheet=sheet)
     tables = [] if data is None else [reader(data)]
-    joined_by, source = False if by_position else id, None
+    id_column, source = False if by_position else id, None
     if truth is not None and Path(truth).is_file():
         source, truth = Path(truth), None
     elif truth is not None and tables and (old.is_dir() or tables[0].match(truth)):
         source, target, truth = data, truth, None
 
     if old.is_dir() or new.is_dir():
-        from seedwise.workflows.release import rows_of, run_flips
+        from seedwise.workflows.release import rows_to_join, run_flips
 
         runs = [load_run(folder, allow_pickle) for folder in (old, new)]
         if not tables:
             raise InputError("Two runs need rows to be compared on.", "Give a table as --data.")
-        rows = rows_of(tables[0], runs[1], joined_by)
-        join = False if source == data else joined_by
+        rows = rows_to_join(tables[0], runs[1], id_column)
+        join = False if source == data else id_column
         y = truth_and_groups(rows, tables, source, target, None, join, reader)[0]
         groups = None if by is None else tables[0].text(tables[0].find(by))
         result = run_flips(runs, tables[0], rows.rows.ids, y, groups, threshold, noise)
     else:
-        request = ColumnOptions(truth, joined_by, columns or ())
+        request = ColumnOptions(truth, id_column, columns or ())
         pair, own = read_pair([old, new], request, reader, threshold is not None)
-        y, groups = truth_and_groups(pair, [*tables, *own], source, target, by, joined_by, reader)
+        y, groups = truth_and_groups(pair, [*tables, *own], source, target, by, id_column, reader)
         pool = pool_of(pair, y, kind, options.split(classes), threshold, positive, first_row=1)
         result = flips_of(pool, noise, groups)
 

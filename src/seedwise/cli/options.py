@@ -40,7 +40,7 @@ Files = Annotated[
     list[Path],
     Argument(help="Saved predictions: files, patterns, a folder, a pool or a run folder."),
 ]
-Truth = Annotated[str | None, Option(help="The file, or the column, of true answers.")]
+Truth = Annotated[str | None, Option(help="The file, or the column, of true targets.")]
 Kind = Annotated[
     str | None,
     Option(help="probabilities, logits, labels, multilabel or values.", rich_help_panel=READING),

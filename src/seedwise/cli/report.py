@@ -20,7 +20,7 @@ def report(
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Report on predictions that were saved by anything."""
+    """Report on predictions that any program saved."""
     from seedwise.display.terminal import print_result
     from seedwise.io.atomic import check_free
     from seedwise.workflows.report import report

@@ -11,10 +11,10 @@ from seedwise.cli import options, table
 
 @table.learns_from_a_table
 def sources(
-    job: table.Job,
+    job: table.TableJob,
     *,
     out: options.Page = None,
-    test: Annotated[Path | None, Option(help="Rows to compare on, so all of DATA trains.")] = None,
+    test: Annotated[Path | None, Option(help="Compare on these, and train on all DATA.")] = None,
     remedies: Annotated[bool, Option(help="Try remedies, which takes most of the time.")] = True,
     n: Annotated[int, table.training("Runs for each source.", "--n", "-n", min=2)] = 8,
     repeats: Annotated[int, table.training("Runs of each remedy under each source.", min=2)] = 3,
@@ -22,34 +22,35 @@ def sources(
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Find what makes a model change between runs, and measure what takes that away."""
+    """Find what makes a model change between runs, and measure which remedies help."""
+    from seedwise.core.containers import concat
     from seedwise.display.terminal import print_result, progress_bar
-    from seedwise.experiments.grids import sources_grids
     from seedwise.experiments.sources import sources
     from seedwise.io.atomic import reserve_file
 
     with reserve_file(out, overwrite):
-        split, model = job.prepared(holdout)
-        training, compared, findings = split.training, split.holdout, split.findings
+        data, model = job.prepare(holdout)
+        X, y, compared, findings = data.train.X, data.train.y, data.split.evaluation, data.findings
         if test is not None:
-            compared, more = split.fresh_rows(job.read(test))
-            training, findings = training.followed_by(split.holdout), findings + more
+            X, y = concat([X, compared.X]), concat([y, compared.y])
+            compared, more = data.test_rows(job.read(test))
+            findings = findings + more
         with progress_bar(repeats, "Runs") as progress, job.running():
             result = sources(
                 model,
-                training.X,
-                training.y,
+                X,
+                y,
                 (compared.X, compared.y),
                 n=n,
                 remedies=remedies,
                 repeats=repeats,
+                seed=job.seed,
+                n_jobs=job.n_jobs,
                 groups=compared.groups,
                 progress=progress,
-                **job.shared,
+                **job.scoring._asdict(),
             )
         result = replace(result, findings=(*findings, *result.findings))
         if out is not None:
             result.save(out)
-    print_result(
-        result, as_json, [f"Wrote {out}."] if out else [], sources_grids(result, intervals=False)
-    )
+    print_result(result, as_json, [f"Wrote {out}."] if out else [], result.grids(intervals=False))

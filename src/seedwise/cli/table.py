@@ -1,9 +1,10 @@
 """The options by which ``fit``, ``sources`` and ``audit`` read a table and train on it."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +15,8 @@ from seedwise.cli.sharing import sharing
 from seedwise.core.errors import missing_extra
 
 if TYPE_CHECKING:
+    from seedwise.core.decisions import Scoring
+    from seedwise.core.types import Recipe
     from seedwise.io.tables.raw import RawTable
     from seedwise.tabular.dataset import ColumnRoles, Dataset
 
@@ -34,60 +37,49 @@ _MODELS = "mlp, boosting, forest, linear, xgboost, lightgbm, catboost, module:fu
 
 
 @dataclass(frozen=True)
-class Job:
+class TableJob:
     """A table, and how to learn from it.
 
     Attributes:
-        parts: The fields of ``ColumnRoles`` that every command takes.
-        shared: The seed, the cores and how to decide, by the names that Python functions use.
+        read: Reads any table with the user's decimal mark and sheet.
     """
 
     path: Path
-    decimal: str | None
-    sheet: str | None
-    parts: Mapping[str, Any]
+    read: Callable[[Path], "RawTable"]
+    roles: "ColumnRoles"
     model: str | None
     cluster: str | None
-    shared: Mapping[str, Any]
+    seed: int
+    n_jobs: int | None
+    scoring: "Scoring"
 
-    def read(self, path: Path | None = None) -> "RawTable":
-        from seedwise.io.tables.files import read_table
+    def prepare(self, holdout: float) -> tuple["Dataset", "Recipe"]:
+        """Split the table, and put the model behind its preprocessing."""
+        from seedwise.learners.registry import DEFAULT
+        from seedwise.tabular.dataset import make_dataset
+        from seedwise.tabular.features import make_preprocessor
+        from seedwise.tabular.recipes import make_recipe
 
-        return read_table(path or self.path, self.decimal, self.sheet)
-
-    def roles(self, holdout: float) -> "ColumnRoles":
-        from seedwise.tabular.dataset import ColumnRoles
-
-        return ColumnRoles(**self.parts, holdout=holdout)
-
-    def prepared(self, holdout: float) -> tuple["Dataset", Callable[[int], Any]]:
-        """The table split, and the model behind its preprocessing."""
-        from seedwise.learners import registry
-        from seedwise.tabular.dataset import dataset_of
-        from seedwise.tabular.features import preparation
-        from seedwise.tabular.recipes import recipe
-
-        split = dataset_of(self.read(), self.roles(holdout))
-        prepare, findings = preparation(split.training.X, split.columns)
-        split.findings.extend(findings)
-        name, classifier = self.model or registry.DEFAULT, split.task != "regression"
-        return split, recipe(name, classifier, prepare, split.training.y)
+        data = make_dataset(self.read(self.path), replace(self.roles, holdout=holdout))
+        prepare, findings = make_preprocessor(data.train.X, data.columns)
+        data.findings.extend(findings)
+        return data, make_recipe(self.model or DEFAULT, data, prepare)
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """On the cluster if there is one, and with whatever models print kept out of the result."""
+        """Train on any cluster, and send whatever the models print to standard error."""
         with (
-            _connected(self.cluster) if self.cluster else nullcontext(),
+            _connect(self.cluster) if self.cluster else nullcontext(),
             redirect_stdout(sys.stderr),
         ):
             yield
 
 
-def _connected(address: str) -> Any:
+def _connect(address: str) -> Any:
     with missing_extra("dask", "--cluster"):
-        from seedwise.training.cluster import connected
+        from seedwise.training.cluster import connect
 
-    return connected(address)
+    return connect(address)
 
 
 def _job(
@@ -100,12 +92,12 @@ def _job(
     cluster: Annotated[
         str | None, training("A Dask scheduler to train on.", metavar="ADDRESS")
     ] = None,
-    task: Annotated[str | None, _reading("classification or regression, if misjudged.")] = None,
+    task: Annotated[str | None, _reading("classification or regression. Inferred.")] = None,
     id: Annotated[str | None, _reading("The column that names rows and splits them.")] = None,
-    group: Annotated[str | None, _reading("Rows that share this column stay on one side.")] = None,
+    group: Annotated[str | None, _reading("Keep rows with the same value here together.")] = None,
     time: Annotated[str | None, _reading("Hold out the latest rows by this column.")] = None,
     drop: Annotated[list[str] | None, _reading("A column not to learn from; repeatable.")] = None,
-    keep: Annotated[list[str] | None, _reading("A column that is no leak; repeatable.")] = None,
+    keep: Annotated[list[str] | None, _reading("A column that is not a leak; repeatable.")] = None,
     text: Annotated[
         list[str] | None, _reading("A column to read as categories; repeatable.")
     ] = None,
@@ -114,18 +106,15 @@ def _job(
     threshold: options.Threshold = None,
     positive: options.Positive = None,
     metric: options.Metric = None,
-) -> Job:
-    parts = {"target": target, "task": task, "id": id, "group": group, "time": time}
-    deciding = {"threshold": threshold, "positive": positive, "metric": metric}
-    return Job(
-        data,
-        decimal,
-        sheet,
-        parts | {"drop": drop or (), "keep": keep or (), "text": text or ()},
-        model,
-        cluster,
-        {"seed": seed, "n_jobs": n_jobs} | deciding,
-    )
+) -> TableJob:
+    from seedwise.core.decisions import Scoring
+    from seedwise.io.tables.files import read_table
+    from seedwise.tabular.dataset import ColumnRoles
+
+    roles = ColumnRoles(target, task, id, group, drop or (), text or (), time=time, keep=keep or ())
+    read = partial(read_table, decimal=decimal, sheet=sheet)
+    scoring = Scoring(threshold, positive, metric)
+    return TableJob(data, read, roles, model, cluster, seed, n_jobs, scoring)
 
 
 learns_from_a_table = sharing(_job)

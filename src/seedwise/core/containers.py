@@ -54,9 +54,9 @@ def column_names(X: Any) -> list[Any] | None:
 
 
 def columns_of(X: Any) -> list[Array]:
-    """Each column as floats with NaN for gaps if it holds numbers, and otherwise as objects."""
+    """Numeric columns as floats, with NaN for missing values, and the others as objects."""
     if column_names(X) is None:
-        return [_typed(column) for column in np.asarray(X).reshape(len(X), -1).T]
+        return [_floats_or_objects(column) for column in np.asarray(X).reshape(len(X), -1).T]
     return [
         column.cast(nw.Float64).to_numpy() if column.dtype.is_numeric() else _objects(column)
         for column in nw.from_native(X, eager_only=True).iter_columns()
@@ -64,7 +64,7 @@ def columns_of(X: Any) -> list[Array]:
 
 
 def recombine_cells(X: Any, donors: Array) -> Any:
-    """New rows, where ``donors`` is columns x rows and names the row of ``X`` behind each cell."""
+    """Build new rows from cells of ``X``. Cell j of new row i comes from row ``donors[j, i]``."""
     if column_names(X) is None:
         array = np.asarray(X)
         cells = array.reshape(len(array), -1)[donors.T, np.arange(len(donors))]
@@ -75,7 +75,7 @@ def recombine_cells(X: Any, donors: Array) -> Any:
     return nw.concat(columns, how="horizontal").to_native()
 
 
-def _typed(column: Array) -> Array:
+def _floats_or_objects(column: Array) -> Array:
     numbers = column.dtype.kind in "biuf" or all(isinstance(v, int | float) for v in column)
     return column.astype(float if numbers else object)
 

@@ -14,17 +14,17 @@ from seedwise.core.types import Array
 
 
 def row_hashes(columns: Mapping[str, Array]) -> Array:
-    """A 64-bit hash of each row. Numbers count by value, text as written, and gaps not at all."""
+    """A 64-bit hash of each row. It takes numbers by value, and skips missing values."""
     total = np.zeros(len(next(iter(columns.values()))), np.uint64)
     for name, column in columns.items():
         if column.dtype.kind == "f":
-            bits, gaps = (column.astype(float) + 0.0).view(np.uint64), np.isnan(column)
+            bits, missing = (column.astype(float) + 0.0).view(np.uint64), np.isnan(column)
         else:
             found, codes = unique_labels(column)
             bits = np.array([_digest(label_key(value)) for value in found], np.uint64)[codes]
-            gaps = np.array([value is None or value != value for value in found])[codes]
-        total += np.where(gaps, 0, mixed(bits ^ np.uint64(_digest(name))))
-    return mixed(total)
+            missing = np.array([value is None or value != value for value in found])[codes]
+        total += np.where(missing, 0, mix_bits(bits ^ np.uint64(_digest(name))))
+    return mix_bits(total)
 
 
 def in_holdout(hashes: Array, share: float) -> Array:
@@ -36,7 +36,7 @@ def _digest(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest())
 
 
-def mixed(bits: Array) -> Array:
+def mix_bits(bits: Array) -> Array:
     """SplitMix64's finaliser."""
     bits = bits.astype(np.uint64, copy=False)
     bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)

@@ -4,27 +4,38 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
 from seedwise.core.containers import columns_of, is_rows, row_count, take_rows
 from seedwise.core.errors import InputError
-from seedwise.core.hashing import mixed, row_hashes
+from seedwise.core.hashing import mix_bits, row_hashes
 from seedwise.core.results import Finding
-from seedwise.core.types import Array
+from seedwise.core.types import Array, Features
 
 ORDER_KEPT = Finding(
     "order_kept",
-    "The model splits its rows by position or takes their order for time, so it was kept.",
+    "The order of the rows was kept, since the model splits them by position or by time.",
     "The same rows in another order give another model.",
 )
 
 
-def canonical_order(X: Any, *more: Any) -> Array:
-    """The row numbers that sort ``X`` by a hash of each row's content.
+def canonical_order(X: Features, *more: Features | ArrayLike) -> Array:
+    """Find an order of rows that depends on their content, and not on how they arrived.
 
-    The same rows in any order come out in one order, so a model with a fixed seed that is fitted to
-    them is the same bit for bit. Give ``y``, and anything else with one entry a row, such as
-    weights, so that rows which differ only there are told apart.
+    The rows are sorted by a hash of their content. A model with a fixed seed that is fitted to
+    them in this order is the same bit for bit, however they were shuffled before.
+
+    Args:
+        X: The rows.
+        *more: ``y``, and anything else with one entry a row, such as weights, so that rows which
+            differ only there are told apart.
+
+    Returns:
+        The row numbers, in canonical order.
+
+    Raises:
+        InputError: If the arguments differ in their number of rows.
 
     >>> X, y = np.array([[3.0], [1.0], [2.0]]), np.array([0, 1, 0])
     >>> np.array_equal(X[canonical_order(X, y)], X[::-1][canonical_order(X[::-1], y[::-1])])
@@ -44,14 +55,14 @@ def content_hashes(*tables: Any) -> Array:
     total = np.zeros(counts.pop(), np.uint64)
     for table in tables:
         for part in _column_hashes(table):
-            total = mixed(total) + part
+            total = mix_bits(total) + part
     return total
 
 
 def _column_hashes(table: Any) -> Iterator[Array]:
     if issparse(table):
         rows = table.tocsr()
-        cells = mixed(rows.data.astype(float).view(np.uint64) + mixed(rows.indices + 1))
+        cells = mix_bits(rows.data.astype(float).view(np.uint64) + mix_bits(rows.indices + 1))
         sums = np.append(np.uint64(0), np.cumsum(cells))  # Wraps around, as a hash should.
         yield sums[rows.indptr[1:]] - sums[rows.indptr[:-1]]
         return
@@ -59,7 +70,7 @@ def _column_hashes(table: Any) -> Iterator[Array]:
         table = np.array(table) if _is_numeric(table) else np.fromiter(table, object, len(table))
     for column in columns_of(table):
         if column.dtype == object:
-            column = np.fromiter(map(_spelled, column), object, len(column))
+            column = np.fromiter(map(_full_repr, column), object, len(column))
         yield row_hashes({"": column})
 
 
@@ -69,6 +80,6 @@ def _is_numeric(rows: list[Any] | tuple[Any, ...]) -> bool:
     return numbers and len({*map(len, cells)}) == 1
 
 
-def _spelled(cell: Any) -> str:
-    """In full: an array's own text leaves most of it out."""
+def _full_repr(cell: Any) -> str:
+    """The ``repr`` of a large array would leave most of its values out."""
     return repr(cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell)

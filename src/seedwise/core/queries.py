@@ -26,7 +26,8 @@ _IDS, _SIZES, _PAIRS, _PAIR_WEIGHTS = (
 
 @dataclass(frozen=True, eq=False)
 class Queries:
-    """
+    """The query that each row belongs to.
+
     Attributes:
         of_row: Each row's query, numbered in the order in which they first appear.
         in_column: Whether the rows name their queries themselves, in ``QUERY_COLUMN``.
@@ -38,18 +39,18 @@ class Queries:
     @classmethod
     def find(cls, X: Any, rows: int, fit_params: Mapping[str, Any], ranks: bool) -> Self | None:
         """From query ids, group sizes or pairs. Rows that are linked by pairs form one query."""
-        given = {_last(name): value for name, value in fit_params.items() if value is not None}
+        given = {_base_name(name): value for name, value in fit_params.items() if value is not None}
         if ids := [given[name] for name in _IDS if name in given]:
-            return cls(_numbered(ids[0], rows))
+            return cls(_number_queries(ids[0], rows))
         if ranks and _SIZES in given:
             sizes = np.ravel(given[_SIZES]).astype(int)
-            return cls(_numbered(np.repeat(np.arange(len(sizes)), sizes), rows))
+            return cls(_number_queries(np.repeat(np.arange(len(sizes)), sizes), rows))
         if pairs := [_pairs(given[name], rows) for name in _PAIRS if name in given]:
             first, second = np.concatenate(pairs).T
             links = coo_array((np.ones(len(first)), (first, second)), (rows, rows))
-            return cls(_numbered(connected_components(links, directed=False)[1], rows))
+            return cls(_number_queries(connected_components(links, directed=False)[1], rows))
         if ranks and (column := query_column(X)) is not None:
-            return cls(_numbered(column, rows), in_column=True)
+            return cls(_number_queries(column, rows), in_column=True)
         return None
 
     @property
@@ -70,36 +71,36 @@ class Queries:
 
     def fit_params(self, chosen: Array, fit_params: Mapping[str, Any]) -> dict[str, Any]:
         """Those parameters that describe queries or pairs, rewritten for ``rows(chosen)``."""
-        taken, changed = self.take(chosen), dict[str, Any]()
+        subset, changed = self.take(chosen), dict[str, Any]()
         for name, value in fit_params.items():
-            last = _last(name)
+            last = _base_name(name)
             if value is None:
                 continue
             if last in _IDS:
-                changed[name] = taken.of_row
+                changed[name] = subset.of_row
             elif last == _SIZES:
-                changed[name] = np.bincount(taken.of_row)
+                changed[name] = np.bincount(subset.of_row)
             elif last == "sample_weight" and len(value) == self.count:  # As XGBoost takes them.
                 changed[name] = np.asarray(value)[chosen]
             elif last in _PAIRS:
                 pairs = _pairs(value, len(self.of_row))
                 kept, query = _gather(self.of_row[pairs[:, 0]], chosen, self.count)
-                starts = np.searchsorted(taken.of_row, query)
+                starts = np.searchsorted(subset.of_row, query)
                 changed[name] = starts[:, None] + self._places[pairs[kept]]
                 weights = name.removesuffix(last) + _PAIR_WEIGHTS
                 if last == "pairs" and fit_params.get(weights) is not None:
                     changed[weights] = np.asarray(fit_params[weights])[kept]
         return changed
 
-    def written_into(self, X: Any) -> Any:
-        """The rows with these numbers in their query column, since XGBoost wants those sorted."""
+    def write_column(self, X: Any) -> Any:
+        """Write these query numbers into the query column, which XGBoost needs to be sorted."""
         if not self.in_column:
             return X
         frame = nw.from_native(X, eager_only=True)
         numbers = nw.new_series(QUERY_COLUMN, self.of_row, backend=frame.implementation)
         return nw.maybe_reset_index(frame).with_columns(numbers).to_native()
 
-    def removed_from(self, X: Any) -> Any:
+    def drop_column(self, X: Any) -> Any:
         return without_query_column(X) if self.in_column else X
 
     @property
@@ -110,7 +111,7 @@ class Queries:
 
 def describes_queries(name: str) -> bool:
     """Whether a fit parameter is rewritten by ``Queries``, and so must not follow the rows."""
-    return _last(name) in (*_IDS, *_PAIRS, _PAIR_WEIGHTS)
+    return _base_name(name) in (*_IDS, *_PAIRS, _PAIR_WEIGHTS)
 
 
 def query_column(X: Any) -> Array | None:
@@ -124,11 +125,12 @@ def without_query_column(X: Any) -> Any:
     return nw.from_native(X, eager_only=True).drop(QUERY_COLUMN).to_native()
 
 
-def _last(name: str) -> str:
+def _base_name(name: str) -> str:
+    """A fit parameter's name without the names of Pipeline steps."""
     return name.rpartition("__")[2]
 
 
-def _numbered(ids: Any, rows: int) -> Array:
+def _number_queries(ids: Any, rows: int) -> Array:
     if np.shape(ids) != (rows,):
         raise InputError(
             f"The queries cover {np.size(ids):,} rows, but there are {rows:,}.",

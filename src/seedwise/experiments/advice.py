@@ -12,8 +12,8 @@ _Row = Mapping[str, Any]
 
 _REMOVED = 0.01  # Shares of the plain model's variance that a remedy leaves.
 _LITTLE_HELP, _WORSE = 0.75, 1.5
-_HELPS, _IDLE, _HARMS = "Helps", "No clear help", "Worse than the plain model at one seed"
-_NOISE = {
+_HELPS, _NO_HELP, _HARMS = "Helps", "No clear help", "Worse than the plain model at one seed"
+_SOURCE_NAMES = {
     "rerun": "reruns",
     "seed": "the seed",
     "init": "starting weights",
@@ -38,8 +38,8 @@ def verdict(sources: Table, remedies: Table) -> list[str]:
     measured = [row for row in sources if not math.isnan(row["variance"])]
     ranked = sorted((row for row in measured if row["matters"]), key=lambda row: -row["variance"])
     sentences = [_effect(row) for row in ranked]
-    if idle := [_NOISE[row["source"]] for row in measured if not row["matters"]]:
-        sentences.append(f"Nothing changes beyond rounding with {_joined(idle, 'or')}.")
+    if harmless := [_SOURCE_NAMES[row["source"]] for row in measured if not row["matters"]]:
+        sentences.append(f"Nothing changes beyond rounding with {_join_words(harmless, 'or')}.")
     if on_data := [row for row in remedies if row["source"] == "data"]:
         if helpful := [row for row in on_data if _outcome(row) == _HELPS]:
             best = min(helpful, key=lambda row: row["left"])
@@ -52,26 +52,29 @@ def verdict(sources: Table, remedies: Table) -> list[str]:
 
 
 def findings(sources: Table, remedies: Table, metric: str | None) -> Iterator[Finding]:
-    """One for each source that matters, and one for the remedies that only hide the problem."""
+    """A finding for each source that matters, and for each remedy that only hides the problem."""
     rows = {row["source"]: row for row in sources}
     for source, row in rows.items():
         if row["matters"]:
-            own = [cure for cure in remedies if cure["source"] == source]
+            own = [trial for trial in remedies if trial["source"] == source]
             yield Finding(
                 f"source_{source}", _effect(row), _advice(row, rows["rerun"], own, metric)
             )
     for name in dict.fromkeys(remedies["remedy"].tolist()):
-        tried = {cure["source"]: cure for cure in remedies if cure["remedy"] == name}
-        removed = [_NOISE[source] for source, cure in tried.items() if cure["left"] < _REMOVED]
+        tried = {trial["source"]: trial for trial in remedies if trial["remedy"] == name}
+        removed = [
+            _SOURCE_NAMES[source] for source, trial in tried.items() if trial["left"] < _REMOVED
+        ]
         if removed and "data" in tried and (outcome := _outcome(tried["data"])) != _HELPS:
             how = (
                 "about as sensitive to changed data as"
-                if outcome == _IDLE
+                if outcome == _NO_HELP
                 else "more sensitive to changed data than"
             )
             yield Finding(
                 "still_sensitive",
-                f"With {name}, the noise from {_joined(removed, 'and')} is gone, but the model is "
+                f"With {name}, the noise from {_join_words(removed, 'and')} is gone, but "
+                "the model is "
                 f"{how} before: it {_result(tried['data'])}.",
                 "It makes a run repeatable. It does not make the next retrain steadier.",
             )
@@ -89,45 +92,45 @@ def _effect(row: _Row) -> str:
     return f"{start}, {value} of decisions change ({low} to {high})."
 
 
-def _advice(row: _Row, rerun: _Row, cures: Sequence[_Row], metric: str | None) -> str:
+def _advice(row: _Row, rerun: _Row, trials: Sequence[_Row], metric: str | None) -> str:
     sentences = []
-    if pin := _PINS.get(row["source"]):  # A rerun is the measure of pinning.
+    if pin := _PINS.get(row["source"]):  # What pinning leaves is the variance between reruns.
         left = rerun["variance"] / row["variance"]
         result = "removes it" if left < _REMOVED else f"leaves {percent(left)} of the variance"
         sentences.append(f"{pin} {result}, for as long as the data stays the same.")
-    for cure in sorted(cures, key=lambda cure: (round(cure["left"], 2), cure["time"])):
-        if _outcome(cure) == _HELPS:
+    for trial in sorted(trials, key=lambda trial: (round(trial["left"], 2), trial["time"])):
+        if _outcome(trial) == _HELPS:
             sentences.append(
-                f"{cure['remedy'].capitalize()} {_result(cure)}, {_cost(cure, metric)}."
+                f"{trial['remedy'].capitalize()} {_result(trial)}, {_cost(trial, metric)}."
             )
-    for outcome in (_IDLE, _HARMS):
-        if names := [cure["remedy"] for cure in cures if _outcome(cure) == outcome]:
-            sentences.append(f"{outcome}: {_joined(names, 'and')}.")
+    for outcome in (_NO_HELP, _HARMS):
+        if names := [trial["remedy"] for trial in trials if _outcome(trial) == outcome]:
+            sentences.append(f"{outcome}: {_join_words(names, 'and')}.")
     return " ".join(sentences) or "No remedy for it was measured."
 
 
-def _outcome(cure: _Row) -> str:
-    """Help and harm must be both large and beyond chance."""
-    if cure["left"] < _REMOVED or (cure["left"] < _LITTLE_HELP and cure["left_high"] < 1):
+def _outcome(trial: _Row) -> str:
+    """A remedy helps or harms only if its effect is both large and significant."""
+    if trial["left"] < _REMOVED or (trial["left"] < _LITTLE_HELP and trial["left_high"] < 1):
         return _HELPS
-    return _HARMS if cure["left"] > _WORSE and cure["left_low"] > 1 else _IDLE
+    return _HARMS if trial["left"] > _WORSE and trial["left_low"] > 1 else _NO_HELP
 
 
-def _result(cure: _Row) -> str:
-    if cure["left"] < _REMOVED:
+def _result(trial: _Row) -> str:
+    if trial["left"] < _REMOVED:
         return "removes it"
-    value, low, high = (percent(cure[f"left{end}"]) for end in ("", "_low", "_high"))
+    value, low, high = (percent(trial[f"left{end}"]) for end in ("", "_low", "_high"))
     return f"leaves {value} of the variance ({low} to {high})"
 
 
-def _cost(cure: _Row, metric: str | None) -> str:
-    time = f"at {cure['time']:.1f} times the training time"
+def _cost(trial: _Row, metric: str | None) -> str:
+    time = f"at {trial['time']:.1f} times the training time"
     if metric is None:
         return time
-    if cure["score_change_low"] <= 0 <= cure["score_change_high"]:
+    if trial["score_change_low"] <= 0 <= trial["score_change_high"]:
         return f"{time}, with no measurable change in {humanise(metric)}"
-    return f"{time}, with {cure['score_change']:+.2g} in {humanise(metric)}"
+    return f"{time}, with {trial['score_change']:+.2g} in {humanise(metric)}"
 
 
-def _joined(words: list[str], last: str) -> str:
+def _join_words(words: list[str], last: str) -> str:
     return f" {last} ".join(filter(None, (", ".join(words[:-1]), words[-1])))

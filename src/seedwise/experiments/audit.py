@@ -1,47 +1,59 @@
-"""Does any of this work on my data?"""
+"""Repeat each way to get a model from scratch, to see which is steadiest on the user's data."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from seedwise.core.confidence import margin, standard_error
-from seedwise.core.decisions import Threshold
+from seedwise.core.decisions import Scoring, Threshold
 from seedwise.core.errors import InputError, check_choice
-from seedwise.core.frames import to_cpu
 from seedwise.core.labels import unique_labels
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Table
+from seedwise.core.samples import Split
 from seedwise.core.seeds import derive_seed
-from seedwise.core.types import Array, Label, Metric, Model
+from seedwise.core.types import Features, FitParams, Holdout, Label, Metric, Recipe
+from seedwise.display.grid import Grid
+from seedwise.display.html import Picture, render_page, render_plot
 from seedwise.display.text import humanise, number, percent
-from seedwise.experiments.figures import (
-    columns,
+from seedwise.experiments.grids import audit_grids
+from seedwise.experiments.plots import plot_audit
+from seedwise.experiments.statistics import (
+    interval_columns,
     measure_for,
     paired_change,
-    spread_figures,
+    spread_statistics,
     table_of,
 )
-from seedwise.experiments.reruns import STRATEGIES, Rerun, timed
+from seedwise.experiments.strategies import (
+    CONDITIONS,
+    STRATEGIES,
+    AuditStrategy,
+    Repeat,
+    TimedModel,
+    timed,
+)
 from seedwise.io.reports import PagedRecord
-from seedwise.learners.common.outputs import align_classes, kind_of, predict
+from seedwise.learners.common.outputs import kind_of, predict
 from seedwise.measure.metrics import LOG_LOSS, Measure
 from seedwise.measure.scores import Scorer
-from seedwise.training.data import Data
-from seedwise.training.holdouts import split_of
-from seedwise.training.members import plan
-from seedwise.training.pooling import classes_of, judged
+from seedwise.ship.stable import StableOptions
+from seedwise.training.fitting import Fitted
+from seedwise.training.holdouts import make_split, training_samples
+from seedwise.training.members import check_plan, example_of
+from seedwise.training.pooling import build_pool, resolve_scoring
 from seedwise.training.variation import SUBSAMPLE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-CONDITIONS = {"seed": "another seed", "data": f"{1 - SUBSAMPLE:.0%} of the rows changed too"}
 _AS_IN_TRAIN = {"seed": "seed", "data": "subsample"}
-FIGURES = ("variance", "flip_rate", "score", "log_loss", "train_seconds", "predict_seconds")
+_IN_VERDICT: tuple[AuditStrategy, ...] = ("plain", "student", "ensemble")
+_STATISTICS = ("variance", "flip_rate", "score", "log_loss", "train_seconds", "predict_seconds")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -50,9 +62,14 @@ class Audit(PagedRecord, Plotted):
 
     Attributes:
         table: A row for each ``strategy`` and what was ``varied``: ``"seed"``, or ``"data"`` too.
-            Each figure has its 95% interval in ``_low`` and ``_high``, and is NaN where it does
+            Each statistic has its 95% interval in ``_low`` and ``_high``, and is NaN where it does
             not apply. ``score_change`` is the paired difference from one plain fit.
-        pools: By ``(varied, strategy)``: the repeats' predictions for the test rows.
+        metric: The name of the metric in ``score``.
+        greater_is_better: Whether a higher score is the better one.
+        repeats: How often each strategy was run under each condition.
+        n_members: The number of members in each pool.
+        n_rows: The number of test rows.
+        pools: The repeats' predictions for the test rows, by ``(varied, strategy)``.
     """
 
     table: Table
@@ -63,16 +80,18 @@ class Audit(PagedRecord, Plotted):
     n_rows: int
     pools: Mapping[tuple[str, str], Pool] = field(metadata=UNEXPORTED)
 
+    _figure_size = (8, 5.4)
+
     @property
     def verdict(self) -> list[str]:
         rows = {(row["varied"], row["strategy"]): row for row in self.table}
         decides = not np.isnan(self.table["flip_rate"]).all()
-        figure, show = ("flip_rate", percent) if decides else ("variance", number)
+        statistic, show = ("flip_rate", percent) if decides else ("variance", number)
         sentences = []
         for varied, words in CONDITIONS.items():
             parts = [
-                f"{show(rows[varied, name][figure])} for {STRATEGIES[name]}"
-                for name in ("plain", "student", "ensemble")
+                f"{show(rows[varied, name][statistic])} for {STRATEGIES[name]}"
+                for name in _IN_VERDICT
                 if (varied, name) in rows
             ]
             what = "the share of decisions that flip" if decides else "the variance"
@@ -87,33 +106,43 @@ class Audit(PagedRecord, Plotted):
             )
         return sentences
 
-    _figure_size = (8, 5.4)
-
-    def _draw(self, ax: "Axes") -> None:
-        from seedwise.experiments.plots import strategies
-
-        strategies(self, ax)
+    def grids(self, *, intervals: bool) -> list[Grid]:
+        """The table as text, for the terminal or the page."""
+        note = f"{self.repeats} repeats, on {self.n_rows:,} test rows."
+        return audit_grids(self.table, self.metric, note, intervals=intervals)
 
     def to_html(self) -> str:
-        from seedwise.experiments.pages import audit_page
+        subject = f"{self.repeats} repeats of each strategy, with pools of {self.n_members}"
+        caption = "Each strategy, repeated from scratch. The bars are 95% intervals."
+        picture = Picture("Steadiness, score and cost", caption, render_plot(self._draw, 5.4))
+        return render_page("Stability audit", subject, self, [picture], self.grids(intervals=True))
 
-        return audit_page(self)
+    def _draw(self, ax: "Axes") -> None:
+        plot_audit(self.table, self.metric, ax)
+
+
+class _TestedModel(NamedTuple):
+    """One repeat of one strategy. ``fitted`` has its predictions and its training time."""
+
+    fitted: Fitted
+    predict_seconds: float
+    fell_back: bool
 
 
 def audit(
-    model: Model | Callable[[int], Model],
-    X: Any,
-    y: Any,
-    test: tuple[Any, Any],
+    model: Recipe,
+    X: Features,
+    y: ArrayLike,
+    test: Holdout,
     *,
     n: int = 12,
     repeats: int = 4,
-    strategies: Collection[str] = tuple(STRATEGIES),
+    strategies: AuditStrategy | Collection[AuditStrategy] = tuple(STRATEGIES),
     seed: int = 0,
     n_jobs: int | None = None,
-    sample_weight: Any = None,
-    fit_params: Mapping[str, Any] | None = None,
-    groups: tuple[Any, Any] = (None, None),
+    sample_weight: ArrayLike | None = None,
+    fit_params: FitParams | None = None,
+    groups: tuple[ArrayLike | None, ArrayLike | None] = (None, None),
     threshold: Threshold | None = None,
     positive: Label | None = None,
     metric: Metric | None = None,
@@ -121,111 +150,138 @@ def audit(
 ) -> Audit:
     """Repeat every strategy with independent seeds, and again with 5% of the rows left out.
 
-    With all strategies this costs about ``4 * n * repeats`` fits and ``2 * repeats`` students.
+    The central member, the ensemble and the student are the very models that ``StableClassifier``
+    or ``StableRegressor`` would ship. With all strategies, an audit costs about
+    ``4 * n * repeats`` fits and ``2 * repeats`` students.
 
     Args:
-        test: ``(X_test, y_test)``, which chooses nothing. For a model that is fitted with offsets,
-            ``(X_test, y_test, offset_test)``.
+        model: An unfitted estimator, or a function from a seed to one, as in ``train``.
+        X: The features of the training rows.
+        y: Their targets.
+        test: ``(X_test, y_test)``, an independent test set. For a model that is fitted with
+            offsets, ``(X_test, y_test, offset_test)``.
+        n: The number of members in each pool.
+        repeats: How often to run each strategy under each condition. At least 3.
         strategies: Among ``"pinned"``, ``"best"``, ``"central"``, ``"ensemble"`` and ``"student"``.
-            ``"plain"`` is always run.
-        fit_params: Passed to every ``fit`` as in ``train``.
-        groups: Of the training rows and of the test rows, where rows are not independent.
+            ``"plain"`` is always run. ``"student"`` is the default strategy ``"auto"``, which
+            ships the central member if the student is measurably worse.
+        seed: Fixes the whole audit.
+        n_jobs: The number of cores to use, as in ``train``.
+        sample_weight: For the rows of ``X``.
+        fit_params: Passed to every ``fit``, as in ``train``.
+        groups: The groups of the training rows and those of the test rows, where rows are not
+            independent.
+        threshold: The score from which the positive class is decided.
+        positive: The positive class. Of two classes, the default is the one that sorts last.
         metric: By default accuracy, or for regression the loss that the model minimises.
         progress: Called with the number of repeats finished, up to ``2 * repeats``.
+
+    Returns:
+        Each strategy's variance, flips, score and cost. One that does not apply to the model is
+        left out, with a finding.
+
+    Raises:
+        InputError: If the test rows have no targets, if the metric does not apply, or if the model
+            cannot be fitted.
     """
-    strategies = [strategies] if isinstance(strategies, str) else strategies
-    for name in strategies:
+    wanted = {"plain", strategies} if isinstance(strategies, str) else {"plain", *strategies}
+    for name in wanted:
         check_choice("strategy", name, STRATEGIES)
-    if not isinstance(test, tuple) or len(test) not in (2, 3) or repeats < 3:
+    if not isinstance(test, tuple) or len(test) not in (2, 3) or test[1] is None or repeats < 3:
         raise InputError(
             "An audit needs labelled test rows, and three repeats or more.",
             "Give test=(X_test, y_test), and repeats=3 at least.",
         )
-    X, y, test = to_cpu((X, y, test))
-    y, tell = np.asarray(y), progress or (lambda done: None)
-    example = plan(model, 1, seed)[0].model
-    data = Data.checked(example, X, y, test, fit_params, sample_weight)
-    split = split_of(data, seed, groups=groups[1])
-    split, deciding, unscored = judged(example, split, threshold, positive, metric)
+    check_plan(n, seed)
+    example, report_progress = example_of(model, seed), progress or (lambda done: None)
+    train = training_samples(example, X, y, fit_params, sample_weight)
+    codes = None if groups[0] is None else unique_labels(np.asarray(groups[0]))[1]
+    train = replace(train, y=np.asarray(train.y), groups=codes)
+    split = make_split(train, test, groups=groups[1])
+    split, scoring, unscored = resolve_scoring(example, split, Scoring(threshold, positive, metric))
     if unscored:
         raise InputError(unscored[0].message, unscored[0].advice)
-    X_test, y_test, metric = split.data.holdout, split.y, deciding["metric"]
-    together = None if groups[0] is None else unique_labels(np.asarray(groups[0]))[1]
-    if together is not None and data.queries is not None:
-        together = together[data.queries.first_rows]
-    whole = Rerun(model, replace(data, holdout=None), n, seed, seed, n_jobs, together, deciding)
+    first = Repeat(
+        model, train, StableOptions(n=n, seed=seed, n_jobs=n_jobs, scoring=scoring), seed
+    )
 
-    results: dict[tuple[str, str], list[tuple[Array, float, float]]] = defaultdict(list)
-    missing: dict[str, str] = {}
-    for done, (varied, repeat) in enumerate((v, r) for v in CONDITIONS for r in range(repeats)):
-        tell(done)
-        rerun = replace(whole, seed=derive_seed(seed, repeat, varied == "data", 7))
-        if varied == "data":
-            order = np.random.default_rng(rerun.seed).permutation(data.size)
-            rerun = rerun.on(np.sort(order[: round(SUBSAMPLE * data.size)]))
-        for name, (made, seconds) in rerun.models({"plain", *strategies} - {*missing}):
+    def pool_of(varied: str, runs: Sequence[_TestedModel]) -> Pool:
+        members = {f"member_{i}": run.fitted for i, run in enumerate(runs)}
+        return build_pool(members, split, varied=_AS_IN_TRAIN[varied], **scoring._asdict())
+
+    results: dict[tuple[str, AuditStrategy], list[_TestedModel]] = defaultdict(list)
+    skipped: dict[AuditStrategy, str] = {}
+    for done, (varied, repeat) in enumerate(_repeats(first, repeats)):
+        report_progress(done)
+        for name, made in repeat.models(wanted - {*skipped}):
             if isinstance(made, str):
-                missing[name] = made
+                skipped[name] = made
                 continue
-            kind = kind_of(made, y)
-            classes = classes_of(kind, y, y_test)
-            said, quickest = _predicted(made, X_test, kind)
-            said = (
-                align_classes(said, made.classes_, classes or ())
-                if kind == "probabilities"
-                else said
-            )
-            results[varied, name].append((said, seconds, quickest))
-            if name == "plain" and not done:
-                first = Pool([said, said], y_test, kind, classes, groups=split.groups, **deciding)
-                Scorer(first).overall  # noqa: B018 (Refuses rows or options before the long part.)
-    tell(2 * repeats)
+            results[varied, name].append(_test(made, split))
+            if name == "plain" and not done:  # Refuse a metric that does not apply, early.
+                Scorer(pool_of(varied, results[varied, name] * 2)).overall  # noqa: B018
+    report_progress(2 * repeats)
 
-    as_pool = partial(Pool, y=np.asarray(y_test), kind=kind, classes=classes, groups=split.groups)
-    pools = {
-        (varied, name): as_pool([run[0] for run in runs], varied=_AS_IN_TRAIN[varied]).using(
-            threshold, positive, metric
-        )
-        for (varied, name), runs in results.items()
-        if name not in missing
-    }
-    measure = measure_for(metric, kind)
+    results = {key: runs for key, runs in results.items() if key[1] not in skipped}
+    pools = {(varied, str(name)): pool_of(varied, runs) for (varied, name), runs in results.items()}
+    measure = measure_for(scoring.metric, pools["seed", "plain"].kind)
     rows = [
         {"strategy": name, "varied": varied}
-        | _figures(pool, pools[varied, "plain"], measure, results[varied, name])
-        for (varied, name), pool in pools.items()
+        | _statistics(pools[varied, name], pools[varied, "plain"], measure, runs)
+        for (varied, name), runs in results.items()
     ]
+    findings = [
+        Finding("not_audited", cause, f"The table leaves out {STRATEGIES[name]}.")
+        for name, cause in skipped.items()
+    ]
+    if count := sum(run.fell_back for runs in results.values() for run in runs):
+        message = f"In {count} of {2 * repeats} repeats, the central member replaced the student."
+        advice = "That is what the default strategy ships, so it is counted as the student."
+        findings.append(Finding("student_replaced", message, advice))
     return Audit(
         table=table_of(rows),
         metric=measure.name,
         greater_is_better=measure.greater_is_better,
         repeats=repeats,
         n_members=n,
-        n_rows=len(y_test),
+        n_rows=split.evaluation.size,
         pools=pools,
-        findings=tuple(
-            Finding("not_audited", cause, f"The table leaves out {STRATEGIES[name]}.")
-            for name, cause in missing.items()
-        ),
+        findings=tuple(findings),
     )
 
 
-def _predicted(model: Model, X: Any, kind: str) -> tuple[Array, float]:
-    runs = [timed(lambda: predict(model, X, kind)) for _ in range(3)]
-    return runs[0][0], min(seconds for _, seconds in runs)
+def _repeats(first: Repeat, count: int) -> Iterator[tuple[str, Repeat]]:
+    """Each repeat with its condition. All have their own seed, and half their own rows too."""
+    for varied in CONDITIONS:
+        for index in range(count):
+            seed, train = derive_seed(first.pinned_seed, index, varied == "data", 7), first.train
+            if varied == "data":
+                order = np.random.default_rng(seed).permutation(train.size)
+                train = train.take(np.sort(order[: round(SUBSAMPLE * train.size)]))
+            yield varied, replace(first, train=train, options=replace(first.options, seed=seed))
 
 
-def _figures(
-    pool: Pool, plain: Pool, measure: Measure, runs: Sequence[tuple[Array, float, float]]
+def _test(made: TimedModel, split: Split) -> _TestedModel:
+    """Predict the test rows, and time that by the fastest of three calls."""
+    model, X = made.model, split.evaluation.inputs
+    kind = kind_of(model, split.train.y)
+    calls = [timed(lambda: predict(model, X, kind)) for _ in range(3)]
+    classes = list(model.classes_) if kind == "probabilities" else None
+    fitted = Fitted(None, kind, classes, calls[0][0], seconds=made.seconds)
+    return _TestedModel(fitted, min(seconds for _, seconds in calls), made.fell_back)
+
+
+def _statistics(
+    pool: Pool, plain: Pool, measure: Measure, runs: Sequence[_TestedModel]
 ) -> dict[str, float]:
-    found = spread_figures(pool)
+    found = spread_statistics(pool)
     for name, how in {"score": measure, "log_loss": LOG_LOSS}.items():
         if name == "score" or pool.has_probabilities:
             mean = Scorer(pool, how).overall.mean
             found[name] = (mean.value, mean.plain_interval(None))
     found["score_change"] = paired_change(pool, plain, measure)
-    for name, column in (("train_seconds", 1), ("predict_seconds", 2)):
-        seconds = np.array([run[column] for run in runs])
+    times = np.array([(run.fitted.seconds, run.predict_seconds) for run in runs])
+    for name, seconds in zip(("train_seconds", "predict_seconds"), times.T, strict=True):
         mean_time, half = float(seconds.mean()), margin(float(standard_error(seconds)), len(runs))
         found[name] = (mean_time, Interval(max(mean_time - half, 0), mean_time + half, "repeats"))
-    return columns(found, (*FIGURES, "score_change"))
+    return interval_columns(found, (*_STATISTICS, "score_change"))

@@ -1,11 +1,11 @@
-"""Pool, selection and distillation behind scikit-learn's ``fit``."""
+"""``fit_stable`` as a scikit-learn classifier and regressor."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
@@ -14,37 +14,52 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from seedwise.core.decisions import Scoring
 from seedwise.core.errors import InputError, ModelError
 from seedwise.core.frames import to_cpu
-from seedwise.core.offsets import OffsetRows, check_offset_given, offset_parameter
-from seedwise.core.order import ORDER_KEPT, in_canonical_order
-from seedwise.core.types import Array, Label, Location, Metric, Model
+from seedwise.core.offsets import check_offset_given, offset_parameter, with_offset
+from seedwise.core.order import ORDER_KEPT
+from seedwise.core.samples import Samples, Split
+from seedwise.core.types import (
+    Array,
+    Features,
+    Holdout,
+    Label,
+    Location,
+    Metric,
+    Model,
+    Predictor,
+    Recipe,
+    Splitter,
+)
 from seedwise.learners import registry
 from seedwise.learners.base.cloning import clone_unfitted
 from seedwise.learners.base.fitted import with_threshold
 from seedwise.learners.common.default_metric import objective_of
 from seedwise.learners.common.outputs import predict
 from seedwise.learners.common.positions import needs_row_order, splits_rows
-from seedwise.ship.distillation.inputs import DistillationInputs, holdout_pair
-from seedwise.ship.selection.select import select
-from seedwise.ship.stable import train_on_all
-from seedwise.ship.strategy import check_strategy, check_strategy_fits, ship
-from seedwise.training.data import Data, is_splitter
-from seedwise.training.holdouts import Split, ignores_order, split_of
+from seedwise.ship.stable import StableOptions, fit_stable
+from seedwise.ship.strategy import Strategy
+from seedwise.training.holdouts import ignores_order, is_splitter, make_split, training_samples
+from seedwise.training.variation import Vary
 
-_PASSED_ON = ("n_jobs", "vary", "checkpoint", "threshold", "positive", "metric")
+_WARNINGS = ("anchor_unused", "distilling_failed", "member_failed")
 
 
-def _arranged(whole: Data, model: Model, seed: int, canonical: bool) -> Split:
-    """The training rows in their order, after a splitter has taken the hold-out from them."""
-    split = Split(whole)
-    if is_splitter(whole.holdout):
-        whole = whole.in_canonical_order() if canonical and ignores_order(whole.holdout) else whole
-        params = dict(whole.fit_params)
-        groups = params.get("groups") if splits_rows(model) else params.pop("groups", None)
-        split = split_of(replace(whole, fit_params=params), seed, groups=groups)
-        split = replace(split, data=replace(split.data, holdout=(split.data.holdout, split.y)))
-    return replace(split, data=split.data.in_canonical_order()) if canonical else split
+def _split_rows(train: Samples, holdout: Any, model: Model, seed: int, canonical: bool) -> Split:
+    """Make the split, where ``groups`` among the fit parameters may be meant for the hold-out."""
+    if holdout is None:
+        return Split(train)
+    if is_splitter(holdout):
+        if canonical and ignores_order(holdout):
+            train = train.in_canonical_order()
+        for_holdout, for_model = True, splits_rows(model)
+    else:
+        for_holdout = isinstance(holdout, tuple) and objective_of(model).ranks
+        for_model = not for_holdout
+    groups = train.fit_params.get("groups") if for_holdout else None
+    params = {n: value for n, value in train.fit_params.items() if n != "groups" or for_model}
+    return make_split(replace(train, fit_params=params), holdout, seed, groups=groups)
 
 
 def _has_probabilities(stable: "_Stable") -> bool:
@@ -56,16 +71,16 @@ def _has_probabilities(stable: "_Stable") -> bool:
 class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
-        model: Model | Callable[[int], Model] | None = None,
+        model: Recipe | None = None,
         n: int = 12,
-        strategy: str = "auto",
-        anchor: Model | None = None,
-        random_state: Any = 0,
+        strategy: Strategy = "auto",
+        anchor: Predictor | None = None,
+        random_state: int | np.random.RandomState | None = 0,
         *,
         size: float = 1.0,
         metric: Metric | None = None,
         n_jobs: int | None = None,
-        vary: str = "auto",
+        vary: Vary = "auto",
         keep_order: bool = False,
         checkpoint: Location | None = None,
     ) -> None:
@@ -82,86 +97,127 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.checkpoint = checkpoint
 
     def fit(
-        self, X: Any, y: Any, *, unlabelled: Any = None, holdout: Any = None, **fit_params: Any
+        self,
+        X: Features,
+        y: ArrayLike,
+        *,
+        unlabelled: Features | None = None,
+        holdout: Holdout | Splitter | None = None,
+        **fit_params: Any,
     ) -> Self:
         """Train the members on all the rows, and make the one model to ship.
 
         Args:
+            X: The features of the training rows.
+            y: Their targets.
             unlabelled: More rows like ``X``, for the student to learn on too.
             holdout: ``(X_val, y_val)``: other rows, which the anchor was not trained on either.
-                With them, the choices are also checked by score. None are needed. A scikit-learn
-                splitter takes them from ``X``, by any ``groups`` among the fit parameters. With
-                offsets among those, give ``(X_val, y_val, offset_val)``. For a ranker, give the
-                queries of ``X_val`` as ``groups``.
-            fit_params: For each member's ``fit``. ``sample_weight`` finds its way into a Pipeline.
+                They are optional. With them, each choice is also checked by its score. A
+                scikit-learn splitter takes them from ``X``, by any ``groups`` among the fit
+                parameters. With offsets among those, give ``(X_val, y_val, offset_val)``. For a
+                ranker, give the queries of ``X_val`` as ``groups``.
+            **fit_params: For each member's ``fit``. In a Pipeline, ``sample_weight`` is passed to
+                the last step.
+
+        Returns:
+            This estimator, fitted.
+
+        Raises:
+            InputError: If the arguments do not fit together, or the strategy does not apply to the
+                model. An error in the model's own ``fit`` is raised as it is.
         """
-        check_strategy(self.strategy, self.anchor is not None)
-        X, y, unlabelled, holdout = to_cpu((X, y, unlabelled, holdout))
-        X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
-        X = X.tocsr() if issparse(X) else X
-        X, y = validate_data(self, X, y, skip_check_array=True)
-        y, example = self._checked(column_or_1d(y, warn=True)), self._example()
+        rows, targets, unlabelled = to_cpu((X, y, unlabelled))
+        if issparse(rows):
+            rows = rows.tocsr()
+        elif not (hasattr(rows, "shape") or isinstance(rows, list)):
+            rows = np.asarray(rows)
+        rows, targets = validate_data(self, rows, targets, skip_check_array=True)
+        targets, example = column_or_1d(targets, warn=True), self._example()
+        if isinstance(self, ClassifierMixin):
+            check_classification_targets(targets)
         weights = fit_params.pop("sample_weight", None)
-        ranks_a_holdout = isinstance(holdout, tuple) and objective_of(example).ranks
-        queries = fit_params.pop("groups", None) if ranks_a_holdout else None
-        data = Data.checked(example, X, y, holdout, fit_params, weights)
-        check_strategy_fits(self.strategy, example, data.fit_params)
-        if offset_parameter(data.fit_params) and getattr(self, "threshold", None) is not None:
+        train = training_samples(example, rows, targets, fit_params, weights)
+        options = self._options(unlabelled)
+        if offset_parameter(fit_params) and options.scoring.threshold is not None:
             raise InputError(
                 "A model with a threshold built into it cannot be given offsets.",
                 "Leave the threshold out, and cut predict_proba(X, offset=...) yourself.",
             )
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31 - 1)
         canonical = not (self.keep_order or needs_row_order(example))
-        split = _arranged(data, example, int(seed), canonical)
-        data = split.data
-        materials = DistillationInputs(
-            data.inputs,
-            self.anchor,
-            in_canonical_order(unlabelled) if canonical else unlabelled,
-            data.row_weights(example),
-            holdout_pair(data.holdout),
-            self.size,
-            int(seed),
-            data.y,
-        )
-        options = {name: getattr(self, name, None) for name in _PASSED_ON}
-        groups = queries if ranks_a_holdout else split.groups
+        split = _split_rows(train, holdout, example, options.seed, canonical)
         try:
-            self.pool_ = train_on_all(self._recipe(), data, materials, self.n, groups, **options)
+            stable = fit_stable(self._recipe(), split, options)
         except ModelError as error:  # Callers of an estimator expect the model's own errors.
             raise error.__cause__ or error from None
-        self.result_ = ship(self.pool_, select(self.pool_), self.strategy, materials)[0]
-        kept = [ORDER_KEPT] * (not canonical and not self.keep_order)
-        self.result_ = replace(
-            self.result_, findings=(*self.result_.findings, *self.pool_.findings, *kept)
-        )
-        for finding in self.result_.findings:
-            if finding.code in ("anchor_unused", "distilling_failed", "member_failed"):
+
+        findings = [*stable.result.findings, *stable.pool.findings]
+        if not canonical and not self.keep_order:
+            findings.append(ORDER_KEPT)
+        for finding in findings:
+            if finding.code in _WARNINGS:
                 warnings.warn(str(finding), stacklevel=2)
+        self.pool_ = stable.pool
+        self.result_ = replace(stable.result, findings=tuple(findings))
         self.strategy_ = self.result_.strategy
         self.model_: Model = with_threshold(self.result_.model, self.pool_.decision_rule)
         return self
 
-    def predict(self, X: Any, offset: Any = None) -> Array:
-        """``offset`` is needed if the model was fitted with offsets, under any library's name."""
+    def predict(self, X: Features, offset: ArrayLike | None = None) -> Array:
+        """Predict with the shipped model.
+
+        Args:
+            X: The rows to predict.
+            offset: Each row's offset. It is needed if the model was fitted with offsets.
+
+        Returns:
+            A class or a value for each row.
+        """
         check_is_fitted(self)
         check_offset_given(self.pool_.findings, offset)
         if offset is None:
             return np.ravel(self.model_.predict(X))
         if isinstance(self, StableClassifier):
             return np.asarray(self.classes_[self.predict_proba(X, offset).argmax(axis=1)])
-        return np.ravel(predict(self.model_, OffsetRows.checked(X, offset), "values"))
+        return np.ravel(predict(self.model_, with_offset(X, offset), "values"))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """Accuracy, or R² for regression. A model that was fitted with offsets needs them here."""
+    def score(
+        self,
+        X: Features,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> float:
+        """Score the shipped model.
+
+        Args:
+            X: The rows to predict.
+            y: Their true targets.
+            sample_weight: A weight for each row.
+            offset: Each row's offset. It is needed if the model was fitted with offsets.
+
+        Returns:
+            The accuracy, or for regression R².
+        """
         measure = accuracy_score if isinstance(self, ClassifierMixin) else r2_score
         return float(measure(y, self.predict(X, offset), sample_weight=sample_weight))
 
-    def _checked(self, y: Array) -> Array:
-        return y
+    def _options(self, unlabelled: Features | None) -> StableOptions:
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        return StableOptions(
+            n=self.n,
+            vary=self.vary,
+            seed=int(seed),
+            n_jobs=self.n_jobs,
+            checkpoint=self.checkpoint,
+            scoring=Scoring(*(getattr(self, name, None) for name in Scoring._fields)),
+            strategy=self.strategy,
+            size=self.size,
+            anchor=self.anchor,
+            unlabelled=unlabelled,
+            keep_order=self.keep_order,
+        )
 
     def _recipe(self) -> Any:
         if self.model is None:
@@ -173,7 +229,7 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return recipe if hasattr(recipe, "fit") or not callable(recipe) else recipe(0)
 
     def __sklearn_clone__(self) -> Self:
-        """The anchor is a fitted model, which cloning would make forget what it learnt."""
+        """Keep the anchor as it is, since a clone of it would be unfitted."""
         params = self.get_params(deep=False)
         return type(self)(
             **{k: v if k == "anchor" else clone_unfitted(v) for k, v in params.items()}
@@ -187,41 +243,56 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
-    """One classifier, distilled from ``n`` runs, that changes less between retrains than they do.
+    """One classifier, made from ``n`` runs, that changes less between retrains than they do.
 
     Args:
-        model: A scikit-learn classifier or Pipeline, or a function from a seed to one. By default,
-            an MLP on standardised columns.
-        strategy: ``"distill"``, ``"central"`` (no further training), ``"ensemble"``, or ``"auto"``:
-            the student, unless it is measurably worse than the central member.
-        anchor: The fitted model in service. As few of its decisions change as accuracy allows.
+        model: A scikit-learn classifier or Pipeline, or a function from a seed to one. The default
+            is an MLP on standardised columns.
+        n: The number of members to train.
+        strategy: What to ship. ``"distill"`` is a student of the members, ``"central"`` the member
+            nearest their mean, and ``"ensemble"`` all of them. ``"auto"`` is the student, unless
+            it is measurably worse than the central member.
+        anchor: The fitted model in service. Its predictions change as little as the score allows.
+        random_state: Fixes the members and the student.
         size: How many times more trees, or units in each layer, the student may have.
-        threshold, positive: Decide for the positive class from this probability up.
-        n_jobs, vary, checkpoint: As in ``train``.
+        threshold: The probability from which the positive class is decided. It is built into
+            ``model_``.
+        positive: The positive class. Of two classes, the default is the one that sorts last.
+        metric: How a hold-out is scored. The default is the loss that the model minimises.
+        n_jobs: The number of cores to use, as in ``train``. The model is the same for any value.
+        vary: What differs between the members, as in ``train``.
         keep_order: Train on the rows as they come. By default they are put in a canonical order,
             so that the same rows in any order give the same model.
+        checkpoint: A folder that keeps each member as it finishes, as in ``train``.
 
     Attributes:
         model_: The plain model to serve. It needs no seedwise.
         strategy_: The strategy that made it.
-        result_: Why, with the student's fidelity and any findings.
+        result_: Why it was chosen, with the student's fidelity and any findings.
         pool_: The members. Without a hold-out, their predictions are for synthetic rows.
+
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> stable = StableClassifier(RandomForestClassifier(5), n=3, strategy="central").fit(X, y)
+    >>> type(stable.model_).__name__, stable.predict(X[:2]).tolist()
+    ('RandomForestClassifier', [0, 0])
     """
 
     def __init__(
         self,
-        model: Model | Callable[[int], Model] | None = None,
+        model: Recipe | None = None,
         n: int = 12,
-        strategy: str = "auto",
-        anchor: Model | None = None,
-        random_state: Any = 0,
+        strategy: Strategy = "auto",
+        anchor: Predictor | None = None,
+        random_state: int | np.random.RandomState | None = 0,
         *,
         size: float = 1.0,
         threshold: float | None = None,
         positive: Label | None = None,
         metric: Metric | None = None,
         n_jobs: int | None = None,
-        vary: str = "auto",
+        vary: Vary = "auto",
         keep_order: bool = False,
         checkpoint: Location | None = None,
     ) -> None:
@@ -248,22 +319,48 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
         return np.asarray(self.model_.classes_)
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any, offset: Any = None) -> Array:
+    def predict_proba(self, X: Features, offset: ArrayLike | None = None) -> Array:
+        """Predict probabilities with the shipped model.
+
+        Args:
+            X: The rows to predict.
+            offset: Each row's offset. It is needed if the model was fitted with offsets.
+
+        Returns:
+            An array of rows x classes, in the order of ``classes_``.
+        """
         check_is_fitted(self)
         check_offset_given(self.pool_.findings, offset)
         if offset is None:
             return np.asarray(self.model_.predict_proba(X))
-        return predict(self.model_, OffsetRows.checked(X, offset), "probabilities")
-
-    def _checked(self, y: Array) -> Array:
-        check_classification_targets(y)
-        return y
+        return predict(self.model_, with_offset(X, offset), "probabilities")
 
 
 class StableRegressor(RegressorMixin, _Stable):  # type: ignore[misc]
-    """One regressor, distilled from ``n`` runs, that changes less between retrains than they do.
+    """One regressor, made from ``n`` runs, that changes less between retrains than they do.
 
-    The arguments and attributes are those of ``StableClassifier``.
+    Args:
+        model: A scikit-learn regressor or Pipeline, or a function from a seed to one. The default
+            is an MLP on standardised columns.
+        n: The number of members to train.
+        strategy: What to ship. ``"distill"`` is a student of the members, ``"central"`` the member
+            nearest their mean, and ``"ensemble"`` all of them. ``"auto"`` is the student, unless
+            it is measurably worse than the central member.
+        anchor: The fitted model in service. Its predictions change as little as the score allows.
+        random_state: Fixes the members and the student.
+        size: How many times more trees, or units in each layer, the student may have.
+        metric: How a hold-out is scored. The default is the loss that the model minimises.
+        n_jobs: The number of cores to use, as in ``train``. The model is the same for any value.
+        vary: What differs between the members, as in ``train``.
+        keep_order: Train on the rows as they come. By default they are put in a canonical order,
+            so that the same rows in any order give the same model.
+        checkpoint: A folder that keeps each member as it finishes, as in ``train``.
+
+    Attributes:
+        model_: The plain model to serve. It needs no seedwise.
+        strategy_: The strategy that made it.
+        result_: Why it was chosen, with the student's fidelity and any findings.
+        pool_: The members. Without a hold-out, their predictions are for synthetic rows.
     """
 
     score = _Stable.score

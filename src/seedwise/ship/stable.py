@@ -1,37 +1,85 @@
 """Train a pool, select from it and ship one model. The estimators, fit and audit all call this."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from seedwise.core.errors import NotDistillableError
+from seedwise.core.order import in_canonical_order
 from seedwise.core.pool import Pool
+from seedwise.core.samples import Samples, Split
 from seedwise.core.seeds import isolated
-from seedwise.ship.distillation.distiller import PROBE_ROWS
+from seedwise.core.types import Model, Recipe
+from seedwise.learners.common.outputs import kind_of
+from seedwise.learners.common.positions import needs_row_order
+from seedwise.ship.distillation.distiller import PROBE_ROWS, Distiller
 from seedwise.ship.distillation.inputs import DistillationInputs
-from seedwise.training.data import Data
-from seedwise.training.holdouts import split_of
-from seedwise.training.train import checked_plan, train_pool
+from seedwise.ship.ensembles.voting_model import check_averageable
+from seedwise.ship.selection.select import Selection, select
+from seedwise.ship.strategy import StrategyResult, check_strategy, check_strategy_fits, ship
+from seedwise.training.members import example_of
+from seedwise.training.train import PoolOptions, train_pool
 
 
-def train_on_all(
-    model: Any,
-    data: Data,
-    materials: DistillationInputs,
-    n: int,
-    groups: Any = None,
-    **options: Any,
-) -> Pool:
-    """A pool that gives up no rows to a hold-out: without one, members meet synthetic rows.
+@dataclass(frozen=True, kw_only=True)
+class StableOptions(PoolOptions):
+    """How to train a pool and make one model from it. ``StableClassifier`` describes each field."""
 
-    Where those cannot be made, or a member refuses them, members meet the training rows instead.
+    strategy: str = "auto"
+    size: float = 1.0
+    anchor: Model | None = None
+    unlabelled: Any = None
+    keep_order: bool = False
+
+    def check(self, example: Model, train: Samples) -> None:
+        """Refuse a strategy that the model's settings rule out, before anything is trained."""
+        check_strategy(self.strategy, self.anchor is not None)
+        check_strategy_fits(self.strategy, example, train.fit_params)
+        if self.strategy == "ensemble":
+            check_averageable(kind_of(example, train.y))
+
+
+@dataclass(frozen=True)
+class StableFit:
+    """A trained pool, the one model that was made from it, and all that it takes to repeat them."""
+
+    recipe: Recipe
+    options: StableOptions
+    inputs: DistillationInputs
+    pool: Pool
+    selection: Selection
+    result: StrategyResult
+    distiller: Distiller | None
+
+    def with_strategy(self, strategy: str) -> Self:
+        """Make another model from the same pool."""
+        options = replace(self.options, strategy=strategy)
+        options.check(self.selection.model, self.inputs.split.train)
+        result, distiller = ship(self.pool, self.selection, strategy, self.inputs)
+        return replace(self, options=options, result=result, distiller=distiller)
+
+
+def fit_stable(recipe: Recipe, split: Split, options: StableOptions) -> StableFit:
+    """Put the rows in canonical order, train the members, select one, and apply the strategy."""
+    example, unlabelled = example_of(recipe, options.seed), options.unlabelled
+    options.check(example, split.train)
+    if not (options.keep_order or needs_row_order(example)):
+        split = replace(split, train=split.train.in_canonical_order())
+        unlabelled = in_canonical_order(unlabelled)
+    inputs = DistillationInputs(split, options.anchor, unlabelled, options.size, options.seed)
+    pool = train_pool(recipe, split if split.holdout else _with_synthetic_holdout(inputs), options)
+    selection = select(pool)
+    result, distiller = ship(pool, selection, options.strategy, inputs)
+    return StableFit(recipe, options, inputs, pool, selection, result, distiller)
+
+
+def _with_synthetic_holdout(inputs: DistillationInputs) -> Split:
+    """Compare members on synthetic rows, so that no training rows are given up.
+
+    Where none can be made, or a member refuses them, members are compared on the training rows.
     """
-    members = checked_plan(model, n, materials.seed)
-    if data.holdout is None:
-        try:
-            with isolated(materials.seed):
-                data = replace(data, holdout=materials.synthesiser.draw(PROBE_ROWS), synthetic=True)
-        except NotDistillableError:
-            data = replace(data, holdout=(data.inputs, None))
-    return train_pool(
-        members, split_of(data, materials.seed, groups=groups), materials.seed, **options
-    )
+    try:
+        with isolated(inputs.seed):
+            synthetic = Samples(inputs.synthesiser.draw(PROBE_ROWS))
+    except NotDistillableError:
+        return inputs.split
+    return replace(inputs.split, holdout=synthetic, synthetic=True)

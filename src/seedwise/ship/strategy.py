@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, get_args
 
 from seedwise.core.errors import InputError, ModelError, check_choice
 from seedwise.core.offsets import offset_parameter
@@ -22,7 +22,8 @@ from seedwise.ship.distillation.inputs import DistillationInputs
 from seedwise.ship.ensembles.voting_model import ensemble_of
 from seedwise.ship.selection.select import Selection
 
-STRATEGIES = ("auto", "distill", "central", "ensemble")
+Strategy = Literal["auto", "distill", "central", "ensemble"]
+STRATEGIES = get_args(Strategy)
 
 _INSTEAD = "A member is shipped instead."
 

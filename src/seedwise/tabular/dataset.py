@@ -8,29 +8,30 @@ import pandas as pd
 
 from seedwise.core.errors import InputError
 from seedwise.core.results import Finding
+from seedwise.core.samples import Samples, Split
 from seedwise.core.types import Array
 from seedwise.display.text import pluralise
 from seedwise.io.runs import Run
 from seedwise.io.tables.raw import RawTable, is_unnamed
 from seedwise.io.tables.times import time_ranks
-from seedwise.tabular.features import Columns, content_keys, feature_frame, sort_columns
-from seedwise.tabular.leaks import without_leaks
-from seedwise.tabular.lineage import anchor_matches, matches
-from seedwise.tabular.rows import Rows, rows_of
+from seedwise.tabular.features import ColumnTypes, content_keys, feature_frame, infer_column_types
+from seedwise.tabular.leaks import drop_leaks
+from seedwise.tabular.lineage import match_anchor_rows, match_rows
+from seedwise.tabular.rows import drop_trivial_groups, in_table_order, read_samples
 from seedwise.tabular.splitting import (
-    by_hash,
+    anchor_training_rows,
     check_split,
-    latest,
-    time_span,
-    trained_in_time,
-    with_learnable_classes,
+    handle_rare_classes,
+    split_by_hash,
+    split_by_time,
+    time_split_finding,
 )
-from seedwise.tabular.targets import is_regression, targets, with_target
+from seedwise.tabular.targets import is_regression, labelled_rows, read_targets
 
 
 @dataclass(frozen=True)
 class ColumnRoles:
-    """What the user said about the table. ``task`` is classification or regression."""
+    """What the user said about the table's columns, and how much of it to hold out."""
 
     target: str
     task: str | None = None
@@ -45,105 +46,125 @@ class ColumnRoles:
 
 @dataclass(frozen=True)
 class Dataset:
-    """A table, split.
+    """A table, split into training rows and a hold-out.
 
     Attributes:
         task: ``"binary"``, ``"multiclass"`` or ``"regression"``.
         id: The column that names the rows, given or found. Without one, rows count from 1.
-        key: The column that decides a row's place. Without one, the row's content does.
+        key: The id or group column by which rows are split. Without one, their content is used.
         time: The column by which the latest rows are the ones held out.
     """
 
     target: str
     task: str
-    columns: Columns
+    columns: ColumnTypes
     id: str | None
     key: str | None
     time: str | None
-    training: Rows
-    holdout: Rows
+    train: Samples
+    holdout: Samples
     findings: list[Finding]
 
+    @property
+    def is_classification(self) -> bool:
+        return self.task != "regression"
+
+    @property
+    def split(self) -> Split:
+        return Split(drop_trivial_groups(self.train), drop_trivial_groups(self.holdout))
+
     def in_canonical_order(self) -> "Dataset":
-        training, holdout = (rows.in_canonical_order() for rows in (self.training, self.holdout))
-        return replace(self, training=training, holdout=holdout)
+        return replace(self, train=in_table_order(self.train), holdout=in_table_order(self.holdout))
 
-    def keys_of(self, rows: Rows) -> Array:
+    def keys_of(self, rows: Samples) -> Array:
         """The hashes by which another table's rows are recognised as these."""
-        return rows.keys if self.key else content_keys(rows.X)
+        return rows.groups if self.key else content_keys(rows.X)
 
-    def fresh_rows(self, sheet: RawTable, anchor: Run | None = None) -> tuple[Rows, list[Finding]]:
-        """The labelled rows of another table, without any that trained or chose the model."""
-        target = sheet.find(self.target)
-        known, findings = with_target(sheet, target)
-        y = targets(sheet, known, target, self.task == "regression")
-        rows = rows_of(sheet, known, y, replace(self.columns, free_text=[]), self.id, self.key)
-        fitted = np.concatenate([self.keys_of(self.training), self.keys_of(self.holdout)])
-        seen = np.isin(rows.keys, fitted)
-        if anchor is not None and (found := matches(anchor, sheet)) is not None:
-            seen[~seen] = found[0].take(known).take(~seen).significant
-        if self.key is None and _by_chance(seen, fitted):
-            return rows, findings
+    def test_rows(
+        self, table: RawTable, anchor: Run | None = None
+    ) -> tuple[Samples, list[Finding]]:
+        """The labelled rows of another table, apart from those used to train or select."""
+        target = table.find(self.target)
+        labelled, findings = labelled_rows(table, target)
+        y = read_targets(table, labelled, target, self.task == "regression")
+        rows = read_samples(
+            table, labelled, y, replace(self.columns, free_text=[]), self.id, self.key
+        )
+        fitted = np.concatenate([self.keys_of(self.train), self.keys_of(self.holdout)])
+        seen = np.isin(rows.groups, fitted)
+        if anchor is not None and (found := match_rows(anchor, table)) is not None:
+            seen[~seen] = found[0].take(labelled).take(~seen).significant
+        if self.key is None and _overlap_is_chance(seen, fitted):
+            return drop_trivial_groups(rows), findings
         same = "content" if self.key is None else repr(self.key)
         if (~seen).sum() < 2:
             raise InputError(
-                f"The rows of {sheet.path} have the same {same} as rows that the model was fitted "
-                "or chosen on.",
+                f"The rows of {table.path} have the same {same} as rows that the model was fitted "
+                "or selected on.",
                 "Give --test rows that were kept aside.",
             )
         if seen.any():
+            also = "" if anchor is None else ", or the fingerprint of a row that its anchor used"
             message = (
-                f"{pluralise(int(seen.sum()), 'test row')} stayed out of the test score, "
-                "for having "
-                f"the same {same} as a row that the model has met"
-                + ("." if anchor is None else ", or the fingerprint of one that its anchor has.")
+                f"The test score leaves out {pluralise(int(seen.sum()), 'row')} with the same "
+                f"{same} as a training or hold-out row{also}."
             )
             findings.append(Finding("test_overlap", message, "Check how the test rows were drawn."))
-        return rows.take(~seen), findings
+        return drop_trivial_groups(rows.take(~seen)), findings
 
 
-def _by_chance(seen: Array, fitted: Array) -> bool:
+def _overlap_is_chance(seen: Array, fitted: Array) -> bool:
     """Whether new rows repeat fitted ones no more often than those repeat each other."""
     expected = pd.Series(fitted).duplicated(keep=False).mean()
     error = np.sqrt(expected * (1 - expected) * (1 / len(seen) + 2 / len(fitted)))
     return bool(seen.mean() <= expected + 3 * error)
 
 
-def dataset_of(sheet: RawTable, roles: ColumnRoles, anchor: Run | None = None) -> Dataset:
-    """With an ``anchor``, rows keep the side that they had there, whatever columns were added."""
+def make_dataset(table: RawTable, roles: ColumnRoles, anchor: Run | None = None) -> Dataset:
+    """With an ``anchor``, each row stays on its side of the split, even if columns were added."""
     if not 0 < roles.holdout < 1:
         raise InputError(f"The hold-out share is {roles.holdout}.", "Give one between 0 and 1.")
-    target = sheet.find(roles.target)
+    target = table.find(roles.target)
     id_name, group, time = (
-        None if name is None else sheet.find(name) for name in (roles.id, roles.group, roles.time)
+        None if name is None else table.find(name) for name in (roles.id, roles.group, roles.time)
     )
-    skip = {target, id_name, group, time, *map(sheet.find, roles.drop)}
-    columns = sort_columns(sheet, skip, [sheet.find(name) for name in roles.text])
+    skip = {target, id_name, group, time, *map(table.find, roles.drop)}
+    columns = infer_column_types(table, skip, [table.find(name) for name in roles.text])
     key, id_name = group or id_name, id_name or min(columns.ids, key=is_unnamed, default=None)
 
-    known, findings = with_target(sheet, target)
-    y = targets(sheet, known, target, roles.task == "regression")
+    labelled, findings = labelled_rows(table, target)
+    y = read_targets(table, labelled, target, roles.task == "regression")
     regression = is_regression(y, target, roles.task, findings)
-    keep = {*map(sheet.find, roles.keep)}
-    if anchor is not None:  # It cannot answer without the columns that it learnt from.
-        keep |= {sheet.match(n) or n for n in anchor.contract.features}
-    X = feature_frame(sheet, columns.numeric, columns.text)[known]
-    columns, leaks = without_leaks(columns, X, y, regression, keep)
-    rows = rows_of(sheet, known, y.astype(float) if regression else y, columns, id_name, key)
-    trained, held = (side.take(known) for side in anchor_matches(anchor, sheet))
+    keep = {*map(table.find, roles.keep)}
+    if anchor is not None:  # It cannot predict without the columns that it learnt from.
+        keep |= {table.match(n) or n for n in anchor.contract.features}
+    X = feature_frame(table, columns.numeric, columns.text)[labelled]
+    columns, leaks = drop_leaks(columns, X, y, regression, keep)
+    rows = read_samples(
+        table, labelled, y.astype(float) if regression else y, columns, id_name, key
+    )
+    trained, held = (side.take(labelled) for side in match_anchor_rows(anchor, table))
     if time is None:
-        aside = by_hash(rows, roles.holdout, trained.found, held.found)
+        held_out = split_by_hash(rows, roles.holdout, trained.found, held.found)
     else:
-        rows = replace(rows, times=time_ranks(sheet, time)[known])
-        findings += [time_span(rows, sheet.text(time)[known], roles.holdout, time)]
+        rows = replace(rows, times=time_ranks(table, time)[labelled])
+        findings += [time_split_finding(rows, table.text(time)[labelled], roles.holdout, time)]
         same_split = anchor is not None and anchor.contract.time == time
-        met = trained_in_time(rows, trained) if same_split else trained.found
-        rows, aside = latest(rows, roles.holdout, met, key, findings)
+        anchor_trained = anchor_training_rows(rows, trained) if same_split else trained.found
+        rows, held_out = split_by_time(rows, roles.holdout, anchor_trained, key, findings)
     if not regression:
-        rows, aside = with_learnable_classes(rows, aside, target, findings)
-    check_split(sheet, rows, aside, target, key, time)
+        rows, held_out = handle_rare_classes(rows, held_out, target, findings)
+    check_split(table, rows, held_out, target, key, time)
     task = "regression" if regression else "binary" if len(set(rows.y)) == 2 else "multiclass"
     findings += leaks + columns.findings
     return Dataset(
-        target, task, columns, id_name, key, time, rows.take(~aside), rows.take(aside), findings
+        target,
+        task,
+        columns,
+        id_name,
+        key,
+        time,
+        rows.take(~held_out),
+        rows.take(held_out),
+        findings,
     )

@@ -24,24 +24,24 @@ from seedwise.io.tables.cells import MISSING_MARKERS
 from seedwise.io.tables.raw import RawTable, is_unnamed, named_like_id, normalise_name
 from seedwise.learners.base.fitted import Unwrapped
 
-MOST_LEVELS = 50
+MAX_LEVELS = 50
 
-_FEWEST_ROWS_A_LEVEL = 2
-_NEARLY_ALL = 0.8
-_LARGEST = float(np.finfo(np.float32).max)
+_MIN_LEVEL_ROWS = 2
+_ID_UNIQUE_FRACTION = 0.8
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?"
     rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?)($|[ T])"
 )
 
-# pandas reads "None" as a gap, and the saved model must answer the same from a frame it has read.
+# pandas reads "None" as missing, and the saved model must predict alike from a pandas frame.
 _NO_LEVEL = MISSING_MARKERS | {"none"}
 
 
 @dataclass(frozen=True)
-class Columns:
-    """A table's columns by the part they play.
+class ColumnTypes:
+    """The names of a table's columns, by their type.
 
     Attributes:
         ids: Those that only number or name the rows, or what the rows belong to.
@@ -70,77 +70,77 @@ class Columns:
         return findings
 
 
-def sort_columns(
-    sheet: RawTable, skip: Collection[str | None], as_text: Collection[str]
-) -> Columns:
-    columns = Columns([], [], [], [], [])
-    for name in (name for name in sheet.names if name not in skip):
+def infer_column_types(
+    table: RawTable, skip: Collection[str | None], as_text: Collection[str]
+) -> ColumnTypes:
+    columns = ColumnTypes([], [], [], [], [])
+    for name in (name for name in table.names if name not in skip):
         if name in as_text:
             columns.text.append(name)
-        elif _is_id(sheet, name):
+        elif _is_id(table, name):
             columns.ids.append(name)
-        elif sheet.is_numeric(name):
+        elif table.is_numeric(name):
             columns.numeric.append(name)
         else:
             remedy = "Correct or empty it, or read the column as categories with --text."
-            sheet.refuse_stray_text(name, remedy)
-            filled = sheet.text(name)[~sheet.gaps(name)]
-            varied = len(set(filled)) > max(20, len(filled) / 2)
+            table.refuse_stray_text(name, remedy)
+            filled = table.text(name)[~table.gaps(name)]
+            mostly_unique = len(set(filled)) > max(20, len(filled) / 2)
             if len(filled) and all(map(_DATE.match, set(filled))):
                 columns.dates.append(name)
             else:
-                (columns.free_text if varied else columns.text).append(name)
+                (columns.free_text if mostly_unique else columns.text).append(name)
     if not columns.numeric + columns.text:
         raise InputError(
-            f"{sheet.path} has no column to learn from.",
+            f"{table.path} has no column to learn from.",
             "It needs numbers or categories beside the target.",
         )
     return columns
 
 
-def _is_id(sheet: RawTable, name: str) -> bool:
+def _is_id(table: RawTable, name: str) -> bool:
     """Whole numbers or text that are named as an id, or that number nearly every row."""
     if is_unnamed(name):
-        return name in takewhile(is_unnamed, sheet.names)
-    values = pd.unique(sheet.numbers(name) if sheet.is_numeric(name) else sheet.text(name))
-    numbers = values[~np.isnan(values)] if sheet.is_numeric(name) else np.zeros(0)
+        return name in takewhile(is_unnamed, table.names)
+    values = pd.unique(table.numbers(name) if table.is_numeric(name) else table.text(name))
+    numbers = values[~np.isnan(values)] if table.is_numeric(name) else np.zeros(0)
     if (numbers != np.rint(numbers)).any():
         return False
-    numbering = len(values) > _NEARLY_ALL * len(sheet)
+    numbering = len(values) > _ID_UNIQUE_FRACTION * len(table)
     if named_like_id(name):  # An index may also be a measurement, such as a UV index.
         return numbering or not name.lower().endswith(("index", "idx", "row"))
     return numbering and len(numbers) > 0 and bool(np.ptp(numbers) == len(numbers) - 1)
 
 
-def feature_frame(sheet: RawTable, numeric: Sequence[str], text: Sequence[str]) -> pd.DataFrame:
-    """The named columns, under those names, typed as the model expects. Gaps are NaN."""
+def feature_frame(table: RawTable, numeric: Sequence[str], text: Sequence[str]) -> pd.DataFrame:
+    """The named columns, under those names, typed as the model expects. Missing is NaN."""
     wanted = [*numeric, *text]
-    found = {name: sheet.find(name, wanted) for name in wanted}
-    frame = {name: _finite(sheet, found[name]) for name in numeric}
-    frame |= {name: _levels(sheet.text(found[name])) for name in text}
+    found = {name: table.find(name, wanted) for name in wanted}
+    frame = {name: _finite_numbers(table, found[name]) for name in numeric}
+    frame |= {name: _levels(table.text(found[name])) for name in text}
     return pd.DataFrame(frame)
 
 
-def frame_for(run: Run, sheet: RawTable) -> pd.DataFrame:
+def frame_for(run: Run, table: RawTable) -> pd.DataFrame:
     """A saved model's columns, with its own spelling of their levels."""
-    X = feature_frame(sheet, run.contract.numeric, run.contract.text)
+    X = feature_frame(table, run.contract.numeric, run.contract.text)
     for name, levels in known_levels(run.model).items():
         if name in X:
-            X[name] = _spelled_as(X[name], levels)
+            X[name] = _respell(X[name], levels)
     return X
 
 
-def respelled(sheet: RawTable, levels: Mapping[str, Iterable[str]]) -> RawTable:
+def match_spellings(table: RawTable, levels: Mapping[str, Iterable[str]]) -> RawTable:
     """A table whose cells are spelled like these columns' levels, where they mean the same."""
-    columns = dict(sheet.columns)
+    columns = dict(table.columns)
     for name in levels:
-        if found := sheet.match(name, levels):
-            columns[found] = _spelled_as(sheet.text(found), levels[name])
-    return replace(sheet, columns=columns)
+        if found := table.match(name, levels):
+            columns[found] = _respell(table.text(found), levels[name])
+    return replace(table, columns=columns)
 
 
-def _spelled_as(cells: Array | pd.Series, levels: Iterable[str]) -> Array:
-    """Spacing and Unicode form make no new level, and ``1.0`` is ``1``."""
+def _respell(cells: Array | pd.Series, levels: Iterable[str]) -> Array:
+    """Spell cells as the levels that they equal apart from spacing, Unicode form or ``.0``."""
     exact = {level.lower() for level in levels}
     known = {label_key(normalise_name(level)): level for level in sorted(exact)}
     codes, found = pd.factorize(cells)
@@ -150,10 +150,10 @@ def _spelled_as(cells: Array | pd.Series, levels: Iterable[str]) -> Array:
     return np.asarray(np.array([*spelled, np.nan], object)[codes])
 
 
-def _finite(sheet: RawTable, name: str) -> Array:
-    values = sheet.numbers(name)
-    if (infinite := np.abs(values) > _LARGEST).any():
-        raise sheet.bad_cell(name, infinite, "is infinite, or too large", "Correct or empty it.")
+def _finite_numbers(table: RawTable, name: str) -> Array:
+    values = table.numbers(name)
+    if (infinite := np.abs(values) > _FLOAT32_MAX).any():
+        raise table.bad_cell(name, infinite, "is infinite, or too large", "Correct or empty it.")
     return values
 
 
@@ -163,20 +163,20 @@ def _levels(cells: Array) -> Array:
     return np.asarray(np.array(levels, dtype=object)[codes])
 
 
-def preparation(
-    training: pd.DataFrame, columns: Columns
+def make_preprocessor(
+    training: pd.DataFrame, columns: ColumnTypes
 ) -> tuple[ColumnTransformer, list[Finding]]:
-    """Unfitted preprocessing for these training rows.
+    """Build unfitted preprocessing for these training rows.
 
     Numbers are filled with their median, flagged where missing, and standardised. Text gets one
-    indicator for each of its commonest levels, in any letter case. A gap and a rare or new level
-    set none, so the model answers alike however a gap is spelled. A level of a single row is rare:
-    it teaches nothing, and may be a name or an id, which the saved model must not hold.
+    indicator for each of its commonest levels, in any letter case. A missing value and a rare or
+    new level set no indicator, so the spelling of a missing value does not matter. A level that
+    occurs once is dropped: it may be a name or an id, which the saved model must not hold.
     """
-    counts = {name: lowered(training[name]).value_counts() for name in sorted(columns.text)}
-    shared = {name: counted[counted >= _FEWEST_ROWS_A_LEVEL] for name, counted in counts.items()}
-    levels = {name: _commonest(counted) for name, counted in shared.items() if len(counted)}
-    unique = [name for name, counted in counts.items() if len(counted) and name not in levels]
+    counts = {name: lower_case(training[name]).value_counts() for name in sorted(columns.text)}
+    repeated = {name: count[count >= _MIN_LEVEL_ROWS] for name, count in counts.items()}
+    levels = {name: _commonest_levels(count) for name, count in repeated.items() if len(count)}
+    unique = [name for name, count in counts.items() if len(count) and name not in levels]
     if not columns.numeric and not levels:
         raise InputError(
             f"No level of {format_list(columns.text)} occurs in two training rows.",
@@ -204,17 +204,17 @@ def preparation(
             f"No level of {format_list(unique)} occurs in two training rows, so none was learnt."
         )
         findings.append(Finding("unique_levels", message, "Group the levels if they matter."))
-    if crowded := [name for name, counted in shared.items() if len(counted) > MOST_LEVELS]:
+    if truncated := [name for name, count in repeated.items() if len(count) > MAX_LEVELS]:
         message = (
-            f"Only the {MOST_LEVELS} commonest levels of {format_list(crowded)} are told apart."
+            f"Only the {MAX_LEVELS} commonest levels of {format_list(truncated)} are told apart."
         )
         findings.append(Finding("many_levels", message, "Group the rare ones if they matter."))
     steps = [("numbers", numbers, sorted(columns.numeric)), ("text", text, [*levels])]
     return ColumnTransformer(steps), findings
 
 
-def lowered(column: pd.Series) -> pd.Series:
-    """A column as the model tells its values apart."""
+def lower_case(column: pd.Series) -> pd.Series:
+    """The saved model compares text in lower case."""
     return column.map(lambda value: value.lower() if isinstance(value, str) else value)
 
 
@@ -222,12 +222,12 @@ def content_keys(X: pd.DataFrame) -> Array:
     """A hash of each row's values, whatever the letter case of its text and column names."""
     numeric = pd.api.types.is_float_dtype
     return row_hashes(
-        {normalise_name(n): (c if numeric(c) else lowered(c)).to_numpy() for n, c in X.items()}
+        {normalise_name(n): (c if numeric(c) else lower_case(c)).to_numpy() for n, c in X.items()}
     )
 
 
 def known_levels(model: Pipeline) -> dict[str, list[str]]:
-    """The levels of each text column that a model's ``preparation`` tells apart, if it has one."""
+    """The levels of each text column that a model's preprocessor encodes, if it has one."""
     if "ensemble" in model.named_steps:
         model = Unwrapped.of(model).learner.estimators_[0]
     if "prepare" not in model.named_steps:
@@ -239,7 +239,8 @@ def known_levels(model: Pipeline) -> dict[str, list[str]]:
 def inheritable_model(anchor: Run, training: pd.DataFrame) -> Model:
     """The anchor's model, without the levels of single rows that a student would inherit from it.
 
-    Only version 1 kept such levels. Their counts were not stored, so these rows decide.
+    Only run folders of format 1 kept such levels. They did not store the counts, so the levels are
+    count in the new training rows.
     """
     if anchor.version > 1 or "prepare" not in anchor.model.named_steps:
         return anchor.model
@@ -247,10 +248,10 @@ def inheritable_model(anchor: Run, training: pd.DataFrame) -> Model:
     columns = {normalise_name(name): column for name, column in training.items()}
     encoder = model["prepare"].named_transformers_["text"][-1]
     for place, (name, levels) in enumerate(known_levels(model).items()):
-        counts = lowered(columns.get(normalise_name(name), pd.Series())).value_counts()
+        counts = lower_case(columns.get(normalise_name(name), pd.Series())).value_counts()
         # The encoder sees only lower case, so no cell can match the placeholder.
         levels[:] = [
-            level if counts.get(level, 0) >= _FEWEST_ROWS_A_LEVEL else f"REMOVED {number}"
+            level if counts.get(level, 0) >= _MIN_LEVEL_ROWS else f"REMOVED {number}"
             for number, level in enumerate(levels)
         ]
         encoder.categories[place] = levels
@@ -258,6 +259,6 @@ def inheritable_model(anchor: Run, training: pd.DataFrame) -> Model:
     return model
 
 
-def _commonest(counts: pd.Series) -> list[str]:
+def _commonest_levels(counts: pd.Series) -> list[str]:
     ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
-    return sorted(level for level, _ in ranked[:MOST_LEVELS])
+    return sorted(level for level, _ in ranked[:MAX_LEVELS])

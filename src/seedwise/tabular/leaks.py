@@ -1,7 +1,7 @@
 """Columns that give the target away.
 
-A copy of the target is never learnt from. A column that only predicts it all but perfectly may be a
-fair measurement, which the user alone can know, and is reported.
+A copy of the target is never learnt from. A column that merely predicts it almost perfectly is
+reported, since only the user can know whether it is a legitimate feature.
 """
 
 from collections.abc import Collection
@@ -15,27 +15,27 @@ from sklearn.tree import DecisionTreeClassifier
 from seedwise.core.results import Finding
 from seedwise.core.types import Array
 from seedwise.display.text import format_list
-from seedwise.tabular.features import Columns, content_keys, lowered
+from seedwise.tabular.features import ColumnTypes, content_keys, lower_case
 
-_FEWEST_ROWS, _MOST_ROWS = 30, 5000
-_NEARLY, _WHOLLY = 0.98, 0.9999
+_MIN_ROWS, _MAX_ROWS = 30, 5000
+_SUSPICIOUS, _CERTAIN = 0.98, 0.9999
 
 
-def without_leaks(
-    columns: Columns, X: pd.DataFrame, y: Array, regression: bool, keep: Collection[str]
-) -> tuple[Columns, list[Finding]]:
-    """The columns in ``keep`` are taken to be fair."""
+def drop_leaks(
+    columns: ColumnTypes, X: pd.DataFrame, y: Array, regression: bool, keep: Collection[str]
+) -> tuple[ColumnTypes, list[Finding]]:
+    """Drop copies of the target, and report likely leaks. The columns in ``keep`` are trusted."""
     target = y.astype(float) if regression else np.unique(y, return_inverse=True)[1]
-    rows = np.lexsort((target, content_keys(X)))[:_MOST_ROWS]  # The same ones in any order.
-    copies, telling = list[str](), list[str]()
-    if len(rows) >= _FEWEST_ROWS and np.ptp(target[rows]):
-        judge = _judge_amounts if regression else _judge_classes
+    rows = np.lexsort((target, content_keys(X)))[:_MAX_ROWS]  # The same rows in any order.
+    copies, suspects = list[str](), list[str]()
+    if len(rows) >= _MIN_ROWS and np.ptp(target[rows]):
+        measure_leak = _value_leak if regression else _class_leak
         for name in (name for name in X if name not in keep):
-            is_copy, share = judge(lowered(X[name].iloc[rows]), target[rows])
-            if is_copy or share >= _NEARLY:
-                (copies if is_copy else telling).append(name)
+            is_copy, share = measure_leak(lower_case(X[name].iloc[rows]), target[rows])
+            if is_copy or share >= _SUSPICIOUS:
+                (copies if is_copy else suspects).append(name)
     if len(copies) == X.shape[1]:
-        copies, telling = [], copies
+        copies, suspects = [], copies
     findings = []
     if copies:
         message = (
@@ -44,9 +44,9 @@ def without_leaks(
         )
         advice = "If it really is known before the target is, pass --keep."
         findings.append(Finding("target_leak", message, advice))
-    if telling:
+    if suspects:
         message = (
-            f"{format_list(telling)} alone predicts the target almost perfectly, and may leak it."
+            f"{format_list(suspects)} alone predicts the target almost perfectly, and may leak it."
         )
         advice = "Unless it is known before the target is, the scores mean nothing: pass --drop."
         findings.append(Finding("possible_leak", message, advice))
@@ -56,31 +56,33 @@ def without_leaks(
     return replace(columns, numeric=numeric, text=text), findings
 
 
-def _judge_classes(column: pd.Series, y: Array) -> tuple[bool, float]:
-    """Whether its values or its gaps name the classes, and the share of errors that it removes."""
+def _class_leak(column: pd.Series, y: Array) -> tuple[bool, float]:
+    """Whether a column, or its missingness, copies the classes; and the share of errors removed."""
     classes, errors = len(np.unique(y)), len(y) - np.bincount(y).max()
 
-    def removed(groups: Array) -> float:
+    def errors_removed(groups: Array) -> float:
         right = pd.DataFrame({"group": groups, "y": y}).value_counts().groupby("group").max().sum()
         return float(1 - (len(y) - right) / errors)
 
     levels, found = pd.factorize(column)
-    if column.hasnans and removed(levels < 0) >= _NEARLY:
+    if column.hasnans and errors_removed(levels < 0) >= _SUSPICIOUS:
         return errors >= 5, 1.0
     if pd.api.types.is_float_dtype(column) and len(found) > classes:
         tree, x = DecisionTreeClassifier(max_leaf_nodes=classes + 1), column.to_frame()
-        return False, removed(tree.fit(x, y).apply(x))
-    share = removed(levels) if 5 * len(found) <= len(y) else 0
-    return bool(share >= _NEARLY and len(found) <= classes and errors >= 5), share
+        return False, errors_removed(tree.fit(x, y).apply(x))
+    share = errors_removed(levels) if 5 * len(found) <= len(y) else 0
+    return bool(share >= _SUSPICIOUS and len(found) <= classes and errors >= 5), share
 
 
-def _judge_amounts(column: pd.Series, y: Array) -> tuple[bool, float]:
-    """Whether it ranks the rows as the target does, and the share of variance that it explains."""
+def _value_leak(column: pd.Series, y: Array) -> tuple[bool, float]:
+    """Whether a column ranks the rows as the target does; and the share of variance explained."""
     known = column.notna().to_numpy()
     if known.mean() < 0.5 or column.nunique() < 2 or not np.ptp(y[known]):
         return False, 0
     if pd.api.types.is_float_dtype(column):
         share = float(spearmanr(column[known], y[known]).statistic ** 2)
-        return share >= _WHOLLY, share
+        return share >= _CERTAIN, share
+    if 5 * column.nunique() > len(y):  # So many levels explain any target.
+        return False, 0
     means = pd.Series(y[known]).groupby(column[known].to_numpy()).transform("mean")
-    return False, float(means.var(ddof=0) / y[known].var()) * (5 * column.nunique() <= len(y))
+    return False, float(means.var(ddof=0) / y[known].var())

@@ -1,4 +1,4 @@
-"""Which rows of a table an earlier run has already met, as far as its fingerprints tell."""
+"""Which rows of a table an earlier run has already seen, as far as its fingerprints tell."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ class Matches:
     """Rows of a table, compared with a run's fingerprints.
 
     Attributes:
-        found: True for every row that the run met, and for ``false_rate`` of the others.
+        found: True for every row that the run saw, and for ``false_rate`` of the others.
     """
 
     keys: Array
@@ -50,63 +50,66 @@ class Matches:
 
     @property
     def estimated_rows(self) -> int:
-        """How many of the rows the run really met."""
+        """How many of the rows the run really saw."""
         unmatched = np.count_nonzero(~self.found) / (1 - self.false_rate)
         return max(1, round(len(self.found) - unmatched)) if self.exceed_chance else 0
 
 
-def matches(run: Run, sheet: RawTable) -> tuple[Matches, Matches] | None:
-    """The rows that it was trained on and those that it held out, or None if it cannot tell.
+def match_rows(run: Run, table: RawTable) -> tuple[Matches, Matches] | None:
+    """Match a table against a run's training rows and its hold-out. None if that is impossible.
 
-    Rows are known by the run's id or group column, or else by their values in the run's own
-    columns, so they are still known when the table has gained others.
+    Rows are identified by the run's id or group column, or else by their values in the run's own
+    columns, so they are still recognised when the table has gained others.
     """
-    contract = run.contract
-    needed = [contract.key] if contract.key else contract.features
-    if run.training_keys is None or run.holdout_keys is None or not all(map(sheet.match, needed)):
+    schema = run.contract
+    needed = [schema.key] if schema.key else schema.features
+    if run.training_keys is None or run.holdout_keys is None or not all(map(table.match, needed)):
         return None
-    if contract.key:
-        keys = row_hashes({"": sheet.text(sheet.find(contract.key))})
+    if schema.key:
+        keys = row_hashes({"": table.text(table.find(schema.key))})
     else:
-        keys = content_keys(feature_frame(sheet, contract.numeric, contract.text))
+        keys = content_keys(feature_frame(table, schema.numeric, schema.text))
     return Matches.of(keys, run.training_keys), Matches.of(keys, run.holdout_keys)
 
 
-def anchor_matches(anchor: Run | None, sheet: RawTable) -> tuple[Matches, Matches]:
-    """``matches``, refused if the anchor's training rows could end up in the hold-out unnoticed."""
-    found = None if anchor is None else matches(anchor, sheet)
+def match_anchor_rows(anchor: Run | None, table: RawTable) -> tuple[Matches, Matches]:
+    """Match the anchor's rows, or raise if its training rows could be held out unnoticed."""
+    found = None if anchor is None else match_rows(anchor, table)
     if found is not None:
         return found
-    if anchor is not None and all(map(sheet.match, anchor.contract.features)):  # Else it is unused.
+    if anchor is not None and all(
+        map(table.match, anchor.contract.features)
+    ):  # Else it is not used.
         raise InputError(
-            f"The anchor's training rows cannot be kept out of the hold-out: {_obstacle(anchor)}.",
+            "The anchor's training rows cannot be kept out of the hold-out: "
+            f"{_why_unmatched(anchor)}.",
             "Give the anchor's whole run folder, and a table with the columns of that run.",
         )
-    nothing = Matches(np.zeros(len(sheet), np.uint64), np.zeros(len(sheet), bool), 0.0)
+    nothing = Matches(np.zeros(len(table), np.uint64), np.zeros(len(table), bool), 0.0)
     return nothing, nothing
 
 
-def overlap_findings(runs: Mapping[str, Run], sheet: RawTable) -> list[Finding]:
-    """What to say about each named run that was trained on some of these rows, or cannot tell."""
+def overlap_findings(runs: Mapping[str, Run], table: RawTable) -> list[Finding]:
+    """A finding for each run that was trained on some of these rows, or may have been."""
     findings = []
     advice = "Compare the models on new rows, since training rows understate flips and errors."
     for name, run in runs.items():
-        found = matches(run, sheet)
+        found = match_rows(run, table)
         if found is None:
             message = (
                 f"Whether the {name} model was trained on these rows was not checked: "
-                f"{_obstacle(run)}."
+                f"{_why_unmatched(run)}."
             )
             findings.append(Finding("seen_rows_not_checked", message, advice))
         elif rows := found[0].estimated_rows:
             message = (
-                f"The {name} model was trained on about {rows:,} of these {len(sheet):,} rows."
+                f"The {name} model was trained on about {rows:,} of these {len(table):,} rows."
             )
             findings.append(Finding("seen_rows", message, advice))
     return findings
 
 
-def _obstacle(run: Run) -> str:
+def _why_unmatched(run: Run) -> str:
     if run.training_keys is None:
         return f"its folder has no {ROWS}"
-    return f"it knows its rows by {run.contract.key!r}, and the table has no such column"
+    return f"it identifies its rows by {run.contract.key!r}, and the table has no such column"

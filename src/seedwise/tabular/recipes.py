@@ -11,20 +11,20 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from seedwise.core.errors import InputError, first_line, model_errors
-from seedwise.core.types import Array, Model
+from seedwise.core.types import Model
 from seedwise.learners import registry
 from seedwise.learners.base.wrappers import innermost
 from seedwise.learners.common.settings import steps_of
+from seedwise.tabular.dataset import Dataset
 
 
-def recipe(
-    name: str, classifier: bool, prepare: ColumnTransformer, y: Array
-) -> Callable[[int], Pipeline]:
-    """A function from a seed to an unfitted Pipeline that takes the raw table, to learn ``y``."""
-    own = _own_function(name, classifier) if ":" in name else None
+def make_recipe(name: str, data: Dataset, prepare: ColumnTransformer) -> Callable[[int], Pipeline]:
+    """A function from a seed to an unfitted Pipeline that takes the raw table."""
+    classifier, y = data.is_classification, data.train.y
+    factory = _import_factory(name, classifier) if ":" in name else None
 
     def pipeline(seed: int) -> Pipeline:
-        model = own(seed) if own else registry.build(name, classifier, y)
+        model = factory(seed) if factory else registry.build(name, classifier, y)
         prepares_itself = any(isinstance(step, ColumnTransformer) for _, step in steps_of(model))
         if classifier:
             model = registry.family_of(innermost(model)).with_labels(model)
@@ -34,7 +34,7 @@ def recipe(
     return pipeline
 
 
-def _own_function(name: str, classifier: bool) -> Callable[[int], Model]:
+def _import_factory(name: str, classifier: bool) -> Callable[[int], Model]:
     sys.path.append(str(Path.cwd()))
     try:
         function = resolve_name(name)
@@ -45,18 +45,20 @@ def _own_function(name: str, classifier: bool) -> Callable[[int], Model]:
             f"--model {name} cannot be imported: {first_line(error)}.",
             "Give module:function, for a module in this folder or an installed one.",
         ) from error
-    return partial(_called, function, name, classifier)
+    return partial(_call_factory, function, name, classifier)
 
 
-def _called(function: Callable[[int], Model], name: str, classifier: bool, seed: int) -> Model:
+def _call_factory(
+    function: Callable[[int], Model], name: str, classifier: bool, seed: int
+) -> Model:
     remedy = "It must take a seed and return an unfitted scikit-learn estimator."
     with model_errors(f"--model {name}", remedy):
         model = function(seed)
-        made = model.__sklearn_tags__().estimator_type
+        estimator_type = model.__sklearn_tags__().estimator_type
     wanted = "classifier" if classifier else "regressor"
-    if made not in (wanted, None):
+    if estimator_type not in (wanted, None):
         raise InputError(
-            f"--model {name} gives a {made}, but the target needs a {wanted}.",
+            f"--model {name} gives a {estimator_type}, but the target needs a {wanted}.",
             "Change the model, or set --task.",
         )
     return model

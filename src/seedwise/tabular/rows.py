@@ -1,65 +1,53 @@
-"""The labelled rows of a table, with what tells them apart and puts them in order."""
+"""The labelled rows of a table as ``Samples``.
 
-from dataclasses import dataclass
+Their ``groups`` are a hash of each row's group, id or content, by which the table is split.
+"""
+
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from seedwise.core.hashing import row_hashes
 from seedwise.core.order import content_hashes
+from seedwise.core.samples import Samples
 from seedwise.core.types import Array
 from seedwise.io.tables.raw import RawTable
-from seedwise.tabular.features import Columns, content_keys, feature_frame
+from seedwise.tabular.features import ColumnTypes, content_keys, feature_frame
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Labelled rows.
-
-    Attributes:
-        keys: A hash of each row's group, id or content. Rows with one key are not independent.
-        times: Each row's place in time, if the table has one.
-    """
-
-    X: pd.DataFrame
-    y: Array
-    ids: Array
-    keys: Array
-    times: Array | None = None
-
-    def take(self, which: Array) -> "Rows":
-        times = None if self.times is None else self.times[which]
-        return Rows(self.X.iloc[which], self.y[which], self.ids[which], self.keys[which], times)
-
-    def followed_by(self, other: "Rows") -> "Rows":
-        y, ids, keys = (
-            np.append(getattr(self, n), getattr(other, n)) for n in ("y", "ids", "keys")
-        )
-        return Rows(pd.concat([self.X, other.X]), y, ids, keys)
-
-    def in_canonical_order(self) -> "Rows":
-        """By time, then by content in any column order and letter case, and last by spelling."""
-        content = content_hashes(content_keys(self.X), self.keys, self.y)
-        times = np.zeros(len(content)) if self.times is None else self.times
-        return self.take(np.lexsort((content_hashes(self.X), content, times)))
-
-    @property
-    def groups(self) -> Array | None:
-        return self.keys if len(np.unique(self.keys)) < len(self.keys) else None
-
-
-def rows_of(
-    sheet: RawTable, known: Array, y: Array, columns: Columns, id_name: str | None, key: str | None
-) -> Rows:
-    X = feature_frame(sheet, columns.numeric, columns.text)
-    id_name = id_name and sheet.match(id_name)
-    ids = sheet.text(id_name) if id_name else np.arange(1, len(sheet) + 1)
+def read_samples(
+    table: RawTable,
+    labelled: Array,
+    y: Array,
+    columns: ColumnTypes,
+    id_name: str | None,
+    key: str | None,
+) -> Samples:
+    X = feature_frame(table, columns.numeric, columns.text)
+    id_name = id_name and table.match(id_name)
+    ids = table.text(id_name) if id_name else np.arange(1, len(table) + 1)
     if key is None:
         # Free text counts, because in a larger table the same column may be read as categories.
-        keys = content_keys(X.join(feature_frame(sheet, [], columns.free_text)))
+        hashes = content_keys(X.join(feature_frame(table, [], columns.free_text)))
     else:
-        key = sheet.find(key)
-        if (gaps := sheet.gaps(key) & known).any():
-            raise sheet.bad_cell(key, gaps, "is a gap", "Every row needs its id or group.")
-        keys = row_hashes({"": sheet.text(key)})
-    return Rows(X[known], y, ids[known], keys[known])
+        key = table.find(key)
+        if (missing := table.gaps(key) & labelled).any():
+            raise table.bad_cell(key, missing, "is missing", "Every row needs its id or group.")
+        hashes = row_hashes({"": table.text(key)})
+    return Samples(X[labelled], y, ids=ids[labelled], groups=hashes[labelled])
+
+
+def in_table_order(rows: Samples) -> Samples:
+    """Sort by time, and then by content.
+
+    This is the canonical order for a file. Unlike that of ``Samples``, it ignores the order of the
+    columns and the letter case of the cells, except to break ties.
+    """
+    content = content_hashes(content_keys(rows.X), rows.groups, rows.y)
+    times = np.zeros(len(content)) if rows.times is None else rows.times
+    return rows.take(np.lexsort((content_hashes(rows.X), content, times)))
+
+
+def drop_trivial_groups(rows: Samples) -> Samples:
+    """If each row is alone in its group, the rows are independent and need no groups."""
+    return rows if len(np.unique(rows.groups)) < rows.size else replace(rows, groups=None)

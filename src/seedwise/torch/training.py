@@ -19,7 +19,8 @@ from seedwise.nets.outputs import Head, check_class_numbers
 from seedwise.nets.reading import in_memory
 from seedwise.nets.types import DataSource, Device, OutputKind
 from seedwise.torch.members import modules_of
-from seedwise.training.data import is_splitter
+from seedwise.training.holdouts import is_splitter
+from seedwise.training.variation import Vary
 from seedwise.training.train import train as train_pool
 
 
@@ -34,7 +35,7 @@ class TrainingOptions(TypedDict, total=False):
     loss: Callable[[Tensor, Tensor], Tensor] | None
     device: Device | None
     vectorise: bool | Literal["auto"]
-    vary: str
+    vary: Vary
     threshold: Threshold | None
     positive: Label | None
     metric: Metric | None
@@ -56,7 +57,7 @@ def train(
     loss: Callable[[Tensor, Tensor], Tensor] | None = None,
     device: Device | None = "cpu",
     vectorise: bool | Literal["auto"] = "auto",
-    vary: str = "seed",
+    vary: Vary = "seed",
     seed: int = 0,
     n_jobs: int | None = None,
     checkpoint: Location | None = None,

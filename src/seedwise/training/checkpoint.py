@@ -13,6 +13,7 @@ from seedwise.core.containers import take_rows
 from seedwise.core.errors import InputError
 from seedwise.core.lazy_models import LazyModels
 from seedwise.core.results import Finding
+from seedwise.core.samples import Split
 from seedwise.core.seeds import isolated
 from seedwise.core.types import Array, Model
 from seedwise.io import models
@@ -29,7 +30,6 @@ from seedwise.io.checkpoints import (
 from seedwise.io.failures import DamagedFileError, parsing
 from seedwise.learners.common.outputs import predict
 from seedwise.learners.registry import family_of
-from seedwise.training.data import Data
 from seedwise.training.fitting import Fitted, fit_alone, tasks_of
 from seedwise.training.members import Member
 from seedwise.training.signature import digest, libraries, settings_digest
@@ -39,11 +39,11 @@ _ROWS_TO_COMPARE = 1000
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Where members are kept.
+    """A folder that keeps the members of a pool.
 
     Attributes:
         supersede: Whether members of another run are deleted, and not refused.
-        check: Sees a fitted model that could not be stored, and may refuse it.
+        check: Called with a model that could not be stored, and may raise.
         remedy: What to do about members of another run.
     """
 
@@ -56,18 +56,18 @@ class Checkpoint:
         remove_entries(self.folder)
 
 
-class Store:
+class CheckpointStore:
     """A checkpoint, opened for one call of ``train``."""
 
     def __init__(
-        self, checkpoint: Checkpoint, first: Member, data: Data, seed: int, vary: str
+        self, checkpoint: Checkpoint, first: Member, split: Split, seed: int, vary: str
     ) -> None:
-        self.checkpoint, self.data = checkpoint, data
+        self.checkpoint, self.split = checkpoint, split.for_workers()
         self.folder = checkpoint.folder.absolute()
         self.run = {
-            "training rows": digest((data.X, data.y)),
-            "hold-out": digest(data.holdout),
-            "fit parameters": digest(dict(data.fit_params)),
+            "training rows": digest((split.train.X, split.train.y)),
+            "hold-out": digest(split.evaluation.inputs),
+            "fit parameters": digest(dict(split.train.fit_params)),
             "seed": int(seed),
             "vary": vary,
             "library versions": libraries(first.model),
@@ -85,22 +85,26 @@ class Store:
         if (entry := load_entry_if_intact(path)) is None:
             check_writable(self.folder)  # Only now: a finished checkpoint may be read-only.
             return None
-        said = entry.description
+        stored = entry.description
         self._check(
-            self._run_of(entry) | {"model": said["model"]},
+            self._run_of(entry) | {"model": stored["model"]},
             self.run | {"model": settings_digest(member.model)},
         )
         if not entry.model:
-            self.without_model[path] = said["not_stored"]
-        fitted = Fitted(None, said["kind"], said["classes"], entry.predictions, said["converged"])
-        fell_back = said.get("on_training_rows") or said["run"]["hold-out"] != self.run["hold-out"]
+            self.without_model[path] = stored["not_stored"]
+        fitted = Fitted(
+            None, stored["kind"], stored["classes"], entry.predictions, stored["converged"]
+        )
+        fell_back = (
+            stored.get("on_training_rows") or stored["run"]["hold-out"] != self.run["hold-out"]
+        )
         return replace(fitted, on_training_rows=bool(fell_back))
 
-    def keep(self, member: Member, varied: str, fitted: Fitted) -> Fitted:
-        """The same member, without its model if that is now on disk."""
-        path, packed, obstacle = entry_path(self.folder, member.name, varied), b"", None
+    def save(self, member: Member, varied: str, fitted: Fitted) -> Fitted:
+        """Write a member. It is returned without its model, if that is now on disk."""
+        path, data, obstacle = entry_path(self.folder, member.name, varied), b"", None
         try:
-            packed = self._packed(member, fitted)
+            data = self._serialise(member, fitted)
         except models.NotStorableError as error:
             if self.checkpoint.check is not None:
                 self.checkpoint.check(fitted.model)
@@ -109,36 +113,38 @@ class Store:
         description |= {"kind": fitted.kind, "classes": fitted.classes}
         description |= {"converged": fitted.converged, "not_stored": obstacle}
         description["on_training_rows"] = fitted.on_training_rows
-        save_entry(path, Entry(description, fitted.predictions, packed))
-        return replace(fitted, model=None) if packed else fitted
+        save_entry(path, Entry(description, fitted.predictions, data))
+        return replace(fitted, model=None) if data else fitted
 
-    def shelf(self, members: Sequence[Member], varied: str, fitted: Sequence[Fitted]) -> LazyModels:
-        def opener(member: Member, one: Fitted) -> Callable[[], Model]:
+    def lazy_models(
+        self, members: Sequence[Member], varied: str, fitted: Sequence[Fitted]
+    ) -> LazyModels:
+        def loader(member: Member, one: Fitted) -> Callable[[], Model]:
             path = entry_path(self.folder, member.name, varied)
             if one.model is not None:
                 return lambda: one.model
             if path in self.without_model:
-                return cache(partial(_refitted, member, self.data))
-            return partial(self._opened, path, member.model)
+                return cache(partial(_refit, member, self.split))
+            return partial(self._load_model, path, member.model)
 
-        return LazyModels([opener(*pair) for pair in zip(members, fitted, strict=True)])
+        return LazyModels([loader(*pair) for pair in zip(members, fitted, strict=True)])
 
     @property
     def findings(self) -> list[Finding]:
         advice = (
             "The checkpoint keeps its predictions. After a restart, an earlier member is trained "
-            "again if its model is asked for."
+            "again when its model is needed."
         )
         causes = sorted({*self.without_model.values()})
         return [Finding("model_not_stored", cause, advice) for cause in causes]
 
-    def _packed(self, member: Member, fitted: Fitted) -> bytes:
-        """The model's bytes, refused unless they open as a model that is set and answers alike."""
-        rows = self.data.inputs if fitted.on_training_rows else self.data.holdout
+    def _serialise(self, member: Member, fitted: Fitted) -> bytes:
+        """The model's bytes, refused unless they open with the same settings and predictions."""
+        rows = (self.split.train if fitted.on_training_rows else self.split.evaluation).inputs
         rows = take_rows(rows, np.arange(min(_ROWS_TO_COMPARE, len(fitted.predictions))))
-        packed = _to_bytes(fitted.model, member.model)
+        data = _to_bytes(fitted.model, member.model)
         try:
-            pair = fitted.model, _from_bytes(packed, self.folder, member.model)
+            pair = fitted.model, _from_bytes(data, self.folder, member.model)
         except DamagedFileError as error:  # Such as a lambda, which cannot be found by its name.
             cause = f"The model cannot be stored, since it does not open again: {error.detail}."
             raise models.NotStorableError(cause, "") from error
@@ -149,24 +155,24 @@ class Store:
         ):
             before, after = (predict(model, rows, fitted.kind) for model in pair)
         # A model that is restored into its recipe takes its settings from there.
-        set_alike = family_of(member.model).state or len({*map(settings_digest, pair)}) == 1
-        if not (set_alike and _alike(before, after)):
+        same_settings = family_of(member.model).state or len({*map(settings_digest, pair)}) == 1
+        if not (same_settings and _same_predictions(before, after)):
             cause = "The model is not the same once it has been stored and opened."
             raise models.NotStorableError(cause, "")
-        return packed
+        return data
 
     def _run_of(self, entry: Entry) -> dict[str, Any]:
-        """An entry's run, where the first release described the same run in another way."""
+        """An entry's description of its run, migrated from the form that version 0.1.0 wrote."""
         run = dict(entry.description["run"])
         if isinstance(versions := run.get("library versions"), dict):
             run["library versions"] = {k: v for k, v in versions.items() if k != "seedwise"}
-        # Where synthetic rows were refused, it named the training rows as the hold-out.
-        other_holdout = self.data.synthetic and run.get("hold-out") != self.run["hold-out"]
-        if other_holdout and run.get("hold-out") == digest(self.data.X):
+        # Where synthetic rows were refused, 0.1.0 named the training rows as the hold-out.
+        other_holdout = self.split.synthetic and run.get("hold-out") != self.run["hold-out"]
+        if other_holdout and run.get("hold-out") == digest(self.split.train.X):
             run["hold-out"] = self.run["hold-out"]
         return run
 
-    def _opened(self, path: Path, recipe: Model) -> Model:
+    def _load_model(self, path: Path, recipe: Model) -> Model:
         entry = load_entry(path) if path.exists() else None
         if entry is None or self._run_of(entry) != self.run:
             raise InputError(
@@ -177,7 +183,7 @@ class Store:
 
     def _check(self, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
         if differing := [name for name, value in wanted.items() if stored.get(name) != value]:
-            if "seed" in differing:  # Which is part of the model.
+            if "seed" in differing:  # The models then differ too, since they hold the seed.
                 differing = [name for name in differing if name != "model"]
             raise InputError(
                 f"The checkpoint {self.checkpoint.folder} is from another run, which differs in "
@@ -186,8 +192,8 @@ class Store:
             )
 
 
-def _alike(first: Array, second: Array) -> bool:
-    """Up to rounding, since threads may add a forest's trees in any order."""
+def _same_predictions(first: Array, second: Array) -> bool:
+    """Equal up to rounding, since threads may add a forest's trees in any order."""
     if first.dtype.kind != "f" or first.shape != second.shape:
         return np.array_equal(first, second)
     return np.allclose(first, second, atol=1e-6 * np.abs(first).mean())
@@ -210,5 +216,5 @@ def _from_bytes(data: bytes, path: Path, recipe: Model) -> Model:
     return models.from_bytes(data, path, models.own_types(recipe))
 
 
-def _refitted(member: Member, data: Data) -> Model:
-    return fit_alone(member, data, tasks_of([member], data)[0].stacked).model
+def _refit(member: Member, split: Split) -> Model:
+    return fit_alone(member, split, tasks_of([member], split.train)[0].stacked).model

@@ -1,7 +1,7 @@
 """Train on a Dask cluster, through joblib's back end.
 
-The data goes out as a worker plugin. Scattered data is lost with the worker that holds it, and its
-copies are thinned out between tasks. A plugin reaches each worker once, and any that joins later.
+The data goes out as a worker plugin. Scattered data is lost with the worker that holds it, and Dask
+drops its copies between tasks. A plugin reaches each worker once, and any that joins later.
 """
 
 import warnings
@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, cast
 from uuid import uuid4
 
 from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get_worker
@@ -17,13 +17,13 @@ from joblib import parallel_config
 from joblib._dask import DaskDistributedBackend
 
 from seedwise.core.errors import InputError, first_line
-from seedwise.training.data import Data
+from seedwise.core.samples import Split
 
 _SECONDS_TO_CONNECT = 10
 
 
 @contextmanager
-def connected(address: str) -> Iterator[None]:
+def connect(address: str) -> Iterator[None]:
     """Send every pool that is trained in the block to the scheduler at this address."""
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
@@ -32,12 +32,12 @@ def connected(address: str) -> Iterator[None]:
             f"No Dask scheduler answers at {address}: {first_line(error)}.",
             "Give the address that 'dask scheduler' prints, such as tcp://HOST:8786.",
         ) from error
-    with client, parallel_config(_Reserved(client=client)):
+    with client, parallel_config(_PoolsOnlyBackend(client=client)):
         yield
 
 
 @contextmanager
-def delivered(data: Data, backend: Any) -> Iterator[tuple[Any, Callable[[], Data]]]:
+def broadcast(split: Split, backend: Any) -> Iterator[tuple[Any, Callable[[], Split]]]:
     """A back end whose workers hold the data, and the function by which a task gets it there."""
     client, name = backend.client, f"seedwise-{uuid4().hex}"
     if max(client.nthreads().values(), default=1) > 1:
@@ -45,14 +45,16 @@ def delivered(data: Data, backend: Any) -> Iterator[tuple[Any, Callable[[], Data
         warnings.warn(f"{message} Start workers with --nworkers auto --nthreads 1.", stacklevel=1)
     try:
         try:
-            client.register_plugin(_Sweeper(name, client.id), name)
-            client.register_plugin(_Parcel(data), name)
+            client.register_plugin(_CleanupPlugin(name, client.id), name)
+            client.register_plugin(_DataPlugin(split), name)
         except ImportError as error:
             remedy = "Install the same packages on the scheduler and the workers as here."
             raise InputError(f"The cluster lacks {error.name}.", remedy) from error
-        patience = backend.wait_for_workers_timeout
-        own = _Backend(client=client, wait_for_workers_timeout=patience, **backend.submit_kwargs)
-        yield own, partial(_unpacked, name)
+        timeout = backend.wait_for_workers_timeout
+        own = _WorkerBackend(
+            client=client, wait_for_workers_timeout=timeout, **backend.submit_kwargs
+        )
+        yield own, partial(_fetch_split, name)
     except KilledWorker as error:
         raise InputError(
             "A member took down every worker that tried it: it needs more memory, or it crashes.",
@@ -60,19 +62,19 @@ def delivered(data: Data, backend: Any) -> Iterator[tuple[Any, Callable[[], Data
         ) from error
     finally:
         if client.status == "running":
-            client.run_on_scheduler(_sweep, name)
+            client.run_on_scheduler(_remove_plugins, name)
 
 
-class _Reserved(DaskDistributedBackend):  # type: ignore[misc]
-    """For pools alone. scikit-learn would otherwise send every small step to the cluster too."""
+class _PoolsOnlyBackend(DaskDistributedBackend):  # type: ignore[misc]
+    """Reports one worker, so that scikit-learn does not send its small steps to the cluster."""
 
     def effective_n_jobs(self, n_jobs: int) -> int:
         return 1
 
 
-class _Backend(DaskDistributedBackend):  # type: ignore[misc]
+class _WorkerBackend(DaskDistributedBackend):  # type: ignore[misc]
     def effective_n_jobs(self, n_jobs: int) -> int:
-        """With one, joblib would do the work in this process."""
+        """Report two workers at least, since with one joblib would work in this process."""
         try:
             return max(2, int(super().effective_n_jobs(n_jobs)))
         except TimeoutError as error:
@@ -86,12 +88,12 @@ class _Backend(DaskDistributedBackend):  # type: ignore[misc]
         return future
 
 
-class _Parcel(WorkerPlugin):
-    def __init__(self, data: Data) -> None:
-        self.data = data
+class _DataPlugin(WorkerPlugin):
+    def __init__(self, split: Split) -> None:
+        self.split = split
 
 
-class _Sweeper(SchedulerPlugin):
+class _CleanupPlugin(SchedulerPlugin):
     """Takes the data off the cluster if its owner is killed."""
 
     def __init__(self, name: str, owner: str) -> None:
@@ -99,17 +101,15 @@ class _Sweeper(SchedulerPlugin):
 
     def remove_client(self, scheduler: Any, client: str) -> None:
         if client == self.owner:
-            scheduler.loop.add_callback(_sweep, self.name, scheduler)
+            scheduler.loop.add_callback(_remove_plugins, self.name, scheduler)
 
 
-async def _sweep(name: str, dask_scheduler: Any) -> None:
+async def _remove_plugins(name: str, dask_scheduler: Any) -> None:
     if name in dask_scheduler.plugins:
         dask_scheduler.remove_plugin(name)
     if name in dask_scheduler.worker_plugins:
         await dask_scheduler.unregister_worker_plugin(None, name)
 
 
-def _unpacked(name: str) -> Data:
-    parcel: Any = get_worker().plugins[name]
-    data: Data = parcel.data
-    return data
+def _fetch_split(name: str) -> Split:
+    return cast(_DataPlugin, get_worker().plugins[name]).split

@@ -15,16 +15,16 @@ from sklearn.exceptions import ConvergenceWarning
 from seedwise.core.containers import take_rows
 from seedwise.core.errors import InputError, ModelError, first_line, model_errors
 from seedwise.core.labels import plain_label
+from seedwise.core.samples import Samples, Split
 from seedwise.core.seeds import isolated
-from seedwise.core.types import Array, Label, Model
+from seedwise.core.types import Array, Label, Model, Recipe
 from seedwise.learners.base.cloning import clone_unfitted
 from seedwise.learners.base.family import FitJob, Stacking
 from seedwise.learners.base.wrappers import fit_around, innermost
 from seedwise.learners.common.outputs import kind_of, predict
 from seedwise.learners.common.streams import rejoin_seed, split_seed
 from seedwise.learners.registry import family_of
-from seedwise.training.data import Data
-from seedwise.training.members import Member
+from seedwise.training.members import Member, plan
 
 _CHECK_THE_MODEL = "Check that the model can be fitted to this data, and can predict the hold-out."
 
@@ -46,9 +46,9 @@ class Fitted:
 
     Attributes:
         model: None once it is no longer held in memory.
-        classes: Those of its columns of probabilities.
+        classes: The class of each of its columns of probabilities.
         on_training_rows: Whether it refused a synthetic hold-out, and predicted the training rows.
-        warnings: They come back as data, since a worker has no terminal.
+        warnings: Those that it raised. They are returned, since a worker has no terminal.
     """
 
     model: Model | None
@@ -63,47 +63,55 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Failure:
-    """A member that came to nothing. ``cause`` ends a sentence that starts with its name."""
+    """A member that failed to train. ``cause`` ends a sentence that starts with its name."""
 
     cause: str
     error: BaseException | None = None
 
-    def refusal(self, who: str) -> ModelError:
+    def to_error(self, who: str) -> ModelError:
         kind = DivergedError if self == DIVERGED else ModelError
-        refusal = kind(f"Training {who} {self.cause}.", _CHECK_THE_MODEL)
-        refusal.__cause__ = self.error
-        return refusal
+        error = kind(f"Training {who} {self.cause}.", _CHECK_THE_MODEL)
+        error.__cause__ = self.error
+        return error
 
 
 DIVERGED = Failure("diverged, and predicts NaN or infinity")
 
 
-def tasks_of(members: Sequence[Member], data: Data) -> list[Task]:
-    """The members in order. How they are stacked never depends on the number of workers."""
+def tasks_of(members: Sequence[Member], train: Samples) -> list[Task]:
+    """Divide the members into tasks. The stacks never depend on the number of workers."""
     if not members:
         return []
-    stack = _stack_size(members, data)
+    stack = _stack_size(members, train)
     count = math.ceil(len(members) / max(1, stack))
     edges = [len(members) * i // count for i in range(count + 1)]
     return [Task(members[a:b], stack > 0) for a, b in pairwise(edges)]
 
 
-def fit_alone(member: Member, data: Data, stacked: bool = False) -> Fitted:
-    """In this process, and refused if it fails."""
-    outcome = perform(Task([member], stacked), data)[0]
+def fit_alone(member: Member, split: Split, stacked: bool = False) -> Fitted:
+    """Fit one member in this process, and raise if it fails."""
+    outcome = perform(Task([member], stacked), split)[0]
     if isinstance(outcome, Failure):
-        raise outcome.refusal(member.name)
+        raise outcome.to_error(member.name)
     return outcome
 
 
-def perform(task: Task, data: Data) -> list[Fitted | Failure]:
-    """An outcome for each member. A hold-out that no member could predict is refused at once."""
+def fit_plain(recipe: Recipe, train: Samples, seed: int) -> Model:
+    """One ordinary fit, seeded as the first member of a pool would be."""
+    first_rows = Samples(take_rows(train.inputs, np.arange(2)))
+    return fit_alone(plan(recipe, 1, seed)[0], Split(train, first_rows)).model
+
+
+def perform(task: Task, split: Split) -> list[Fitted | Failure]:
+    """Fit each member of a task. A hold-out that no member could predict is refused at once."""
     members, start = task.members, time.perf_counter()
     with _isolated(members[0]) as caught:
-        models = _fit_stack(members, data) if task.stacked else _fit_one(members[0], data)
+        models = (
+            _fit_stack(members, split.train) if task.stacked else _fit_one(members[0], split.train)
+        )
         seconds = (time.perf_counter() - start) / len(members)
         outcomes = [
-            model if isinstance(model, Failure) else _outcome(member, model, data)
+            model if isinstance(model, Failure) else _outcome(member, model, split)
             for member, model in zip(members, models, strict=True)
         ]
     raised = dict.fromkeys((w.category, str(w.message)) for w in caught)
@@ -120,18 +128,18 @@ def perform(task: Task, data: Data) -> list[Fitted | Failure]:
 
 
 @contextmanager
-def watched(member: Member) -> Iterator[None]:
+def member_errors(member: Member) -> Iterator[None]:
     """Run a model's own code as a worker would, and name the member if it fails."""
     with _isolated(member), model_errors(f"Training {member.name}", _CHECK_THE_MODEL):
         yield
 
 
-def _fit_one(member: Member, data: Data) -> list[Model | Failure]:
-    seen = data.seen_by(member)
-    model = _job(member, seen).model
-    params = {member.prefix + name: value for name, value in seen.fit_params.items()}
+def _fit_one(member: Member, train: Samples) -> list[Model | Failure]:
+    rows = member.training_rows(train)
+    model = _job(member, rows).model
+    params = {member.prefix + name: value for name, value in rows.fit_params.items()}
     try:
-        model.fit(seen.X, seen.y, **params)
+        model.fit(rows.X, rows.y, **params)
     except MemoryError:
         raise
     except Exception as error:
@@ -141,48 +149,49 @@ def _fit_one(member: Member, data: Data) -> list[Model | Failure]:
     return [model]
 
 
-def _fit_stack(members: Sequence[Member], data: Data) -> list[Model | Failure]:
-    """A stack mixes the model's code with ours, so the model's own ``fit`` shows whose failed."""
+def _fit_stack(members: Sequence[Member], train: Samples) -> list[Model | Failure]:
+    """Fit members together. After an error, an ordinary fit shows whether the model is at fault."""
     stacking = _stacking(members[0])
     assert stacking is not None
-    jobs = [_job(member, data.seen_by(member)) for member in members]
+    jobs = [_job(member, member.training_rows(train)) for member in members]
     try:
         stacking.fit(fit_around(jobs))
     except MemoryError:
         raise
     except Exception as error:
         if len(members) > 1:  # One member may have ended the stack for all.
-            return [outcome for member in members for outcome in _fit_stack([member], data)]
+            return [outcome for member in members for outcome in _fit_stack([member], train)]
         if isinstance(error, InputError):
             return [failure_of(error)]
-        if isinstance((alone := _fit_one(members[0], data))[0], Failure):
+        if isinstance((alone := _fit_one(members[0], train))[0], Failure):
             return alone
         raise
-    for job in jobs if members[0].streams else ():
-        rejoin_seed(job.model)
+    if members[0].streams:
+        for job in jobs:
+            rejoin_seed(job.model)
     return [job.model for job in jobs]
 
 
-def _job(member: Member, data: Data) -> FitJob:
+def _job(member: Member, train: Samples) -> FitJob:
     model = clone_unfitted(member.model)
     if member.streams:
         split_seed(model, member.streams)
-    return FitJob(model, data.X, data.y)
+    return FitJob(model, train.X, train.y)
 
 
-def _outcome(member: Member, model: Model, data: Data) -> Fitted | Failure:
-    kind, on_training_rows = kind_of(model, data.y), False
+def _outcome(member: Member, model: Model, split: Split) -> Fitted | Failure:
+    kind, on_training_rows = kind_of(model, split.train.y), False
     try:
-        predictions = predict(model, data.holdout, kind)
+        predictions = predict(model, split.evaluation.inputs, kind)
     except ModelError as error:
-        if not _predicts_training_rows(model, data, kind):
+        if not _predicts_training_rows(model, split, kind):
             return failure_of(error)
-        if not data.synthetic:
+        if not split.synthetic:
             # A member with rows of its own may have missed a category that the others know.
             if member.draw is not None:
                 return failure_of(error)
-            raise failure_of(error).refusal(member.name) from error.__cause__
-        predictions, on_training_rows = predict(model, data.inputs, kind), True
+            raise failure_of(error).to_error(member.name) from error.__cause__
+        predictions, on_training_rows = predict(model, split.train.inputs, kind), True
     if predictions.dtype.kind == "f" and not np.isfinite(predictions).all():
         return DIVERGED
     classes = getattr(model, "classes_", None) if kind == "probabilities" else None
@@ -190,11 +199,10 @@ def _outcome(member: Member, model: Model, data: Data) -> Fitted | Failure:
     return Fitted(model, kind, labels, predictions, on_training_rows=on_training_rows)
 
 
-def _predicts_training_rows(model: Model, data: Data, kind: str) -> bool:
+def _predicts_training_rows(model: Model, split: Split, kind: str) -> bool:
+    rows = split.train.inputs
     try:
-        predict(
-            model, data.inputs if data.synthetic else take_rows(data.inputs, np.arange(2)), kind
-        )
+        predict(model, rows if split.synthetic else take_rows(rows, np.arange(2)), kind)
     except ModelError:
         return False
     return True
@@ -208,16 +216,16 @@ def failure_of(error: BaseException) -> Failure:
     return Failure(f"failed with {type(error).__name__}: {first_line(error)}", error)
 
 
-def _stack_size(members: Sequence[Member], data: Data) -> int:
+def _stack_size(members: Sequence[Member], train: Samples) -> int:
     """How many of these members to fit as one computation. Zero if each must be fitted alone."""
     stacking = _stacking(members[0])
-    if stacking is None or data.fit_params or any(m.library_threads > 1 for m in members):
+    if stacking is None or train.fit_params or any(m.library_threads > 1 for m in members):
         return 0
     if not all(stacking.covers(innermost(member.model)) for member in members):
         return 0
     try:
-        with watched(members[0]):
-            return stacking.size(fit_around([_job(members[0], data.seen_by(members[0]))])[0])
+        with member_errors(members[0]):
+            return stacking.size(fit_around([_job(members[0], members[0].training_rows(train))])[0])
     except InputError:  # It is met again, and reported, when that member is fitted.
         return 0
 

@@ -1,27 +1,28 @@
 """The members of a pool. Every seed is drawn here, before any work."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from seedwise.core.errors import InputError
+from seedwise.core.pool import MAX_MEMBERS
+from seedwise.core.samples import Samples
 from seedwise.core.seeds import derive_seed, global_seed
-from seedwise.core.types import Array, Model
+from seedwise.core.types import Array, Model, Recipe
 from seedwise.learners.base.cloning import clone_unfitted
 from seedwise.learners.common.settings import limit_threads, seed_steps
 
 
 class Draw(NamedTuple):
-    """Some of the training rows, by a recipe that is far smaller than their numbers."""
+    """A random sample of the training rows, which is sent to a worker as its seed."""
 
     seed: int
     share: float = 1.0
     replace: bool = False
 
     def rows(self, total: int) -> Array:
-        """All of them shuffled, or else a sample in the order given."""
+        """All the row numbers shuffled, or else a sorted sample of them."""
         rng = np.random.default_rng(self.seed)
         if self.replace:
             return np.sort(rng.integers(total, size=total))
@@ -40,7 +41,7 @@ class Member:
         draw: Its training rows, unless it gets all as they are.
         canonical: Whether those rows are then put in the canonical order.
         streams: For a network, separate seeds for its starting weights, its batches and dropout.
-        prefix: Leads the names of fit parameters to a model that was put inside a Pipeline.
+        prefix: Goes before the names of fit parameters, if the model was put inside a Pipeline.
     """
 
     name: str
@@ -53,13 +54,30 @@ class Member:
     streams: tuple[int, ...] | None = None
     prefix: str = ""
 
+    def training_rows(self, train: Samples) -> Samples:
+        rows = train if self.draw is None else train.take(self.draw.rows(train.size))
+        return rows.in_canonical_order() if self.canonical else rows
 
-def plan(model: Model | Callable[[int], Model], n: int, seed: int) -> list[Member]:
-    """``n`` members. Each one's seed depends only on ``seed`` and its place in the pool."""
+
+def check_plan(n: int, seed: int) -> None:
+    if not 2 <= n <= MAX_MEMBERS or seed < 0:
+        raise InputError(
+            f"Cannot train {n} members from seed {seed}.",
+            f"Ask for 2 to {MAX_MEMBERS:,} members, and a seed of 0 or more.",
+        )
+
+
+def plan(model: Recipe, n: int, seed: int) -> list[Member]:
+    """Plan ``n`` members. Each one's seed depends only on ``seed`` and its place in the pool."""
     return [_member(model, f"member_{i}", derive_seed(seed, i)) for i in range(n)]
 
 
-def _member(recipe: Model | Callable[[int], Model], name: str, seed: int) -> Member:
+def example_of(model: Recipe, seed: int) -> Model:
+    """The first member, unfitted, whose settings stand for those of all."""
+    return plan(model, 1, seed)[0].model
+
+
+def _member(recipe: Any, name: str, seed: int) -> Member:
     is_factory = callable(recipe) and not hasattr(recipe, "fit")
     with global_seed(seed):
         made = recipe(seed) if is_factory else recipe

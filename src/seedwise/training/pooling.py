@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from seedwise.core.decisions import DecisionRule, Threshold
+from seedwise.core.decisions import DecisionRule, Scoring
 from seedwise.core.labels import sort_labels, unique_labels
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
+from seedwise.core.samples import Split
 from seedwise.core.truth import check_no_padding
-from seedwise.core.types import Label, Metric, Model
+from seedwise.core.types import Label, Model
 from seedwise.display.text import format_list
 from seedwise.learners.common.default_metric import metric_for, why_unscored
 from seedwise.learners.common.outputs import align_classes, kind_of
 from seedwise.training.fitting import Failure, Fitted
-from seedwise.training.holdouts import Split
 
-_RUNAWAY = 1000
+_DIVERGED_RATIO = 1000
 _NOT_CONVERGED = Finding(
     "not_converged",
     "Some members reached their iteration limit before they converged.",
@@ -28,39 +28,37 @@ _NOT_CONVERGED = Finding(
 )
 
 
-def judged(
-    model: Model,
-    split: Split,
-    threshold: Threshold | None,
-    positive: Label | None,
-    metric: Metric | None,
-) -> tuple[Split, dict[str, Any], list[Finding]]:
-    """How a pool of this model decides and is scored, checked before anything is trained.
+def resolve_scoring(
+    model: Model, split: Split, scoring: Scoring
+) -> tuple[Split, Scoring, list[Finding]]:
+    """Check the threshold before anything is trained, and default the metric to the model's loss.
 
-    Where no metric is named and the model's own loss cannot be worked out, the split comes back
-    without its true answers, and a finding says why.
+    Where no metric is named and that loss cannot be worked out, the split comes back without its
+    hold-out's targets, and a finding says why.
     """
-    if (kind := kind_of(model, split.data.y)) in ("probabilities", "labels"):
-        classes = classes_of(kind, split.data.y, split.y)
+    holdout = split.evaluation
+    if (kind := kind_of(model, split.train.y)) in ("probabilities", "labels"):
+        classes = classes_of(kind, split.train.y, holdout.y)
         if kind == "probabilities":
-            DecisionRule(kind, classes or (), threshold, positive)
-    options = {"threshold": threshold, "positive": positive, "metric": metric}
-    if unscored := why_unscored(model, metric, split.groups is not None):
-        return replace(split, y=None), options, [] if split.y is None else [unscored]
-    return split, options | {"metric": metric_for(model, metric)}, []
+            DecisionRule(kind, classes or (), scoring.threshold, scoring.positive)
+    if unscored := why_unscored(model, scoring.metric, holdout.groups is not None):
+        if holdout.y is None:
+            return split, scoring, []
+        return replace(split, holdout=replace(holdout, y=None)), scoring, [unscored]
+    return split, scoring._replace(metric=metric_for(model, scoring.metric)), []
 
 
 def split_failures(
     outcomes: Mapping[str, Fitted | Failure], y: Any
 ) -> tuple[dict[str, Fitted], list[Finding]]:
-    """The members that were trained, and findings about all. Fewer than two are refused."""
-    outcomes = {**outcomes, **_runaways(outcomes, y)}
+    """The members that were trained, and findings about the rest. Two or more must be left."""
+    outcomes = {**outcomes, **_diverged_regressors(outcomes, y)}
     fitted = {name: one for name, one in outcomes.items() if isinstance(one, Fitted)}
     failed = {name: one for name, one in outcomes.items() if isinstance(one, Failure)}
     if len(fitted) < 2:
         name, first = next(iter(failed.items()))
         alike = sum(failure.cause == first.cause for failure in failed.values()) - 1
-        raise first.refusal(f"{name} (and {alike} more)" if alike else name)
+        raise first.to_error(f"{name} (and {alike} more)" if alike else name)
     by_cause = defaultdict(list)
     for name, failure in failed.items():
         by_cause[failure.cause].append(name)
@@ -68,41 +66,44 @@ def split_failures(
         Finding(
             "member_failed",
             f"{format_list(names)} {cause}.",
-            f"The figures describe the other {len(fitted)} members, and so flatter the model.",
+            f"The figures describe the other {len(fitted)} members, and so are optimistic.",
         )
         for cause, names in by_cause.items()
     ]
     for category, message in dict.fromkeys(w for one in fitted.values() for w in one.warnings):
         warnings.warn(message, category, stacklevel=3)
-    return fitted, findings + [_NOT_CONVERGED] * any(not one.converged for one in fitted.values())
+    if not all(one.converged for one in fitted.values()):
+        findings.append(_NOT_CONVERGED)
+    return fitted, findings
 
 
-def _runaways(outcomes: Mapping[str, Fitted | Failure], y: Any) -> dict[str, Failure]:
-    """Members whose typical value dwarfs every target, as long as two others' does not."""
+def _diverged_regressors(outcomes: Mapping[str, Fitted | Failure], y: Any) -> dict[str, Failure]:
+    """Members whose median prediction is far above every target, if two sound members remain."""
     sizes = {
         name: np.median(np.abs(one.predictions))
         for name, one in outcomes.items()
         if isinstance(one, Fitted) and one.kind == "values"
     }
-    if not sizes or not (limit := _RUNAWAY * np.abs(np.asarray(y, float)).max()):
+    if not sizes or not (limit := _DIVERGED_RATIO * np.abs(np.asarray(y, float)).max()):
         return {}
     far = [name for name, size in sizes.items() if size > limit]
-    failure = Failure(f"diverged, and predicts values over {_RUNAWAY:,} times any target")
+    failure = Failure(f"diverged, and predicts values over {_DIVERGED_RATIO:,} times any target")
     return dict.fromkeys(far if len(sizes) - len(far) > 1 else (), failure)
 
 
-def pooled(fitted: Mapping[str, Fitted], split: Split, **options: Any) -> Pool:
-    """Members' columns are lined up by class, since some may have missed a rare one."""
-    kind = next(iter(fitted.values())).kind
-    classes = classes_of(kind, split.data.y, split.y)
+def build_pool(fitted: Mapping[str, Fitted], split: Split, **details: Any) -> Pool:
+    """Line the members' columns up by class, since some may have missed a rare one."""
+    kind, holdout = next(iter(fitted.values())).kind, split.evaluation
+    classes = classes_of(kind, split.train.y, holdout.y)
     predictions = [
         align_classes(one.predictions, one.classes or classes, classes)
         if kind == "probabilities" and classes is not None
         else one.predictions
         for one in fitted.values()
     ]
-    y = None if split.y is None else np.asarray(split.y)
-    return Pool(predictions, y, kind, classes, [*fitted], split.ids, groups=split.groups, **options)
+    y = None if holdout.y is None else np.asarray(holdout.y)
+    names = list(fitted)
+    return Pool(predictions, y, kind, classes, names, holdout.ids, groups=holdout.groups, **details)
 
 
 def classes_of(kind: str, y: Any, y_val: Any) -> Sequence[Label] | None:

@@ -2,44 +2,51 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
 
 from seedwise.core.errors import InputError
+from seedwise.core.samples import Samples
 from seedwise.core.types import Model
 from seedwise.learners.base.cloning import clone_unfitted
 from seedwise.learners.common.positions import numbers_rows, positional_setting, with_columns_in
 from seedwise.learners.common.settings import set_threads
 from seedwise.learners.common.streams import STREAMS, streams_of
-from seedwise.training.data import Data
-from seedwise.training.fitting import watched
+from seedwise.training.fitting import member_errors
 from seedwise.training.members import Draw, Member
+
+Vary: TypeAlias = Literal[
+    "auto", "seed", "subsample", "bootstrap", "shuffle",
+    "rerun", "init", "batches", "dropout", "rows", "columns", "threads", "data",
+]  # fmt: skip
+"""What differs between the members of a pool."""
 
 SUBSAMPLE = 0.95
 THREAD_COUNTS = (1, 2, 3, 4)  # Fixed, so that a pool does not depend on the machine.
 
-_NEARLY_ALL = 0.99
+_DATA_FRACTION = 0.99
 
 
-def varied(members: Sequence[Member], how: str, data: Data) -> list[Member]:
-    """Members as planned differ in their seed. Where ``how`` pins it, all get the first one's."""
+def vary_members(members: Sequence[Member], how: str, train: Samples) -> list[Member]:
+    """Members are planned with different seeds. Where ``how`` pins it, all get the first one's."""
     if how == "columns":
-        return _in_other_column_orders(members, data)
+        return _in_other_column_orders(members, train)
     if how in STREAMS and how not in streams_of(members[0].model):
         raise InputError(
             f"Only a network has {how!r} to vary, and this model has none.",
             "Vary the seed, or give an MLP or a seedwise.torch estimator.",
         )
-    changed = [_varied(member, members[0], place, how) for place, member in enumerate(members)]
+    changed = [_vary_member(member, members[0], place, how) for place, member in enumerate(members)]
     if changed[0].draw is not None:
-        _check_rows_can_move(members[0].model, how, data)
+        _check_rows_can_move(members[0].model, how, train)
     return changed
 
 
-def _check_rows_can_move(model: Model, how: str, data: Data) -> None:
-    if data.size < 2:
+def _check_rows_can_move(model: Model, how: str, train: Samples) -> None:
+    if train.size < 2:
         raise InputError(f"{how!r} needs two queries or more, and there is one.", "Vary the seed.")
     if numbers_rows(model):
         raise InputError(
@@ -48,7 +55,7 @@ def _check_rows_can_move(model: Model, how: str, data: Data) -> None:
         )
 
 
-def _varied(own: Member, first: Member, place: int, how: str) -> Member:
+def _vary_member(own: Member, first: Member, place: int, how: str) -> Member:
     pinned = replace(first, name=own.name)
     if how in STREAMS:
         return replace(pinned, streams=tuple((own if s == how else first).seed for s in STREAMS))
@@ -59,7 +66,7 @@ def _varied(own: Member, first: Member, place: int, how: str) -> Member:
     return {
         "rerun": pinned,
         "rows": replace(pinned, draw=Draw(own.seed)),
-        "data": replace(pinned, draw=Draw(own.seed, _NEARLY_ALL)),
+        "data": replace(pinned, draw=Draw(own.seed, _DATA_FRACTION)),
         "seed": own,
         "shuffle": replace(own, draw=Draw(own.seed)),
         "subsample": replace(own, draw=Draw(own.seed, SUBSAMPLE)),
@@ -67,7 +74,7 @@ def _varied(own: Member, first: Member, place: int, how: str) -> Member:
     }[how]
 
 
-def _in_other_column_orders(members: Sequence[Member], data: Data) -> list[Member]:
+def _in_other_column_orders(members: Sequence[Member], train: Samples) -> list[Member]:
     """The columns are those that reach the last step, after any preprocessing."""
     first = members[0]
     if not isinstance(first.model, Pipeline):
@@ -78,13 +85,13 @@ def _in_other_column_orders(members: Sequence[Member], data: Data) -> list[Membe
     while isinstance(last[-1], Pipeline):
         last = last[-1]
     learner, last.steps[-1] = last[-1], (last.steps[-1][0], "passthrough")
-    if setting := positional_setting(learner, data.fit_params):
+    if setting := positional_setting(learner, train.fit_params):
         raise InputError(
             f"The columns cannot change places, because {setting} may refer to them by position.",
             "Refer to them by name, where the model allows it.",
         )
-    with watched(first):
-        seen = bare.fit_transform(data.X, data.y)
+    with member_errors(first):
+        seen = bare.fit_transform(train.X, train.y)
     if len(shape := getattr(seen, "shape", None) or np.shape(seen)) != 2:
         raise InputError("The model's input has no columns to reorder.", "Vary something else.")
     orders = (np.random.default_rng(member.seed).permutation(shape[1]) for member in members)

@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 from joblib import cpu_count, effective_n_jobs
@@ -14,8 +14,9 @@ from joblib.parallel import BACKENDS, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 from seedwise.core.errors import InputError
+from seedwise.core.samples import Split
+from seedwise.display.options import option
 from seedwise.learners.common.settings import on_accelerator
-from seedwise.training.data import Data
 from seedwise.training.fitting import Failure, Fitted, Task, perform
 from seedwise.training.members import Member
 
@@ -25,41 +26,32 @@ _CELLS_WORTH_A_PROCESS = 100_000
 _ONE_AT_A_TIME = threading.Lock()
 
 
-@dataclass(frozen=True)
-class _Carried:
-    """Data that travels with each task. On one machine, joblib maps large arrays from a file."""
-
-    data: Data
-
-    def __call__(self) -> Data:
-        return self.data
-
-
 class Executor(ExitStack):
     """The workers of joblib's active back end, for as long as they train on the same data.
 
-    The more ``pools`` they will train, the smaller the table that is worth starting them for.
+    By default, a small job runs in this process. ``pools`` says how many pools the job will train.
     """
 
-    def __init__(self, data: Data, n_jobs: int | None, pools: int = 1) -> None:
+    def __init__(self, split: Split, n_jobs: int | None, pools: int = 1) -> None:
         super().__init__()
         if n_jobs == 0:
             raise InputError("n_jobs is 0.", "Give a number of cores, or -1 for all of them.")
-        self.data, (self.backend, configured) = data, get_active_backend()
+        self.split = split.for_workers()
+        self.backend, configured = get_active_backend()
         self.local = isinstance(self.backend, BACKENDS["loky"])
         self.on_dask = hasattr(self.backend, "wait_for_workers_timeout") and n_jobs != 1
-        cells = math.prod(getattr(data.X, "shape", ()) or (len(data.y),))
+        cells = math.prod(getattr(split.train.X, "shape", ()) or (len(split.train.y),))
         worth_it = pools * cells >= _CELLS_WORTH_A_PROCESS or not self.local
-        self.asked = n_jobs or configured
-        self.n_jobs = self.asked or (-1 if worth_it else 1)
+        self.requested = n_jobs or configured
+        self.n_jobs = self.requested or (-1 if worth_it else 1)
 
     def size(self, members: Sequence[Member]) -> int:
-        """The budget of threads, divided by the threads that each member takes."""
+        """The number of workers: the budget of threads, divided by what each member takes."""
         if getattr(self.backend, "uses_threads", False):
             return 1
         if self.on_dask:
             return max(1, len(self.backend.client.nthreads()))
-        if self.local and not self.asked and on_accelerator(members[0].model):
+        if self.local and not self.requested and on_accelerator(members[0].model):
             return 1  # Each process would take its own share of the one device's memory.
         budget = self.n_jobs
         if budget < 0:
@@ -69,21 +61,23 @@ class Executor(ExitStack):
     def perform(self, tasks: Sequence[Task]) -> Iterator[tuple[Member, Fitted | Failure]]:
         """Each member with its outcome, as soon as it has one."""
         try:
-            for place, outcomes in self._finished(tasks):
+            for place, outcomes in self._run_tasks(tasks):
                 yield from zip(tasks[place].members, outcomes, strict=True)
         except BrokenExecutor as error:
             raise InputError(
                 "A worker process died: it ran out of memory, or the model's own code crashed.",
-                "Lower n_jobs (--n-jobs). Members in a checkpoint are kept.",
+                f"Lower {option('n_jobs')}. Members in a checkpoint are kept.",
             ) from error
 
-    def _finished(self, tasks: Sequence[Task]) -> Iterator[tuple[int, list[Fitted | Failure]]]:
+    def _run_tasks(self, tasks: Sequence[Task]) -> Iterator[tuple[int, list[Fitted | Failure]]]:
         workers = self.size([m for task in tasks for m in task.members]) if tasks else 1
         if not tasks or (min(workers, len(tasks)) == 1 and not self.on_dask):
-            yield from ((place, perform(task, self.data)) for place, task in enumerate(tasks))
+            yield from ((place, perform(task, self.split)) for place, task in enumerate(tasks))
             return
-        backend, fetch = self._delivery
-        calls = [delayed(_remotely)(place, task, fetch) for place, task in enumerate(tasks)]
+        backend, fetch = self._backend_with_data
+        calls = [
+            delayed(_perform_in_worker)(place, task, fetch) for place, task in enumerate(tasks)
+        ]
         if backend.supports_return_generator:
             yield from Parallel(workers, backend, "generator_unordered", batch_size=1)(calls)
             return
@@ -92,18 +86,23 @@ class Executor(ExitStack):
                 yield from parallel(calls[start : start + workers])
 
     @cached_property
-    def _delivery(self) -> tuple[Any, Callable[[], Data]]:
+    def _backend_with_data(self) -> tuple[Any, Callable[[], Split]]:
         if not self.on_dask:
-            return self.backend, _Carried(self.data)
-        from seedwise.training.cluster import delivered
+            # The data travels with each task. On one machine, joblib maps large arrays from a file.
+            return self.backend, partial(_identity, self.split)
+        from seedwise.training.cluster import broadcast
 
-        return self.enter_context(delivered(self.data, self.backend))
+        return self.enter_context(broadcast(self.split, self.backend))
 
 
-def _remotely(
-    place: int, task: Task, fetch: Callable[[], Data]
+def _perform_in_worker(
+    place: int, task: Task, fetch: Callable[[], Split]
 ) -> tuple[int, list[Fitted | Failure]]:
-    """Exceptions stay behind, since not all of them can be pickled."""
+    """Exceptions are not sent back, since not all of them can be pickled."""
     with _ONE_AT_A_TIME:
         outcomes = perform(task, fetch())
     return place, [replace(o, error=None) if isinstance(o, Failure) else o for o in outcomes]
+
+
+def _identity(split: Split) -> Split:
+    return split

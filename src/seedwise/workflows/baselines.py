@@ -1,33 +1,41 @@
-"""Plain models to set beside the saved one, without those that would make it look good."""
+"""Plain models to compare the saved model with. A baseline that is broken is left out."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 
+from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from seedwise.core.errors import InputError
-from seedwise.core.results import Finding
+from seedwise.core.results import Finding, Table
+from seedwise.core.samples import Samples
 from seedwise.core.types import Model
+from seedwise.display.options import option
 from seedwise.display.text import humanise, number
+from seedwise.learners.registry import BASELINES
 from seedwise.measure.scores import Scorer
-from seedwise.tabular.rows import Rows
-from seedwise.workflows.scoreboard import pool_on
+from seedwise.tabular.dataset import Dataset
+from seedwise.tabular.recipes import make_recipe
+from seedwise.training.fitting import fit_plain
+from seedwise.workflows.scoreboard import predict_pool
 
-_FAR_WORSE = 2  # A few huge errors leave a paired test in doubt, however large the mean loss.
-
-
-def constant_model(rows: Rows, classifier: bool) -> Model:
-    """It predicts these rows' class shares, or their mean."""
-    return (DummyClassifier if classifier else DummyRegressor)().fit(rows.X, rows.y)
+# A few huge errors make a paired test inconclusive, so the ratio of mean losses is checked too.
+_MAX_LOSS_RATIO = 2
 
 
-def fair_baselines(
-    fits: Mapping[str, Callable[[], Model]], constant: Model, scored_on: Sequence[Rows]
+def constant_model(data: Dataset) -> Model:
+    """A model that predicts the class shares of the training rows, or their mean."""
+    dummy = DummyClassifier() if data.is_classification else DummyRegressor()
+    return dummy.fit(data.train.X, data.train.y)
+
+
+def fit_baselines(
+    data: Dataset, prepare: ColumnTransformer, seed: int, scored_on: Sequence[Samples]
 ) -> tuple[dict[str, Model], list[Finding]]:
     """The baselines that work on every set of rows, and a finding for each of the others."""
-    models, findings = {}, []
-    for name, fit in fits.items():
+    models, findings, constant = {}, [], constant_model(data)
+    for name, family in BASELINES.items():
         try:
-            model = fit()
+            model = fit_plain(make_recipe(family, data, prepare), data.train, seed)
             faults = (_fault(name, model, constant, rows) for rows in scored_on)
             fault = next(filter(None, faults), None)
         except InputError as error:
@@ -35,17 +43,30 @@ def fair_baselines(
         if fault is None:
             models[name] = model
         else:
-            advice = "It would be no fair comparison, so it is left out."
+            advice = "It would not be a fair comparison, so it is left out."
             findings.append(Finding("baseline_failed", f"The plain {name} {fault}.", advice))
     return models, findings
 
 
-def _fault(name: str, model: Model, constant: Model, rows: Rows) -> str | None:
-    """By log loss or squared error whatever the metric, since a constant can win some metrics."""
+def better_baselines(scores: Table, family: str) -> list[Finding]:
+    """A finding for each baseline of another family that beats the saved model."""
+    return [
+        Finding(
+            "baseline_better",
+            f"A plain {row['model']} scores measurably better than the saved model.",
+            f"Try {option('model', BASELINES[row['model']])}.",
+        )
+        for row in scores
+        if row["beats_saved"] and BASELINES[row["model"]] != family
+    ]
+
+
+def _fault(name: str, model: Model, constant: Model, rows: Samples) -> str | None:
+    """Compare with a constant by log loss or squared error, since it can win on other metrics."""
     kind = "probabilities" if hasattr(constant, "predict_proba") else "values"
-    scores = Scorer(pool_on({name: model, "constant": constant}, rows, kind)).overall
+    scores = Scorer(predict_pool({name: model, "constant": constant}, rows, kind)).overall
     loss, least = scores.values
-    if scores.against(1).tied[0] and loss <= _FAR_WORSE * least:
+    if scores.against(1).tied[0] and loss <= _MAX_LOSS_RATIO * least:
         return None
     measure = humanise(scores.measure.name)
     return (

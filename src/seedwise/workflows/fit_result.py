@@ -1,4 +1,4 @@
-"""What ``seedwise fit`` made, and how it says so."""
+"""The result of ``seedwise fit``, and its summary in sentences."""
 
 from dataclasses import dataclass, field
 
@@ -23,8 +23,8 @@ class Fit(Record):
             for the same change, which their ``varied`` names.
         change: From the anchor to the saved model, on the hold-out.
         fresh_change: The same share of flips, or the same move, for a plain retrain.
-        holdout: The saved model and the baselines, on the rows that chose the saved model.
-        test: The same on rows that chose nothing, if any were given.
+        holdout: The saved model and the baselines, scored on the rows that guided the choice.
+        test: The same on an independent test set, if one was given.
     """
 
     run: Run = field(metadata=UNEXPORTED)
@@ -53,21 +53,21 @@ class Fit(Record):
 
     @property
     def verdict(self) -> list[str]:
-        rows = pluralise(self.holdout_rows, "hold-out row")
+        rows = f"{pluralise(self.holdout_rows, 'row')}; optimistic, since they guided the choice"
         payoff = f" {self.selection.payoff}" if self.shipment.name == self.selection.name else ""
         sentences = [
             self._headline,
             f"Saved {self.shipment.name}: {self.shipment.reason}.{payoff}",
-            f"On the {rows}, which chose it and so flatter it, {self._scores(self.holdout)}",
+            self._scores("Hold-out", self.holdout, rows),
         ]
-        sentences += self._against_the_anchor
+        sentences += self._anchor_sentences
         if self.test is not None and self.test_rows is not None:
-            rows = pluralise(self.test_rows, "test row")
-            sentences.append(f"On {rows} that chose nothing, {self._scores(self.test)}")
+            rows = f"an independent test set of {pluralise(self.test_rows, 'row')}"
+            sentences.append(self._scores("Test", self.test, rows))
         return sentences
 
     @property
-    def _against_the_anchor(self) -> list[str]:
+    def _anchor_sentences(self) -> list[str]:
         if self.change is None or self.fresh_change is None:
             return []
         rows = "On those hold-out rows, which the old model never trained on,"
@@ -79,7 +79,7 @@ class Fit(Record):
 
     @property
     def _headline(self) -> str:
-        """A plain fit beside the saved model, under one and the same change."""
+        """Compare a plain fit with the saved model, under the same change."""
         plain, cause = self.plain_noise, CAUSES[str(self.plain_noise.varied)]
         decides = plain.measure == "flip_rate"
         show = percent if decides else number
@@ -97,16 +97,16 @@ class Fit(Record):
             second = "the saved model's figure could not be measured"
         return f"{cause}, {first}, and {second}."
 
-    def _scores(self, board: Table) -> str:
+    def _scores(self, name: str, board: Table, rows: str) -> str:
         metric = self.contract.metric
 
         def score(row: dict[str, float]) -> str:
             if metric in row:
                 return number(row["score"])
-            aside = f"R² {row['r2']:.2f}" if "r2" in row else f"{row['accuracy']:.1%} right"
-            return f"{number(row['score'])} ({aside})"
+            second = f"R² {row['r2']:.2f}" if "r2" in row else f"accuracy {row['accuracy']:.1%}"
+            return f"{number(row['score'])}, with {second}"
 
         saved, *others = board
-        beside = " and ".join(f"a plain {row['model']} {score(row)}" for row in others)
-        own = f"its {humanise(metric)} is {score(saved)}"
-        return f"{own}, beside {beside}." if others else f"{own}."
+        sentences = [f"{name} {humanise(metric)}: {score(saved)} ({rows})."]
+        sentences += [f"A plain {row['model']} scores {score(row)}." for row in others]
+        return " ".join(sentences)

@@ -1,6 +1,5 @@
 """Score new rows with a saved model."""
 
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
@@ -14,11 +13,11 @@ from seedwise.display.text import format_list, pluralise
 from seedwise.io.models import saved_by
 from seedwise.io.runs import Run
 from seedwise.io.tables.raw import RawTable, is_unnamed
-from seedwise.tabular.features import MOST_LEVELS, frame_for, known_levels, lowered
+from seedwise.tabular.features import MAX_LEVELS, frame_for, known_levels, lower_case
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Scored(Record):
+class TablePredictions(Record):
     """Predictions for a table, one row for each of its rows."""
 
     frame: pd.DataFrame = field(metadata=UNEXPORTED)
@@ -33,55 +32,50 @@ class Scored(Record):
         return [f"Scored {pluralise(self.rows, 'row')}{cut}."]
 
 
-def predict_table(run: Run, sheet: RawTable) -> Scored:
+def predict_table(run: Run, table: RawTable) -> TablePredictions:
     """The row's id if the table has it, ``prediction``, and ``p_<class>`` for each class."""
-    model, contract = run.model, run.contract
-    X = frame_for(run, sheet)
-    id_name = contract.id and sheet.match(contract.id)
+    model, schema = run.model, run.contract
+    X = frame_for(run, table)
+    id_name = schema.id and table.match(schema.id)
     columns = {}
     if id_name and not is_unnamed(id_name):
-        taken = id_name in ("prediction", *(f"p_{c}" for c in getattr(model, "classes_", ())))
-        columns[f"id_{id_name}" if taken else id_name] = sheet.text(id_name)
-    with saved_by(run.scikit_learn, "The run"), scoring(sheet):
+        clashes = id_name in ("prediction", *(f"p_{c}" for c in getattr(model, "classes_", ())))
+        columns[f"id_{id_name}" if clashes else id_name] = table.text(id_name)
+    remedy = "Check the table's values, and that scikit-learn is the version named in run.json."
+    with saved_by(run.scikit_learn, "The run"), model_errors(f"Scoring {table.path}", remedy):
         predictions = model.predict(X)
         probabilities = model.predict_proba(X) if hasattr(model, "predict_proba") else None
     columns["prediction"] = np.ravel(predictions)
     if probabilities is not None:
         names = [f"p_{label}" for label in model.classes_]
         columns |= dict(zip(names, probabilities.T, strict=True))
-    return Scored(
+    return TablePredictions(
         frame=pd.DataFrame(columns),
-        rows=len(sheet),
+        rows=len(table),
         columns=list(columns),
-        threshold=contract.threshold,
-        positive=contract.positive,
+        threshold=schema.threshold,
+        positive=schema.positive,
         findings=tuple(_new_levels(model, X)),
     )
 
 
-def check_works(run: Run, sheet: RawTable) -> None:
+def check_loads(run: Run, table: RawTable) -> None:
     """Try a model from another scikit-learn on one row, so that a failure says what to install."""
     foreign = run.scikit_learn not in (None, version("scikit-learn"))
-    if foreign and all(map(sheet.match, run.contract.features)):
-        predict_table(run, sheet.take(np.arange(1)))
-
-
-def scoring(sheet: RawTable) -> AbstractContextManager[None]:
-    """Around a saved model's own calls on a table, and nothing else."""
-    remedy = "Check the table's values, and that scikit-learn is the version named in run.json."
-    return model_errors(f"Scoring {sheet.path}", remedy)
+    if foreign and all(map(table.match, run.contract.features)):
+        predict_table(run, table.take(np.arange(1)))
 
 
 def _new_levels(model: Model, X: pd.DataFrame) -> list[Finding]:
     findings = []
     for name, levels in known_levels(model).items():
-        new = X[name][X[name].notna() & ~lowered(X[name]).isin(levels)]
-        # Past its commonest levels, a model cannot tell a new one from one that was rare.
-        if len(new) and (len(levels) < MOST_LEVELS or len(new) == X[name].count() > MOST_LEVELS):
+        new = X[name][X[name].notna() & ~lower_case(X[name]).isin(levels)]
+        # A model that keeps only its commonest levels cannot tell a new one from a rare one.
+        if len(new) and (len(levels) < MAX_LEVELS or len(new) == X[name].count() > MAX_LEVELS):
             message = (
                 f"In {pluralise(len(new), 'row')}, {name!r} is "
-                f"{format_list(new.unique().tolist())}, "
-                "which the model never saw, or saw only once, and treats as a gap."
+                f"{format_list(new.unique().tolist())}, which the model never saw, or saw only "
+                "once, and treats as missing."
             )
             findings.append(Finding("new_level", message, "Check the spelling, or retrain."))
     return findings

@@ -9,6 +9,7 @@ from seedwise.core.errors import InputError
 from seedwise.core.labels import label_key, label_positions, sort_labels, unique_labels
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Label
+from seedwise.display.options import option
 from seedwise.display.text import format_list
 from seedwise.io.predictions.joining import RowIndex
 from seedwise.io.predictions.members import MemberPredictions
@@ -16,85 +17,99 @@ from seedwise.io.runs import Run
 from seedwise.io.tables.raw import RawTable
 from seedwise.learners.common.outputs import predict, predict_outputs
 from seedwise.measure.flips import Flips, flips_of
+from seedwise.measure.membership import Membership
 from seedwise.measure.noise import Noise
+from seedwise.measure.stability import SAMPLES_ROWS
+from seedwise.ship.stable import StableFit
 from seedwise.tabular.features import frame_for
 from seedwise.tabular.lineage import overlap_findings
-from seedwise.workflows.predict import check_works
+from seedwise.training.fitting import fit_plain
+from seedwise.workflows.predict import check_loads
 
 
-def rows_of(sheet: RawTable, run: Run, id: str | bool | None) -> MemberPredictions:
+def rows_to_join(table: RawTable, run: Run, id: str | bool | None) -> MemberPredictions:
     """The table's rows with their ids, for other files to be joined to."""
     name = (
-        sheet.find(id) if isinstance(id, str) else run.contract.id and sheet.match(run.contract.id)
+        table.find(id) if isinstance(id, str) else run.contract.id and table.match(run.contract.id)
     )
-    return MemberPredictions(None, [], RowIndex.of(sheet, None if id is False else name))
+    return MemberPredictions(None, [], RowIndex.of(table, None if id is False else name))
 
 
 def run_flips(
     runs: Sequence[Run],
-    sheet: RawTable,
+    table: RawTable,
     ids: Array | None,
     y: Array | None,
     by: Array | None,
     threshold: float | None,
     noise: float | None,
 ) -> Flips:
-    """Each model decides as it was saved to. ``threshold`` cuts regression values."""
-    classes = _classes(runs, y)
+    """Compare two runs on a table. Each keeps its own threshold, unless it predicts values."""
+    classes = _common_classes(runs, y)
     if classes and threshold is not None:
-        raise InputError("Each run decides at its own threshold.", "Leave --threshold out.")
+        raise InputError(
+            "Each run decides at its own threshold.", f"Leave {option('threshold')} out."
+        )
     for run in runs:
-        check_works(run, sheet)
-    frames = [frame_for(run, sheet) for run in runs]
-    said, decided = _answers(runs, frames, classes)
-    findings = overlap_findings(dict(zip(["old", "new"], runs, strict=True)), sheet)
+        check_loads(run, table)
+    frames = [frame_for(run, table) for run in runs]
+    outputs, decisions = _predict_runs(runs, frames, classes)
+    findings = overlap_findings(dict(zip(["old", "new"], runs, strict=True)), table)
     pair = Pool(
-        said,
+        outputs,
         y,
         "probabilities" if classes else "values",
         classes or None,
         ["old", "new"],
-        np.arange(1, len(sheet) + 1) if ids is None else ids,
+        np.arange(1, len(table) + 1) if ids is None else ids,
         threshold=threshold,
         findings=findings,
     )
     saved = Noise.stored(runs[1].noise) if threshold is None else None
-    return flips_of(pair, saved if noise is None else noise, by, decided)
+    return flips_of(pair, saved if noise is None else noise, by, decisions)
 
 
-def anchored_change(
-    old: Run, new: Run, pool: Pool, retrains: Array, old_X: Any, X: Any
-) -> tuple[Flips, float]:
-    """On the pool's rows: the flips from the old run to the new, and to the average plain retrain.
+def anchored_change(old: Run, new: Run, stable: StableFit) -> tuple[Flips | None, float | None]:
+    """On the hold-out: the flips from the old run to the new one, and to a plain retrain.
 
-    ``retrains`` holds the outputs of plain retrains, in the form of the pool's own.
+    Both are None if the old model could not be used as an anchor.
     """
-    classes = _classes([old, new], pool.y)
-    said, decided = _answers([old, new], [old_X, X], classes)
+    if stable.distiller is None or stable.distiller.anchor is None:
+        return None, None
+    pool, split = stable.pool, stable.inputs.split
+    X, classes = split.evaluation.X, _common_classes([old, new], pool.y)
+    outputs, decisions = _predict_runs([old, new], [stable.distiller.anchor.renamed(X), X], classes)
     kind = "probabilities" if classes else "values"
-    pair = Pool(said, pool.y, kind, classes or None, ["old", "new"], pool.ids, groups=pool.groups)
-    if decided is None:
-        fresh = np.abs(retrains - said[0]).mean()
+    pair = Pool(
+        outputs, pool.y, kind, classes or None, ["old", "new"], pool.ids, groups=pool.groups
+    )
+    if pool.varied in SAMPLES_ROWS:  # No member was fitted to all the rows, as a plain retrain is.
+        plain = fit_plain(stable.recipe, split.train, stable.options.seed)
+        retrains = predict_outputs(plain, X, pool.classes)[None]
+    else:
+        retrains = Membership.of(pool).pool.outputs()
+    if decisions is None:
+        plain_change = np.abs(retrains - outputs[0]).mean()
     else:
         columns = label_positions(np.array(pool.classes, object), classes)
-        fresh = (columns[pool.decision_rule(retrains)] != decided[0]).mean()
-    return flips_of(pair, Noise.stored(new.noise), None, decided), float(fresh)
+        plain_change = (columns[pool.decision_rule(retrains)] != decisions[0]).mean()
+    return flips_of(pair, Noise.stored(new.noise), None, decisions), float(plain_change)
 
 
-def _answers(
+def _predict_runs(
     runs: Sequence[Run], frames: Sequence[Any], classes: Sequence[Label]
 ) -> tuple[list[Array], Array | None]:
-    """Each run's outputs, and for classifiers their decisions as places among the classes."""
+    """Each run's outputs, and for classifiers their decisions as indices into the classes."""
     pairs = [(run.model, X) for run, X in zip(runs, frames, strict=True)]
-    said = [predict_outputs(model, X, classes) for model, X in pairs]
+    outputs = [predict_outputs(model, X, classes) for model, X in pairs]
     if not classes:
-        return said, None
-    return said, np.array(
+        return outputs, None
+    return outputs, np.array(
         [label_positions(np.ravel(predict(model, X, "labels")), classes) for model, X in pairs]
     )
 
 
-def _classes(runs: Sequence[Run], y: Array | None) -> tuple[Label, ...]:
+def _common_classes(runs: Sequence[Run], y: Array | None) -> tuple[Label, ...]:
     if len({run.contract.task == "regression" for run in runs}) > 1:
         raise InputError(
             "One run is a classifier and the other is not.", "Compare runs of one task."

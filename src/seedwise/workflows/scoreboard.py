@@ -4,31 +4,25 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from seedwise.core.decisions import Scoring
 from seedwise.core.labels import sort_labels, unique_labels
 from seedwise.core.pool import Pool
 from seedwise.core.results import Table
-from seedwise.core.types import Label, Metric, Model
+from seedwise.core.samples import Samples
+from seedwise.core.types import Model
 from seedwise.learners.common.outputs import align_classes, check_output_memory, predict
 from seedwise.measure.compare import score_columns
 from seedwise.measure.metrics import ACCURACY, resolve_metric
 from seedwise.measure.scores import Scorer
-from seedwise.tabular.rows import Rows
 
 SAVED = "saved model"
 
 
-def scoreboard(
-    models: Mapping[str, Model],
-    rows: Rows,
-    kind: str,
-    threshold: float | None,
-    positive: Label | None,
-    metric: Metric | None,
-) -> Table:
-    """Each model's score with its interval, a familiar second score, and who beats the first."""
+def scoreboard(models: Mapping[str, Model], rows: Samples, kind: str, scoring: Scoring) -> Table:
+    """Each model's score with its interval, its accuracy or R², and whether it beats the first."""
     # A pool needs two members, so a model without rivals is set against itself.
-    entrants = models if len(models) > 1 else {**models, "": next(iter(models.values()))}
-    pool = pool_on(entrants, rows, kind).using(threshold, positive, metric)
+    members = models if len(models) > 1 else {**models, "": next(iter(models.values()))}
+    pool = predict_pool(members, rows, kind).using(*scoring)
     scores = Scorer(pool).overall
     paired = scores.against(0)
     columns = score_columns(pool, scores)
@@ -41,7 +35,7 @@ def scoreboard(
     return Table({name: column[: len(models)] for name, column in columns.items()})
 
 
-def pool_on(models: Mapping[str, Model], rows: Rows, kind: str) -> Pool:
+def predict_pool(models: Mapping[str, Model], rows: Samples, kind: str) -> Pool:
     """The models' predictions for labelled rows, with their columns lined up by class."""
     predictions = [predict(model, rows.X, kind) for model in models.values()]
     classes = None

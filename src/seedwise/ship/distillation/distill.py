@@ -6,9 +6,10 @@ from typing import Any
 
 from seedwise.core.confidence import margin, standard_error
 from seedwise.core.errors import InputError, NotDistillableError
-from seedwise.core.offsets import OffsetRows, check_offset_given, with_offset
+from seedwise.core.offsets import OffsetRows, check_offset_given
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Record
+from seedwise.core.samples import Samples, Split
 from seedwise.core.seeds import derive_seed, isolated
 from seedwise.core.types import Array, Model
 from seedwise.display.text import pluralise
@@ -24,12 +25,12 @@ from seedwise.ship.distillation.fidelity import (
     fidelity,
     squared_distance,
 )
-from seedwise.ship.distillation.inputs import DistillationInputs, holdout_pair
+from seedwise.ship.distillation.inputs import DistillationInputs
 from seedwise.ship.distillation.serving import ServingCost, serving_cost
 from seedwise.ship.ensembles.combination import Combination
 from seedwise.ship.ensembles.teacher import models_of
 from seedwise.ship.selection.select import select
-from seedwise.training.data import holdout_with_offset
+from seedwise.training.holdouts import holdout_samples
 
 _NEAR_ENOUGH = 0.25  # Of the member's distance: an old model that gets this near needs no rival.
 _SIZE_SLACK = 1.5
@@ -138,10 +139,9 @@ def distill(
     pool, combination = (pool, None) if isinstance(pool, Pool) else (pool.pool, pool)
     check_distillable(pool)
     check_offset_given(pool.findings, offset)
-    X, holdout = with_offset(X, offset), holdout_with_offset(holdout, offset is not None)
-    materials = DistillationInputs(
-        X, anchor, unlabelled, sample_weight, holdout_pair(holdout), size, seed
-    )
+    train = Samples(X, fit_params={"sample_weight": sample_weight, "offset": offset})
+    held = None if holdout is None else holdout_samples(holdout, has_offset=offset is not None)
+    materials = DistillationInputs(Split(train, held), anchor, unlabelled, size, seed)
     with isolated(seed):
         start = select(pool, among=None if combination is None else combination.models)
         return student_of(Distiller(pool, start, materials, combination))

@@ -1,4 +1,4 @@
-"""The figures that experiments report for a pool of repeats, as the columns of a table."""
+"""The statistics that experiments report for a pool of repeats, as the columns of a table."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -21,16 +21,16 @@ def measure_for(metric: Metric | None, kind: str) -> Measure:
     return ACCURACY if metric is None and kind != "values" else resolve_metric(metric, kind)
 
 
-def spread_figures(pool: Pool) -> dict[str, Statistic]:
-    """The variance, the rmse and, where rows are decided, the flip rate."""
-    spread, units = spread_of(pool).estimates, pool.group_codes()
+def spread_statistics(pool: Pool) -> dict[str, Statistic]:
+    """The variance, the rmse and, where there are decisions, the flip rate."""
+    spread, groups = spread_of(pool).estimates, pool.group_codes()
     variance, rmse = spread["variance"], spread["rmse"]
     found = {
-        "variance": (variance.value, variance.size_interval(units, spread=True)),
-        "rmse": (rmse.value, rmse.root_interval(units)),
+        "variance": (variance.value, variance.size_interval(groups, spread=True)),
+        "rmse": (rmse.value, rmse.root_interval(groups)),
     }
     if flips := spread.get("flip_rate"):
-        found["flip_rate"] = (flips.value, flips.share_interval(units))
+        found["flip_rate"] = (flips.value, flips.share_interval(groups))
     return found
 
 
@@ -49,8 +49,8 @@ def paired_change(pool: Pool, baseline: Pool, measure: Measure) -> Statistic:
     return change.value, change.plain_interval(None)
 
 
-def columns(found: Mapping[str, Statistic], names: Iterable[str]) -> dict[str, float]:
-    """Each figure with the ends of its interval, and NaN for one that was not measured."""
+def interval_columns(found: Mapping[str, Statistic], names: Iterable[str]) -> dict[str, float]:
+    """Each statistic with the ends of its interval, and NaN for one that was not measured."""
     cells: dict[str, float] = {}
     for name in names:
         value, interval = found.get(name, _UNMEASURED)

@@ -1,0 +1,68 @@
+"""``seedwise fit``, the estimators and ``audit`` make the same model from the same rows."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import seedwise as sw
+from seedwise.core.seeds import derive_seed
+from seedwise.io.runs import load_run
+from seedwise.io.tables.files import read_table
+from seedwise.tabular.dataset import ColumnRoles, make_dataset
+from seedwise.tabular.features import make_preprocessor
+from seedwise.tabular.recipes import make_recipe
+
+from tests.samples import table_for
+
+STRATEGIES = {"auto": "student", "central": "central", "ensemble": "ensemble"}
+
+
+@pytest.fixture
+def rows(here):
+    """The rows of t.csv as the command splits and orders them, and the model that it builds."""
+    table_for("churn", 300).to_csv("t.csv", index=False)
+    data = make_dataset(read_table(Path("t.csv")), ColumnRoles("churn")).in_canonical_order()
+    prepare = make_preprocessor(data.train.X, data.columns)[0]
+    return data.train, data.holdout, make_recipe("xgboost", data, prepare)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_the_command_saves_the_estimators_model(rows, seedwise, strategy):
+    train, holdout, recipe = rows
+    command = f"fit t.csv --target churn --model xgboost -n 3 --seed 4 --strategy {strategy}"
+    assert seedwise(f"{command} --out run").code == 0
+    stable = sw.StableClassifier(recipe, 3, strategy, random_state=4, keep_order=True)
+    stable.fit(train.X, train.y, holdout=(holdout.X, holdout.y))
+    saved = load_run(Path("run")).model
+    np.testing.assert_array_equal(saved.predict_proba(holdout.X), stable.predict_proba(holdout.X))
+
+
+def test_the_audit_measures_the_estimators_models(rows):
+    train, test, recipe = rows
+    result = sw.audit(
+        recipe, train.X, train.y, (test.X, test.y), n=3, repeats=3, strategies=STRATEGIES.values()
+    )
+    first_repeat = derive_seed(0, 0, False, 7)
+    for strategy, name in STRATEGIES.items():
+        stable = sw.StableClassifier(recipe, 3, strategy, random_state=first_repeat)
+        stable.fit(train.X[::-1], train.y[::-1])  # Both put the rows in canonical order.
+        audited = result.pools["seed", name].predictions[0]
+        np.testing.assert_allclose(audited, stable.predict_proba(test.X), rtol=1e-6)
+
+
+def test_the_audit_counts_the_member_that_replaces_a_poor_student(rows, monkeypatch):
+    train, test, recipe = rows
+    monkeypatch.setattr("seedwise.ship.distillation.distill._not_closer", lambda *arguments: True)
+    result = sw.audit(
+        recipe,
+        train.X,
+        train.y,
+        (test.X, test.y),
+        n=2,
+        repeats=3,
+        strategies=["central", "student"],
+    )
+    student, central = (result.pools["seed", name].predictions for name in ("student", "central"))
+    np.testing.assert_array_equal(student, central)
+    assert [finding.code for finding in result.findings] == ["student_replaced"]

@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel docs
+.PHONY: demo test test-oldest lint wheel docs
 
 demo: .venv/.runtime
 	$(BIN)/seedwise fit examples/credit.csv --target target --out run/ --overwrite
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2
+
+# The same tests, with every library but PyTorch at the oldest release that pyproject.toml allows.
+test-oldest:
+	$(PYTHON) -m venv build/oldest
+	sed -nE '/torch/d; s/.*"([a-z-]+)>=([0-9.]+)[";].*/\1==\2.*/p' pyproject.toml > build/oldest/pins.txt
+	build/oldest/bin/pip install --quiet --constraint build/oldest/pins.txt --editable ".[test]"
+	build/oldest/bin/pytest --numprocesses 2
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -26,7 +33,7 @@ wheel:
 	grep -q "Stability report" run/report.html
 
 docs: .venv/.dev
-	$(BIN)/python docs/api.py
+	$(BIN)/mkdocs build --strict --quiet
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,18 @@
+site_name: seedwise
+site_dir: build/site
+use_directory_urls: false
+theme:
+  name: readthedocs
+plugins:
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_section_style: list
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_root_heading: true
+            show_source: false

@@ -191,7 +191,7 @@ def test_a_full_disk_leaves_nothing_half_written(seedwise, monkeypatch, earlier)
         ("--model own:regressor", "the target needs a classifier"),
         ("--metric auroc", "no metric 'auroc'"),
         ("--threshold 1.5", "out of range"),
-        ("--positive maybe", "is no class"),
+        ("--positive maybe", "not one of the classes"),
         ("--test t.csv", "Give --test rows that were kept aside"),
         ("--test gone.csv", "gone.csv does not exist"),
         ("--out t.csv", "t.csv is a file"),

@@ -66,7 +66,7 @@ def test_a_group_that_trained_is_not_held_out():
     ("when", "message"),
     [
         ([f"{1 + day % 12:02}/{1 + day // 12:02}/2024" for day in DAYS], "day or its month first"),
-        (["soon", *DATES.strftime("%F")[1:]], "row 1, column 'when': 'soon' is no date"),
+        (["soon", *DATES.strftime("%F")[1:]], "row 1, column 'when': 'soon' is not a date"),
         ([*DATES.strftime("%F")[1:], "?"], "Every row needs its time"),
         (DATES.strftime("%d%m%Y"), "with its year last"),
         (DATES.strftime("%m.%Y"), "with its year last"),

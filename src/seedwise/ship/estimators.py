@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from seedwise.core.decisions import Scoring
-from seedwise.core.errors import InputError, ModelError
+from seedwise.core.errors import InputError
 from seedwise.core.frames import to_cpu
 from seedwise.core.offsets import check_offset_given, offset_parameter, with_offset
 from seedwise.core.order import ORDER_KEPT
@@ -40,6 +40,7 @@ from seedwise.learners.common.outputs import predict
 from seedwise.learners.common.positions import needs_row_order, splits_rows
 from seedwise.ship.stable import StableOptions, fit_stable
 from seedwise.ship.strategy import Strategy
+from seedwise.training.fitting import TrainingError
 from seedwise.training.holdouts import ignores_order, is_splitter, make_split, training_samples
 from seedwise.training.variation import Vary
 
@@ -147,7 +148,7 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         split = _split_rows(train, holdout, example, options.seed, canonical)
         try:
             stable = fit_stable(self._recipe(), split, options)
-        except ModelError as error:  # Callers of an estimator expect the model's own errors.
+        except TrainingError as error:  # Callers of an estimator expect the model's own errors.
             raise error.__cause__ or error from None
 
         findings = [*stable.result.findings, *stable.pool.findings]

@@ -20,8 +20,8 @@ from seedwise.nets.reading import in_memory
 from seedwise.nets.types import DataSource, Device, OutputKind
 from seedwise.torch.members import modules_of
 from seedwise.training.holdouts import is_splitter
-from seedwise.training.variation import Vary
 from seedwise.training.train import train as train_pool
+from seedwise.training.variation import Vary
 
 
 class TrainingOptions(TypedDict, total=False):

@@ -29,7 +29,11 @@ from seedwise.training.members import Member, plan
 _CHECK_THE_MODEL = "Check that the model can be fitted to this data, and can predict the hold-out."
 
 
-class DivergedError(ModelError):
+class TrainingError(ModelError):
+    """A member could not be trained, or could not predict the hold-out."""
+
+
+class DivergedError(TrainingError):
     """Training ran as it was asked to, and ended in NaN or infinity."""
 
 
@@ -68,8 +72,8 @@ class Failure:
     cause: str
     error: BaseException | None = None
 
-    def to_error(self, who: str) -> ModelError:
-        kind = DivergedError if self == DIVERGED else ModelError
+    def to_error(self, who: str) -> TrainingError:
+        kind = DivergedError if self == DIVERGED else TrainingError
         error = kind(f"Training {who} {self.cause}.", _CHECK_THE_MODEL)
         error.__cause__ = self.error
         return error

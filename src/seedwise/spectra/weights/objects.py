@@ -7,33 +7,30 @@ import numpy as np
 
 from seedwise.core.errors import InputError
 from seedwise.core.state_dicts import extract_state_dict
+from seedwise.core.wrappers import held_model
 from seedwise.spectra.weights.tensors import Tensor, Weights, from_numpy, from_torch, unread
 
 
 def weights_in(model: Any) -> Weights:
-    """From a module, a state dict, a scikit-learn MLP or what wraps one, or matrices."""
-    for wrapped in ("best_estimator_", "model_", "regressor_", "estimator_", "module_"):
-        if hasattr(model, wrapped):
-            return weights_in(getattr(model, wrapped))
-    if hasattr(model, "named_steps"):
-        return weights_in(model[-1])
+    """Read a module, a state dict, matrices, or a scikit-learn MLP inside any wrappers."""
+    if hasattr(model, "named_estimators_"):
+        members = {name: weights_in(member) for name, member in model.named_estimators_.items()}
+        return Weights({f"{m}.{n}": t for m, w in members.items() for n, t in w.tensors.items()})
+    if (inner := held_model(model)) is not None:
+        return weights_in(inner)
     if hasattr(model, "coefs_"):
         return Weights({f"coefs_.{i}": from_numpy(w) for i, w in enumerate(model.coefs_)})
     if hasattr(model, "state_dict"):
         buffers = frozenset(name for name, _ in model.named_buffers() if "weight" not in name)
-        return Weights(dict(_flattened(model.state_dict())), _config(model), buffers=buffers)
-    if hasattr(model, "named_estimators_"):
-        members = {name: weights_in(member) for name, member in model.named_estimators_.items()}
-        return Weights({f"{m}.{n}": t for m, w in members.items() for n, t in w.tensors.items()})
+        return Weights(
+            dict(_named_tensors(model.state_dict())), _hugging_face_config(model), buffers=buffers
+        )
     model = list(model) if isinstance(model, Iterator) else model
     if isinstance(model, Mapping):
-        tensors = dict(_flattened(nest := extract_state_dict(model)))
-        for name, other in model.items() if nest is not model else ():
-            if other is not nest and any(len(t.shape) > 1 for _, t in _flattened(other)):
-                tensors[str(name)] = unread("saved beside the model's weights")
+        tensors = _checkpoint_tensors(model)
     else:
         several = isinstance(model, list | tuple) and not _is_nested_matrix(model)
-        tensors = dict(_flattened(model if several else {"matrix": model}))
+        tensors = dict(_named_tensors(model if several else {"matrix": model}))
     if not any(tensor.size or tensor.shape for tensor in tensors.values()):
         raise InputError(
             f"This {type(model).__name__} holds no weights.",
@@ -42,19 +39,33 @@ def weights_in(model: Any) -> Weights:
     return Weights(tensors)
 
 
-def _flattened(value: Any, *names: str) -> Iterator[tuple[str, Tensor]]:
+def _checkpoint_tensors(checkpoint: Mapping[Any, Any]) -> dict[str, Tensor]:
+    """The state dict's tensors, and a placeholder for each other entry that holds a matrix."""
+    state_dict = extract_state_dict(checkpoint)
+    tensors = dict(_named_tensors(state_dict))
+    if state_dict is not checkpoint:
+        for name, other in checkpoint.items():
+            if other is not state_dict and any(len(t.shape) > 1 for _, t in _named_tensors(other)):
+                tensors[str(name)] = unread("saved beside the model's weights")
+    return tensors
+
+
+def _named_tensors(value: Any, *names: str) -> Iterator[tuple[str, Tensor]]:
+    """Every tensor in a nested structure, with its dotted path."""
     value = value.state_dict() if hasattr(value, "state_dict") else value
     value = value.toarray() if hasattr(value, "toarray") else value
     if hasattr(value, "is_quantized"):
         yield ".".join(names), from_torch(value)
     elif hasattr(value, "__array__") or _is_nested_matrix(value):
         array = np.asarray(value)
-        typed = array.dtype.kind == "i" and array.itemsize == 8  # Nothing is quantised to 64 bits.
-        yield ".".join(names), from_numpy(array.astype(float) if typed else array)
+        # Nothing is quantised to 64 bits, so such integers are the weights themselves.
+        is_int64 = array.dtype.kind == "i" and array.itemsize == 8
+        yield ".".join(names), from_numpy(array.astype(float) if is_int64 else array)
     elif isinstance(value, Mapping | list | tuple):
-        if not (isinstance(value, Mapping) and "param_groups" in value):  # An optimiser's state.
+        is_optimiser_state = isinstance(value, Mapping) and "param_groups" in value
+        if not is_optimiser_state:
             for name, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-                yield from _flattened(item, *names, str(name))
+                yield from _named_tensors(item, *names, str(name))
     elif not (value is None or np.isscalar(value) or type(value).__name__ == "dtype"):
         yield ".".join(names), unread(type(value).__name__)
 
@@ -65,8 +76,8 @@ def _is_nested_matrix(value: Any) -> bool:
     return len({*map(len, value)}) == 1 and all(isinstance(row[0], int | float) for row in value)
 
 
-def _config(module: Any) -> dict[str, Any]:
-    """What a Hugging Face model, and any adapter on it, would save beside their weights."""
+def _hugging_face_config(module: Any) -> dict[str, Any]:
+    """The configuration of a Hugging Face model, merged with that of its first adapter."""
     parts: list[Any] = [
         getattr(module, "config", None),
         *getattr(module, "peft_config", {}).values(),

@@ -14,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import seedwise as sw
-from seedwise.learners.base.wrappers import innermost
 
 X, Y = make_classification(161, 6, n_informative=4, n_classes=3, random_state=0)
 TARGETS = {
@@ -104,7 +103,7 @@ def test_at_the_end_of_a_pipeline(steps):
     for member in stacked(make_pipeline(*steps, learner), frame, y):
         twin = clone(member).fit(frame, y)
         np.testing.assert_allclose(member.predict(frame), twin.predict(frame), atol=1e-7)
-        assert not hasattr(innermost(member), "coefs_")
+        assert not hasattr(member[-1].regressor, "coefs_")
         assert vars(member[-1]).keys() == vars(twin[-1]).keys()
 
 

@@ -24,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier, XGBRegressor
 
 import seedwise as sw
-from seedwise.learners.boosting import histogram as histogram_boosting
+from seedwise.learners.boosting.histogram import HistogramTrees
 from seedwise.learners.common.settings import ignores_seed, with_remedy
 from seedwise.learners.registry import FAMILIES
 
@@ -136,7 +136,7 @@ def test_a_student_does_not_start_from_an_anchor_that_breaks_its_own_settings(na
 
 def leaf_sizes(model):
     if isinstance(model, HistGradientBoostingClassifier):
-        leaves = np.transpose(histogram_boosting._Trees(model).leaves(X))
+        leaves = np.transpose(HistogramTrees(model).leaf_indices(X))
     elif isinstance(model, CatBoostClassifier):
         leaves = model.calc_leaf_indexes(X)
     else:
@@ -284,7 +284,7 @@ def test_switching_subsampling_off_leaves_the_seed_nothing_to_change(settings):
     assert [np.array_equal(*pool.predictions) for pool in pools] == [False, True]
 
 
-def test_a_ranking_objective_that_draws_random_numbers_is_not_said_to_ignore_its_seed():
+def test_a_ranking_objective_that_draws_random_numbers_does_not_ignore_its_seed():
     model = lightgbm.LGBMRanker(objective="rank_xendcg", n_estimators=5)
     pool = sw.train(model, X, Y, X, 2, fit_params={"group": [20] * 30})
     assert (ignores_seed(model, len(X)), pool.varied) == (False, "seed")

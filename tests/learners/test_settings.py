@@ -13,7 +13,8 @@ from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 
 import seedwise as sw
-from seedwise.learners.common.settings import ignores_seed, limit_threads
+from seedwise.learners.base.identity import fingerprint, stacking_key
+from seedwise.learners.common.settings import ignores_seed, limit_threads, same_recipe
 from seedwise.training.members import plan
 
 X, Y = make_classification(300, 8, random_state=0)
@@ -61,7 +62,7 @@ def test_catboost_is_seeded_and_leaves_no_trace(given, here, capfd):
         (LogisticRegression(), True),
     ],
 )
-def test_what_is_said_to_ignore_the_seed_does(model, certain):
+def test_ignores_seed_agrees_with_real_fits(model, certain):
     first, second = sw.train(model, X, Y, X, n=2, vary="seed").predictions
     assert ignores_seed(model, len(Y)) == certain == np.array_equal(first, second)
 
@@ -79,3 +80,24 @@ def test_what_is_said_to_ignore_the_seed_does(model, certain):
 def test_threads_never_follow_the_machine(model, name, threads):
     model = make_pipeline(clone(model))
     assert limit_threads(model) == model[0].get_params()[name] == threads
+
+
+@pytest.mark.parametrize(
+    ("settings", "rows", "recipe", "stack", "state"),
+    [
+        ({}, 300, True, True, True),
+        ({}, 200, True, True, False),
+        ({"random_state": 1}, 300, True, True, False),
+        ({"n_jobs": 1}, 300, True, False, False),
+        ({"max_depth": 2}, 300, False, False, False),
+    ],
+)
+def test_each_comparison_of_models_ignores_only_what_it_should(
+    settings, rows, recipe, stack, state
+):
+    forest = RandomForestClassifier(2, random_state=0)
+    first = make_pipeline(clone(forest)).fit(X, Y)
+    second = make_pipeline(forest.set_params(**settings)).fit(X[:rows], Y[:rows])
+    assert same_recipe(first, second) == recipe
+    assert (stacking_key(first) == stacking_key(second)) == stack
+    assert (fingerprint(first) == fingerprint(second)) == state

@@ -115,7 +115,7 @@ def test_values_are_not_taken_for_classes(call, message):
             lambda: stack_size(FitJob(sw.torch.Classifier(mlp), X, Y)),
         ),
         (
-            "learners.network.loop.Trainee.loss_on",
+            "learners.network.loop.TrainingState.loss_on",
             lambda: sw.torch.Classifier(mlp, loss=nn.CrossEntropyLoss()).fit(X, Y),
         ),
     ],

@@ -9,7 +9,7 @@ from seedwise.core.types import Model
 from seedwise.learners.base.family import Family
 from seedwise.learners.base.parameters import Role
 from seedwise.learners.base.parameters.scikit_learn import PARAMETERS
-from seedwise.learners.base.soft_targets import GENERAL, fit_softly, with_own_settings
+from seedwise.learners.base.soft_targets import GENERAL, fit_soft_targets, restore_settings
 from seedwise.learners.base.students import TransferSet
 
 
@@ -21,17 +21,18 @@ def _leaf_counts(model: Model) -> list[int]:
     return [int(tree.get_n_leaves()) for tree in getattr(model, "estimators_", [model])]
 
 
-def _teach(lesson: TransferSet) -> Model:
-    """On many more rows the trees would grow far larger, so they get the start's own size."""
-    leaves = _leaf_counts(lesson.start)
+def _fit_student(transfer: TransferSet) -> Model:
+    """Refit with the start's mean number of leaves, or the extra rows would enlarge the trees."""
+    leaves = _leaf_counts(transfer.start)
     limits = {"max_leaf_nodes": max(2, sum(leaves) // len(leaves))}
-    if minimums := PARAMETERS.chosen(lesson.start.get_params(), Role.LEAF_SIZE):
-        # Only training rows may count, and each of those is repeated for up to every class.
-        lesson, copies = lesson.on_training_rows(), lesson.targets.shape[1]
+    if minimums := PARAMETERS.active(transfer.start.get_params(), Role.LEAF_SIZE):
+        # A minimum leaf size counts training rows only, and each is repeated up to once per class.
+        transfer, copies = transfer.on_training_rows(), transfer.targets.shape[1]
         for name in minimums.keys() - {"min_weight_fraction_leaf"}:
-            share = isinstance(minimums[name], float)
-            limits[name] = copies * math.ceil(minimums[name] * (lesson.real if share else 1))
-    return with_own_settings(fit_softly(lesson, limits), lesson, limits)
+            is_fraction = isinstance(minimums[name], float)
+            rows = minimums[name] * transfer.real if is_fraction else minimums[name]
+            limits[name] = copies * math.ceil(rows)
+    return restore_settings(fit_soft_targets(transfer, limits), transfer, limits)
 
 
 FAMILY = Family(
@@ -39,5 +40,5 @@ FAMILY = Family(
     modules=("sklearn.ensemble._forest", "sklearn.tree."),
     build=_build,
     leaves=lambda model: sum(_leaf_counts(model)),
-    student_fitters=[replace(GENERAL, fit_student=_teach, blocked_by=())],
+    student_fitters=[replace(GENERAL, fit_student=_fit_student, blocked_by=())],
 )

@@ -1,4 +1,4 @@
-"""The list of model families, and the way to find the family of a model."""
+"""The list of model families. ``base/family.py`` explains how to add one."""
 
 from collections import Counter
 from importlib.util import find_spec
@@ -15,56 +15,54 @@ from seedwise.learners.base.soft_targets import GENERAL
 from seedwise.learners.base.students import StudentFitter
 from seedwise.learners.boosting import catboost, classic, histogram, lightgbm, xgboost
 
-FAMILIES = {
-    module.FAMILY.name: module.FAMILY
-    for module in (
-        mlp,
-        histogram,
-        classic,
-        forest,
-        linear,
-        xgboost,
-        lightgbm,
-        catboost,
-        network,
-    )
-}
-DEFAULT = mlp.FAMILY.name
-BASELINES = {"linear model": linear.FAMILY.name, "booster": histogram.FAMILY.name}
+_MODULES = (mlp, histogram, classic, forest, linear, xgboost, lightgbm, catboost, network)
 
-_NAMED = [name for name, family in FAMILIES.items() if family.build]
-_RARE = 0.02
+FAMILIES: dict[str, Family] = {module.FAMILY.name: module.FAMILY for module in _MODULES}
+"""Every family, by name. If several claim a model, the first one gets it."""
+
+DEFAULT = mlp.FAMILY.name
+"""The family that is used when the user names none."""
+
+BASELINES = {"linear model": linear.FAMILY.name, "booster": histogram.FAMILY.name}
+"""The families that ``seedwise fit`` compares its model with, by their labels in the report."""
+
 _OTHER = Family("other")
+_RARE_CLASS_FRACTION = 0.02
 
 
 def family_of(model: Model) -> Family:
-    homes = [base.__module__ for base in type(model).__mro__]
-    owners = (f for f in FAMILIES.values() if any(home.startswith(f.modules) for home in homes))
-    return next(owners, _OTHER)
+    """The family of a bare learner. An unknown model gets a family with all the defaults."""
+    modules = [base.__module__ for base in type(model).__mro__]
+    for family in FAMILIES.values():
+        if any(module.startswith(family.modules) for module in modules):
+            return family
+    return _OTHER
 
 
 def student_fitter_of(learner: Model, X: Any) -> StudentFitter | None:
-    """The best way to make a student of a fitted learner, given a few rows as it sees them."""
-    ways = (*family_of(learner).student_fitters, GENERAL)
-    return next((way for way in ways if way.covers(learner, X)), None)
+    """The best way to fit a student of a fitted learner, given a few rows of its input."""
+    fitters = (*family_of(learner).student_fitters, GENERAL)
+    return next((fitter for fitter in fitters if fitter.covers(learner, X)), None)
 
 
 def scaled_default(classifier: bool) -> Model:
+    """The default model, in a Pipeline that standardises its features."""
     return make_pipeline(StandardScaler(), build(DEFAULT, classifier))
 
 
 def build(name: str, classifier: bool, y: Any = None) -> Model:
     """An unfitted model of the named family, with the settings that ``seedwise fit`` uses.
 
-    Where a class of ``y`` is rare, a booster's Hessians are tiny, and without a penalty its Newton
-    steps diverge.
+    If a class of ``y`` is rare, the model also gets its family's settings for that case. A
+    booster's Hessians are then tiny, and without a penalty its Newton steps diverge.
     """
     family = FAMILIES.get(name)
     if family is None or family.build is None:
-        raise unknown_choice(f"There is no model {name!r}.", name, [*_NAMED, "module:function"])
+        choices = [other.name for other in FAMILIES.values() if other.build]
+        raise unknown_choice(f"There is no model {name!r}.", name, [*choices, "module:function"])
     if family.extra and find_spec(family.extra) is None:
         raise InputError(f"{name} is not installed.", f"Run: pip install {family.extra}")
     model: Model = family.build(classifier)
-    if classifier and y is not None and min(Counter(y).values()) < _RARE * len(y):
+    if classifier and y is not None and min(Counter(y).values()) < _RARE_CLASS_FRACTION * len(y):
         model.set_params(**family.for_rare_classes)
     return model

@@ -1,1 +1,1 @@
-"""What a family of models is built from. Nothing here imports a family."""
+"""The building blocks of a model family. Nothing in this folder imports a family."""

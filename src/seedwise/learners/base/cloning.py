@@ -6,14 +6,14 @@ from sklearn.base import clone
 
 
 def clone_unfitted(model: Any) -> Any:
-    """``clone``, also for models that copy their lists or drop their Nones, as CatBoost does."""
+    """Like ``sklearn.base.clone``, but also for a constructor that alters its arguments.
+
+    CatBoost's copies lists and drops None values, which ``clone`` refuses.
+    """
+    if type(model) in (list, tuple):
+        return type(model)(map(clone_unfitted, model))
     try:
         return clone(model, safe=False)
     except (RuntimeError, KeyError):
-        return type(model)(**{n: _copied(v) for n, v in model.get_params(deep=False).items()})
-
-
-def _copied(value: Any) -> Any:
-    return (
-        type(value)(map(_copied, value)) if type(value) in (list, tuple) else clone_unfitted(value)
-    )
+        params = model.get_params(deep=False)
+        return type(model)(**{name: clone_unfitted(value) for name, value in params.items()})

@@ -1,8 +1,34 @@
-"""What seedwise needs to know about a family of models."""
+"""What seedwise needs to know about a family of models.
+
+Any scikit-learn estimator can be trained, measured and (if its ``fit`` takes sample weights)
+distilled without a family of its own. A family adds a name for the command line, a library's own
+conventions, and faster or better methods.
+
+To add a family:
+
+1. Write ``learners/<name>.py``, and define ``FAMILY = Family(name=..., modules=..., build=...)``
+   in it. ``linear.py`` is the smallest example. Import an optional library only inside functions.
+2. Import that module, and add it to ``_MODULES``, in ``registry.py``.
+3. Set the other fields only where the library departs from scikit-learn's conventions.
+4. Optionally, give it its own way to distil in ``student_fitters``, as ``forest.py`` does. For
+   boosted trees, subclass ``boosting.trees.booster.Booster``, as ``boosting/classic.py`` does.
+5. If skops does not trust the model's classes, add them to ``seedwise.io.models.TRUSTED``.
+
+A family may use a library's private API only where there is no public one, and only for an optional
+route. It imports that API inside a function, and checks for it where it is asked whether the route
+applies. If the API is missing, seedwise takes the general route instead:
+
+| Route | Declined by | Replaced by |
+|---|---|---|
+| Stacked training | ``Stacking.covers`` or ``size`` | Each member's own ``fit`` |
+| A family's student | ``StudentFitter.covers`` | ``soft_targets.GENERAL`` |
+| Fast prediction | ``fast_predictor`` returns the model | The model's own ``predict`` |
+| Counting leaves | ``leaves`` returns None | The model's size in bytes alone |
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from seedwise.core.types import Array, Model
 from seedwise.learners.base.objectives import Objective
@@ -10,6 +36,9 @@ from seedwise.learners.base.objectives.scikit_learn import objective_of
 from seedwise.learners.base.parameters import Parameters
 from seedwise.learners.base.parameters.scikit_learn import PARAMETERS
 from seedwise.learners.base.students import StudentFitter
+
+Params: TypeAlias = Mapping[str, Any]
+"""A model's settings, as ``get_params`` returns them and ``set_params`` takes them."""
 
 
 class FitJob(NamedTuple):
@@ -22,12 +51,13 @@ class FitJob(NamedTuple):
 
 @dataclass(frozen=True)
 class Stacking:
-    """A way to fit several members of a family in one computation.
+    """A way to fit several members of a family in one vectorised computation.
 
     Attributes:
-        covers: Whether ``fit`` reproduces this model's own result.
-        size: How many members to fit together, given one and its data. Zero if not for this data.
-        fit: Fits the models of some jobs in place.
+        covers: Whether stacked training gives the same result as this model's own ``fit``.
+        size: How many members to fit together, given one member and its data. Zero means that
+            they must be fitted one by one.
+        fit: Fits the models of several jobs in place.
     """
 
     covers: Callable[[Model], bool]
@@ -35,8 +65,13 @@ class Stacking:
     fit: Callable[[Sequence[FitJob]], None]
 
 
-class State(NamedTuple):
-    """From a fitted model to plain data, and from the unfitted one and that data back again."""
+class Serialiser(NamedTuple):
+    """A way to store a model that skops cannot store whole.
+
+    Attributes:
+        dump: Returns what a fitted model has learnt, as plain data.
+        restore: Returns the fitted model, given the unfitted one and that data.
+    """
 
     dump: Callable[[Model], Any]
     restore: Callable[[Model, Any], Model]
@@ -46,56 +81,73 @@ class State(NamedTuple):
 class Family:
     """One family of models. The defaults suit any scikit-learn estimator.
 
+    Every function here gets the bare learner, without any Pipeline or other wrapper.
+
     Attributes:
-        name: What ``--model`` calls it.
-        modules: The modules whose classes belong to it.
-        build: A model with sound settings: a classifier if its argument is true.
-        extra: The optional dependency that provides it.
-        seed: The parameter to seed, where ``get_params`` omits the ones that are unset.
-        threads: The names of the thread count, where leaving it unset takes every core.
-        devices: The names of the setting that says where it trains.
-        defaults: Settings to give members where the user set none of their names, so that they
-            print nothing, write no files and can be repeated.
-        for_rare_classes: Settings that ``build``'s classifier needs if a class is rare.
-        ignores_seed: True only where the seed certainly changes nothing, given the parameters and
-            the number of rows. Other models are tried and watched.
+        name: The name by which the command line selects the family.
+        modules: Prefixes of module names. A model belongs to the family if its class, or one of
+            its base classes, is defined in such a module.
+        build: Returns an unfitted model with sound settings: a classifier if its argument is true,
+            and otherwise a regressor. Without it, the command line does not offer the family.
+        extra: The optional package that must be installed, if there is one.
+        for_rare_classes: Settings that the classifier from ``build`` needs if a class is rare.
         with_labels: Wraps a classifier so that it takes and returns labels of any type.
-        fast_predictor: A stand-in for a fitted model that gives its answers sooner on many rows.
-        streams: What its ``random_state`` draws, of ``"init"``, ``"batches"`` and ``"dropout"``.
-        reads_by_position: Whether its own code may give a column a meaning by its place.
-        state: For a model that skops cannot store whole.
-        remedies: Settings that may steady it, by name. Each takes a model's parameters and gives
-            those to change, or none where it does not apply.
-        parameters: What each of its settings means for a student.
-        objective: What a model minimises. It refuses one whose predictions cannot be measured.
-        with_offset: Calls a model's method on rows with offsets, where the method takes none.
-        leaves: The number of leaves in a fitted model, if it is made of trees.
-        weight_bytes: The size of a network's weights, since it may also hold its optimiser's state.
-        student_fitters: The ways to make a student, best first. The general route comes after them.
+
+        seed: The name of the seed, for a library whose ``get_params`` omits unset parameters.
+        threads: The names of the thread count, for a library that by default uses every core.
+        devices: The names of the setting that chooses the device to train on.
+        defaults: Settings that make members silent, repeatable and free of side effects. Each key
+            lists a setting's aliases. The first is set, unless the user has set any of them.
+        ignores_seed: Whether the seed certainly has no effect, given the settings and the number
+            of rows. When this is false, seedwise finds out by training members.
+        stacking: A way to train several members at once.
+        state: A way to store a fitted model in a checkpoint, if skops cannot.
+
+        objective: Returns the loss that a model minimises. It raises ``InputError`` if the model's
+            predictions cannot be measured.
+        raw_margins: Returns a fitted model's scores before the link function. It is needed for
+            offsets, if the library's ``fit`` takes them and its ``predict`` does not.
+        streams: The separate uses of ``random_state``, among ``"init"``, ``"batches"`` and
+            ``"dropout"``, that ``sources`` can vary one at a time.
+        reads_by_position: Whether the model's code may treat a column according to its position.
+        remedies: Named changes that may reduce run-to-run variation, for ``sources`` to try. Each
+            takes the model's settings and returns the wanted values, or none if it does not apply.
+
+        parameters: What each of the library's settings means for a student.
+        student_fitters: The family's own ways to fit a student, best first. The general route,
+            ``soft_targets.GENERAL``, is tried after them.
+        fast_predictor: Returns a stand-in for a fitted model that predicts many rows faster.
+        leaves: Returns the number of leaves in a fitted model, if it is made of trees.
+        weight_bytes: Returns the size of a network's weights, without its optimiser's state.
     """
 
+    # Recognising and building a model.
     name: str
     modules: tuple[str, ...] = ()
     build: Callable[[bool], Model] | None = None
     extra: str | None = None
+    for_rare_classes: Params = field(default_factory=dict)
+    with_labels: Callable[[Model], Model] = lambda model: model
+
+    # Training a pool.
     seed: str | None = None
     threads: tuple[str, ...] = ()
     devices: tuple[str, ...] = ("device",)
     defaults: Mapping[tuple[str, ...], Any] = field(default_factory=dict)
-    for_rare_classes: Mapping[str, Any] = field(default_factory=dict)
-    ignores_seed: Callable[[Mapping[str, Any], int], bool] = lambda params, rows: False
-    with_labels: Callable[[Model], Model] = lambda model: model
+    ignores_seed: Callable[[Params, int], bool] = lambda params, rows: False
     stacking: Stacking | None = None
-    fast_predictor: Callable[[Model], Model] = lambda model: model
+    state: Serialiser | None = None
+
+    # Measuring it.
+    objective: Callable[[Model], Objective] = objective_of
+    raw_margins: Callable[[Model, Any], Array] | None = None
     streams: tuple[str, ...] = ()
     reads_by_position: Callable[[Model], bool] = lambda model: False
-    state: State | None = None
-    remedies: Mapping[str, Callable[[Mapping[str, Any]], Mapping[str, Any]]] = field(
-        default_factory=dict
-    )
+    remedies: Mapping[str, Callable[[Params], Params]] = field(default_factory=dict)
+
+    # Distilling it.
     parameters: Parameters = PARAMETERS
-    objective: Callable[[Model], Objective] = objective_of
-    with_offset: Callable[[Model, str, Any, Array], Array] | None = None
+    student_fitters: Sequence[StudentFitter] = ()
+    fast_predictor: Callable[[Model], Model] = lambda model: model
     leaves: Callable[[Model], int | None] = lambda model: None
     weight_bytes: Callable[[Model], int] | None = None
-    student_fitters: Sequence[StudentFitter] = ()

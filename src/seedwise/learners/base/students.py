@@ -1,4 +1,4 @@
-"""What a student is given, and how a family of models learns from it."""
+"""The data that a student is fitted to, and the interface for fitting one."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,20 +12,21 @@ FEWER_ROWS = "Distil on a sample of the rows, or ship the member that select pic
 
 @dataclass(frozen=True)
 class TransferSet:
-    """Rows, and what the pool says about them.
+    """The rows that a student is fitted to, with the teacher's predictions as soft targets.
 
     Attributes:
-        start: A fitted learner, which is left as it is. The student gets its class and settings.
-        X: The rows as that learner sees them.
-        targets: Rows x the learner's classes of probabilities, or rows x 1 of values.
-        real: How many of the rows, from the first, are real.
+        start: The fitted learner whose class and settings the student gets. It is not modified.
+        X: The rows, after the preprocessing around that learner. Real rows precede synthetic ones.
+        targets: Probabilities as rows x the learner's classes, or values as rows x 1.
+        real: The number of real rows.
+        seed: The seed for fitting the student.
         size: How many times larger than ``start`` the student may be.
-        anchored: Whether ``start`` is the model in service, from which to move little.
-        shifted: Whether the data has changed somewhere since that model was trained.
-        training: How many of the real rows, from the first, are training rows. By default all.
+        anchored: Whether ``start`` is the model in service, which the student should stay near.
+        shifted: Whether the data has shifted in some region since that model was trained.
+        training: How many of the real rows, from the first, are training rows. By default, all.
         offset: What ``start`` adds to each row's margin, if it was fitted with offsets.
-        removals: Changes to ``start``'s settings that any new fit needs. The targets already carry
-            the class weights, and there is no validation set to stop early on.
+        removals: Changes to the settings of ``start`` that any new fit needs. The targets already
+            reflect the class weights, and there is no validation set for early stopping.
     """
 
     start: Model
@@ -56,15 +57,16 @@ class StudentFitter:
     """A way to fit a learner to soft targets.
 
     Attributes:
-        covers: Whether it applies to a fitted learner, given a few rows as the learner sees them.
-        rows: How many new rows to make, given the numbers of real ones and of classes.
-        fit_student: Returns the student.
-        teachers_per_row: How many members predict each row, if not all need to.
-        any_size: Whether the student can outgrow its start unasked, and so must be weighed.
-        refits: Whether it fits the model anew, with the members' predictions as the target.
+        covers: Whether it applies to a fitted learner, given a few rows of that learner's input.
+        rows: How many synthetic rows to draw, given the numbers of real rows and of classes.
+        fit_student: Fits and returns the student.
+        teachers_per_row: How many members should predict each row. By default, all of them do.
+        any_size: Whether the student may turn out larger than asked, so its size must be checked.
+        refits: Whether it calls the model's own ``fit``, with the teacher's predictions as target.
         blocked_by: The roles of the settings that it cannot honour.
-        obeys: Whether an old model keeps to the limits that a member's settings put on it, given
-            each with the training rows as it sees them. Only then may a student start from it.
+        obeys: Whether an old model respects the limits in a member's settings, which it must for
+            a student to start from it. The arguments are the old model, the training rows as that
+            model gets them, the member, and the same rows as the member gets them.
     """
 
     covers: Callable[[Model, Any], bool]
@@ -74,4 +76,4 @@ class StudentFitter:
     any_size: bool = False
     refits: bool = False
     blocked_by: tuple[Role, ...] = ()
-    obeys: Callable[[Model, Any, Model, Any], bool] = lambda old, seen, member, X: True
+    obeys: Callable[[Model, Any, Model, Any], bool] = lambda old, old_X, member, X: True

@@ -1,12 +1,9 @@
-"""Fit what surrounds a learner, so that the learner itself can be fitted some other way."""
+"""Fit the wrappers around a learner, so that the learner itself can be trained in a stack."""
 
 import copy
 from collections.abc import Sequence
-from pickle import PicklingError
 from typing import Any
-from uuid import uuid4
 
-import joblib
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
@@ -15,16 +12,19 @@ from sklearn.dummy import DummyRegressor
 from sklearn.pipeline import Pipeline
 
 from seedwise.core.types import Model
+from seedwise.core.wrappers import inner_model
 from seedwise.learners.base.family import FitJob
+from seedwise.learners.base.identity import fingerprint
 
 
 def innermost(model: Model) -> Model:
-    """The learner at the end of any Pipelines and target transforms."""
-    if type(model) is Pipeline:
-        return innermost(model.steps[-1][1])
-    if type(model) is TransformedTargetRegressor and model.regressor is not None:
-        return innermost(model.regressor)
-    return model
+    """The learner inside the wrappers that ``fit_around`` can fit separately.
+
+    Those are plain Pipelines and target transforms. A subclass may fit differently, so it is left
+    whole. To see through every kind of wrapper, use ``fitted.Unwrapped``.
+    """
+    inner = inner_model(model) if type(model) in (Pipeline, TransformedTargetRegressor) else None
+    return model if inner is None else innermost(inner)
 
 
 def weight_parameter(model: Model) -> str:
@@ -36,9 +36,9 @@ def weight_parameter(model: Model) -> str:
 
 
 def fit_around(jobs: Sequence[FitJob]) -> list[FitJob]:
-    """Fit everything in each model but its innermost learner, and return what is left to do.
+    """Fit the wrappers of each model, and return the jobs of fitting the innermost learners.
 
-    Equal preprocessing of the same data is fitted once, and copied.
+    Preprocessing that several jobs apply to the same data is fitted once and then copied.
     """
     done: dict[tuple[str, int, int], tuple[FitJob, Any, Any]] = {}
 
@@ -50,7 +50,8 @@ def fit_around(jobs: Sequence[FitJob]) -> list[FitJob]:
         outer = model[:-1] if in_pipeline else clone(model).set_params(regressor=DummyRegressor())
         key = (fingerprint(outer), id(X), id(y))
         if key not in done:  # Holding the job keeps the ids in the key from being reused.
-            done[key] = (job, outer, (_features if in_pipeline else _targets)(outer, X, y))
+            fit_transform = _fit_features if in_pipeline else _fit_targets
+            done[key] = (job, outer, fit_transform(outer, X, y))
         _, fitted, transformed = done[key]
         if in_pipeline:
             model.steps = [*copy.deepcopy(fitted.steps), model.steps[-1]]
@@ -62,19 +63,11 @@ def fit_around(jobs: Sequence[FitJob]) -> list[FitJob]:
     return [descend(job) for job in jobs]
 
 
-def fingerprint(thing: object) -> str:
-    """Equal for equal objects. What cannot be pickled, such as a lambda, equals nothing else."""
-    try:
-        return str(joblib.hash(thing))
-    except (PicklingError, TypeError):
-        return uuid4().hex
-
-
-def _features(head: Pipeline, X: Any, y: Any) -> Any:
+def _fit_features(head: Pipeline, X: Any, y: Any) -> Any:
     return head.fit_transform(X, y) if head.steps else X
 
 
-def _targets(wrapper: TransformedTargetRegressor, X: Any, y: Any) -> Any:
+def _fit_targets(wrapper: TransformedTargetRegressor, X: Any, y: Any) -> Any:
     columns = np.asarray(y).reshape(len(y), -1)
     scaled = np.asarray(wrapper.fit(X, y).transformer_.transform(columns))
     return scaled[:, 0] if scaled.shape[1] == 1 else scaled

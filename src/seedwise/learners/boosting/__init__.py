@@ -1,1 +1,1 @@
-"""The five boosters, one a file. ``trees`` holds the student that they share."""
+"""Five gradient-boosting libraries, one in each file. ``trees`` holds their shared student."""

@@ -1,7 +1,7 @@
 """CatBoost's scikit-learn interface. Its ``get_params`` omits whatever is unset."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -12,16 +12,20 @@ import numpy as np
 
 from seedwise.core.types import Array, Model
 from seedwise.learners.base.family import Family
-from seedwise.learners.base.fitted import call_errors
 from seedwise.learners.base.objectives.catboost import objective_of
 from seedwise.learners.base.parameters.catboost import PARAMETERS
-from seedwise.learners.base.soft_targets import GENERAL, fit_softly
+from seedwise.learners.base.soft_targets import GENERAL, fit_soft_targets
 from seedwise.learners.base.students import TransferSet
-from seedwise.learners.boosting import trees
-from seedwise.learners.boosting.trees.booster import Booster, compact
-from seedwise.learners.boosting.trees.margins import with_link
+from seedwise.learners.boosting.trees.booster import Booster, split_by_tree
+from seedwise.learners.boosting.trees.student import booster_fitter
 
 _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
+# By default CatBoost samples rows, and adds noise to the score of each split.
+_NO_SUBSAMPLING = {
+    "bootstrap_type": "No",
+    "random_strength": 0,
+    **dict.fromkeys(("subsample", "bagging_temperature", "mvs_reg", "rsm", "colsample_bylevel")),
+}
 
 
 def _build(classifier: bool) -> Model:
@@ -29,51 +33,34 @@ def _build(classifier: bool) -> Model:
     return library.CatBoostClassifier() if classifier else library.CatBoostRegressor()
 
 
-def _no_subsampling(params: Mapping[str, Any]) -> dict[str, Any]:
-    """Unless told not to, it samples rows and adds noise to the score of each split."""
-    plain = {"bootstrap_type": "No", "random_strength": 0}
-    unset = ("subsample", "bagging_temperature", "mvs_reg", "rsm", "colsample_bylevel")
-    changes = {name: value for name, value in plain.items() if params.get(name) != value}
-    return changes | {name: None for name in unset if name in params}
-
-
-def _ordered(params: Mapping[str, Any]) -> dict[str, Any]:
-    return {} if params.get("boosting_type") == "Ordered" else {"boosting_type": "Ordered"}
-
-
-def _fit_softly(lesson: TransferSet, **changes: Any) -> Model:
-    """The kinds of the columns may have been named only to ``fit``."""
-    start = lesson.start
+def _fit_soft_targets(transfer: TransferSet, **changes: Any) -> Model:
+    """Refit with the start's column types, which may have been given only to its ``fit``."""
+    start = transfer.start
     kinds = {
         "cat_features": start.get_cat_feature_indices(),
         "text_features": start.get_text_feature_indices(),
         "embedding_features": start.get_embedding_feature_indices(),
     }
-    student = fit_softly(lesson, changes | {name: at for name, at in kinds.items() if at})
+    student = fit_soft_targets(transfer, changes | {name: at for name, at in kinds.items() if at})
     student._init_params = start.get_params() | changes  # set_params refuses a fitted model.
     return student
 
 
-def _with_offset(model: Model, method: str, X: Any, offset: Array) -> Array:
-    with call_errors(model, method):
-        margins, outputs = _margins(model, X), getattr(model, method)(X)
-    return with_link(margins, outputs, offset)
-
-
 def _margins(model: Model, X: Any) -> Array:
-    """By the base class's method, since a ranker's takes no type of prediction."""
+    """Raw scores from the base class's ``predict``, as a ranker's has no ``prediction_type``."""
     predict = import_module("catboost").CatBoost.predict
     raw = predict(model, X, prediction_type="RawFormulaVal", thread_count=1)
     return np.reshape(raw, (X.shape[0], -1))
 
 
-class _Trees(Booster):
-    """One tree holds every margin in its leaves, and counts here as one tree for each.
+class CatBoostTrees(Booster):
+    """CatBoost's trees. Each holds all the margins, and counts here as one tree per margin.
 
-    A student keeps its start's splits, and with them the statistics of its categories.
+    A student keeps its start's splits, and with them the target statistics of its categories.
     """
 
     parameters = PARAMETERS
+    private_attributes = ("_object", "_init_params")
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -95,21 +82,21 @@ class _Trees(Booster):
     def margins(self, X: Any) -> Array:
         return _margins(self.model, X)
 
-    def leaves(self, X: Any) -> Sequence[Array]:
-        found = compact(self.model.calc_leaf_indexes(X, thread_count=1))
+    def leaf_indices(self, X: Any) -> Sequence[Array]:
+        found = split_by_tree(self.model.calc_leaf_indexes(X, thread_count=1))
         return [tree for tree in found for _ in range(self.width)]
 
-    def values(self) -> list[Array]:
+    def leaf_values(self) -> list[Array]:
         flat = self.model.get_leaf_values() * self.model.get_scale_and_bias()[0]
         ends = np.cumsum(self.model.get_tree_leaf_counts(), dtype=int)[:-1]
         return [
             column for tree in np.split(flat.reshape(-1, self.width), ends) for column in tree.T
         ]
 
-    def write(self, values: Sequence[Array]) -> None:
+    def set_leaf_values(self, values: Sequence[Array]) -> None:
         columns = [np.concatenate(values[c :: self.width]) for c in range(self.width)]
         flat = np.column_stack(columns).ravel() / self.model.get_scale_and_bias()[0]
-        # Only a model read from a file can be changed, and only a new one uses the changed leaves.
+        # Leaves can be set only on a model loaded from a file, and take effect only in a copy.
         with TemporaryDirectory() as scratch:
             path = str(Path(scratch, "model.cbm"))
             self.model.save_model(path)
@@ -117,12 +104,12 @@ class _Trees(Booster):
         changed.set_leaf_values(flat)
         self.model._object = copy.deepcopy(changed)._object
 
-    def regrow(self, lesson: TransferSet, rounds: int, rate: float) -> None:
-        can_refit = objective_of(self.model).predicts_target and lesson.offset is None
+    def regrow(self, transfer: TransferSet, rounds: int, rate: float) -> None:
+        can_refit = objective_of(self.model).predicts_target and transfer.offset is None
         if rounds > self.rounds and can_refit:
             own = self.model.get_params()
             name = next((name for name in _ROUNDS if name in own), _ROUNDS[0])
-            self.model = _fit_softly(lesson, **{name: rounds})
+            self.model = _fit_soft_targets(transfer, **{name: rounds})
 
 
 FAMILY = Family(
@@ -137,10 +124,16 @@ FAMILY = Family(
         ("verbose", "verbose_eval", "silent", "logging_level"): False,
         ("allow_writing_files", "train_dir"): False,
     },
-    remedies={"no subsampling": _no_subsampling, "ordered boosting": _ordered},
+    remedies={
+        "no subsampling": lambda params: _NO_SUBSAMPLING,
+        "ordered boosting": lambda params: {"boosting_type": "Ordered"},
+    },
     parameters=PARAMETERS,
     objective=objective_of,
-    with_offset=_with_offset,
+    raw_margins=_margins,
     leaves=lambda model: int(model.get_tree_leaf_counts().sum()),
-    student_fitters=[trees.teaching(_Trees), replace(GENERAL, fit_student=_fit_softly)],
+    student_fitters=[
+        booster_fitter(CatBoostTrees),
+        replace(GENERAL, fit_student=_fit_soft_targets),
+    ],
 )

@@ -1,7 +1,7 @@
 """LightGBM's scikit-learn interface."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
@@ -9,20 +9,24 @@ from typing import Any
 import numpy as np
 
 from seedwise.core.types import Array, Model
-from seedwise.learners.base.family import Family
-from seedwise.learners.base.fitted import call_errors
+from seedwise.learners.base.family import Family, Params
 from seedwise.learners.base.objectives.lightgbm import RANDOM_RANKING, objective_of
 from seedwise.learners.base.parameters import Role
 from seedwise.learners.base.parameters.lightgbm import PARAMETERS
-from seedwise.learners.base.soft_targets import GENERAL, fit_softly, with_own_settings
+from seedwise.learners.base.soft_targets import GENERAL, fit_soft_targets, restore_settings
 from seedwise.learners.base.students import TransferSet
-from seedwise.learners.boosting import trees
-from seedwise.learners.boosting.trees.booster import BINS, LEAST_LEAF_WEIGHT, Growing, compact
-from seedwise.learners.boosting.trees.margins import Goal, with_link
-from seedwise.learners.boosting.trees.walking import Tree, Walker, walked
+from seedwise.learners.boosting.trees.booster import (
+    BINS,
+    MIN_LEAF_WEIGHT,
+    ExtendableBooster,
+    split_by_tree,
+)
+from seedwise.learners.boosting.trees.evaluator import FastPredictor, Tree, find_leaves
+from seedwise.learners.boosting.trees.loss import MarginLoss
+from seedwise.learners.boosting.trees.student import booster_fitter
 
-# These draw no random numbers. With any other setting, a trial shows whether the seed matters.
-_HARMLESS = {
+# The effect of these settings on randomness is known. With any other, the seed may matter.
+_KNOWN_SETTINGS = {
     *("boosting_type", "class_weight", "colsample_bytree", "importance_type", "learning_rate"),
     *("max_depth", "min_child_samples", "min_child_weight", "min_split_gain", "n_estimators"),
     *("n_jobs", "num_leaves", "objective", "random_state", "reg_alpha", "reg_lambda", "subsample"),
@@ -32,7 +36,7 @@ _ROW_SAMPLING = ("bagging_fraction", "pos_bagging_fraction", "neg_bagging_fracti
 _COLUMN_SAMPLING = ("feature_fraction", "feature_fraction_bynode")
 
 _STRUCTURE = ("decision_type", "split_feature", "left_child", "right_child")
-_CATEGORIES, _LEFT, _ZEROS, _GAPS = 1, 2, 4, 8  # The bits of a decision type.
+_CATEGORIES, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8  # decision_type bits
 _SETTINGS = "\nparameters:\n"
 _SETTING = re.compile(r"^\[(\w+): .*\]$", re.MULTILINE)
 _LEAF_VALUES = re.compile(r"^leaf_value=(.*)$", re.MULTILINE)
@@ -44,9 +48,9 @@ def _build(classifier: bool) -> Model:
     return library.LGBMClassifier() if classifier else library.LGBMRegressor()
 
 
-def _ignores_seed(params: Mapping[str, Any], rows: int) -> bool:
+def _ignores_seed(params: Params, rows: int) -> bool:
     return bool(
-        params.keys() <= _HARMLESS
+        params.keys() <= _KNOWN_SETTINGS
         and params["boosting_type"] == "gbdt"
         and not callable(params["objective"])
         and str(params["objective"]).lower() not in RANDOM_RANKING
@@ -56,7 +60,7 @@ def _ignores_seed(params: Mapping[str, Any], rows: int) -> bool:
     )
 
 
-def _no_subsampling(params: Mapping[str, Any]) -> dict[str, Any]:
+def _no_subsampling(params: Params) -> dict[str, Any]:
     own = PARAMETERS.by_main_name(params)
     plain: dict[str, Any] = dict.fromkeys(_COLUMN_SAMPLING, 1.0)
     if own.get("bagging_freq") and own.get("boosting") not in ("rf", "random_forest"):
@@ -73,74 +77,78 @@ def _no_subsampling(params: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _deterministic(params: Mapping[str, Any]) -> dict[str, Any]:
-    return {} if params.get("deterministic") else {"deterministic": True}
-
-
-def _with_offset(model: Model, method: str, X: Any, offset: Array) -> Array:
-    with call_errors(model, method):
-        margins, outputs = model.predict(X, raw_score=True), getattr(model, method)(X)
-    return with_link(margins, outputs, offset)
-
-
 def _columns(booster: Any) -> dict[str, Any]:
-    """The names and kinds of a model's columns, which may have been given only to its ``fit``."""
+    """The names and types of a model's columns, which may have been given only to its ``fit``."""
     features, names = booster.dump_model(num_iteration=1)["feature_infos"], booster.feature_name()
     levels = [i for i, name in enumerate(names) if features.get(name, {}).get("values")]
     return {"feature_name": names, "categorical_feature": levels or "auto"}
 
 
-def _fit_softly(lesson: TransferSet) -> Model:
-    columns = _columns(lesson.start.booster_)
-    if not hasattr(lesson.start, "feature_names_in_"):  # The names are LightGBM's own.
+def _fit_soft_targets(transfer: TransferSet) -> Model:
+    columns = _columns(transfer.start.booster_)
+    if not hasattr(transfer.start, "feature_names_in_"):  # LightGBM generated the names itself.
         del columns["feature_name"]
-    return with_own_settings(fit_softly(lesson, **columns), lesson)
+    return restore_settings(fit_soft_targets(transfer, **columns), transfer)
+
+
+def _has_known_format(booster: Any) -> bool:
+    """Whether the model's text is in the format that this file parses and edits."""
+    return "\nversion=v4\n" in booster.model_to_string(num_iteration=1)
 
 
 def _fields(booster: Any) -> Iterator[dict[str, list[str]]]:
-    """Each tree of a model's text form, as its named lists."""
+    """For each tree in the model's text, its lists of values by name."""
     for block in booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]:
         lines = (line.partition("=") for line in block.splitlines())
         yield {name: value.split() for name, _, value in lines}
 
 
-def _leaf_count(model: Model) -> int:
+def _leaf_count(model: Model) -> int | None:
+    if not _has_known_format(model.booster_):
+        return None
     return sum(int(fields["num_leaves"][0]) for fields in _fields(model.booster_))
 
 
 def _numeric_trees(booster: Any) -> list[Tree] | None:
-    """The trees of a model's text form, unless any is linear or splits on categories or zeros."""
-    if booster.pandas_categorical:
+    """The model's trees, or None if any is linear, has categories, or takes zero as missing."""
+    if booster.pandas_categorical or not _has_known_format(booster):
         return None
     found = []
     for fields in _fields(booster):
         kinds, features, left, right = ([*map(int, fields[name])] for name in _STRUCTURE)
-        if fields["is_linear"] != ["0"] or any(kind & (_CATEGORIES | _ZEROS) for kind in kinds):
+        unsupported = any(kind & (_CATEGORIES | _ZERO_IS_MISSING) for kind in kinds)
+        if unsupported or fields["is_linear"] != ["0"]:
             return None
         cuts, values = (np.array(fields[name], float) for name in ("threshold", "leaf_value"))
-        pairs = zip(kinds, cuts.tolist(), strict=True)  # Where it met no gap, a gap counts as zero.
-        gaps_go_left = [bool(kind & _LEFT) if kind & _GAPS else cut >= 0 for kind, cut in pairs]
-        found.append(Tree(features, cuts, gaps_go_left, left, right, values))
+        # A split that saw no missing value in training treats one as zero.
+        missing_goes_left = [
+            bool(kind & _DEFAULT_LEFT) if kind & _NAN_IS_MISSING else cut >= 0
+            for kind, cut in zip(kinds, cuts.tolist(), strict=True)
+        ]
+        found.append(Tree(features, cuts, missing_goes_left, left, right, values))
     return found
 
 
-def _quicker(model: Model) -> Model:
+def _fast_predictor(model: Model) -> Model:
     found = _numeric_trees(model.booster_)
-    return Walker(model, found, model.booster_.num_model_per_iteration()) if found else model
+    return FastPredictor(model, found, model.booster_.num_model_per_iteration()) if found else model
 
 
-class _Trees(Growing):
-    """The booster's text form holds its leaves, and its settings under their main names."""
+class LightGBMTrees(ExtendableBooster):
+    """LightGBM's trees, read from the model's text, which also lists its parsed settings."""
 
     parameters = PARAMETERS
+    private_attributes = ("_best_iteration",)
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.booster = self.model.booster_
+        if not _has_known_format(self.booster):
+            raise NotImplementedError
         self.settings = import_module("lightgbm").Booster(model_str=self._text()).params
         if self.settings["boosting"] == "rf" or self.settings["linear_tree"]:
             raise NotImplementedError
-        self.booster.model_from_string(self._text())  # Without any trees past the best round.
+        self.booster.model_from_string(self._text())  # This drops the trees after the best round.
         self.model._best_iteration = self.booster.best_iteration = 0
 
     @property
@@ -158,14 +166,14 @@ class _Trees(Growing):
     def margins(self, X: Any) -> Array:
         return np.reshape(self._predict(X, raw_score=True), (X.shape[0], -1))
 
-    def leaves(self, X: Any) -> Sequence[Array]:
-        found = walked(_numeric_trees(self.booster), X)
-        return found or compact(self._predict(X, pred_leaf=True).reshape(X.shape[0], -1))
+    def leaf_indices(self, X: Any) -> Sequence[Array]:
+        found = find_leaves(_numeric_trees(self.booster), X)
+        return found or split_by_tree(self._predict(X, pred_leaf=True).reshape(X.shape[0], -1))
 
-    def values(self) -> list[Array]:
+    def leaf_values(self) -> list[Array]:
         return [np.array(line.split(), float) for line in _LEAF_VALUES.findall(self._text())]
 
-    def write(self, values: Sequence[Array]) -> None:
+    def set_leaf_values(self, values: Sequence[Array]) -> None:
         for tree, new in enumerate(values):
             for leaf, value in enumerate(new.tolist()):
                 self.booster.set_leaf_output(tree, leaf, value)
@@ -179,49 +187,48 @@ class _Trees(Growing):
             )
         }
 
-    def discouraged(self) -> Array:
-        own = self.settings  # As LightGBM has parsed them, since a user may give them as text.
+    def penalised_columns(self) -> Array:
+        own = self.settings  # These are parsed, whereas the user may have given them as text.
         charged = (own.get(f"cegb_penalty_feature_{kind}", ()) for kind in ("coupled", "lazy"))
         off = np.less_equal(own.get("feature_contri", ()), 0)
         return np.concatenate([np.flatnonzero(columns) for columns in (off, *charged)])
 
-    def cut(self, rounds: int) -> None:
+    def truncate(self, rounds: int) -> None:
         self.booster.model_from_string(self.booster.model_to_string(num_iteration=rounds))
 
-    def grow(
-        self, lesson: TransferSet, goal: Goal, rounds: int, rate: float, unused: Collection[int]
-    ) -> None:
-        """LightGBM itself avoids the unused columns, by the same ``feature_contri``."""
+    def grow(self, transfer: TransferSet, loss: MarginLoss, rounds: int, rate: float) -> None:
+        """LightGBM avoids the switched-off columns itself, because it gets ``feature_contri``."""
         library, before = import_module("lightgbm"), self._text()
-        params = self.chosen(Role.GROWTH, Role.COLUMNS) | {
-            "objective": lambda margins, _: goal.derivatives(margins),
+        params = self.active(Role.GROWTH, Role.COLUMNS) | {
+            "objective": lambda margins, _: loss.derivatives(margins),
             "num_class": self.booster.num_model_per_iteration(),
             "num_threads": self.settings["num_threads"],
             "learning_rate": rate,
-            "min_sum_hessian_in_leaf": LEAST_LEAF_WEIGHT,
+            "min_sum_hessian_in_leaf": MIN_LEAF_WEIGHT,
             "min_data_in_leaf": 1,
             "max_bin": BINS,
             "lambda_l2": 1,
-            "seed": lesson.seed,
+            "seed": transfer.seed,
             "force_col_wise": True,
             "verbosity": -1,
         }
-        rows = library.Dataset(lesson.X, np.zeros(len(lesson.targets)), **_columns(self.booster))
+        labels = np.zeros(len(transfer.targets))  # The custom loss ignores them.
+        rows = library.Dataset(transfer.X, labels, **_columns(self.booster))
         rows.pandas_categorical = self.booster.pandas_categorical
         grown = library.train(params, rows, rounds, init_model=self.booster)
         self.booster.model_from_string(_with_objective_of(before, grown.model_to_string()))
 
-    def _predict(self, X: Any, **what: bool) -> Any:
-        return self.booster.predict(X, num_threads=self.settings["num_threads"], **what)
+    def _predict(self, X: Any, **options: bool) -> Any:
+        return self.booster.predict(X, num_threads=self.settings["num_threads"], **options)
 
     def _text(self) -> str:
         return str(self.booster.model_to_string())
 
 
 def _with_objective_of(member: str, grown: str) -> str:
-    """Under a loss of ours a model forgets its objective, so that is put back in its text form.
+    """Restore the member's objective in a model's text, since training on a custom loss drops it.
 
-    The other settings listed there remain those under which the new trees were grown.
+    The other settings in the text remain those under which the new trees were grown.
     """
     own = {
         line[1]: line[0]
@@ -243,16 +250,22 @@ FAMILY = Family(
     devices=("device", "device_type"),
     defaults={
         ("verbose", "verbosity"): -1,
-        # Unset, the histogram layout is chosen by a timing test, so it can differ between runs.
+        # By default a timing test chooses the histogram layout, so it can differ between runs.
         ("force_col_wise", "force_row_wise"): True,
     },
     for_rare_classes={"reg_lambda": 1.0},
     ignores_seed=_ignores_seed,
-    remedies={"no subsampling": _no_subsampling, "deterministic mode": _deterministic},
-    fast_predictor=_quicker,
+    remedies={
+        "no subsampling": _no_subsampling,
+        "deterministic mode": lambda params: {"deterministic": True},
+    },
+    fast_predictor=_fast_predictor,
     parameters=PARAMETERS,
     objective=objective_of,
-    with_offset=_with_offset,
+    raw_margins=lambda model, X: model.predict(X, raw_score=True),
     leaves=_leaf_count,
-    student_fitters=[trees.teaching(_Trees, quick=True), replace(GENERAL, fit_student=_fit_softly)],
+    student_fitters=[
+        booster_fitter(LightGBMTrees, predicts_fast=True),
+        replace(GENERAL, fit_student=_fit_soft_targets),
+    ],
 )

@@ -1,7 +1,7 @@
 """XGBoost's scikit-learn interface."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
@@ -10,17 +10,24 @@ from sklearn.ensemble import VotingClassifier
 
 from seedwise.core.queries import without_query_column
 from seedwise.core.types import Array, Model
-from seedwise.learners.base.family import Family
+from seedwise.learners.base.family import Family, Params
 from seedwise.learners.base.objectives.xgboost import objective_of
 from seedwise.learners.base.parameters import Role
 from seedwise.learners.base.parameters.xgboost import PARAMETERS
 from seedwise.learners.base.students import TransferSet
-from seedwise.learners.boosting import trees
-from seedwise.learners.boosting.trees.booster import BINS, LEAST_LEAF_WEIGHT, Growing, compact
-from seedwise.learners.boosting.trees.margins import Goal
+from seedwise.learners.boosting.trees.booster import (
+    BINS,
+    MIN_LEAF_WEIGHT,
+    ExtendableBooster,
+    split_by_tree,
+)
+from seedwise.learners.boosting.trees.limits import unused_columns
+from seedwise.learners.boosting.trees.loss import MarginLoss
+from seedwise.learners.boosting.trees.student import booster_fitter
 
 _SAMPLING = ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode")
-# After each tree these set its leaves from the labels, even under another loss. We give no labels.
+# These objectives reset each new tree's leaves from the labels, even under a custom loss. The
+# transfer set has no labels, so squared error replaces them while trees are grown.
 _ADAPTIVE = ("reg:absoluteerror", "reg:quantileerror")
 _SQUARED_ERROR = {"name": "reg:squarederror", "reg_loss_param": {"scale_pos_weight": "1"}}
 
@@ -30,28 +37,28 @@ def _build(classifier: bool) -> Model:
     return library.XGBClassifier() if classifier else library.XGBRegressor()
 
 
-def _plain_trees(params: Mapping[str, Any]) -> bool:
+def _has_plain_trees(params: Params) -> bool:
     return params.get("booster") in (None, "gbtree") and not params.get("rate_drop")
 
 
-def _ignores_seed(params: Mapping[str, Any], rows: int) -> bool:
+def _ignores_seed(params: Params, rows: int) -> bool:
     may_draw = callable(params.get("objective")) or params.get("lambdarank_pair_method") == "mean"
-    return _plain_trees(params) and not (may_draw or _no_subsampling(params))
+    return _has_plain_trees(params) and not (may_draw or _no_subsampling(params))
 
 
-def _no_subsampling(params: Mapping[str, Any]) -> dict[str, Any]:
+def _no_subsampling(params: Params) -> dict[str, Any]:
     return {name: 1 for name in _SAMPLING if params.get(name) not in (None, 1)}
 
 
-def _exact(params: Mapping[str, Any]) -> dict[str, Any]:
-    """Rows are sampled by position, so exact splits help only once all rows are used."""
+def _exact(params: Params) -> dict[str, Any]:
+    """Exact splits. They help only without subsampling, which picks rows by their position."""
     if params.get("tree_method") == "exact" or params.get("booster") == "gblinear":
         return {}
     return {"tree_method": "exact", **_no_subsampling(params)}
 
 
 def _with_labels(model: Model) -> Model:
-    """XGBoost takes only the labels 0, 1, 2. A vote of one encodes them, in plain scikit-learn."""
+    """XGBoost needs labels 0, 1, 2 and so on. A VotingClassifier of one model encodes them."""
     return VotingClassifier([("xgboost", model)], voting="soft")
 
 
@@ -61,20 +68,20 @@ def _leaf_count(model: Model) -> int | None:
     booster = model.get_booster()
     if hasattr(model, "best_iteration"):  # The later trees are stored, but never used.
         booster = booster[: model.best_iteration + 1]
-    saved = json.loads(booster.save_raw("json"))
-    return sum(tree["left_children"].count(-1) for tree in _trees_in(saved))
+    return sum(tree["left_children"].count(-1) for tree in _trees_in(_to_json(booster)))
 
 
-class _Trees(Growing):
-    """Leaves are read and written in the booster's documented JSON form."""
+class XGBoostTrees(ExtendableBooster):
+    """XGBoost's trees, read and written in its documented JSON format."""
 
     parameters = PARAMETERS
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        if PARAMETERS.chosen(model.get_xgb_params(), Role.REFIT):
+        if PARAMETERS.active(model.get_xgb_params(), Role.REFIT):
             raise NotImplementedError
-        self.cut(getattr(model, "best_iteration", self.rounds - 1) + 1)
+        self.truncate(getattr(model, "best_iteration", self.rounds - 1) + 1)
+        self.unused = unused_columns(self)  # This must be read before any trees are dropped.
 
     @property
     def rounds(self) -> int:
@@ -87,22 +94,22 @@ class _Trees(Growing):
     def margins(self, X: Any) -> Array:
         return np.asarray(self.model.predict(X, output_margin=True), float).reshape(X.shape[0], -1)
 
-    def leaves(self, X: Any) -> Sequence[Array]:
+    def leaf_indices(self, X: Any) -> Sequence[Array]:
         found = self.model.get_booster().predict(self._matrix(X), pred_leaf=True)
-        return compact(found.reshape(X.shape[0], -1))
+        return split_by_tree(found.reshape(X.shape[0], -1))
 
-    def values(self) -> list[Array]:
+    def leaf_values(self) -> list[Array]:
         return [
             np.where(np.less(tree["left_children"], 0), tree["split_conditions"], 0.0)
-            for tree in _trees_in(self._saved())
+            for tree in _trees_in(_to_json(self.model.get_booster()))
         ]
 
-    def write(self, values: Sequence[Array]) -> None:
-        saved = self._saved()
+    def set_leaf_values(self, values: Sequence[Array]) -> None:
+        saved = _to_json(self.model.get_booster())
         for tree, new in zip(_trees_in(saved), values, strict=True):
             for name in ("split_conditions", "base_weights"):
                 tree[name] = np.where(np.less(tree["left_children"], 0), new, tree[name]).tolist()
-        self.model.get_booster().load_model(_as_bytes(saved))
+        self.model.get_booster().load_model(_to_bytes(saved))
 
     def base_score(self, X: Any) -> Array:
         margins = self.margins(X)
@@ -113,49 +120,40 @@ class _Trees(Growing):
         names = ("split_indices", "split_conditions", "split_type", "left_children")
         return {
             (column, 0.0 if on_categories else threshold)
-            for tree in _trees_in(self._saved())
+            for tree in _trees_in(_to_json(self.model.get_booster()))
             for column, threshold, on_categories, child in zip(*map(tree.get, names), strict=True)
             if child >= 0
         }
 
-    def discouraged(self) -> Array:
-        return np.arange(np.size(self.chosen(Role.COLUMNS).get("feature_weights", ())))
+    def penalised_columns(self) -> Array:
+        return np.arange(np.size(self.active(Role.COLUMNS).get("feature_weights", ())))
 
-    def cut(self, rounds: int) -> None:
-        self._become(self.model.get_booster()[:rounds])
+    def truncate(self, rounds: int) -> None:
+        kept = self.model.get_booster()[:rounds]
+        kept.set_attr(best_iteration=None, best_score=None)
+        self.model.get_booster().load_model(kept.save_raw())
 
-    def grow(
-        self, lesson: TransferSet, goal: Goal, rounds: int, rate: float, unused: Collection[int]
-    ) -> None:
-        params = self.chosen(Role.GROWTH) | {"max_bin": BINS}
+    def grow(self, transfer: TransferSet, loss: MarginLoss, rounds: int, rate: float) -> None:
+        params = self.active(Role.GROWTH) | {"max_bin": BINS}
         if params.get("max_depth") == 0 and not params.get("max_leaves"):
-            params["max_leaves"] = max(len(values) + 1 for values in self.values()) // 2
-        params |= {"eta": rate, "min_child_weight": LEAST_LEAF_WEIGHT, "seed": lesson.seed}
-        library, rows, saved = import_module("xgboost"), self._matrix(lesson.X), self._saved()
-        if unused:  # Each tree samples exactly the other columns.
-            allowed = ~np.isin(np.arange(rows.num_col()), [*unused])
-            rows.set_info(feature_weights=allowed * 1e20)
+            params["max_leaves"] = max(len(values) + 1 for values in self.leaf_values()) // 2
+        params |= {"eta": rate, "min_child_weight": MIN_LEAF_WEIGHT, "seed": transfer.seed}
+        library, rows = import_module("xgboost"), self._matrix(transfer.X)
+        saved = _to_json(self.model.get_booster())
+        if self.unused:  # These weights make each tree sample all the other columns, and no more.
+            allowed = ~np.isin(np.arange(rows.num_col()), [*self.unused])
+            rows.set_info(feature_weights=np.where(allowed, 1e20, 0.0))
             params["colsample_bytree"] = (allowed.sum() + 0.5) / len(allowed)
         objective = saved["learner"]["objective"]
         if objective["name"] in _ADAPTIVE:
             saved["learner"]["objective"] = _SQUARED_ERROR
+        start = library.Booster(model_file=_to_bytes(saved))  # This drops the training settings.
         grown = library.train(
-            params,
-            rows,
-            rounds,
-            obj=lambda margins, _: goal.derivatives(margins),
-            xgb_model=library.Booster(model_file=_as_bytes(saved)),  # Without training settings.
+            params, rows, rounds, obj=lambda margins, _: loss.derivatives(margins), xgb_model=start
         )
-        saved = json.loads(grown.save_raw("json"))
+        saved = _to_json(grown)
         saved["learner"]["objective"] = objective
-        self.model.get_booster().load_model(_as_bytes(saved))
-
-    def _become(self, booster: Any) -> None:
-        booster.set_attr(best_iteration=None, best_score=None)
-        self.model.get_booster().load_model(booster.save_raw())
-
-    def _saved(self) -> Any:
-        return json.loads(self.model.get_booster().save_raw("json"))
+        self.model.get_booster().load_model(_to_bytes(saved))
 
     def _matrix(self, X: Any) -> Any:
         model = self.model
@@ -169,12 +167,16 @@ class _Trees(Growing):
         )
 
 
+def _to_json(booster: Any) -> Any:
+    return json.loads(booster.save_raw("json"))
+
+
 def _trees_in(saved: Any) -> Any:
     booster = saved["learner"]["gradient_booster"]
     return booster.get("gbtree", booster)["model"]["trees"]  # DART wraps its trees once more.
 
 
-def _as_bytes(saved: Any) -> bytearray:
+def _to_bytes(saved: Any) -> bytearray:
     return bytearray(json.dumps(saved), "utf-8")
 
 
@@ -190,5 +192,5 @@ FAMILY = Family(
     parameters=PARAMETERS,
     objective=objective_of,
     leaves=_leaf_count,
-    student_fitters=[trees.teaching(_Trees, quick=True)],
+    student_fitters=[booster_fitter(XGBoostTrees, predicts_fast=True)],
 )

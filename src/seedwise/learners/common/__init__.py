@@ -1,1 +1,1 @@
-"""What is done to a model of any family, by looking its family up in the registry."""
+"""Operations on a model of any family, which look the family up in the registry."""

@@ -9,31 +9,33 @@ from seedwise.learners.base.fitted import Unwrapped
 from seedwise.learners.base.objectives import Objective
 from seedwise.learners.registry import family_of
 
-# A quantile is still that quantile after the target has been transformed and brought back.
+# A quantile is still that quantile after the target is transformed and transformed back.
 _UNCHANGED_BY_TRANSFORMS = ("pinball_loss(", "mean_absolute_error")
 
 
 def objective_of(model: Model) -> Objective:
-    """For a model inside any wrappers. One whose predictions cannot be measured is refused."""
-    opened = Unwrapped.of(model)
-    objective = family_of(opened.learner).objective(opened.learner)
-    if isinstance(opened.learner, BaggingRegressor | AdaBoostRegressor | VotingRegressor):
-        named = getattr(opened.learner, "estimators", None) or [("", opened.learner.estimator)]
+    """The objective of a model inside any wrappers. Raises if it cannot be measured."""
+    unwrapped = Unwrapped.of(model)
+    learner = unwrapped.learner
+    objective = family_of(learner).objective(learner)
+    if isinstance(learner, BaggingRegressor | AdaBoostRegressor | VotingRegressor):
+        named = getattr(learner, "estimators", None) or [("", learner.estimator)]
         found = {objective_of(part) for _, part in named if hasattr(part, "fit")}
         objective = found.pop() if len(found) == 1 else objective
-    if opened.transforms_target and objective.predicts_target:
+    if unwrapped.transforms_target and objective.predicts_target:
         kept = (objective.metric or "").startswith(_UNCHANGED_BY_TRANSFORMS)
         return objective if kept else objectives.STANDARD
     return objective
 
 
 def metric_for(model: Model, metric: Metric | None) -> Metric | None:
+    """The user's metric, or else the model's own loss. The objective is checked either way."""
     own = objective_of(model).metric
     return own if metric is None else metric
 
 
 def why_unscored(model: Model, metric: Metric | None, has_groups: bool) -> Finding | None:
-    """Why the model's own loss cannot be worked out on a hold-out, if no other metric is named."""
+    """A finding that says why the model cannot be scored on a hold-out, or None if it can be."""
     objective = objective_of(model)
     if metric is None and not objective.known:
         return Finding(

@@ -22,10 +22,10 @@ _REMEDY = "Ship the central member or the ensemble, or train without that settin
 
 
 def check_unfitted(model: Model, fit_params: Mapping[str, Any]) -> None:
-    """Refuse all that the settings alone rule out."""
+    """Refuse, before any training, a model whose settings rule out a student."""
     learner = Unwrapped.of(model).learner
     _check_settings(model)
-    if hasattr(learner, "get_params") and family_of(learner).parameters.chosen(
+    if hasattr(learner, "get_params") and family_of(learner).parameters.active(
         params_of(learner), Role.REFIT
     ):
         check_method(model, GENERAL, offset_parameter(fit_params) is not None)
@@ -35,7 +35,7 @@ def _check_settings(model: Model, *roles: Role) -> None:
     """Refuse a model, fitted or not, with a setting that blocks a student or has these roles."""
     for _, step in steps_of(Unwrapped.of(model).learner):
         parameters = family_of(step).parameters
-        if names := parameters.chosen(params_of(step), Role.BLOCKS, *roles):
+        if names := parameters.active(params_of(step), Role.BLOCKS, *roles):
             known = parameters.main_names.keys() >= names.keys()
             raise NotDistillableError(
                 f"A student of this {type(step).__name__} could not honour {format_list(names)}"
@@ -44,13 +44,13 @@ def _check_settings(model: Model, *roles: Role) -> None:
             )
 
 
-def check_method(model: Model, teaching: StudentFitter, has_offset: bool) -> None:
-    """Refuse a fitted model whose settings would be lost by this way of making its student."""
-    _check_settings(model, *teaching.blocked_by)
+def check_method(model: Model, fitter: StudentFitter, has_offset: bool) -> None:
+    """Refuse a fitted model whose settings this student fitter would not preserve."""
+    _check_settings(model, *fitter.blocked_by)
     learner = Unwrapped.of(model).learner
-    if teaching.refits and (
-        has_offset or not family_of(learner).objective(learner).predicts_target
-    ):
+    if not fitter.refits:
+        return
+    if has_offset or not family_of(learner).objective(learner).predicts_target:
         lost = "offsets" if has_offset else "objective"
         raise NotDistillableError(
             f"This {type(learner).__name__} cannot be fitted to its members' predictions under its "
@@ -60,11 +60,11 @@ def check_method(model: Model, teaching: StudentFitter, has_offset: bool) -> Non
 
 
 def fit_parameter_findings(model: Model, fit_params: Mapping[str, Any]) -> list[Finding]:
-    """A fitted model does not show what its ``fit`` was given, so its pool must remember."""
-    opened = Unwrapped.of(model)
-    parameters, offset = family_of(opened.learner).parameters, offset_parameter(fit_params)
-    # A student shares its member's preprocessing, with whatever that was given.
-    transforms = {name for w in opened.wrappers for name, _ in getattr(w, "steps", [None])[:-1]}
+    """Record any fit parameter that rules out a student, since a fitted model does not show it."""
+    unwrapped = Unwrapped.of(model)
+    parameters, offset = family_of(unwrapped.learner).parameters, offset_parameter(fit_params)
+    # A student shares its member's preprocessing, so that may take any fit parameter.
+    transforms = {name for w in unwrapped.wrappers for name, _ in getattr(w, "steps", [])[:-1]}
     names = []
     for name, value in fit_params.items():
         *path, last = name.split("__")
@@ -77,13 +77,13 @@ def fit_parameter_findings(model: Model, fit_params: Mapping[str, Any]) -> list[
             names += [name for name in resets if parameters.role(name) is not Role.IRRELEVANT]
     if not names:
         return []
-    message = f"A student could not honour {format_list(names)}, which the members got through fit."
-    advice = "If the model also takes it as a setting, give it there."
+    message = f"A student could not honour {format_list(names)}, which was passed to fit."
+    advice = "If the model's constructor also takes it, give it there instead."
     return [Finding(BLOCKS_DISTILLATION, message, advice)]
 
 
 def settings_to_unset(learner: Model) -> dict[str, Any]:
-    """Changes, for ``set_params``, that unset class weights and early stopping at any depth."""
+    """The arguments for ``set_params`` that unset class weights and early stopping at any depth."""
     nested = learner.get_params(deep=True) if hasattr(learner, "get_params") else {}
     steps = {"": learner} | {f"{name}__": step for name, step in nested.items()}
     return {

@@ -1,4 +1,4 @@
-"""Models whose settings refer to rows or columns by position, and how to reorder the others'."""
+"""Detect settings that refer to rows or columns by position, and reorder columns safely."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -13,7 +13,7 @@ from seedwise.core.types import Array, Model
 from seedwise.learners.common.settings import params_of, steps_of
 from seedwise.learners.registry import family_of
 
-_ABOUT_COLUMNS = re.compile(
+_COLUMN_SETTINGS = re.compile(
     r"(monoton\w+|interaction_c\w+|(cat|categorical|text|embedding|ignored)_(features?|column)"
     r"|feature_(types|weights|contri|name)|max_bin_by_feature|transformers|eval_set|eval_X|X_val)$"
 )
@@ -21,7 +21,7 @@ _WITHOUT_POSITIONS = ("auto", "from_dtype", "pairwise", "no_interactions")
 
 
 def needs_row_order(model: Model) -> bool:
-    """Whether the model takes the order of its rows for time, or splits them by position."""
+    """Whether the model treats the row order as time, or splits rows by position."""
     settings = [params_of(step) for _, step in steps_of(model)]
     in_time = any(p.get("has_time") or isinstance(p.get("cv"), TimeSeriesSplit) for p in settings)
     return in_time or numbers_rows(model)
@@ -36,31 +36,33 @@ def numbers_rows(model: Model) -> bool:
 
 
 def splits_rows(model: Model) -> bool:
-    """Whether the model holds a splitter, which may want to know the rows' groups."""
+    """Whether the model holds a splitter, which may need the rows' groups."""
     return any(hasattr(params_of(step).get("cv"), "get_n_splits") for _, step in steps_of(model))
 
 
 def positional_setting(learner: Model, fit_params: Mapping[str, Any]) -> str | None:
-    """A setting that would mean something else if the learner's columns changed places."""
+    """A setting that would mean something else if the learner's columns were reordered."""
     if family_of(learner).reads_by_position(learner):
         return "the model's own code"
     for params in (*(params_of(step) for _, step in steps_of(learner)), fit_params):
         for name, value in params.items():
-            if value is not None and _ABOUT_COLUMNS.search(name) and not _by_name(name, value):
+            if value is not None and _COLUMN_SETTINGS.search(name) and not _is_by_name(name, value):
                 return name
     return None
 
 
-def _by_name(name: str, value: Any) -> bool:
+def _is_by_name(name: str, value: Any) -> bool:
+    """Whether a setting refers to columns only by name, or to no column in particular."""
     if isinstance(value, str) or not isinstance(value, Iterable):
         return isinstance(value, str) and value in _WITHOUT_POSITIONS
     return not name.endswith(("_types", "_name")) and all(isinstance(v, str) for v in value)
 
 
 def with_columns_in(order: Array, model: Pipeline, seen: Any) -> Pipeline:
-    """A Pipeline whose last step gets its columns, like those of ``seen``, in this order.
+    """A Pipeline whose last step gets its columns in this order.
 
-    The order is a step of the model, so it is replayed whenever the model predicts.
+    ``seen`` is a sample of that step's input. The reordering becomes a step of the Pipeline, so it
+    is applied again whenever the model predicts.
     """
     reorder = ColumnTransformer(
         [("reordered", "passthrough", order.tolist())],

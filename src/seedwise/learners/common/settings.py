@@ -1,6 +1,5 @@
-"""Reach every step nested in a model: to seed it, and to keep it within its threads."""
+"""Read and change the settings of every step in a model: seeds, threads and remedies."""
 
-import re
 import zlib
 from collections.abc import Iterator, Mapping
 from itertools import chain
@@ -11,30 +10,30 @@ from sklearn.frozen import FrozenEstimator
 from seedwise.core.seeds import derive_seed
 from seedwise.core.types import Model
 from seedwise.learners.base.cloning import clone_unfitted
+from seedwise.learners.base.identity import describe_settings, portable_repr
 from seedwise.learners.registry import family_of
 
-_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _COPYING = ("copy", "copy_X", "copy_x")  # Members share their data, so none may work in place.
 
 
-def steps_of(thing: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Every estimator and splitter inside ``thing``, itself included, each with its path."""
-    if isinstance(thing, type | FrozenEstimator):
+def steps_of(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Every estimator and splitter inside ``value``, itself included, each with its path."""
+    if isinstance(value, type | FrozenEstimator):
         return
-    if hasattr(thing, "get_params"):
-        yield path, thing
-        thing = thing.get_params(deep=False)
-    elif hasattr(thing, "random_state"):
-        yield path, thing
-    if isinstance(thing, list | tuple | Mapping):
-        for name, part in thing.items() if isinstance(thing, Mapping) else enumerate(thing):
+    if hasattr(value, "get_params"):
+        yield path, value
+        value = value.get_params(deep=False)
+    elif hasattr(value, "random_state"):
+        yield path, value
+    if isinstance(value, list | tuple | Mapping):
+        for name, part in value.items() if isinstance(value, Mapping) else enumerate(value):
             yield from steps_of(part, f"{path}/{name}")
 
 
 def seed_steps(model: Model, seed: int, *, overwrite: bool) -> None:
     """Give each random step an integer seed of its own. The outermost gets ``seed`` itself.
 
-    Integers, because clones of a ``RandomState`` would share one stream.
+    The seeds are integers because clones of a ``RandomState`` would all draw the same numbers.
     """
     for path, step in list(steps_of(model)):
         for i, (name, value) in enumerate(_seeds(step).items()):
@@ -48,15 +47,16 @@ def seed_steps(model: Model, seed: int, *, overwrite: bool) -> None:
 
 
 def ignores_seed(model: Model, rows: int) -> bool:
-    """Whether it is certain, without trying, that no seed in the model changes anything."""
+    """Whether the settings alone show that no seed in the model has any effect."""
     seeded = [step for _, step in steps_of(model) if _seeds(step)]
     return bool(seeded) and all(family_of(s).ignores_seed(params_of(s), rows) for s in seeded)
 
 
 def limit_threads(model: Model) -> int:
-    """Make a member quiet, and single-threaded unless the user gave it a count. Returns that count.
+    """Apply the family's defaults to a member, and return its number of threads.
 
-    A thread count can change a model, so it never follows from the machine or the worker count.
+    That is 1 unless the user set a number. The thread count can change a fitted model, so it must
+    never depend on the machine or on the number of workers.
     """
     threads = 1
     for _, step in list(steps_of(model)):
@@ -75,12 +75,12 @@ def limit_threads(model: Model) -> int:
 
 
 def on_accelerator(model: Model) -> bool:
-    places = (params_of(s).get(name) for _, s in steps_of(model) for name in family_of(s).devices)
-    return any(place is not None and str(place).lower() != "cpu" for place in places)
+    devices = (params_of(s).get(name) for _, s in steps_of(model) for name in family_of(s).devices)
+    return any(device is not None and str(device).lower() != "cpu" for device in devices)
 
 
 def set_threads(model: Model, count: int) -> None:
-    """Replace every thread count in a model that ``limit_threads`` has been through."""
+    """Replace every thread count in a model that ``limit_threads`` has already been applied to."""
     for _, step in list(steps_of(model)):
         params = params_of(step)
         names = [n for n in (*family_of(step).threads, "n_jobs") if params.get(n) is not None]
@@ -89,38 +89,37 @@ def set_threads(model: Model, count: int) -> None:
 
 
 def with_remedy(model: Model, name: str) -> tuple[Model, dict[str, Any]]:
-    """A copy with its family's remedy of this name, and the settings that changed."""
+    """A clone with its family's remedy of this name applied, and the settings that changed."""
     model, changed = clone_unfitted(model), dict[str, Any]()
     for _, step in list(steps_of(model)):
-        if (remedy := family_of(step).remedies.get(name)) and (changes := remedy(params_of(step))):
+        if remedy := family_of(step).remedies.get(name):
+            params = params_of(step)
+            changes = {key: new for key, new in remedy(params).items() if params.get(key) != new}
             step.set_params(**changes)
             changed |= changes
     return model, changed
 
 
 def remedy_names(model: Model) -> list[str]:
-    return [
-        *dict.fromkeys(name for _, step in steps_of(model) for name in family_of(step).remedies)
-    ]
+    names = (name for _, step in steps_of(model) for name in family_of(step).remedies)
+    return list(dict.fromkeys(names))
 
 
 def same_recipe(first: Model, second: Model) -> bool:
-    """Whether two models have the same steps and settings, apart from seeds and threads.
+    """Whether two models have the same steps and settings, apart from incidental ones."""
+    one, other = (portable_repr(describe_settings(m, _incidental)) for m in (first, second))
+    return one == other
 
-    An encoder's levels and the settings for rare classes may differ too, as they follow the rows.
+
+def _incidental(step: Model) -> set[str]:
+    """The settings that may differ between two runs of one recipe.
+
+    These are seeds, threads and verbosity, and the settings that depend on the rows: an encoder's
+    categories, and those for rare classes.
     """
-    return bool(_recipe(first) == _recipe(second))
-
-
-def _recipe(thing: Any) -> object:
-    if isinstance(thing, list | tuple):
-        return [*map(_recipe, thing)]
-    if isinstance(thing, type) or not hasattr(thing, "get_params"):
-        return _ADDRESS.sub("", repr(thing))
-    family, own = family_of(thing), params_of(thing)
-    free = {*_seeds_in(own), "n_jobs", "categories", *family.threads, *chain(*family.defaults)}
-    free.update(family.for_rare_classes)
-    return type(thing), {name: _recipe(value) for name, value in own.items() if name not in free}
+    family = family_of(step)
+    by_family = chain(family.threads, *family.defaults, family.for_rare_classes)
+    return {*_seeds_in(params_of(step)), "n_jobs", "categories", *by_family}
 
 
 def params_of(step: Any) -> Mapping[str, Any]:
@@ -130,6 +129,7 @@ def params_of(step: Any) -> Mapping[str, Any]:
 
 
 def _seeds(step: Any) -> dict[str, Any]:
+    """A step's seeds by name, including one that its ``get_params`` omits while it is unset."""
     hidden = family_of(step).seed
     return _seeds_in(params_of(step)) or ({hidden: None} if hidden else {})
 

@@ -1,12 +1,12 @@
 """One scikit-learn MLP while it trains in a stack.
 
-Validation, initialisation, the random stream and the stopping rule are the model's own methods,
-called in the order that its ``fit`` calls them. Only the arithmetic happens elsewhere.
+Input validation, initialisation, shuffling and the stopping rule use the model's own methods, in
+the order in which its ``fit`` calls them. Only the arithmetic happens in the stack.
 """
 
 import copy
 import warnings
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
@@ -17,18 +17,18 @@ from sklearn.utils import check_random_state
 from seedwise.core.errors import ModelError
 from seedwise.core.types import Array, Model
 from seedwise.learners.base.family import FitJob
-from seedwise.learners.mlp.solvers import SOLVERS
+from seedwise.learners.mlp.solvers import optimiser_for
 
 
-class Data(NamedTuple):
-    """Training data as a model has checked and encoded it, and what the model learnt from that."""
+class ValidatedData(NamedTuple):
+    """Training data as a model validates and encodes it, and the attributes that this sets."""
 
     X: Array
     y: Array
     attributes: dict[str, Any]
 
     @classmethod
-    def checked(cls, job: FitJob) -> "Data":
+    def of(cls, job: FitJob) -> Self:
         model = clone(job.model)
         model._validate_params()
         unfitted = set(vars(model))
@@ -37,27 +37,27 @@ class Data(NamedTuple):
         return cls(X, y.reshape(len(y), -1), learnt)
 
 
-class Member:
-    """A model, its data, and the order in which it meets its training rows."""
+class StackedMlp:
+    """A model, its data, and the order in which it visits its training rows."""
 
-    def __init__(self, model: Model, data: Data) -> None:
+    def __init__(self, model: Model, data: ValidatedData) -> None:
         self.model, self.X, self.y = model, data.X, data.y
         model.__dict__.update(copy.deepcopy(data.attributes))
         hidden = np.atleast_1d(model.hidden_layer_sizes).astype(int).tolist()
         if min(hidden, default=1) <= 0:
             raise ValueError(f"hidden_layer_sizes must be positive, not {hidden}.")
-        self.units = [self.X.shape[1], *hidden, self.y.shape[1]]
+        self.widths = [self.X.shape[1], *hidden, self.y.shape[1]]
         model._random_state = check_random_state(model.random_state)
-        model._initialize(self.y, self.units, self.X.dtype)
-        model._optimizer = SOLVERS[model.solver].schedule(model)
+        model._initialize(self.y, self.widths, self.X.dtype)
+        model._optimizer = optimiser_for(model)
 
         self.order = np.arange(len(self.y))
         self.validation: tuple[Array | None, Array | None] = (None, None)
         if model.early_stopping:
-            self._set_validation_rows_aside()
+            self._split_off_validation_rows()
         self.batch = min(200 if model.batch_size == "auto" else model.batch_size, len(self.order))
 
-    def _set_validation_rows_aside(self) -> None:
+    def _split_off_validation_rows(self) -> None:
         model, classifier = self.model, is_classifier(self.model)
         self.order, rows = train_test_split(
             self.order,
@@ -76,7 +76,7 @@ class Member:
         return self.order
 
     def end_epoch(self, loss: float) -> bool:
-        """Book the epoch, and say whether this member trains on."""
+        """Record the epoch, and return whether this member continues to train."""
         model = self.model
         model.n_iter_ += 1
         model.t_ += len(self.order)
@@ -103,4 +103,4 @@ class Member:
         ]
         if not all(np.isfinite(w).all() for w in model.coefs_ + model.intercepts_):
             cause = "The weights diverged; scale the inputs or lower the learning rate."
-            raise ModelError(cause, "") from ValueError(cause)  # As its own fit would.
+            raise ModelError(cause, "") from ValueError(cause)  # Its own fit raises a ValueError.

@@ -1,36 +1,36 @@
-"""scikit-learn's two stochastic solvers, on a members x parameters buffer.
+"""scikit-learn's two stochastic solvers, working on a buffer of members x parameters.
 
-The schedule of each member stays with its own scikit-learn optimiser object, which a finished
-member keeps so that ``partial_fit`` can go on from there.
+Each member's learning-rate schedule stays in its own scikit-learn optimiser object. A finished
+member keeps that object, so that ``partial_fit`` can continue from it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.neural_network._stochastic_optimizers import AdamOptimizer, SGDOptimizer
 
 from seedwise.core.types import Array, Model
 
 
+def optimiser_for(model: Model) -> Any:
+    """The optimiser object that the model's own ``fit`` would make. Its classes are private."""
+    from sklearn.neural_network._stochastic_optimizers import AdamOptimizer, SGDOptimizer
+
+    weights, rate = model.coefs_ + model.intercepts_, model.learning_rate_init
+    if model.solver == "adam":
+        return AdamOptimizer(weights, rate, model.beta_1, model.beta_2, model.epsilon)
+    return SGDOptimizer(
+        weights, rate, model.learning_rate, model.momentum, model.nesterovs_momentum, model.power_t
+    )
+
+
 class Sgd:
-    """Momentum SGD. The learning rate rides on the gradient, which saves a pass over it."""
+    """SGD with momentum. The gradient arrives scaled by the learning rate, which saves a pass."""
 
     def __init__(self, model: Model, weights: Array) -> None:
         self.momentum = float(model.momentum)
         self.nesterov = model.nesterovs_momentum
         self.state = {"velocities": np.zeros_like(weights)}
-
-    @staticmethod
-    def schedule(model: Model) -> Any:
-        return SGDOptimizer(
-            model.coefs_ + model.intercepts_,
-            model.learning_rate_init,
-            model.learning_rate,
-            model.momentum,
-            model.nesterovs_momentum,
-            model.power_t,
-        )
 
     def gradient_scale(self, models: Sequence[Model]) -> Array:
         return np.array([-model._optimizer.learning_rate for model in models])
@@ -52,6 +52,31 @@ class Sgd:
         return {}
 
 
+def adam_direction(
+    moments: Iterable[Array],
+    gradient: Array,
+    betas: tuple[float, float],
+    epsilon: float,
+    out: Array,
+    square_scale: float = 1.0,
+) -> None:
+    """Add a gradient to Adam's two decaying moments, and write the update's direction to ``out``.
+
+    The gradient is overwritten by its square, which is multiplied by ``square_scale``.
+    """
+    first, second = moments
+    first *= betas[0]
+    first += gradient
+    np.square(gradient, out=gradient)
+    if square_scale != 1:
+        gradient *= square_scale
+    second *= betas[1]
+    second += gradient
+    np.sqrt(second, out=out)
+    out += epsilon
+    np.divide(first, out, out=out)
+
+
 class Adam:
     """Adam (Kingma and Ba 2015), with the bias corrections folded into the step size."""
 
@@ -62,33 +87,16 @@ class Adam:
         self.steps = 0
         self.state = {"ms": np.zeros_like(weights), "vs": np.zeros_like(weights)}
 
-    @staticmethod
-    def schedule(model: Model) -> Any:
-        return AdamOptimizer(
-            model.coefs_ + model.intercepts_,
-            model.learning_rate_init,
-            model.beta_1,
-            model.beta_2,
-            model.epsilon,
-        )
-
     def gradient_scale(self, models: Sequence[Model]) -> Array:
         return np.full(len(models), 1 - self.beta_1)
 
     def step(self, weights: Array, gradient: Array, spare: Array) -> None:
-        first, second = self.state["ms"], self.state["vs"]
         self.steps += 1
         correction = (1 - self.beta_2**self.steps) ** 0.5 / (1 - self.beta_1**self.steps)
         self.rate = self.initial_rate * correction
-        first *= self.beta_1
-        first += gradient
-        np.square(gradient, out=gradient)
-        gradient *= (1 - self.beta_2) / (1 - self.beta_1) ** 2
-        second *= self.beta_2
-        second += gradient
-        np.sqrt(second, out=spare)
-        spare += self.epsilon
-        np.divide(first, spare, out=spare)
+        # The gradient arrives scaled by 1 - beta_1, but its square needs 1 - beta_2.
+        betas, rescale = (self.beta_1, self.beta_2), (1 - self.beta_2) / (1 - self.beta_1) ** 2
+        adam_direction(self.state.values(), gradient, betas, self.epsilon, spare, rescale)
         spare *= self.rate
         weights -= spare
 

@@ -1,9 +1,9 @@
-"""Forward and backward passes of several equal-shaped networks at once.
+"""Forward and backward passes of several networks of the same shape at once.
 
-Small networks spend their time in Python, so each NumPy call here serves every member. Units come
-first in memory, which makes the softmax a sum of whole rows. Each layer's input ends in a row of
-ones, which folds the bias into the product. All weights share one flat buffer, so the solver
-updates them in a few calls.
+Small networks spend most of their time in Python, so each NumPy call here serves every member.
+Units are the leading axis, so that the softmax sums whole contiguous rows. Each layer's input ends
+in a row of ones, which folds the bias into the matrix product. All weights share one flat buffer,
+so that the solver can update them in a few calls.
 """
 
 from collections.abc import Sequence
@@ -16,11 +16,11 @@ from scipy.special import expit, xlogy
 from seedwise.core.types import Array
 
 
-def layers_of(flat: Array, units: Sequence[int]) -> list[Array]:
+def layers_of(flat: Array, widths: Sequence[int]) -> list[Array]:
     """Views of a members x parameters buffer: members x outputs x (inputs + 1) for each layer."""
-    ends = np.cumsum([(inputs + 1) * outputs for inputs, outputs in pairwise(units)])
+    ends = np.cumsum([(inputs + 1) * outputs for inputs, outputs in pairwise(widths)])
     parts = np.split(flat, ends[:-1], axis=1)
-    return [part.reshape(len(flat), n, -1) for part, n in zip(parts, units[1:], strict=True)]
+    return [part.reshape(len(flat), n, -1) for part, n in zip(parts, widths[1:], strict=True)]
 
 
 class Passes:
@@ -30,22 +30,22 @@ class Passes:
     """
 
     def __init__(
-        self, weights: Array, gradient: Array, units: Sequence[int], activation: str, batch: int
+        self, weights: Array, gradient: Array, widths: Sequence[int], activation: str, batch: int
     ) -> None:
         members, dtype = len(weights), weights.dtype
         self.activation = activation
-        self.layers = layers_of(weights, units)
-        self.gradients = layers_of(gradient, units)
-        self.backward = [layer[:, :, :-1].mT for layer in self.layers]
-        self.hidden = [_Hidden((members, n + 1, batch), dtype) for n in units[1:-1]]
-        self.error = np.empty((units[-1], members, batch), dtype)
+        self.layers = layers_of(weights, widths)
+        self.gradients = layers_of(gradient, widths)
+        self.transposed = [layer[:, :, :-1].mT for layer in self.layers]
+        self.hidden = [_HiddenBuffers((members, n + 1, batch), dtype) for n in widths[1:-1]]
+        self.error = np.empty((widths[-1], members, batch), dtype)
         self.total = np.empty((members, batch), dtype)
 
     def forward(self, rows: Array, output: Array, link: str) -> None:
         signal = rows.mT
         for layer, hidden in zip(self.layers, self.hidden, strict=False):
             units = np.matmul(layer, signal, out=hidden.units)
-            if self.activation == "relu":  # NumPy vectorises an array of zeros, but not a scalar.
+            if self.activation == "relu":  # NumPy is faster against zeros than against a scalar 0.
                 np.maximum(hidden.signal, hidden.zeros, out=hidden.signal)
             elif self.activation == "tanh":
                 np.tanh(units, out=units)
@@ -62,7 +62,7 @@ class Passes:
         elif link == "exp":
             np.exp(output, out=output)
 
-    def back(self, rows: Array, output: Array, target: Array, scale: Array) -> None:
+    def backward(self, rows: Array, output: Array, target: Array, scale: Array) -> None:
         """Write ``scale`` times the gradient of the batch's summed loss."""
         np.subtract(output, target, out=self.error)
         self.error *= scale
@@ -70,9 +70,10 @@ class Passes:
         for i in range(len(self.hidden), 0, -1):
             hidden = self.hidden[i - 1]
             np.matmul(delta, hidden.signal.mT, out=self.gradients[i])
-            product = np.multiply if delta.shape[1] == 1 else np.matmul  # An outer product.
-            delta = product(self.backward[i], delta, out=hidden.unit_deltas)
-            if self.activation == "relu":  # On the bits, masking needs no cast from booleans.
+            # With a single output this is an outer product, for which broadcasting is faster.
+            product = np.multiply if delta.shape[1] == 1 else np.matmul
+            delta = product(self.transposed[i], delta, out=hidden.unit_deltas)
+            if self.activation == "relu":  # Masking the raw bits avoids a cast from booleans.
                 hidden.delta_bits *= np.sign(hidden.signal_bits, out=hidden.active)
             elif self.activation == "tanh":
                 hidden.delta *= 1 - hidden.signal * hidden.signal
@@ -81,7 +82,7 @@ class Passes:
         np.matmul(delta, rows, out=self.gradients[0])
 
 
-class _Hidden:
+class _HiddenBuffers:
     """One hidden layer's buffers: members x (units + 1) x batch."""
 
     def __init__(self, shape: tuple[int, int, int], dtype: np.dtype[Any]) -> None:
@@ -95,7 +96,7 @@ class _Hidden:
 
 
 def summed_loss(output: Array, target: Array, link: str) -> Array:
-    """Each member's loss, summed over steps x outputs x members x batch, as scikit-learn has it."""
+    """Each member's total scikit-learn loss, from arrays of steps x outputs x members x batch."""
     eps = np.finfo(output.dtype).eps
     if link == "softmax":
         losses = -np.log(np.clip((output * target).sum(axis=1, keepdims=True), eps, 1 - eps))

@@ -1,23 +1,39 @@
-"""PyTorch modules, behind the estimators of ``seedwise.torch``. PyTorch loads on first use."""
+"""PyTorch modules, inside the estimators of ``seedwise.torch``.
 
-from functools import partial
-from pkgutil import resolve_name
-from typing import Any
+The other files here import PyTorch, so they are imported only once such a model is in use.
+"""
 
-from seedwise.learners.base.family import Family, Stacking, State
-from seedwise.learners.base.students import StudentFitter
+from collections.abc import Sequence
+
+from seedwise.core.types import Model
+from seedwise.learners.base.family import Family, FitJob, Serialiser, Stacking
+from seedwise.learners.base.students import StudentFitter, TransferSet
 from seedwise.learners.network.plans import PLANS, Plan, plan_for
 
 
-def _late(name: str, *arguments: Any) -> Any:
-    return resolve_name(f"{__name__}.{name}")(*arguments)
+def _stack_size(job: FitJob) -> int:
+    from seedwise.learners.network.together import stack_size
+
+    return stack_size(job)
 
 
-def _teaching(plan: Plan) -> StudentFitter:
+def _fit_together(jobs: Sequence[FitJob]) -> None:
+    from seedwise.learners.network.together import fit_together
+
+    fit_together(jobs)
+
+
+def _fit_student(transfer: TransferSet) -> Model:
+    from seedwise.learners.network.student import fit_student
+
+    return fit_student(transfer)
+
+
+def _student_fitter(plan: Plan) -> StudentFitter:
     return StudentFitter(
         covers=lambda learner, X: plan_for(X) is plan,
         rows=lambda real, classes: plan.rows(real),
-        fit_student=partial(_late, "student:fit_student"),
+        fit_student=_fit_student,
     )
 
 
@@ -26,12 +42,10 @@ FAMILY = Family(
     modules=(f"{__name__}.",),
     threads=("n_jobs",),
     streams=("init", "batches", "dropout"),
-    reads_by_position=partial(_late, "estimators:reads_by_position"),
+    reads_by_position=lambda model: model._reads_by_position(),
     stacking=Stacking(
-        covers=lambda model: model.vectorise is not False,
-        size=partial(_late, "together:stack_size"),
-        fit=partial(_late, "together:fit_together"),
+        covers=lambda model: model.vectorise is not False, size=_stack_size, fit=_fit_together
     ),
-    state=State(partial(_late, "estimators:dumped"), partial(_late, "estimators:restored")),
-    student_fitters=[*map(_teaching, PLANS)],
+    state=Serialiser(lambda model: model._dump(), lambda model, state: model._restore(state)),
+    student_fitters=[*map(_student_fitter, PLANS)],
 )

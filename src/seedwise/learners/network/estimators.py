@@ -1,16 +1,17 @@
-"""A function that builds a module, with a way to train it, as a scikit-learn estimator."""
+"""scikit-learn estimators that build and train a PyTorch module."""
 
 import copy
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import safetensors.torch
 import torch
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -21,31 +22,34 @@ from seedwise.core.frames import to_cpu
 from seedwise.core.labels import is_missing
 from seedwise.core.seeds import derive_seed
 from seedwise.core.truth import check_no_padding
-from seedwise.core.types import Array
-from seedwise.learners.network.loop import LOSS_REMEDY, Trainee, train_alone
+from seedwise.core.types import Array, Features
+from seedwise.learners.network.loop import LOSS_REMEDY, TrainingState, train_alone
 from seedwise.nets.batches import as_batch, batches_of
 from seedwise.nets.modes import copy_module, seeded, threads, trainable_copy
 from seedwise.nets.outputs import Head
 from seedwise.nets.pickling import picklable
+from seedwise.nets.types import Device
 from seedwise.nets.weights import to_bytes
 
 _BUILD_REMEDY = "Give one without arguments, such as lambda: Net(), or the class itself."
 
 
 class Network(BaseEstimator):  # type: ignore[misc]
+    """What ``Classifier`` and ``Regressor`` share. They document the arguments."""
+
     def __init__(
         self,
         build: Callable[[], nn.Module],
         *,
         epochs: int = 20,
         batch_size: int = 64,
-        optimizer: Callable[[Iterable[Tensor]], torch.optim.Optimizer] | None = None,
+        optimizer: Callable[[list[Tensor]], torch.optim.Optimizer] | None = None,
         scheduler: Callable[[torch.optim.Optimizer, int], Any] | None = None,
         loss: Callable[[Tensor, Tensor], Tensor] | None = None,
-        device: Any = "cpu",
-        vectorise: bool | str = "auto",
+        device: Device = "cpu",
+        vectorise: bool | Literal["auto"] = "auto",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.build = build
         self.epochs = epochs
@@ -75,45 +79,55 @@ class Network(BaseEstimator):  # type: ignore[misc]
         unfitted.build = self.build
         return unfitted
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Features, y: ArrayLike) -> Self:
+        """Build a new module and train it.
+
+        Args:
+            X: The rows, as an array or a tensor.
+            y: A class or a value for each row. For multilabel classification, a column of 0 and 1
+                for each label.
+
+        Returns:
+            The fitted estimator.
+
+        Raises:
+            InputError: If the targets are missing or do not match the module's outputs, or if the
+                module, loss, optimiser or scheduler fails.
+        """
         with threads(self.n_jobs):
-            train_alone(self.begin(X, y))
+            train_alone(self.prepare(X, y))
         return self
 
-    def begin(self, X: Any, y: Any) -> Trainee:
-        """Build the module, and give it with its rows and the seeds of its other two streams."""
+    def prepare(self, X: Any, y: Any) -> TrainingState:
+        """Build the module and encode the targets, ready for training."""
         if min(self.epochs, self.batch_size) < 1:
-            raise InputError("The epochs or the batch size are under 1.", "Give 1 or more of each.")
-        seed = self.random_state
-        seeds = getattr(seed, "seeds", None)  # As ``sources`` splits them.
-        if seeds is None:
-            seeds = [
-                seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-            ] * 3
-        init, batches, dropout = (derive_seed(seed, i) for i, seed in enumerate(seeds))
+            raise InputError("epochs or batch_size is less than 1.", "Give 1 or more for each.")
+        init, batches, dropout = _stream_seeds(self.random_state)
         rows, y = as_batch((X,)), np.asarray(to_cpu(y))
         if is_missing(y).any():
             raise InputError("Some targets are missing or infinite.", "Leave those rows out.")
         self.module_ = self.built(init)
-        # A trial pass would advance counters and set off any initialisation from the first batch,
+        # A trial pass would advance counters and trigger any data-dependent initialisation,
         # so it is made on a copy. A lazy module needs that pass, and draws its weights in it.
         probe = self.module_ if _is_lazy(self.module_) else copy_module(self.module_)
         with seeded(init):
             self.head_ = Head.of(probe, rows, self._kind(y))
-        trainee = Trainee(self, as_batch((rows.inputs, self._encoded(y))), batches, dropout)
+        member = TrainingState(
+            self, as_batch((rows.inputs, self._encode_targets(y))), batches, dropout
+        )
         if self.loss is not None:
-            _check_loss(trainee)
-        return trainee
+            _check_loss(member)
+        return member
 
     def built(self, seed: int) -> nn.Module:
         with seeded(seed), model_errors("The function that builds the module", _BUILD_REMEDY):
             module = None if isinstance(self.build, nn.Module) else self.build()
         if not isinstance(module, nn.Module):
             raise InputError("The model is not a function that builds a module.", _BUILD_REMEDY)
-        # A copy, since it may be built around parts that are the caller's, such as a backbone.
+        # It is copied because it may contain the caller's own modules, such as a backbone.
         return trainable_copy(module, self.device)
 
-    def _outputs(self, X: Any) -> Array:
+    def _outputs(self, X: Features) -> Array:
         check_is_fitted(self)
         with threads(self.n_jobs):
             return self.head_.answers(self.module_, batches_of((X,)))
@@ -121,56 +135,117 @@ class Network(BaseEstimator):  # type: ignore[misc]
     def _kind(self, y: Array) -> str:
         return "values"
 
-    def _encoded(self, y: Array) -> Array:
+    def _encode_targets(self, y: Array) -> Array:
         if y.size != len(y):
             raise InputError(f"The targets have shape {y.shape}.", "Regression has one target.")
         return y.astype(float).ravel()
 
+    def _reads_by_position(self) -> bool:
+        """Only a module that begins with a Linear layer is known to treat its columns alike."""
+        first = self.built(0)
+        while isinstance(first, nn.Sequential):
+            first = first[0]
+        return not isinstance(first, nn.Linear)
+
+    def _dump(self) -> dict[str, Any]:
+        """What the fitted estimator has learnt, as plain data."""
+        state = {"weights": to_bytes(self.module_), "head": [*vars(self.head_).values()]}
+        return state | {"classes": getattr(self, "classes_", None)}
+
+    def _restore(self, state: dict[str, Any]) -> Self:
+        """A fitted clone of this estimator, given the result of ``_dump``."""
+        model: Self = clone(self)
+        model.module_, model.head_ = model.built(0).eval(), Head(*state["head"])
+        model.module_.load_state_dict(safetensors.torch.load(state["weights"]))
+        if state["classes"] is not None:
+            model.classes_ = state["classes"]
+        return model
+
 
 class Classifier(ClassifierMixin, Network):  # type: ignore[misc]
-    """Trains a module that gives one logit a class or label, or a single one for two classes.
+    """A scikit-learn classifier that trains a PyTorch module.
 
-    It works wherever seedwise takes a model. ``X`` is an array or a tensor.
+    The module returns one logit for each class or label, or a single logit for two classes. The
+    classifier can be used wherever seedwise takes a model.
 
     Args:
-        build: Returns a new module. It is called with PyTorch's generator seeded.
-        optimizer: From parameters to an optimiser. By default Adam, at a rate of 0.001.
-        scheduler: From the optimiser and the number of steps to a scheduler, stepped every batch.
-        loss: From the scores, as a vector if there is one a row, and the targets to a number. By
-            default cross-entropy, or for regression the mean squared error.
-        vectorise: Whether a pool's members train as one model where they can. ``"auto"`` does so on
-            an accelerator, and on a CPU for modules so small that it is faster.
-        n_jobs: PyTorch's threads.
-        random_state: Seeds three separate streams: starting weights, batch order and dropout.
+        build: A function without arguments, or a class, that returns a new module. It is called
+            with PyTorch's generator seeded.
+        epochs: The number of passes over the training rows.
+        batch_size: The number of rows in each step.
+        optimizer: A function from a list of parameters to an optimiser. The default is Adam with a
+            learning rate of 0.001.
+        scheduler: A function from the optimiser and the total number of steps to a learning-rate
+            scheduler, which is stepped after every batch. By default the rate is constant.
+        loss: A function from the scores and the targets to a scalar tensor. With one score per
+            row, both are vectors. The default is cross-entropy.
+        device: The device on which the module trains and predicts.
+        vectorise: Whether a pool's members train as one vectorised model, where that gives the
+            same result. ``"auto"`` does so on an accelerator, and on a CPU for modules that are
+            small enough to gain from it.
+        n_jobs: The number of PyTorch threads. None keeps the current number.
+        random_state: The seed from which three separate streams are derived: for the initial
+            weights, the order of the batches, and dropout.
 
     Attributes:
         module_: The trained module, in evaluation mode.
+        classes_: The class of each column of ``predict_proba``.
+
+    Examples:
+        >>> X = torch.linspace(-1, 1, 20)[:, None]
+        >>> model = Classifier(lambda: nn.Linear(1, 2), epochs=2, random_state=0)
+        >>> model.fit(X, X[:, 0] > 0).predict_proba(X).shape
+        (20, 2)
     """
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Features) -> Array:
+        """Predict the probability of each class or label.
+
+        Args:
+            X: The rows, in the same form as for ``fit``.
+
+        Returns:
+            An array of rows x classes, or rows x labels.
+
+        Raises:
+            NotFittedError: If the classifier has not been fitted.
+            InputError: If the module fails on these rows.
+        """
         return self._outputs(X)
 
-    def predict(self, X: Any) -> Array:
-        chances = self._outputs(X)
+    def predict(self, X: Features) -> Array:
+        """Predict the most probable class, or every label whose probability is 0.5 or more.
+
+        Args:
+            X: The rows, in the same form as for ``fit``.
+
+        Returns:
+            A class for each row, or an array of rows x labels that holds 0 and 1.
+
+        Raises:
+            NotFittedError: If the classifier has not been fitted.
+            InputError: If the module fails on these rows.
+        """
+        probabilities = self._outputs(X)
         if self.head_.kind == "multilabel":
-            return np.asarray(chances >= 0.5, int)
-        return np.asarray(self.classes_[chances.argmax(axis=1)])
+            return np.asarray(probabilities >= 0.5, int)
+        return np.asarray(self.classes_[probabilities.argmax(axis=1)])
 
     def _kind(self, y: Array) -> str:
         return "multilabel" if y[0].size > 1 else "probabilities"
 
-    def _encoded(self, y: Array) -> Array:
-        """Whole numbers within the module's columns are those columns, as in PyTorch."""
+    def _encode_targets(self, y: Array) -> Array:
+        """Encode the classes. If some are absent, integer targets are read as column indices."""
         check_no_padding(y, "The targets hold")
         self.classes_ = np.arange(self.head_.classes)
         if self.head_.kind == "multilabel":
             if y[0].size != self.head_.classes:
                 cause = f"The module scores {self.head_.classes} labels, but there are {y[0].size}."
-                raise InputError(cause, "Give it one output a label.")
+                raise InputError(cause, "Give it one output per label.")
             if y.dtype.kind not in "biuf" or y.min() < 0 or y.max() > 1:
                 raise InputError(
                     "The targets have several columns, and not all lie between 0 and 1.",
-                    "Give one class a row, or one column of 0 and 1 for each label.",
+                    "Give one class per row, or one column of 0 and 1 for each label.",
                 )
             return y.astype(float)
         found, codes = np.unique(y.ravel(), return_inverse=True)
@@ -184,51 +259,82 @@ class Classifier(ClassifierMixin, Network):  # type: ignore[misc]
         if found.dtype.kind not in "iu" or not np.isin(found, self.classes_).all():
             raise InputError(
                 f"The module scores {self.head_.classes} classes, but there are {len(found)}.",
-                "Give it one output a class, or number the classes by its columns.",
+                "Give it one output per class, or number the classes by its columns.",
             )
         return y.astype(np.int64).ravel()
 
 
 class Regressor(RegressorMixin, Network):  # type: ignore[misc]
-    """Trains a module that gives one value a row. The arguments are those of ``Classifier``."""
+    """A scikit-learn regressor that trains a PyTorch module.
 
-    def predict(self, X: Any) -> Array:
+    The module returns one value for each row. The regressor can be used wherever seedwise takes a
+    model.
+
+    Args:
+        build: A function without arguments, or a class, that returns a new module. It is called
+            with PyTorch's generator seeded.
+        epochs: The number of passes over the training rows.
+        batch_size: The number of rows in each step.
+        optimizer: A function from a list of parameters to an optimiser. The default is Adam with a
+            learning rate of 0.001.
+        scheduler: A function from the optimiser and the total number of steps to a learning-rate
+            scheduler, which is stepped after every batch. By default the rate is constant.
+        loss: A function from the scores and the targets to a scalar tensor. Both are vectors.
+            The default is the mean squared error.
+        device: The device on which the module trains and predicts.
+        vectorise: Whether a pool's members train as one vectorised model, where that gives the
+            same result. ``"auto"`` does so on an accelerator, and on a CPU for modules that are
+            small enough to gain from it.
+        n_jobs: The number of PyTorch threads. None keeps the current number.
+        random_state: The seed from which three separate streams are derived: for the initial
+            weights, the order of the batches, and dropout.
+
+    Attributes:
+        module_: The trained module, in evaluation mode.
+
+    Examples:
+        >>> X = torch.linspace(-1, 1, 20)[:, None]
+        >>> model = Regressor(lambda: nn.Linear(1, 1), epochs=2, random_state=0)
+        >>> model.fit(X, 3 * X[:, 0]).predict(X).shape
+        (20,)
+    """
+
+    def predict(self, X: Features) -> Array:
+        """Predict the target.
+
+        Args:
+            X: The rows, in the same form as for ``fit``.
+
+        Returns:
+            A value for each row.
+
+        Raises:
+            NotFittedError: If the regressor has not been fitted.
+            InputError: If the module fails on these rows.
+        """
         return self._outputs(X)[:, 0]
+
+
+def _stream_seeds(random_state: Any) -> list[int]:
+    """The seeds for the initial weights, the order of the batches, and dropout."""
+    seeds = getattr(random_state, "seeds", None)  # ``sources`` gives each stream its own seed.
+    if seeds is None:
+        if not isinstance(random_state, Integral):
+            random_state = check_random_state(random_state).randint(2**31)
+        seeds = [random_state] * 3
+    return [derive_seed(seed, stream) for stream, seed in enumerate(seeds)]
 
 
 def _is_lazy(module: nn.Module) -> bool:
     return any(map(nn.parameter.is_lazy, chain(module.parameters(), module.buffers())))
 
 
-def _check_loss(trainee: Trainee) -> None:
-    """PyTorch only warns when a loss broadcasts, and then learns nothing."""
-    probe = copy.copy(trainee.model)
+def _check_loss(member: TrainingState) -> None:
+    """Try the loss on two rows. If it broadcasts, PyTorch only warns, and nothing is learnt."""
+    probe = copy.copy(member.model)
     probe.module_, probe.loss = copy_module(probe.module_).eval(), clone(probe.loss, safe=False)
     with torch.no_grad(), warnings.catch_warnings():
         warnings.filterwarnings("error", "Using a target size")
-        loss = replace(trainee, model=probe).loss_on(torch.arange(min(2, trainee.rows.size)))
+        loss = replace(member, model=probe).loss_on(torch.arange(min(2, member.rows.size)))
     if not isinstance(loss, Tensor) or loss.numel() != 1:
         raise InputError("The loss did not return a tensor of one number.", LOSS_REMEDY)
-
-
-def reads_by_position(model: Network) -> bool:
-    """Only a module that begins with a Linear layer is known to treat its columns alike."""
-    first = model.built(0)
-    while isinstance(first, nn.Sequential):
-        first = first[0]
-    return not isinstance(first, nn.Linear)
-
-
-def dumped(model: Network) -> dict[str, Any]:
-    """What a fitted estimator has learnt, as plain data."""
-    plain = {"weights": to_bytes(model.module_), "head": [*vars(model.head_).values()]}
-    return plain | {"classes": getattr(model, "classes_", None)}
-
-
-def restored(recipe: Network, plain: dict[str, Any]) -> Network:
-    model: Network = clone(recipe)
-    model.module_, model.head_ = model.built(0).eval(), Head(*plain["head"])
-    model.module_.load_state_dict(safetensors.torch.load(plain["weights"]))
-    if plain["classes"] is not None:
-        model.classes_ = plain["classes"]
-    return model

@@ -17,15 +17,15 @@ from seedwise.nets.modes import channels_last, repeatable, seeded
 from seedwise.nets.outputs import module_scores
 
 LOSS_REMEDY = (
-    "The loss cannot be used as it is. It gets rows x columns of scores, or a vector of them if "
-    "there is one a row, and the targets. It must return one number."
+    "The loss cannot be used as it is. It is called with the scores (rows x columns, or a vector "
+    "if there is one per row) and the targets, and must return one number."
 )
 _OPTIMISER_REMEDY = "Check the optimizer, which gets a list of parameters, and the scheduler."
 
 
 @dataclass(frozen=True)
-class Trainee:
-    """An estimator whose module is built, its rows, and the seeds of its other two streams."""
+class TrainingState:
+    """An estimator with a newly built module, its rows, and its seeds for batches and dropout."""
 
     model: Model
     rows: Batch
@@ -33,7 +33,7 @@ class Trainee:
     dropout_seed: int
 
     def loss(self, scores: Tensor, target: Tensor) -> Tensor:
-        """A single score a row reaches the user's loss as a vector, as do its targets."""
+        """The loss of a batch. With one score per row, a custom loss gets two vectors."""
         if self.model.loss is None:
             return cast(Tensor, self.model.head_.loss(scores, target))
         if scores.shape[1] == 1:
@@ -42,15 +42,15 @@ class Trainee:
             return cast(Tensor, self.model.loss(scores, target))
 
     @contextmanager
-    def alone(self) -> Iterator[Iterator[Tensor]]:
-        """Each step's loss, with the module and the random state set for its own loop."""
+    def own_losses(self) -> Iterator[Iterator[Tensor]]:
+        """Set up the module and random state for unvectorised training, and yield the losses."""
         module = self.model.module_.train()
         with channels_last(module, self.rows.rows(slice(2))), seeded(self.dropout_seed):
             yield map(self.loss_on, self.batches())
         module.eval()
 
-    def loss_on(self, numbers: Tensor) -> Tensor:
-        batch = self.rows.rows(numbers)
+    def loss_on(self, indices: Tensor) -> Tensor:
+        batch = self.rows.rows(indices)
         scores, target = module_scores(self.model.module_, Batch(batch.inputs)), batch.target
         assert target is not None
         return self.loss(
@@ -58,25 +58,27 @@ class Trainee:
         )
 
     def batches(self) -> Iterator[Tensor]:
-        """The row numbers of each step. A last batch of one row would break BatchNorm."""
+        """Each step's row indices. A last batch of one row is dropped, as it breaks BatchNorm."""
         rng, count = np.random.default_rng(self.batch_seed), self.rows.size
         for _ in range(self.model.epochs):
             order = torch.from_numpy(rng.permutation(count))
-            yield from order.split(self.model.batch_size)[: self.steps_an_epoch]
+            yield from order.split(self.model.batch_size)[: self.steps_per_epoch]
 
     @property
-    def steps_an_epoch(self) -> int:
+    def steps_per_epoch(self) -> int:
         size = self.model.batch_size
-        return max(1, math.ceil((self.rows.size - (size > 1)) / size))
+        rows = self.rows.size - 1 if size > 1 else self.rows.size
+        return max(1, math.ceil(rows / size))
 
-    def optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+    def build_optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
         trainable = [p for p in parameters if p.requires_grad]
         with model_errors("Building the optimiser", _OPTIMISER_REMEDY):
             made: torch.optim.Optimizer = (self.model.optimizer or _adam)(trainable)
         return made
 
-    def descend(self, parameters: Iterable[Tensor], losses: Iterable[Tensor]) -> None:
-        optimiser, steps = self.optimiser(parameters), self.model.epochs * self.steps_an_epoch
+    def optimise(self, parameters: Iterable[Tensor], losses: Iterable[Tensor]) -> None:
+        optimiser = self.build_optimiser(parameters)
+        steps = self.model.epochs * self.steps_per_epoch
         with model_errors("Building the scheduler", _OPTIMISER_REMEDY):
             schedule: Any = self.model.scheduler and self.model.scheduler(optimiser, steps)
         with torch.enable_grad(), repeatable():
@@ -90,9 +92,9 @@ class Trainee:
                         schedule.step()
 
 
-def train_alone(trainee: Trainee) -> None:
-    with trainee.alone() as losses:
-        trainee.descend(trainee.model.module_.parameters(), losses)
+def train_alone(member: TrainingState) -> None:
+    with member.own_losses() as losses:
+        member.optimise(member.model.module_.parameters(), losses)
 
 
 def _adam(parameters: list[Tensor]) -> torch.optim.Optimizer:

@@ -1,7 +1,7 @@
-"""The state that vectorised training cannot keep apart for each member.
+"""Snapshots of the state that vectorised training cannot keep separately for each member.
 
-A stack holds each member's parameters and buffers, but runs one member's Python code for all. That
-is exact only while everything else is equal between the members, and does not change.
+A stack holds each member's parameters and buffers, but runs one member's Python code for them all.
+That is exact only if all other state is equal between the members, and never changes.
 """
 
 import random
@@ -32,7 +32,7 @@ def python_state(module: nn.Module, loss: object) -> list[object]:
         {name: value for name, value in vars(part).items() if name not in _BOOKKEEPING}
         for part in parts
     ]
-    # Values are listed under each holder, since the walk meets an equal small number only once.
+    # Values are listed for each holder, because the walk visits a shared small integer only once.
     return [
         [*map(_describe, referents(holder))]
         for holder in reachable((attributes, loss), {*map(id, parts)})

@@ -13,7 +13,7 @@ from seedwise.core.offsets import OffsetRows
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Label, Model
 from seedwise.learners.base.fitted import apply_transforms, split_head
-from seedwise.learners.base.wrappers import fingerprint
+from seedwise.learners.base.identity import fingerprint
 from seedwise.learners.common.outputs import check_output_memory, predict_outputs
 from seedwise.learners.registry import family_of
 from seedwise.ship.ensembles.aggregation import Aggregator

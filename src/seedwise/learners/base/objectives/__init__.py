@@ -1,4 +1,4 @@
-"""What a model was trained to minimise. One file a library lists all its objectives."""
+"""The loss that a model was trained to minimise. Each library has a file of objectives."""
 
 from dataclasses import dataclass
 
@@ -7,12 +7,13 @@ from seedwise.core.errors import InputError
 
 @dataclass(frozen=True)
 class Objective:
-    """
+    """What seedwise needs to know about a training objective.
+
     Attributes:
-        metric: Its loss, as a ``metric`` names it. None for log loss and the squared error.
+        metric: The name of its loss as a metric. None stands for log loss or squared error.
         predicts_target: Whether predictions are in the target's units, so that the model can be
-            fitted to them in the target's place. A ranker's scores and hazard ratios are not.
-        known: False for a function of the user's, or an objective that is not listed.
+            refitted with them as its target. Ranking scores and hazard ratios are not.
+        known: False for a custom function, or an objective that is not listed.
         ranks: Whether it compares the rows within each query.
         usual_link: Whether its link is the identity, log, logit or softmax, which offsets need.
     """
@@ -33,7 +34,8 @@ RELATIVE_ERROR = Objective("relative_absolute_error")
 
 
 def with_parameter(loss: str, *values: float | str, predicts_target: bool = True) -> Objective:
-    """
+    """An objective whose loss takes parameters.
+
     >>> with_parameter("pinball_loss", "0.90").metric
     'pinball_loss(0.9)'
     """
@@ -41,19 +43,20 @@ def with_parameter(loss: str, *values: float | str, predicts_target: bool = True
 
 
 def ranking(exponential_gain: bool) -> Objective:
-    return Objective("ndcg_exponential" if exponential_gain else "ndcg", False, ranks=True)
+    metric = "ndcg_exponential" if exponential_gain else "ndcg"
+    return Objective(metric, predicts_target=False, ranks=True)
 
 
-def no_probabilities(objective: object) -> InputError:
+def not_probabilities_error(objective: object) -> InputError:
     return InputError(
         f"With the objective {getattr(objective, '__name__', objective)!r}, this classifier's "
         "predict_proba gives scores that are not probabilities.",
-        "Use an objective for classes, or the library's regressor.",
+        "Use a classification objective, or the library's regressor.",
     )
 
 
-def several_outputs(objective: object) -> InputError:
+def several_outputs_error(objective: object) -> InputError:
     return InputError(
-        f"With the objective {objective!r}, this regressor gives several numbers a row.",
-        "Train one model for each of them, or for classes use the library's classifier.",
+        f"With the objective {objective!r}, this regressor predicts several numbers per row.",
+        "Train one model for each output. To predict classes, use the library's classifier.",
     )

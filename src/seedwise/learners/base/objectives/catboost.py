@@ -5,7 +5,7 @@ from seedwise.core.types import Model
 from seedwise.learners.base import objectives
 from seedwise.learners.base.objectives import Objective, with_parameter
 
-_FOR_CLASSES = (
+_CLASSIFICATION = (
     *("Logloss", "CrossEntropy", "MultiClass", "MultiClassOneVsAll"),
     *("MultiLogloss", "MultiCrossEntropy"),
 )
@@ -15,7 +15,7 @@ _RANKING = (
     "StochasticRank",
 )
 _PLAIN = {
-    **dict.fromkeys(_FOR_CLASSES, objectives.STANDARD),
+    **dict.fromkeys(_CLASSIFICATION, objectives.STANDARD),
     **dict.fromkeys(_RANKING, objectives.ranking(exponential_gain=False)),
     **dict.fromkeys(("RMSE", "MultiRMSE", "MultiRMSEWithMissingValues"), objectives.STANDARD),
     "QueryRMSE": Objective("query_squared_error", predicts_target=False, ranks=True),
@@ -27,7 +27,7 @@ _PLAIN = {
     "LogCosh": Objective("log_cosh_loss"),
     "Cox": Objective("cox_loss_of_log_hazards", predicts_target=False),
 }
-# The loss, and its parameters with their defaults. CatBoost itself asks for those that have none.
+# Each loss has its metric and its parameters' defaults. CatBoost requires those without a default.
 _WITH_PARAMETERS: dict[str, tuple[str, dict[str, float | None]]] = {
     "Quantile": ("pinball_loss", {"alpha": 0.5}),
     "LogLinQuantile": ("pinball_loss_of_logs", {"alpha": 0.5}),
@@ -44,13 +44,13 @@ def objective_of(model: Model) -> Objective:
     loss = params.get("objective") or params.get("loss_function")
     if loss is None:
         return objectives.STANDARD
-    # The classes of catboost.metrics print as such text. A user's own objective does not.
+    # The classes of catboost.metrics print in this form. A custom objective does not.
     name, _, text = str(loss).partition(":")
     given = dict(pair.partition("=")[::2] for pair in text.split(";"))
     if name in ("MultiQuantile", "RMSEWithUncertainty", "SurvivalAft"):
-        raise objectives.several_outputs(name)
-    if name in _FOR_CLASSES and not classifier:
-        raise InputError(f"{name} is a loss for classes.", "Use CatBoostClassifier.")
+        raise objectives.several_outputs_error(name)
+    if name in _CLASSIFICATION and not classifier:
+        raise InputError(f"{name} is a classification loss.", "Use CatBoostClassifier.")
     if name == "Focal" and not classifier:
         return objectives.UNKNOWN
     if name in _WITH_PARAMETERS:

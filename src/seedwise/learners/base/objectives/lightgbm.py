@@ -21,7 +21,7 @@ _MULTICLASS = ("multiclass", "softmax", "multiclassova", "multiclass_ova", "ova"
 _UNUSUAL_LINKS = (*_MULTICLASS[2:], "cross_entropy_lambda", "xentlambda")
 RANDOM_RANKING = ("rank_xendcg", "xendcg", "xe_ndcg", "xe_ndcg_mart", "xendcg_mart")
 
-_FOR_VALUES = {
+_REGRESSION = {
     **dict.fromkeys(_SQUARED, objectives.STANDARD),
     **dict.fromkeys(
         ("regression_l1", "l1", "mean_absolute_error", "mae"), objectives.ABSOLUTE_ERROR
@@ -44,7 +44,8 @@ def objective_of(model: Model) -> Objective:
     name = params.get("objective", own["objective"])
     if name is None:
         ranks = "group" in signature(model.fit).parameters
-        name = "lambdarank" if ranks else "binary" if is_classifier(model) else "regression"
+        default = "binary" if is_classifier(model) else "regression"
+        name = "lambdarank" if ranks else default
     name = name.lower() if isinstance(name, str) else name
     unusual = name in _UNUSUAL_LINKS or params.get("sigmoid", 1) != 1 or params.get("reg_sqrt")
     return replace(_objective(name, params, is_classifier(model)), usual_link=not unusual)
@@ -53,10 +54,10 @@ def objective_of(model: Model) -> Objective:
 def _objective(name: Any, params: Mapping[str, Any], classifier: bool) -> Objective:
     if classifier:
         if name not in (*_BINARY, *_MULTICLASS):
-            raise objectives.no_probabilities(name)
+            raise objectives.not_probabilities_error(name)
         return objectives.STANDARD
     if name in _MULTICLASS:
-        raise objectives.several_outputs(name)
+        raise objectives.several_outputs_error(name)
     if name in ("lambdarank", *RANDOM_RANKING):
         return objectives.ranking("label_gain" not in params)
     match name:
@@ -69,4 +70,4 @@ def _objective(name: Any, params: Mapping[str, Any], classifier: bool) -> Object
         case "tweedie":
             power = params.get("tweedie_variance_power", 1.5)
             return with_parameter("mean_tweedie_deviance", power)
-    return _FOR_VALUES.get(name, objectives.UNKNOWN)
+    return _REGRESSION.get(name, objectives.UNKNOWN)

@@ -1,4 +1,4 @@
-"""The losses of scikit-learn's regressors. Any other model is taken to minimise the usual one."""
+"""The losses of scikit-learn's regressors. Any other model is assumed to use the standard loss."""
 
 from sklearn.linear_model import (
     GammaRegressor,

@@ -8,14 +8,14 @@ from seedwise.core.types import Model
 from seedwise.learners.base import objectives
 from seedwise.learners.base.objectives import Objective, with_parameter
 
-_FOR_CLASSES = {
+_CLASSIFICATION = {
     "binary:logistic": objectives.STANDARD,
     "reg:logistic": objectives.STANDARD,
     "multi:softprob": objectives.STANDARD,
     "multi:softmax": objectives.STANDARD,
     "binary:hinge": Objective("accuracy"),
 }
-_FOR_VALUES = {
+_REGRESSION = {
     "reg:squarederror": objectives.STANDARD,
     "reg:linear": objectives.STANDARD,
     "reg:absoluteerror": objectives.ABSOLUTE_ERROR,
@@ -25,7 +25,7 @@ _FOR_VALUES = {
     "reg:logistic": objectives.CROSS_ENTROPY,
     "binary:logistic": objectives.CROSS_ENTROPY,
     "binary:logitraw": Objective("cross_entropy_of_logits", predicts_target=False),
-    "binary:hinge": objectives.ABSOLUTE_ERROR,  # Of predictions of 0 or 1, this is the error rate.
+    "binary:hinge": objectives.ABSOLUTE_ERROR,  # For 0/1 predictions this is the error rate.
     "survival:cox": Objective("cox_loss", predicts_target=False),
 }
 
@@ -38,13 +38,13 @@ def objective_of(model: Model) -> Objective:
     if is_classifier(model):
         if callable(name):  # XGBoost applies the usual link to its margins.
             return objectives.STANDARD
-        if name not in _FOR_CLASSES:
-            raise objectives.no_probabilities(name)
-        return _FOR_CLASSES[name]
+        if name not in _CLASSIFICATION:
+            raise objectives.not_probabilities_error(name)
+        return _CLASSIFICATION[name]
     match name:
         case "reg:quantileerror":
             if np.size(alpha := params.get("quantile_alpha", 0.5)) > 1:
-                raise objectives.several_outputs(name)
+                raise objectives.several_outputs_error(name)
             return with_parameter("pinball_loss", np.ravel(alpha)[0])
         case "reg:pseudohubererror":
             return with_parameter("pseudo_huber_loss", params.get("huber_slope", 1))
@@ -54,10 +54,10 @@ def objective_of(model: Model) -> Objective:
         case "rank:ndcg" | "rank:pairwise" | "rank:map":
             return objectives.ranking(name == "rank:ndcg" and params.get("ndcg_exp_gain", True))
         case "multi:softprob" | "multi:softmax":
-            raise objectives.several_outputs(name)
+            raise objectives.several_outputs_error(name)
         case "survival:aft":
             raise InputError(
-                "The objective 'survival:aft' needs two bounds a row, which fit cannot be given.",
+                "The objective 'survival:aft' needs two bounds per row, which fit cannot be given.",
                 "Train with xgboost.train, and measure the predictions with Pool.",
             )
-    return _FOR_VALUES.get(name, objectives.UNKNOWN)
+    return _REGRESSION.get(name, objectives.UNKNOWN)

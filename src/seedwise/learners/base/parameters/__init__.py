@@ -1,4 +1,4 @@
-"""What each setting of a model means for its student. One file a library lists all its settings."""
+"""What each setting of a model means for its student. Each library has a file of settings."""
 
 import re
 from collections.abc import Mapping
@@ -11,26 +11,26 @@ import numpy as np
 
 
 class Role(Enum):
-    """Seven ways in which a setting is kept, two in which it is irrelevant, and one that blocks."""
+    """How a student treats a setting: it honours it, ignores it, or cannot be made at all."""
 
     MODEL = auto()
-    """Part of the fitted model, such as its objective or its columns, which the student copies."""
+    """It defines the fitted model, as the objective or the columns do. The student copies it."""
     REFIT = auto()
-    """Makes a booster more than a sum of leaves under a usual link, so it must be fitted anew."""
+    """It makes a booster more than a sum of leaves under a standard link, so it needs a new fit."""
     GROWTH = auto()
-    """A limit under which the student's trees are grown."""
+    """It limits how trees grow. The student's new trees are grown under the same limit."""
     COLUMNS = auto()
-    """A weight for each column, by which one can be switched off. New trees avoid it too."""
+    """It weights the columns, and can switch one off. New trees then avoid that column too."""
     LEAF_SIZE = auto()
-    """A minimum of training rows in each leaf. A booster's student keeps a member's splits."""
+    """It sets a minimum of training rows per leaf. A booster's student keeps a member's splits."""
     BINS = auto()
-    """A limit on where a column may be split. A booster's student keeps a member's splits."""
+    """It limits where a column may be split. A booster's student keeps a member's splits."""
     SPLITS = auto()
-    """Any other rule for splits that holds only on the training rows, with the same effect."""
+    """It is another rule for splits that refers to the training rows, and is treated likewise."""
     IRRELEVANT = auto()
-    """Its whole effect is in the members' predictions, or it does not change the model."""
+    """It does not change the model, or the members' predictions already reflect its effect."""
     REMOVED = auto()
-    """As irrelevant, but it must be unset when the model is fitted to the members' predictions."""
+    """It is irrelevant too, but must be unset while a student is fitted."""
     BLOCKS = auto()
     """No student can honour it."""
 
@@ -40,11 +40,11 @@ class Parameters:
     """The settings of one library.
 
     Attributes:
-        settings: For each role, names between spaces. Aliases follow a name after slashes.
+        settings: For each role, its names separated by spaces, each written as ``name/alias``.
         fit: The same for the arguments of ``fit``.
-        neutral: The value at which a setting asks for nothing, or a set of such values.
-            None is always one.
-        unlisted: The role of any other setting. Any other argument of ``fit`` blocks a student.
+        neutral: The value, or set of values, at which a setting has no effect on a student. None
+            is always neutral.
+        unlisted: The role of an unlisted setting. An unlisted argument of ``fit`` blocks a student.
     """
 
     settings: Mapping[Role, str]
@@ -54,7 +54,7 @@ class Parameters:
 
     @cached_property
     def main_names(self) -> dict[str, str]:
-        """Every listed name and alias, with its main name."""
+        """A map from every listed name or alias to its main name."""
         text = re.sub(r"\s+/", "/", " ".join(self.settings.values()))
         entries = [entry.split("/") for entry in text.split()]
         return {alias: entry[0] for entry in entries for alias in entry}
@@ -67,15 +67,18 @@ class Parameters:
         return self._roles.get(name, self.unlisted)
 
     def by_main_name(self, params: Mapping[str, Any]) -> dict[str, Any]:
-        """The settings that are not None. As in LightGBM, a main name or short alias prevails."""
+        """The settings that are not None, by their main names.
+
+        As in LightGBM, a main name overrides its aliases, and a shorter alias a longer one.
+        """
         found: dict[str, Any] = {}
         for name in sorted(params, key=lambda n: (self.main_names.get(n) != n, len(n), n)):
             if params[name] is not None:
                 found.setdefault(self.main_names.get(name, name), params[name])
         return found
 
-    def chosen(self, params: Mapping[str, Any], *roles: Role) -> dict[str, Any]:
-        """The settings of these roles that ask for something, by their main names."""
+    def active(self, params: Mapping[str, Any], *roles: Role) -> dict[str, Any]:
+        """The settings of these roles that are not neutral, by their main names."""
         return {
             name: value
             for name, value in self.by_main_name(params).items()
@@ -83,7 +86,7 @@ class Parameters:
         }
 
     def removals(self, params: Mapping[str, Any]) -> dict[str, Any]:
-        """The changes that unset every setting whose role is ``REMOVED``, by the user's names."""
+        """The changes that unset every ``REMOVED`` setting, under the names that the user gave."""
         return {
             name: self.neutral.get(self.main_names[name])
             for name, value in params.items()

@@ -1,6 +1,6 @@
 """Every setting of CatBoost's Python package.
 
-Its student keeps a member's splits, or is fitted anew by CatBoost under the member's settings.
+A student either keeps a member's splits, or is refitted by CatBoost with the member's settings.
 """
 
 from seedwise.learners.base.parameters import Parameters, Role

@@ -1,6 +1,6 @@
-"""The settings of scikit-learn's models, and of any other library's, that concern a student.
+"""The settings that concern a student, for scikit-learn and any library without its own list.
 
-Such a student is a copy of a member, or is fitted anew by the library, so the rest are kept.
+Such a student is a copy of a member or is refitted by its library, so it keeps all other settings.
 """
 
 from dataclasses import replace

@@ -40,7 +40,7 @@ PARAMETERS = Parameters(
             sample_weight xgb_model verbose eval_set sample_weight_eval_set base_margin_eval_set
             eval_group eval_qid
         """,
-        # A fitted model does not record these weights, as it does those given to its constructor.
+        # A fitted model records these weights only if they were given to its constructor.
         Role.BLOCKS: "feature_weights",
     },
     neutral={

@@ -1,101 +1,119 @@
-"""What a student needs from a library of boosted trees."""
+"""The interface through which a student reads and edits a library's boosted trees."""
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any, ClassVar
 
 import numpy as np
 
 from seedwise.core.types import Array, Model
+from seedwise.learners.base.links import infer_link
 from seedwise.learners.base.parameters import Parameters, Role
 from seedwise.learners.base.students import TransferSet
-
-if TYPE_CHECKING:
-    from seedwise.learners.boosting.trees.margins import Goal
+from seedwise.learners.boosting.trees.loss import MarginLoss
 
 BINS = 1023
-"""For new trees, which must split just where the members do, though their rows fall otherwise."""
+"""The number of bins for new trees.
 
-LEAST_LEAF_WEIGHT = 5
-"""For new trees, in rows of average weight."""
+It is high so that they can split where the members do, although their rows have other quantiles.
+"""
+
+MIN_LEAF_WEIGHT = 5
+"""The least weight in a leaf of a new tree, counted in rows of average weight."""
 
 
-def compact(leaves: Array) -> list[Array]:
-    """Rows x trees of leaf numbers, as one small array a tree."""
+def split_by_tree(leaves: Array) -> list[Array]:
+    """Convert rows x trees of leaf indices to one array per tree, of the smallest integer type."""
     return list(leaves.astype(np.min_scalar_type(int(leaves.max()))).T.copy())
 
 
 class Booster(ABC):
-    """A copy of a fitted model, open to change. Tree ``t`` adds to margin ``t % margins``.
+    """An editable copy of a fitted model. With K margins, tree ``t`` adds to margin ``t % K``.
 
-    Making one raises ``NotImplementedError`` for a model that is plainly of another shape.
+    The constructor raises ``NotImplementedError`` for a model that this interface cannot edit.
+
+    Attributes:
+        parameters: The roles of the library's settings.
+        private_attributes: The model's private attributes that the subclass relies on.
     """
 
     parameters: ClassVar[Parameters]
+    private_attributes: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, model: Model) -> None:
+        try:
+            for path in self.private_attributes:
+                attrgetter(path)(model)
+        except AttributeError as error:
+            raise NotImplementedError from error
         self.model = copy.deepcopy(model)
 
-    def chosen(self, *roles: Role) -> dict[str, Any]:
-        """The model's settings of these roles that ask for something."""
-        return self.parameters.chosen(self.model.get_params(), *roles)
+    def active(self, *roles: Role) -> dict[str, Any]:
+        """The model's settings of these roles that are not neutral."""
+        return self.parameters.active(self.model.get_params(), *roles)
+
+    def link(self, X: Any) -> str | None:
+        """The name of the model's link as inferred from these rows, if it is a standard one."""
+        outputs = getattr(self.model, "predict_proba", self.model.predict)(X)
+        return infer_link(self.margins(X), outputs)
 
     @property
     @abstractmethod
-    def rounds(self) -> int: ...
-
-    @property
-    @abstractmethod
-    def monotone(self) -> bool:
-        """Whether the model has monotone constraints."""
+    def rounds(self) -> int:
+        """The number of boosting rounds."""
 
     @abstractmethod
     def margins(self, X: Any) -> Array:
-        """Rows x margins: the raw scores."""
+        """The raw scores, as rows x margins."""
 
     @abstractmethod
-    def leaves(self, X: Any) -> Sequence[Array]:
-        """For each tree, the place in its ``values`` that each row reaches."""
+    def leaf_indices(self, X: Any) -> Sequence[Array]:
+        """For each tree, the index in its ``leaf_values`` of the leaf that each row reaches."""
 
     @abstractmethod
-    def values(self) -> list[Array]:
-        """What each tree's leaves add to the margin. Places that are no leaf are ignored."""
+    def leaf_values(self) -> list[Array]:
+        """For each tree, what its leaves add to the margin. Entries for inner nodes are ignored."""
 
     @abstractmethod
-    def write(self, values: Sequence[Array]) -> None: ...
+    def set_leaf_values(self, values: Sequence[Array]) -> None:
+        """Replace the values, which are laid out as ``leaf_values`` returns them."""
+
+    @property
+    def monotone(self) -> bool:
+        """Whether the model has monotone constraints."""
+        return False
 
     @property
     def columns(self) -> object:
-        """The names and kinds of columns that ``fit`` may have been told, in any form."""
+        """The column names and types that ``fit`` may have been given, in any comparable form."""
         return None
 
     def base_score(self, X: Any) -> Array | float:
-        """The part of the margins that is left out when the model is given offsets."""
+        """The part of the margins that the model leaves out when it is given offsets."""
         return 0.0
 
-    def regrow(self, lesson: TransferSet, rounds: int, rate: float) -> None:
-        """Replace the trees with ones grown on the lesson, where that is worth its time."""
+    def regrow(self, transfer: TransferSet, rounds: int, rate: float) -> None:
+        """Replace all trees with ones grown on the transfer set, if that is worth the time."""
         return
 
 
-class Growing(Booster):
-    """A library that can add trees to a fitted model, under a loss of ours."""
+class ExtendableBooster(Booster):
+    """A booster whose library can add trees to a fitted model, under a custom loss."""
 
     @abstractmethod
-    def cut(self, rounds: int) -> None:
+    def truncate(self, rounds: int) -> None:
         """Keep only the first rounds."""
 
     @abstractmethod
-    def grow(
-        self, lesson: TransferSet, goal: "Goal", rounds: int, rate: float, unused: Collection[int]
-    ) -> None:
-        """Add trees that never split on the ``unused`` columns."""
+    def grow(self, transfer: TransferSet, loss: MarginLoss, rounds: int, rate: float) -> None:
+        """Add trees, which must avoid any column that the settings had switched off."""
 
     @abstractmethod
     def splits(self) -> set[tuple[int, float]]:
-        """The column and threshold of every split. A split on categories has the threshold 0."""
+        """The column and threshold of every split. A categorical split has the threshold 0."""
 
     @abstractmethod
-    def discouraged(self) -> Array:
-        """The columns that the settings switch off, or charge for."""
+    def penalised_columns(self) -> Array:
+        """The columns that the settings switch off or penalise."""

@@ -1,4 +1,8 @@
-"""Refit all leaf values together: ridge least squares on the leaf indicators, a tree at a time."""
+"""Refit all the leaf values of a booster together.
+
+This is ridge regression on the leaf indicators, solved by block coordinate descent with one tree in
+each block.
+"""
 
 from typing import Any
 
@@ -7,80 +11,81 @@ from scipy.optimize import isotonic_regression
 
 from seedwise.core.types import Array
 from seedwise.learners.boosting.trees.booster import Booster
-from seedwise.learners.boosting.trees.margins import Goal
+from seedwise.learners.boosting.trees.loss import MarginLoss
 
-_RIDGE = 250.0  # On each leaf's change, in rows of average weight.
-_ROWS_A_RIDGE = 120  # A short lesson, as for a very wide table, gets a weaker one.
+_MAX_RIDGE = 250.0  # The penalty on each leaf's change, counted in rows of average weight.
+_ROWS_PER_RIDGE = 120  # A small transfer set, as for a very wide table, gets a weaker penalty.
 _SWEEPS = 15
 _ROWS_FOR_BASE = 8
 
 
-def centre(booster: Booster, X: Any, goal: Goal) -> None:
-    """Shift the first trees, so that each margin is right on average."""
-    errors, values = goal.margins - booster.margins(X).T, booster.values()
-    errors -= (goal.shares * errors).sum(axis=0)
-    for c, shift in enumerate(np.average(errors, axis=1, weights=goal.weights)):
+def centre(booster: Booster, X: Any, loss: MarginLoss) -> None:
+    """Shift the first trees, so that each margin's weighted mean error is zero."""
+    residuals, values = loss.margins - booster.margins(X).T, booster.leaf_values()
+    residuals -= (loss.mean_weights * residuals).sum(axis=0)
+    for c, shift in enumerate(np.average(residuals, axis=1, weights=loss.weights)):
         values[c] = values[c] + shift
-    booster.write(values)
+    booster.set_leaf_values(values)
 
 
-def refit(booster: Booster, X: Any, goal: Goal) -> None:
-    """Change the booster's leaves to bring its margins nearer the goal.
+def refit(booster: Booster, X: Any, loss: MarginLoss) -> None:
+    """Change the booster's leaf values to lower the loss.
 
     Under monotone constraints each tree keeps the order of its own leaves. Every tree then rises
     and falls just where it did before, so the sum stays monotone.
     """
-    reach, before = np.abs(goal.margins).max(), booster.values()
-    if any(np.abs(values).max() > reach for values in before):
-        # An unchecked Newton step can blow a leaf up further than the ridge would let it return.
-        booster.write([values.clip(-reach, reach) for values in before])
-        before = booster.values()
-    leaves, monotone = booster.leaves(X), booster.monotone
-    count, errors = len(goal.margins), goal.margins.copy()
-    for t, where in enumerate(leaves):
-        errors[t % count] -= before[t].take(where)
-    few = slice(_ROWS_FOR_BASE)  # Enough to find what the model adds to its leaves.
-    base = booster.margins(X[few]).T - (goal.margins - errors)[:, few]
-    errors -= base.mean(axis=1, keepdims=True)
-    common = (goal.shares * errors).sum(axis=0)
-    ridge = min(_RIDGE, errors.shape[1] / _ROWS_A_RIDGE)
+    limit, before = np.abs(loss.margins).max(), booster.leaf_values()
+    if any(np.abs(values).max() > limit for values in before):
+        # A diverging Newton step can leave a leaf too large for the ridge to bring back.
+        booster.set_leaf_values([values.clip(-limit, limit) for values in before])
+        before = booster.leaf_values()
+    leaves, monotone = booster.leaf_indices(X), booster.monotone
+    count, residuals = len(loss.margins), loss.margins.copy()
+    for t, indices in enumerate(leaves):
+        residuals[t % count] -= before[t].take(indices)
+    few = slice(_ROWS_FOR_BASE)  # These suffice to find the constant that is added to the leaves.
+    base = booster.margins(X[few]).T - (loss.margins - residuals)[:, few]
+    residuals -= base.mean(axis=1, keepdims=True)
+    row_mean = (loss.mean_weights * residuals).sum(axis=0)
+    ridge = min(_MAX_RIDGE, residuals.shape[1] / _ROWS_PER_RIDGE)
     changes = [np.zeros(len(values)) for values in before]
-    stiffness = [
-        np.bincount(where, goal.curvature[t % count], len(before[t])) + ridge
-        for t, where in enumerate(leaves)
+    hessians = [
+        np.bincount(indices, loss.hessian[t % count], len(before[t])) + ridge
+        for t, indices in enumerate(leaves)
     ]
-    levels = np.zeros(count)
+    intercepts = np.zeros(count)
 
-    def move(c: int, by_row: Array | float) -> None:
-        errors[c] -= by_row
+    def shift_margin(c: int, by_row: Array | float) -> None:
+        residuals[c] -= by_row
         if count > 1:
-            common[:] -= goal.shares[c] * by_row
+            row_mean[:] -= loss.mean_weights[c] * by_row
 
-    def pull(c: int) -> Array:
-        return np.asarray(goal.weights[c] * (errors[c] - common if count > 1 else errors[c]))
+    def negative_gradient(c: int) -> Array:
+        centred = residuals[c] - row_mean if count > 1 else residuals[c]
+        return np.asarray(loss.weights[c] * centred)
 
     for _ in range(_SWEEPS):
-        for c in range(count):  # A margin's overall level is free of the ridge.
-            shift = pull(c).sum() / goal.curvature[c].sum()
-            levels[c] += shift
-            move(c, shift)
-        for t, narrow in enumerate(leaves):
-            c, where = t % count, narrow.astype(np.intp)
-            force = np.bincount(where, pull(c), len(before[t])) - ridge * changes[t]
-            step = force / stiffness[t]
+        for c in range(count):  # Each margin's intercept is not penalised.
+            shift = negative_gradient(c).sum() / loss.hessian[c].sum()
+            intercepts[c] += shift
+            shift_margin(c, shift)
+        for t, compact in enumerate(leaves):
+            c, indices = t % count, compact.astype(np.intp)
+            by_leaf = np.bincount(indices, negative_gradient(c), len(before[t]))
+            step = (by_leaf - ridge * changes[t]) / hessians[t]
             if monotone:
                 now = before[t] + changes[t]
-                step = _in_order_of(before[t], now + step, stiffness[t]) - now
+                step = _project_isotonic(before[t], now + step, hessians[t]) - now
             changes[t] += step
-            move(c, step.take(where))
+            shift_margin(c, step.take(indices))
     for c in range(count):
-        changes[c] += levels[c]
-    booster.write([values + change for values, change in zip(before, changes, strict=True)])
+        changes[c] += intercepts[c]
+    booster.set_leaf_values([old + change for old, change in zip(before, changes, strict=True)])
 
 
-def _in_order_of(model: Array, wanted: Array, weights: Array) -> Array:
-    """The values nearest to ``wanted`` that are ordered, and tied, as ``model`` is."""
-    ranks = np.unique(model, return_inverse=True)[1]
+def _project_isotonic(reference: Array, wanted: Array, weights: Array) -> Array:
+    """The values nearest to ``wanted`` that are ordered, and tied, as ``reference`` is."""
+    ranks = np.unique(reference, return_inverse=True)[1]
     totals = np.bincount(ranks, weights)
     means = np.bincount(ranks, weights * wanted) / totals
     return np.asarray(isotonic_regression(means, weights=totals).x[ranks])

@@ -1,11 +1,14 @@
 """``train`` against a plain loop over the same 12 seeds. Both sides also predict the hold-out.
 
+``--only trees`` times LightGBM's distillation with and without seedwise's own tree evaluator.
+
 ``satimage.csv.gz`` is UCI's Statlog (Landsat Satellite), with a header and the class in ``target``.
 """
 
 import argparse
 import warnings
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -21,6 +24,7 @@ from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier
 
 import seedwise as sw
+from seedwise.learners.boosting.trees import evaluator
 from seedwise.training.members import plan
 
 from benchmarks.timing import ratio
@@ -43,16 +47,26 @@ def race(name, model, X, y, X_val, jobs, rounds, target):
     ratio(name, loop, lambda: sw.train(model, X, y, X_val, n_jobs=jobs), rounds, target)
 
 
+def race_evaluator(name, X, y, X_val):
+    pool = sw.train(LGBMClassifier(), X, y, X_val)
+
+    def with_lightgbm():
+        with patch.object(evaluator, "_MIN_ROWS", np.inf):
+            sw.distill(pool, X)
+
+    ratio(name, with_lightgbm, lambda: sw.distill(pool, X), 1)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder with satimage.csv.gz")
-    parser.add_argument("--only", choices=["stacked", "others"])
+    parser.add_argument("--only", choices=["stacked", "others", "trees"])
     arguments = parser.parse_args()
     table = pd.read_csv(arguments.data / "satimage.csv.gz")
     labels = pd.factorize(table.pop("target"))[0]
     X, X_val, y, _ = train_test_split(scale(table), labels, test_size=0.2, random_state=0)
 
-    if arguments.only != "others":
+    if arguments.only in (None, "stacked"):
         print("Stacked MLPs against a scikit-learn loop, one core each")
         data, shape = protocol.split(), protocol.shape(30)
         layers = {name: shape[name] for name in ("hidden_layer_sizes", "batch_size", "max_iter")}
@@ -67,7 +81,7 @@ def main():
             name = f"default MLP on satimage, {dtype.__name__}"
             race(name, MLPClassifier(), X.astype(dtype), y, X_val.astype(dtype), 1, 1, 4)
 
-    if arguments.only != "stacked":
+    if arguments.only in (None, "others"):
         print("Other models against a plain joblib loop, on satimage")
         quiet = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
         for name, model in {
@@ -81,6 +95,11 @@ def main():
         }.items():
             for jobs in (1, 2):
                 race(f"{name}, n_jobs={jobs}", model, X, y, X_val, jobs, 3, 0.91)
+
+    if arguments.only in (None, "trees"):
+        print("Distilling LightGBM with its own predict, against seedwise's evaluator")
+        race_evaluator("satimage, one class against the rest", X, y == 0, X_val)
+        race_evaluator("satimage, six classes", X, y, X_val)
 
 
 if __name__ == "__main__":

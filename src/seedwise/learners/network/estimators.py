@@ -46,7 +46,7 @@ class Network(BaseEstimator):  # type: ignore[misc]
         optimizer: Callable[[list[Tensor]], torch.optim.Optimizer] | None = None,
         scheduler: Callable[[torch.optim.Optimizer, int], Any] | None = None,
         loss: Callable[[Tensor, Tensor], Tensor] | None = None,
-        device: Device = "cpu",
+        device: Device | None = "cpu",
         vectorise: bool | Literal["auto"] = "auto",
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -179,7 +179,7 @@ class Classifier(ClassifierMixin, Network):  # type: ignore[misc]
             scheduler, which is stepped after every batch. By default the rate is constant.
         loss: A function from the scores and the targets to a scalar tensor. With one score per
             row, both are vectors. The default is cross-entropy.
-        device: The device on which the module trains and predicts.
+        device: Where the module trains and predicts. None leaves it where ``build`` puts it.
         vectorise: Whether a pool's members train as one vectorised model, where that gives the
             same result. ``"auto"`` does so on an accelerator, and on a CPU for modules that are
             small enough to gain from it.
@@ -281,7 +281,7 @@ class Regressor(RegressorMixin, Network):  # type: ignore[misc]
             scheduler, which is stepped after every batch. By default the rate is constant.
         loss: A function from the scores and the targets to a scalar tensor. Both are vectors.
             The default is the mean squared error.
-        device: The device on which the module trains and predicts.
+        device: Where the module trains and predicts. None leaves it where ``build`` puts it.
         vectorise: Whether a pool's members train as one vectorised model, where that gives the
             same result. ``"auto"`` does so on an accelerator, and on a CPU for modules that are
             small enough to gain from it.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 from seedwise.core.errors import InputError, ModelError, check_choice
 from seedwise.core.offsets import offset_parameter
@@ -11,19 +11,15 @@ from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.seeds import isolated
 from seedwise.core.types import Model
 from seedwise.learners.common.obstacles import check_unfitted, fit_parameter_findings
-from seedwise.ship.distillation.distill import (
-    Student,
-    check_distillable,
-    check_findings,
-    student_of,
-)
+from seedwise.ship.distillation.distill import EstimatorBackend, check_distillable, check_findings
 from seedwise.ship.distillation.distiller import Distiller
 from seedwise.ship.distillation.inputs import DistillationInputs
+from seedwise.ship.distillation.student import Student
 from seedwise.ship.ensembles.voting_model import ensemble_of
 from seedwise.ship.selection.select import Selection
 
-Strategy = Literal["auto", "distill", "central", "ensemble"]
-STRATEGIES = get_args(Strategy)
+Strategy: TypeAlias = Literal["auto", "distill", "central", "ensemble"]
+STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 
 _INSTEAD = "A member is shipped instead."
 
@@ -33,9 +29,13 @@ class StrategyResult(Record):
     """The model to ship, and why.
 
     Attributes:
+        model: The fitted model to ship.
         strategy: What was shipped: ``"distill"``, ``"central"`` or ``"ensemble"``.
-        name: The same as a phrase, with a member by its name.
+        name: The member's name, ``"the student"`` or ``"the ensemble"``.
+        reason: Why it is shipped, as a clause.
         student: The student, if one was trained, whether or not it was shipped.
+        intervals: Empty. The student has its own.
+        findings: What was found about the anchor, and why any student was not shipped.
     """
 
     model: Model = field(metadata=UNEXPORTED)
@@ -46,8 +46,8 @@ class StrategyResult(Record):
 
     @property
     def verdict(self) -> list[str]:
-        taught = self.student.evidence if self.student and self.strategy == "distill" else []
-        return [f"Ship {self.name}: {self.reason}.", *taught]
+        evidence = self.student.evidence if self.student and self.strategy == "distill" else []
+        return [f"Ship {self.name}: {self.reason}.", *evidence]
 
     @property
     def timings(self) -> list[str]:
@@ -61,7 +61,7 @@ def check_strategy(strategy: str, anchored: bool) -> None:
 
 
 def check_strategy_fits(strategy: str, model: Model, fit_params: Mapping[str, Any]) -> None:
-    """Refuse before training a strategy that the model's settings rule out."""
+    """Refuse, before any training, a strategy that the model's settings rule out."""
     if strategy == "distill":
         check_unfitted(model, fit_params)
         check_findings(fit_parameter_findings(model, fit_params))
@@ -70,70 +70,63 @@ def check_strategy_fits(strategy: str, model: Model, fit_params: Mapping[str, An
 
 
 def ship(
-    pool: Pool, selection: Selection, strategy: str, materials: DistillationInputs
+    pool: Pool, selection: Selection, strategy: str, inputs: DistillationInputs
 ) -> tuple[StrategyResult, Distiller | None]:
-    """The shipment, and the classroom if one was needed."""
+    """The model that the strategy ships, and the distiller if one was needed."""
     if strategy == "ensemble":
         model = ensemble_of(selection.healthy_models(pool), pool.kind)
         reason = f"it averages {len(model.estimators_)} members, and costs as much as all to serve"
-        return StrategyResult(
-            model=model, strategy=strategy, name="the ensemble", reason=reason
-        ), None
-    if strategy == "central" and materials.anchor is None:
-        return _member(selection, None, None, ()), None
+        result = StrategyResult(model=model, strategy=strategy, name="the ensemble", reason=reason)
+        return result, None
 
-    room, student = None, None
+    distiller, student, faults = None, None, tuple[Finding, ...]()
     try:
-        check_distillable(pool)
-        with isolated(materials.seed):
-            room = Distiller(pool, selection, materials)
-            student = None if strategy == "central" else student_of(room)
+        if strategy != "central" or inputs.anchor is not None:
+            check_distillable(pool)
+            with isolated(inputs.seed):
+                distiller = Distiller(EstimatorBackend(pool, selection, inputs), inputs.anchor)
+                if strategy != "central":
+                    student = distiller.distill()
+                    faults = student.faults
     except InputError as error:
-        if strategy != "auto" or (materials.anchor is not None and room is None):
+        # "auto" falls back to a member, unless that would silently ignore the anchor.
+        if strategy != "auto" or (inputs.anchor is not None and distiller is None):
             raise
         code = "distilling_failed" if isinstance(error, ModelError) else "not_distilled"
-        untaught = Finding(code, error.cause, _INSTEAD)
-        return _member(selection, room, None, (untaught,)), room
-    if student is None or (student.faults and strategy == "auto"):
-        return _member(selection, room, student, student.faults if student else ()), room
-    reason = (
-        f"one model with {student.cost.summary}, taught to answer as "
-        f"{len(room.teacher.models)} members do together"
-    )
-    shipment = StrategyResult(
+        faults = (Finding(code, error.cause, _INSTEAD),)
+    if student is None or (faults and strategy == "auto"):
+        return _ship_member(pool, selection, distiller, student, faults), distiller
+    teachers = len(pool) - len(selection.left_out)
+    result = StrategyResult(
         model=student.model,
         strategy="distill",
         name="the student",
-        reason=reason,
+        reason=f"one model with {student.cost.summary}, distilled from {teachers} members",
         student=student,
         findings=student.findings,
     )
-    return shipment, room
+    return result, distiller
 
 
-def _member(
+def _ship_member(
+    pool: Pool,
     selection: Selection,
-    room: Distiller | None,
+    distiller: Distiller | None,
     student: Student | None,
-    findings: tuple[Finding, ...],
+    faults: tuple[Finding, ...],
 ) -> StrategyResult:
-    """The central member, or with an anchor, the shortlisted one nearest to the anchored target."""
+    """The central member, or with an anchor, the shortlisted one nearest to the targets."""
     name, model, reason = selection.name, selection.model, selection.reason
-    if room is not None and room.anchor is not None and room.pool.models is not None:
-        models = dict(zip(room.pool.members, room.pool.models, strict=True))
-        name = min(selection.shortlist, key=lambda name: room.misses(models[name]).mean())
-        model, reason = (
-            models[name],
-            "of the shortlist, it best keeps to the old model and the pool",
-        )
+    if distiller is not None and distiller.anchor is not None:
+        models = selection.healthy_models(pool)
+        name = min(selection.shortlist, key=lambda n: distiller.target_distances(models[n]).mean())
+        model, reason = models[name], "of the shortlist, it is nearest the old model and the pool"
+    findings = [Finding(fault.code, fault.message, _INSTEAD) for fault in faults]
     return StrategyResult(
         model=model,
         strategy="central",
         name=name,
         reason=reason,
         student=student,
-        findings=(
-            *(room.findings if room else ()),
-            *(Finding(finding.code, finding.message, _INSTEAD) for finding in findings),
-        ),
+        findings=(*(distiller.findings if distiller else ()), *findings),
     )

@@ -1,26 +1,39 @@
-"""The batches that a module's student learns on. Each is made again from its number when needed,
-so that only the teachers' answers are ever held."""
+"""The rows on which a module is distilled.
 
-from collections.abc import Callable, Iterator
-from typing import Any
+Each batch is made again from its own seed whenever it is read, so synthetic rows are never held in
+memory and every teacher meets the same ones.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 
 from seedwise.core.errors import InputError
 from seedwise.core.seeds import derive_seed, global_seed
+from seedwise.core.types import Array
 from seedwise.learners.network.plans import plan_for
 from seedwise.nets.batches import Batch, as_batch, records
 from seedwise.nets.modes import seeded
-from seedwise.ship.distillation.synthetic import maker_for
+from seedwise.ship.distillation.synthetic import sampler_for
+
+LazyBatches: TypeAlias = list[Callable[[], Batch]]
 
 _PROBE_BATCHES = 8
+_NO_ROWS = np.zeros(0, int)
 
 
-class Transfer:
-    """``count`` batches to learn on, each a random mix of the real rows and of new ones like them.
+class BatchSynthesiser:
+    """Makes batches of ``plan.batch`` rows from the real ones.
 
-    The batches numbered from ``count`` on are the probe, to which no student is fitted.
+    Attributes:
+        real: The real rows.
+        seed: Fixes every batch.
+        plan: The default training budget for this kind of input.
+        transfer: Batches that hold each real row once, and about ``rows`` synthetic ones.
+        probe: A few batches of synthetic rows alone.
     """
 
     def __init__(
@@ -31,40 +44,41 @@ class Transfer:
         mask_token: int | None,
         seed: int,
     ) -> None:
-        self.real, self.augment, self.seed = Batch(real.inputs), augment, seed
-        table, self.rng = records(real), np.random.default_rng(seed)
-        self.plan = plan_for(table)
+        self.real, self._augment, self.seed = Batch(real.inputs), augment, seed
+        table, self._rng = records(real), np.random.default_rng(seed)
+        self.plan, self._n_batches = plan_for(table), 0
         total = real.size + (self.plan.rows(real.size) if rows is None else rows)
-        self.size = self.plan.batch
-        self.count = -(-total // (self.size - 1))  # So that every batch has room for a new row.
-        # Each real row is met once as it is, and the batches are filled up with new ones.
-        self.kept = np.array_split(self.rng.permutation(real.size), self.count)
-        self.maker = None if augment else maker_for(table, self.rng, mask_token)
+        count = -(-total // (self.plan.batch - 1))  # Every batch gets at least one synthetic row.
+        parts = np.array_split(self._rng.permutation(real.size), count)
+        everywhere = np.arange(real.size)
+        self._sampler = None if augment else sampler_for(table, self._rng, mask_token)
+        self.transfer = [self._lazy_batch(kept, everywhere) for kept in parts]
+        self.probe: LazyBatches = [*map(cache, self.draw_near(everywhere, _PROBE_BATCHES))]
 
-    def __getitem__(self, number: int) -> Batch:
-        seed = derive_seed(self.seed, number)
-        self.rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
-        kept = self.kept[number] if number < self.count else np.zeros(0, int)
-        bases = self.rng.integers(self.real.size, size=self.size - len(kept))
-        made = as_batch((self.maker.around(bases),)) if self.maker else self._augmented(bases, seed)
-        own = self.real.rows(kept).inputs
-        return Batch(
-            {name: torch.cat([own[name], made.inputs[name].detach().to(own[name])]) for name in own}
-        )
+    def draw_near(self, rows: Array, count: int) -> LazyBatches:
+        """``count`` further batches of synthetic rows, made from the real ones at these indices."""
+        return [self._lazy_batch(_NO_ROWS, rows) for _ in range(count)]
 
-    def lessons(self) -> Iterator[Batch]:
-        return map(self.__getitem__, range(self.count))
+    def _lazy_batch(self, kept: Array, sources: Array) -> Callable[[], Batch]:
+        seed = derive_seed(self.seed, self._n_batches)
+        self._n_batches += 1
+        return partial(self._batch, kept, sources, seed)
 
-    def probe(self) -> list[Batch]:
-        return [self[self.count + number] for number in range(_PROBE_BATCHES)]
+    def _batch(self, kept: Array, sources: Array, seed: int) -> Batch:
+        # The sampler shares this generator, so it is reseeded in place.
+        self._rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
+        bases = sources[self._rng.integers(len(sources), size=self.plan.batch - len(kept))]
+        rows = self._sampler.around(bases) if self._sampler else self._apply_augment(bases, seed)
+        real, new = self.real.rows(kept).inputs, as_batch((rows,)).inputs
+        return Batch({n: torch.cat([real[n], new[n].detach().to(real[n])]) for n in real})
 
-    def _augmented(self, bases: Any, seed: int) -> Batch:
-        assert self.augment is not None
+    def _apply_augment(self, bases: Array, seed: int) -> dict[str, torch.Tensor]:
+        assert self._augment is not None
         given = self.real.rows(bases).inputs
         with seeded(seed), global_seed(seed):
-            made = as_batch((self.augment(given["0"] if [*given] == ["0"] else dict(given)),))
-        if {n: v.shape for n, v in made.inputs.items()} != {n: v.shape for n, v in given.items()}:
-            raise InputError(
-                "The augmentation changed a batch's shape.", "Return one like its input."
-            )
-        return made
+            result = self._augment(given["0"] if [*given] == ["0"] else dict(given))
+        new = as_batch((result,)).inputs
+        if {n: v.shape for n, v in new.items()} != {n: v.shape for n, v in given.items()}:
+            cause = "The augmentation changed a batch's shape."
+            raise InputError(cause, "Return a batch of the same shape as its input.")
+        return new

@@ -1,27 +1,39 @@
-"""How long a network's student is taught, by the kind of input. Dearer rows get fewer."""
+"""A network student's training budget, by the kind of input. Costlier rows get a smaller one."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from seedwise.core.types import Model
+from seedwise.learners.base.students import TransferSet
+
+
+@dataclass(frozen=True)
+class PoolTransferSet(TransferSet):
+    """With the members' fitted learners, from which a network takes its learning rates."""
+
+    members: Sequence[Model] = ()
+
 
 class Plan(NamedTuple):
-    """It meets ``per_real`` new rows for each real one, within limits, ``passes`` times."""
+    """``per_real`` synthetic rows for each real one, within limits, for ``passes`` epochs."""
 
     per_real: int
-    least: int
-    most: int
+    min_rows: int
+    max_rows: int
     passes: int
     batch: int
 
     def rows(self, real: int) -> int:
-        return min(max(self.per_real * real, self.least), self.most)
+        return min(max(self.per_real * real, self.min_rows), self.max_rows)
 
 
 PLANS = TABLES, IMAGES, TOKENS = (
-    Plan(per_real=4, least=60_000, most=200_000, passes=10, batch=256),
-    Plan(per_real=6, least=10_000, most=200_000, passes=3, batch=64),
-    Plan(per_real=3, least=1_000, most=100_000, passes=2, batch=16),
+    Plan(per_real=4, min_rows=60_000, max_rows=200_000, passes=10, batch=256),
+    Plan(per_real=6, min_rows=10_000, max_rows=200_000, passes=3, batch=64),
+    Plan(per_real=3, min_rows=1_000, max_rows=100_000, passes=2, batch=16),
 )
 
 

@@ -1,15 +1,17 @@
-"""Go on training a module, towards soft targets.
+"""Fine-tune a module on soft targets.
 
 No one learning rate suits both a network trained from scratch and a fine-tuned one. But a student
-has to move about as far as two runs lie apart, so each tensor's rate is a share of that distance.
-It falls to zero along a cosine, so there is no stopping point to choose. Dropout is off and
-BatchNorm's statistics stay as they are, so the student is fitted just as it will be served.
+has to move about as far as two runs lie apart, so each tensor's rate is a fraction of its distance
+from another trained member. The rates decay to zero along a cosine, so there is no stopping point
+to choose. Dropout is off and BatchNorm's statistics stay as they are, so the student is fitted just
+as it will be served.
 """
 
 import copy
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import torch
@@ -18,7 +20,7 @@ from torch import Tensor, nn
 from seedwise.core.errors import InputError
 from seedwise.core.types import Model
 from seedwise.learners.base.students import TransferSet
-from seedwise.learners.network.plans import plan_for
+from seedwise.learners.network.plans import PoolTransferSet, plan_for
 from seedwise.nets.batches import Batch, as_batch, backward_errors
 from seedwise.nets.modes import (
     channels_last,
@@ -30,48 +32,38 @@ from seedwise.nets.modes import (
 )
 from seedwise.nets.outputs import Head, module_scores
 
-_RATE, _ANCHORED_RATE = 0.03, 0.01  # Of the distance between two runs' weights.
-_WARM_UP = 0.05
+_RATE, _ANCHORED_RATE = 0.03, 0.01  # As fractions of the distance between two runs' weights.
+_WARM_UP = 0.05  # The fraction of the steps over which the rates rise from zero.
 
 
 def fit_module_student(
     start: nn.Module,
-    sibling: nn.Module | None,
+    members: Iterable[nn.Module],
     head: Head,
-    lessons: Callable[[int], Batch],
+    batches: Callable[[int], Batch],
     order: list[int],
     anchored: bool,
 ) -> nn.Module:
-    """A copy of ``start``, fitted to the numbered batches in this order.
-
-    ``sibling`` is another run. Where it has no matching tensor, the start's own size stands in.
-    """
+    """A copy of ``start``, fitted to the numbered batches in this order."""
     student, precision = trainable_copy(start), next(start.parameters()).dtype
     student.to(torch.promote_types(precision, torch.float32))
-    others, rate = (
-        dict(sibling.named_parameters() if sibling is not None else ()),
-        _ANCHORED_RATE if anchored else _RATE,
-    )
-    groups = [
-        {"params": [own], "lr": rate * _distance(own, others.get(name))}
-        for name, own in student.named_parameters()
-        if own.requires_grad
-    ]
+    rate, distances = _ANCHORED_RATE if anchored else _RATE, _run_distances(student, members)
+    groups = [{"params": [weight], "lr": rate * distance} for weight, distance in distances.items()]
     if not groups:
         raise InputError("No weight of the module is trainable.", "Unfreeze some of them.")
     with (
         evaluating(student),
-        _recurrent(student),
-        channels_last(student, lessons(0)),
+        _trainable_rnns(student),
+        channels_last(student, batches(0)),
         torch.enable_grad(),
         repeatable(),
     ):
         optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), eps=1e-10, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: _pace((step + 1) / len(order))
+            optimiser, lambda step: _warm_up_cosine((step + 1) / len(order))
         )
         for number in order:
-            batch = lessons(number).like(student)
+            batch = batches(number).like(student)
             assert batch.target is not None
             optimiser.zero_grad()
             loss = head.loss(module_scores(student, batch), batch.target)
@@ -83,46 +75,62 @@ def fit_module_student(
     return student.to(precision).eval()
 
 
-def passes_over(batches: int, passes: int, rng: np.random.Generator) -> list[int]:
+def shuffle_passes(batches: int, passes: int, rng: np.random.Generator) -> list[int]:
+    """The batches' numbers, in a new random order for each pass."""
     return [int(number) for _ in range(passes) for number in rng.permutation(batches)]
 
 
-def fit_student(lesson: TransferSet) -> Model:
-    if lesson.size != 1:
-        raise InputError("A module's student has the module's own size.", "Leave size out.")
-    start, plan, rng = lesson.start, plan_for(lesson.X), np.random.default_rng(lesson.seed)
-    rows = as_batch((lesson.X, lesson.targets))
+def fit_student(transfer: TransferSet) -> Model:
+    """The student of a ``seedwise.torch.Classifier`` or ``Regressor``."""
+    assert isinstance(transfer, PoolTransferSet)
+    if transfer.size != 1:
+        raise InputError("A module's student has the module's own size.", "Leave the size out.")
+    start, plan, rng = transfer.start, plan_for(transfer.X), np.random.default_rng(transfer.seed)
+    rows = as_batch((transfer.X, transfer.targets))
     parts = torch.from_numpy(rng.permutation(rows.size)).split(plan.batch)
-    order = passes_over(len(parts), plan.passes, rng)
     student = copy.copy(start)
-    with threads(start.n_jobs), seeded(lesson.seed):
-        untrained = start.built(lesson.seed)
+    with threads(start.n_jobs), seeded(transfer.seed):
         student.module_ = fit_module_student(
             start.module_,
-            untrained,
+            (member.module_ for member in transfer.members),
             start.head_,
-            lambda i: rows.rows(parts[i]),
-            order,
-            lesson.anchored,
+            lambda number: rows.rows(parts[number]),
+            shuffle_passes(len(parts), plan.passes, rng),
+            transfer.anchored,
         )
     return student
 
 
+def _run_distances(module: nn.Module, members: Iterable[nn.Module]) -> dict[Tensor, float]:
+    """Each trainable tensor's RMS distance from the first member that differs from the module.
+
+    Where there is no such member, or it has no matching tensor, the tensor's own size stands in.
+    """
+    # Unlike a loop, map lets go of each member before it opens the next.
+    candidates = map(partial(_distances, module), members)
+    return next((d for d in candidates if any(d.values())), None) or _distances(module, nn.Module())
+
+
 @contextmanager
-def _recurrent(module: nn.Module) -> Iterator[None]:
+def _trainable_rnns(module: nn.Module) -> Iterator[None]:
     """cuDNN gives these layers gradients only in training mode, so their dropout is set to zero."""
-    chances = {part: part.dropout for part in module.modules() if isinstance(part, nn.RNNBase)}
-    for part in chances:
+    dropouts = {part: part.dropout for part in module.modules() if isinstance(part, nn.RNNBase)}
+    for part in dropouts:
         part.training, part.dropout = True, 0.0
     yield
-    for part, chance in chances.items():
-        part.dropout = chance
+    for part, dropout in dropouts.items():
+        part.dropout = dropout
 
 
-def _distance(own: Tensor, other: Tensor | None) -> float:
-    apart = own if other is None or other.shape != own.shape else own - other.to(own)
-    return float(apart.detach().square().mean().sqrt())
+def _distances(module: nn.Module, other: nn.Module) -> dict[Tensor, float]:
+    theirs, distances = dict(other.named_parameters()), dict[Tensor, float]()
+    for name, own in module.named_parameters():
+        if own.requires_grad:
+            matches = name in theirs and theirs[name].shape == own.shape
+            difference = own - theirs[name].to(own) if matches else own
+            distances[own] = float(difference.detach().square().mean().sqrt())
+    return distances
 
 
-def _pace(progress: float) -> float:
+def _warm_up_cosine(progress: float) -> float:
     return min(1, progress / _WARM_UP) * (1 + math.cos(math.pi * progress)) / 2

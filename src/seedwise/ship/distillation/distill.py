@@ -1,150 +1,115 @@
-"""One model that answers as the whole pool does."""
+"""Distil a pool of estimators: the public call, and the distiller's back end for estimators."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
-from seedwise.core.confidence import margin, standard_error
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+
+from seedwise.core.containers import concat, is_table, row_count, take_rows
 from seedwise.core.errors import InputError, NotDistillableError
-from seedwise.core.offsets import OffsetRows, check_offset_given
+from seedwise.core.labels import label_positions, sort_labels
+from seedwise.core.offsets import OffsetRows, check_offset_given, without_offset
 from seedwise.core.pool import Pool
-from seedwise.core.results import UNEXPORTED, Finding, Record
+from seedwise.core.results import Finding
 from seedwise.core.samples import Samples, Split
 from seedwise.core.seeds import derive_seed, isolated
-from seedwise.core.types import Array, Model
-from seedwise.display.text import pluralise
+from seedwise.core.types import Array, Features, Holdout, Kind, Label, Model, Predictor
 from seedwise.learners.base.fitted import Unwrapped
 from seedwise.learners.base.students import StudentFitter
-from seedwise.learners.common.obstacles import BLOCKS_DISTILLATION, check_method
-from seedwise.learners.common.outputs import is_module, predict_outputs
-from seedwise.ship.distillation.distiller import Distiller
-from seedwise.ship.distillation.fidelity import (
-    NOT_CLOSER,
-    SCORES_WORSE,
+from seedwise.learners.common.default_metric import metric_for, objective_of, why_unscored
+from seedwise.learners.common.obstacles import BLOCKS_DISTILLATION, check_method, settings_to_unset
+from seedwise.learners.common.outputs import align_classes, is_module, predict_outputs
+from seedwise.learners.network.plans import PoolTransferSet
+from seedwise.learners.registry import family_of, student_fitter_of
+from seedwise.ship.distillation.anchor import Anchor
+from seedwise.ship.distillation.distiller import (
+    PROBE_ROWS,
+    SHIFT_FRACTION,
     SHIP_CENTRAL,
-    fidelity,
-    squared_distance,
+    Distiller,
+    holdout_squared_error,
 )
+from seedwise.ship.distillation.estimator_anchor import EstimatorAnchor
 from seedwise.ship.distillation.inputs import DistillationInputs
-from seedwise.ship.distillation.serving import ServingCost, serving_cost
+from seedwise.ship.distillation.student import Student
+from seedwise.ship.distillation.synthetic import MAX_CELLS
 from seedwise.ship.ensembles.combination import Combination
-from seedwise.ship.ensembles.teacher import models_of
-from seedwise.ship.selection.select import select
+from seedwise.ship.ensembles.teacher import MeanVariance, Teacher, models_of
+from seedwise.ship.selection.select import Selection, select
 from seedwise.training.holdouts import holdout_samples
 
-_NEAR_ENOUGH = 0.25  # Of the member's distance: an old model that gets this near needs no rival.
-_SIZE_SLACK = 1.5
-
-_AFRESH = Finding(
-    "other_recipe",
-    "The old model has other steps, settings or column order, so the student learnt from it but "
-    "could not start from it.",
-    "More decisions change than with an unchanged recipe.",
-)
-_LARGER = Finding(
-    "larger", "The student came out larger than was allowed.", "Allow a larger size, if you can."
-)
-
-
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Student(Record):
-    """One model taught by a pool, measured on rows that it was not fitted to.
-
-    Attributes:
-        model: A plain fitted model, of the members' own class and settings.
-        fidelity: The share of rows that it decides as the pool's mean does. For regression, its
-            R² against the pool's mean.
-        distance: Its mean squared distance from the pool's mean.
-        member_fidelity, member_distance: The same two for the central member.
-        rows, synthetic: How many rows measured these, and whether they were made up, for want of a
-            hold-out. Members differ more on made-up rows than on real ones.
-        start: The member that it was trained from, or ``"anchor"``.
-        anchor_weight: The old model's part in what it was taught. None without an anchor.
-        cost: Its leaves, bytes and time to predict, beside those of the central member.
-        faults: Why it should not be shipped in place of the central member, if there is a reason.
-    """
-
-    model: Model = field(metadata=UNEXPORTED)
-    fidelity: float
-    distance: float
-    member_fidelity: float
-    member_distance: float
-    decides: bool
-    rows: int
-    synthetic: bool
-    start: str
-    anchor_weight: float | None
-    cost: ServingCost
-    faults: tuple[Finding, ...]
-
-    @property
-    def timings(self) -> list[str]:
-        return [self.cost.timing]
-
-    @property
-    def verdict(self) -> list[str]:
-        return [*self.evidence, f"It has {self.cost.summary}."]
-
-    @property
-    def evidence(self) -> list[str]:
-        """How closely it follows the pool and the old model."""
-        rows = pluralise(self.rows, "synthetic row" if self.synthetic else "hold-out row")
-        own, other = (
-            f"{value:.1%}" if self.decides else f"{value:.4f}"
-            for value in (self.fidelity, self.member_fidelity)
-        )
-        how = (
-            f"decides {own} as the pool does" if self.decides else f"follows the pool with R² {own}"
-        )
-        sentences = [
-            f"On {rows} that it was not fitted to, the student {how} "
-            f"(the central member: {other}).",
-        ]
-        if self.anchor_weight is not None:
-            sentences.append(
-                f"The old model had a weight of {self.anchor_weight:.2f} in teaching it."
-            )
-        return sentences
+_MIN_SAMPLING_WEIGHT = 0.01  # That of a synthetic row whose class the model is sure of.
+_SAMPLE_ROWS = 50
 
 
 def distill(
     pool: Pool | Combination,
-    X: Any,
-    anchor: Model | None = None,
+    X: Features,
+    anchor: Predictor | None = None,
     *,
-    unlabelled: Any = None,
-    sample_weight: Any = None,
-    offset: Any = None,
-    holdout: Any = None,
+    unlabelled: Features | None = None,
+    sample_weight: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    holdout: Holdout | None = None,
     size: float = 1.0,
     seed: int = 0,
 ) -> Student:
-    """Train one model, of the members' own class, to answer as their mean does.
+    """Train one model, of the members' own class, to predict as their mean does.
+
+    With an anchor, the student's targets are ``(1 - a) * mean + a * anchor``. The weight ``a`` is
+    the largest, up to 0.85, at which they are expected to score about as a plain retrain does.
 
     Args:
-        pool: Members with their models, as ``train`` returns them; or ``combine``'s weighting of
+        pool: Members with their models, as ``train`` returns them, or ``combine``'s weighting of
             them.
-        X: The training rows. The student learns on these and on many rows made from them.
+        X: The training rows. The student is fitted on these and on many synthetic rows like them.
         anchor: The fitted model in service, of any kind. The student changes as few of its
             decisions as accuracy allows.
-        unlabelled: More rows like ``X``, to learn on too.
-        sample_weight: For the rows of ``X``: where the student should be most faithful.
-        offset: For the rows of ``X``, if the members were fitted with offsets. The hold-out is
-            then ``(X_val, y_val, offset_val)``.
+        unlabelled: More rows like ``X``, on which the student is fitted too.
+        sample_weight: One weight for each row of ``X``. The student is most faithful near the
+            heavier rows.
+        offset: One offset for each row of ``X``, if the members were fitted with offsets. The
+            hold-out is then ``(X_val, y_val, offset_val)``.
         holdout: ``(X_val, y_val)`` or ``X_val``: rows that neither the pool nor the anchor was
             trained on. Fidelity is measured there, and with labels the scores are checked.
         size: How many times more trees, or units in each layer, the student may have.
-        seed: Fixes the made-up rows and the student's training.
+        seed: Fixes the synthetic rows and the student's training.
+
+    Returns:
+        The student, with its fidelity to the pool. It is returned whatever its ``faults``.
+
+    Raises:
+        NotDistillableError: If the model, one of its settings or the form of the rows does not
+            support distillation.
+        ModelError: If a member raises an exception on the rows, or the student's ``fit`` does.
+        InputError: If the pool has no models or holds PyTorch modules, if the anchor is unfitted
+            or predicts other classes, or if an argument is out of range or does not match ``X``.
+
+    Examples:
+        >>> import seedwise as sw
+        >>> from sklearn.datasets import make_classification
+        >>> from sklearn.ensemble import GradientBoostingClassifier
+        >>> X, y = make_classification(400, 5, flip_y=0.2, random_state=0)
+        >>> model = GradientBoostingClassifier(n_estimators=10, subsample=0.5)
+        >>> pool = sw.train(model, X[:300], y[:300], X[300:], n=4, n_jobs=1)
+        >>> student = sw.distill(pool, X[:300], holdout=X[300:])
+        >>> student.distance < student.member_distance
+        True
     """
     pool, combination = (pool, None) if isinstance(pool, Pool) else (pool.pool, pool)
     check_distillable(pool)
     check_offset_given(pool.findings, offset)
     train = Samples(X, fit_params={"sample_weight": sample_weight, "offset": offset})
     held = None if holdout is None else holdout_samples(holdout, has_offset=offset is not None)
-    materials = DistillationInputs(Split(train, held), anchor, unlabelled, size, seed)
+    inputs = DistillationInputs(Split(train, held), anchor, unlabelled, size, seed)
     with isolated(seed):
-        start = select(pool, among=None if combination is None else combination.models)
-        return student_of(Distiller(pool, start, materials, combination))
+        selection = select(pool, among=None if combination is None else combination.models)
+        return Distiller(EstimatorBackend(pool, selection, inputs, combination), anchor).distill()
 
 
 def check_distillable(pool: Pool) -> None:
@@ -153,7 +118,7 @@ def check_distillable(pool: Pool) -> None:
     if pool.kind == "multilabel":
         raise NotDistillableError("Multi-label models cannot be distilled.", SHIP_CENTRAL)
     if len(pool.classes) == 1:
-        raise NotDistillableError("There is one class, and so nothing to teach.", SHIP_CENTRAL)
+        raise NotDistillableError("There is one class, and so nothing to distil.", SHIP_CENTRAL)
 
 
 def check_findings(findings: Iterable[Finding]) -> None:
@@ -163,61 +128,165 @@ def check_findings(findings: Iterable[Finding]) -> None:
             raise NotDistillableError(finding.message, f"{finding.advice} {SHIP_CENTRAL}")
 
 
-def student_of(room: Distiller) -> Student:
-    check_findings(room.pool.findings)
-    teaching = room.teaching(room.member)
-    if teaching is None:
-        learner = type(Unwrapped.of(room.member).learner).__name__
-        cause = f"{learner} cannot be taught soft targets without keeping the rows."
-        raise NotDistillableError(cause, SHIP_CENTRAL)
-    check_method(room.member, teaching, isinstance(room.probe, OffsetRows))
-    start, model = _taught(room, teaching)
+class EstimatorBackend:
+    """The ``Backend`` for fitted estimators. Its rows are in the form that they take as ``X``."""
 
-    X = room.probe if room.materials.holdout is None else room.materials.holdout[0]
-    own, member = (predict_outputs(m, X, room.classes) for m in (model, room.member))
-    mean = room.mean if X is room.probe else room.teacher.predict(X)[0]
-    pair = room.as_pool([own, member, mean])
-    (share, interval), (member_share, _) = (
-        fidelity(pair.decision_rule, said, pair.outputs()[2]) for said in pair.outputs()[:2]
-    )
-    cost = serving_cost(model, room.member, lambda m: predict_outputs(m, room.probe, room.classes))
-    checks = {
-        NOT_CLOSER: _not_closer(room.misses(model) - room.misses(room.member), teaching),
-        SCORES_WORSE: room.labelled and room.worse(own, member),
-        _LARGER: teaching.any_size and cost.bytes_ratio > _SIZE_SLACK * room.materials.size,
-    }
-    faults = tuple(fault for fault, found in checks.items() if found)
-    afresh = room.anchor is not None and not room.anchor.matches and not room.findings
-    return Student(
-        model=model,
-        fidelity=share,
-        distance=float(squared_distance(own, mean).mean()),
-        member_fidelity=member_share,
-        member_distance=float(squared_distance(member, mean).mean()),
-        decides=bool(room.classes),
-        rows=len(mean),
-        synthetic=room.materials.holdout is None,
-        start=start,
-        anchor_weight=room.anchor.weight if room.anchor else None,
-        cost=cost,
-        faults=faults,
-        intervals={"fidelity": interval},
-        findings=(*room.findings, *[_AFRESH] * (afresh and not teaching.any_size), *faults),
-    )
+    def __init__(
+        self,
+        pool: Pool,
+        selection: Selection,
+        inputs: DistillationInputs,
+        combination: Combination | None = None,
+    ) -> None:
+        models = selection.healthy_models(pool) if combination is None else combination.models
+        self.pool, self.name, self._inputs = pool, selection.name, inputs
+        self.classes: Sequence[Label] = ()
+        if pool.kind != "values":  # The central member may have missed a rare class.
+            seen = {name: getattr(m, "classes_", pool.classes) for name, m in models.items()}
+            self.name = max([selection.name, *models], key=lambda name: len(seen[name]))
+            self.classes = sort_labels(label for labels in seen.values() for label in labels)
+        self.member = models[self.name]
+        mix = None if combination is None else combination.used(self.classes)
+        self._teacher = Teacher([*models.values()], self.classes, mix)
+        self._member_alone = Teacher([self.member], self.classes)
+        self._synthesiser = inputs.synthesiser
+        # The real rows begin with the training rows, and end with any unlabelled ones.
+        self._n_training = int((self._synthesiser.rows < inputs.split.train.size).sum())
+        self._sample = self._first_rows(_SAMPLE_ROWS)
+        self.probe = self._synthesiser.draw(PROBE_ROWS)
+        held = inputs.split.holdout or Samples(None)
+        self.holdout, self._y_holdout = held.inputs, held.y
 
+    def predict(self, model: Model, rows: Any) -> Array:
+        return predict_outputs(model, rows, self.classes)
 
-def _taught(room: Distiller, teaching: StudentFitter) -> tuple[str, Model]:
-    """From the old model if it is of the same recipe, unless a fresh start comes nearer."""
-    seed, tried = derive_seed(room.materials.seed, 2), {}
-    if room.anchor is not None and room.anchor.matches:
-        tried["anchor"] = room.fit_student(room.anchor.model, teaching, room.teacher, seed)
-        if room.misses(tried["anchor"]).mean() <= _NEAR_ENOUGH * room.misses(room.member).mean():
-            return "anchor", tried["anchor"]
-    tried[room.name] = room.fit_student(room.member, teaching, room.teacher, seed)
-    return min(tried.items(), key=lambda item: room.misses(item[1]).mean())
+    def predict_pool(self, rows: Any, *, mean_only: bool = False) -> MeanVariance:
+        return self._teacher.predict(rows, self._fitter.teachers_per_row if mean_only else None)
 
+    def read_anchor(self, old: Model) -> Anchor | Finding:
+        anchor = EstimatorAnchor.of(old, self.member, self._synthesiser.real, self.classes)
+        if isinstance(anchor, Anchor) and anchor.can_start:
+            return replace(anchor, can_start=self._obeys_settings(anchor.model))
+        return anchor
 
-def _not_closer(excess: Array, teaching: StudentFitter) -> bool:
-    """The general route is more of a gamble, so its gain must be beyond doubt."""
-    doubt = margin(float(standard_error(excess)), len(excess)) if teaching.any_size else 0
-    return bool(excess.mean() + doubt >= 0)
+    def training_rows(self) -> Any:
+        return self._first_rows(self._n_training)
+
+    def tables(self, rows: Any) -> list[Any]:
+        """Rows that are no table, such as documents, are represented by the member's features."""
+        X = without_offset(rows)
+        return [X if is_table(X) else Unwrapped.of(self.member).features(rows)]
+
+    def extend_probe(self, shifted: Array) -> Any:
+        return concat([self.probe, *self._rows_near(shifted, row_count(self.probe))])
+
+    def fit_student(
+        self, start: Model, targets: Callable[[Any], Array], anchor: Anchor | None, shifted: Array
+    ) -> Model:
+        parts = Unwrapped.of(start)
+        X = self._transfer_rows(parts, anchor, shifted)
+        outputs = targets(X)
+        if self.classes:
+            outputs = outputs[:, label_positions(np.asarray(start.classes_), self.classes)]
+        anchored = anchor is not None and start is anchor.model
+        transfer = PoolTransferSet(
+            start=parts.learner,
+            X=parts.features(X),
+            targets=parts.targets(outputs),
+            real=len(self._synthesiser.rows),
+            seed=derive_seed(self._inputs.seed, 2),
+            size=1.0 if anchored else self._inputs.size,
+            anchored=anchored,
+            shifted=len(shifted) > 0,
+            training=self._n_training,
+            offset=X.offset if isinstance(X, OffsetRows) else None,
+            removals=settings_to_unset(parts.learner),
+            members=[Unwrapped.of(model).learner for model in self._teacher.models],
+        )
+        student = self._fitter.fit_student(transfer)
+        if anchored and (names := family_of(student).for_rare_classes):
+            # These settings follow the data, so the old model's may be out of date.
+            current = Unwrapped.of(self.member).learner.get_params()
+            student.set_params(**{name: current[name] for name in names})
+        return parts.with_estimator(student)
+
+    def size_limit(self) -> float | None:
+        return self._inputs.size if self._fitter.any_size else None
+
+    def can_score(self) -> bool:
+        labelled, has_groups = self._y_holdout is not None, self._holdout_groups() is not None
+        return labelled and not why_unscored(self.member, self.pool.metric, has_groups)
+
+    def baselines(self) -> list[Array]:
+        return [self.predict(self.member, self.holdout)]
+
+    def holdout_pool(self, outputs: Sequence[Array]) -> Pool:
+        pool, y = self.pool, np.asarray(self._y_holdout)
+        kind: Kind = "probabilities" if self.classes else "values"
+        predictions, classes = np.array(outputs), None
+        if self.classes:  # The pool and the hold-out may have classes that no member has seen.
+            classes = sort_labels([*pool.classes, *np.unique(y).tolist()])
+            seen = np.array(self.classes, object)
+            predictions = np.array([align_classes(p, seen, classes) for p in outputs])
+        default = "accuracy" if pool.kind == "labels" else None
+        metric = metric_for(self.member, pool.metric) or default
+        result = Pool(predictions, y, kind, classes, groups=self._holdout_groups())
+        return result.using(pool.threshold, pool.positive, metric)
+
+    def squared_error(self) -> float:
+        X, y = self._inputs.split.train.inputs, self._inputs.split.train.y
+        if not objective_of(self.member).predicts_target:
+            return 0.0
+        if self.pool.target is None and y is not None:
+            return float(np.square(self.predict(self.member, X)[:, 0] - y).mean())
+        return holdout_squared_error(self.pool)
+
+    @cached_property
+    def _fitter(self) -> StudentFitter:
+        check_findings(self.pool.findings)
+        if (fitter := self._fitter_of(self.member)) is None:
+            learner = type(Unwrapped.of(self.member).learner).__name__
+            raise NotDistillableError(f"{learner} does not support distillation.", SHIP_CENTRAL)
+        check_method(self.member, fitter, isinstance(self.probe, OffsetRows))
+        return fitter
+
+    def _fitter_of(self, model: Model) -> StudentFitter | None:
+        parts = Unwrapped.of(model)
+        return student_fitter_of(parts.learner, parts.features(self._sample))
+
+    def _obeys_settings(self, old: Model) -> bool:
+        """Whether a model of the member's recipe really keeps to the limits in its settings."""
+        fitter = self._fitter_of(self.member)
+        if fitter is None or self._fitter_of(old) is not fitter:
+            return False
+        X, before, now = self.training_rows(), Unwrapped.of(old), Unwrapped.of(self.member)
+        return fitter.obeys(before.learner, before.features(X), now.learner, now.features(X))
+
+    def _holdout_groups(self) -> Array | None:
+        """The pool's groups, if the hold-out has the same labels and so is the pool's own."""
+        same = self.pool.y is not None and np.array_equal(self.pool.y, self._y_holdout)
+        return self.pool.groups if same else None
+
+    def _first_rows(self, count: int) -> Any:
+        return take_rows(self._synthesiser.real, np.arange(min(count, len(self._synthesiser.rows))))
+
+    def _transfer_rows(self, start: Unwrapped, anchor: Anchor | None, shifted: Array) -> Any:
+        """The real rows, then as many synthetic ones as the family needs and memory allows."""
+        count = self._fitter.rows(len(self._synthesiser.rows), len(self.classes))
+        encoded = start.features(self._sample)  # Encoding can make rows far wider.
+        width = 1 if issparse(encoded) else max(1, math.prod(encoded.shape[1:]))
+        count = min(count, MAX_CELLS // width)
+        weigh = partial(self._sampling_weights, anchor) if self.classes else None
+        synthetic = self._synthesiser.draw(count, weigh)
+        return concat([self._synthesiser.real, synthetic, *self._rows_near(shifted, count)])
+
+    def _rows_near(self, shifted: Array, other_rows: int) -> list[Any]:
+        """Extra synthetic rows in shifted regions, which may be too small to learn otherwise."""
+        count = max(1, round(SHIFT_FRACTION * other_rows))
+        return [self._synthesiser.draw_near(shifted, count)] if len(shifted) else []
+
+    def _sampling_weights(self, anchor: Anchor | None, X: Any) -> Array:
+        """The chance that a class drawn from the member differs from another, or the anchor's."""
+        own = self._member_alone.predict(X).mean
+        other = anchor.own_outputs(X) if isinstance(anchor, EstimatorAnchor) else own
+        return np.asarray(np.maximum(1 - (own * other).sum(axis=1), 0) + _MIN_SAMPLING_WEIGHT)

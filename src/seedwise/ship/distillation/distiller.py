@@ -1,246 +1,250 @@
-"""A pool made ready to teach: who teaches, on which rows, and what they say there."""
+"""The rules of distillation, which are the same for estimators and for PyTorch modules.
+
+Whatever depends on the kind of model is left to a ``Backend``. Throughout, a model's outputs are
+an array of rows x classes of probabilities, or of rows x 1 of regression values.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Protocol
 
 import numpy as np
-from scipy.sparse import issparse
 
-from seedwise.core.containers import concat, row_count, take_rows
-from seedwise.core.labels import label_positions, sort_labels
-from seedwise.core.offsets import OffsetRows
+from seedwise.core.confidence import margin, standard_error
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.types import Array, Label, Model
-from seedwise.learners.base.fitted import Unwrapped
-from seedwise.learners.base.students import StudentFitter, TransferSet
-from seedwise.learners.common.default_metric import metric_for, objective_of, why_unscored
-from seedwise.learners.common.obstacles import settings_to_unset
-from seedwise.learners.common.outputs import predict_outputs
-from seedwise.learners.registry import family_of, student_fitter_of
 from seedwise.measure.scores import Scorer
-from seedwise.ship.distillation.anchor import COSTS_SCORE, EASINGS, Anchor, Predicted
-from seedwise.ship.distillation.fidelity import squared_distance
-from seedwise.ship.distillation.inputs import DistillationInputs
-from seedwise.ship.distillation.synthetic import MOST_CELLS
-from seedwise.ship.ensembles.combination import Combination
-from seedwise.ship.ensembles.teacher import Teacher
-from seedwise.ship.selection.select import Selection
+from seedwise.ship.distillation.anchor import Anchor, AnchorBlend, Rows
+from seedwise.ship.distillation.serving import serving_cost
+from seedwise.ship.distillation.shifts import PairedOutputs, squared_distance
+from seedwise.ship.distillation.student import Student, fidelity
+from seedwise.ship.ensembles.teacher import MeanVariance
 
 PROBE_ROWS = 2000
+SHIFT_FRACTION = 0.25  # The extra synthetic rows in shifted regions, as a fraction of the others.
+SHIP_CENTRAL = "Ship the central member, or the ensemble."
 
-_CURIOSITY = 0.01  # The interest of a row on which the model is sure.
-_TRIAL_ROWS = 50
-_FOR_SHIFTS = 0.25  # Further rows where the data has changed, as a share of the other new ones.
+# A student that starts from the old model is accepted outright if its distance from the targets is
+# at most this fraction of the central member's.
+_NEAR_ENOUGH = 0.25
+_SIZE_TOLERANCE = 1.5
+
+_NOT_CLOSER = Finding(
+    "not_closer", "The student is no closer to the pool than the central member.", SHIP_CENTRAL
+)
+_SCORES_WORSE = Finding(
+    "scores_worse", "The student scores measurably worse than the central member.", SHIP_CENTRAL
+)
+_LARGER = Finding(
+    "larger", "The student came out larger than was allowed.", "Allow a larger size, if you can."
+)
+_OTHER_RECIPE = Finding(
+    "other_recipe",
+    "The old model has other steps, layers, settings or column order, so the student learnt from "
+    "it but could not start from it.",
+    "More decisions change than with an unchanged recipe.",
+)
+
+
+class Backend(Protocol):
+    """A pool of one kind of model, with the rows to distil it on.
+
+    Attributes:
+        pool: The members, and their predictions for their own hold-out.
+        name: The central member's name.
+        member: The central member, which a student starts from and is compared with.
+        classes: The label of each column of the outputs. Empty for regression.
+        probe: Typical synthetic rows, to which no student is fitted.
+        holdout: Real rows that no model was trained on, or None.
+    """
+
+    pool: Pool
+    name: str
+    member: Model
+    classes: Sequence[Label]
+    probe: Rows
+    holdout: Rows | None
+
+    def predict(self, model: Model, rows: Rows) -> Array:
+        """One model's outputs."""
+
+    def predict_pool(self, rows: Rows, *, mean_only: bool = False) -> MeanVariance:
+        """The teacher's outputs. With ``mean_only``, some of the members may do for each row."""
+
+    def read_anchor(self, old: Model) -> Anchor | Finding:
+        """The old model as an anchor, or a finding that says why it cannot be one."""
+
+    def training_rows(self) -> Rows:
+        """The real training rows among which shifts are sought."""
+
+    def tables(self, rows: Rows) -> Iterable[Any]:
+        """The rows in one or more blocks, with the columns by which a segment may be defined."""
+
+    def extend_probe(self, shifted: Array) -> Rows:
+        """The probe, and more synthetic rows near the training rows with these indices."""
+
+    def fit_student(
+        self, start: Model, targets: Callable[[Rows], Array], anchor: Anchor | None, shifted: Array
+    ) -> Model:
+        """Fit a copy of ``start`` on real and synthetic rows, with more of them near shifts."""
+
+    def size_limit(self) -> float | None:
+        """The size allowed, relative to the member, for a student that is fitted from scratch.
+
+        None if the student's structure is fixed by its start.
+        """
+
+    def can_score(self) -> bool:
+        """Whether predictions for the hold-out can be scored against its labels."""
+
+    def baselines(self) -> list[Array]:
+        """Hold-out outputs of plain fits. Anchored targets must score as well as their average."""
+
+    def holdout_pool(self, outputs: Sequence[Array]) -> Pool:
+        """Outputs for the hold-out as a labelled pool, which is scored as ``pool`` is."""
+
+    def squared_error(self) -> float:
+        """For regression, the pool's mean squared error. Zero if it is not known."""
 
 
 class Distiller:
-    """Everything that students of one pool share.
+    """Sets the targets, chooses where a student starts, and checks the student for faults.
 
     Attributes:
-        member: The member that a student starts from, and is measured against.
-        probe: Typical new rows, to which no student is fitted.
-        mean: The pool's answers on the probe.
-        trial: The probe, and more rows wherever the data has changed since the anchor was trained.
-        wanted: The pool's answers on those, after the anchor's pull.
+        anchor: The old model, if there is one and it can be used.
+        findings: What was found out about the old model.
     """
 
-    def __init__(
-        self,
-        pool: Pool,
-        selection: Selection,
-        materials: DistillationInputs,
-        combination: Combination | None = None,
-    ) -> None:
-        self.pool, self.materials = pool, materials
-        healthy = selection.healthy_models(pool) if combination is None else combination.models
-        self.classes: Sequence[Label] = ()
-        self.name = selection.name
-        if pool.kind != "values":  # A member may have missed a rare class.
-            seen = {name: getattr(m, "classes_", pool.classes) for name, m in healthy.items()}
-            self.name = max([selection.name, *healthy], key=lambda name: len(seen[name]))
-            self.classes = sort_labels(label for labels in seen.values() for label in labels)
-        self.member = healthy[self.name]
-        mix = None if combination is None else combination.used(self.classes)
-        self.teacher = Teacher(list(healthy.values()), self.classes, mix)
-        self._alone = Teacher([self.member], self.classes)
-        self.synthesiser = materials.synthesiser
-        self.sample = take_rows(self.synthesiser.real, np.arange(min(_TRIAL_ROWS, self.real_rows)))
-        self.probe = self.synthesiser.draw(PROBE_ROWS)
-        self.mean, spread = self.teacher.predict(self.probe)
-        self.anchor: Anchor | None = None
-        self.findings: tuple[Finding, ...] = ()
-        self.trial, self.wanted = self.probe, self.mean
-        if materials.anchor is not None:
-            self._anchor_to(materials.anchor, Predicted(self.probe, self.mean, spread))
+    def __init__(self, backend: Backend, old: Model | None) -> None:
+        self._backend, self._on_probe = backend, backend.predict_pool(backend.probe)
+        anchor = None if old is None else backend.read_anchor(old)
+        self.anchor = anchor if isinstance(anchor, Anchor) else None
+        self.findings: tuple[Finding, ...] = (anchor,) if isinstance(anchor, Finding) else ()
+        self._blend = None
+        if self.anchor is not None:
+            self._blend = self._fit_blend()
+            self.findings = (*self.anchor.findings, *self._blend.findings)
+        self._shifted = np.zeros(0, int) if self._blend is None else self._blend.shifts.rows
+        self._validation, self._validation_targets = self._validation_set()
 
-    def _anchor_to(self, old: Model, typical: Predicted) -> None:
-        found = Anchor.of(old, self.member, self.synthesiser.real, self.classes)
-        if isinstance(found, Finding):
-            self.findings = (found,)
-            return
-        found = replace(found, matches=found.matches and self._can_start_from(found.model))
-        training = Predicted(self._training, *self.teacher.predict(self._training))
-        self.anchor = self._checked(found.weighed(training, typical, self._loss))
-        self.findings = self.anchor.findings
-        if focus := self._where_changed(len(self.mean)):
-            self.trial = concat([self.probe, *focus])
-            typical = Predicted(self.trial, *self.teacher.predict(self.trial))
-        self.wanted = self.anchor.blend(*typical)
+    def distill(self) -> Student:
+        """Fit the student, and measure it beside the central member."""
+        backend, size_limit = self._backend, self._backend.size_limit()
+        baseline = self.target_distances(backend.member)
+        start, model, distances = self._fit_from_best_start(baseline.mean())
+        rows = backend.probe if backend.holdout is None else backend.holdout
+        mean = (self._on_probe if backend.holdout is None else self._on_holdout).mean
+        own, member = backend.predict(model, rows), backend.predict(backend.member, rows)
+        own_fidelity, interval = fidelity(backend.pool, backend.classes, own, mean)
+        cost = serving_cost(model, backend.member, lambda m: backend.predict(m, backend.probe))
+        checks = {
+            _NOT_CLOSER: _not_closer(distances - baseline, size_limit is not None),
+            _SCORES_WORSE: backend.can_score() and self._scores_worse(own, [member]),
+            _LARGER: cost.bytes_ratio > _SIZE_TOLERANCE * (size_limit or math.inf),
+        }
+        faults = tuple(fault for fault, failed in checks.items() if failed)
+        findings = self.findings
+        if self.anchor and not self.anchor.can_start and size_limit is None:
+            findings = findings or (_OTHER_RECIPE,)
+        return Student(
+            model=model,
+            fidelity=own_fidelity,
+            distance=float(squared_distance(own, mean).mean()),
+            member_fidelity=fidelity(backend.pool, backend.classes, member, mean)[0],
+            member_distance=float(squared_distance(member, mean).mean()),
+            decides=bool(backend.classes),
+            rows=len(mean),
+            synthetic=backend.holdout is None,
+            start=start,
+            anchor_weight=None if self._blend is None else self._blend.weight,
+            cost=cost,
+            faults=faults,
+            intervals={"fidelity": interval},
+            findings=(*findings, *faults),
+        )
 
-    @property
-    def real_rows(self) -> int:
-        return row_count(self.synthesiser.real)
+    def target_distances(self, model: Model) -> Array:
+        """A model's squared distance from the targets, on each of some rows that are not fitted."""
+        outputs = self._backend.predict(model, self._validation)
+        return squared_distance(outputs, self._validation_targets)
 
-    @property
-    def _training_rows(self) -> int:
-        """How many of the real rows are training rows. They come before the unlabelled ones."""
-        return int((self.synthesiser.rows < row_count(self.materials.X)).sum())
+    def _fit_from_best_start(self, baseline: float) -> tuple[str, Model, Array]:
+        """Start from the old model where possible, unless the central member does better."""
+        backend, students = self._backend, []
+        starts = [(backend.name, backend.member)]
+        if self.anchor is not None and self.anchor.can_start:
+            starts.insert(0, ("anchor", self.anchor.model))
+        for name, start in starts:
+            model = backend.fit_student(start, self._targets, self.anchor, self._shifted)
+            students.append((name, model, distances := self.target_distances(model)))
+            if distances.mean() <= _NEAR_ENOUGH * baseline:
+                break
+        return min(students, key=lambda student: student[2].mean())
+
+    def _targets(self, rows: Rows) -> Array:
+        if self._blend is None:
+            return self._backend.predict_pool(rows, mean_only=True).mean
+        return self._blend.targets(self._compare(rows))
+
+    def _validation_set(self) -> tuple[Rows, Array]:
+        """The probe, with more rows in any shifted regions, and the targets on those rows."""
+        backend = self._backend
+        if self._blend is None:
+            return backend.probe, self._on_probe.mean
+        if not len(self._shifted):
+            return backend.probe, self._blend.targets(self._compare(backend.probe, self._on_probe))
+        rows = backend.extend_probe(self._shifted)
+        return rows, self._targets(rows)
+
+    def _fit_blend(self) -> AnchorBlend:
+        backend = self._backend
+        training = self._compare(backend.training_rows())
+        probe = self._compare(backend.probe, self._on_probe)
+        blend = AnchorBlend.fit(training, probe, self._pool_loss(), backend.classes)
+        if not backend.can_score():
+            return blend
+        holdout = self._compare(backend.holdout, self._on_holdout)
+        baselines = backend.baselines()
+        return blend.back_off(holdout, lambda targets: self._scores_worse(targets, baselines))
+
+    def _compare(self, rows: Rows, pool: MeanVariance | None = None) -> PairedOutputs:
+        assert self.anchor is not None
+        mean, variance = pool or self._backend.predict_pool(rows)
+        old = self.anchor.predict(rows, mean)
+        return PairedOutputs(partial(self._backend.tables, rows), old, mean, variance)
+
+    def _pool_loss(self) -> float:
+        """The pool's squared loss. A classifier's is what its own probabilities imply."""
+        kind, mean = self._backend.pool.kind, self._on_probe.mean
+        if kind == "values":
+            return self._backend.squared_error()
+        if kind == "multilabel":
+            return float((mean * (1 - mean)).sum(axis=1).mean())
+        return float(1 - np.square(mean).sum(axis=1).mean())
 
     @cached_property
-    def _training(self) -> Any:
-        return take_rows(self.synthesiser.real, np.arange(self._training_rows))
+    def _on_holdout(self) -> MeanVariance:
+        return self._backend.predict_pool(self._backend.holdout)
 
-    def _where_changed(self, beside: int) -> list[Any]:
-        """More new rows for the anchor's shifts, which may be too small to be learnt otherwise."""
-        shifts = None if self.anchor is None else self.anchor.shifts
-        if shifts is None or not shifts.found:
-            return []
-        return [self.synthesiser.near(shifts.rows, max(1, round(_FOR_SHIFTS * beside)))]
+    def _scores_worse(self, outputs: Array, others: Sequence[Array]) -> bool:
+        """Whether hold-out outputs score measurably worse than the others do on average."""
+        scores = Scorer(self._backend.holdout_pool([outputs, *others])).overall
+        values, parts = (np.array([a[0], a[1:].mean(0)]) for a in (scores.values, scores.parts))
+        return not replace(scores, values=values, parts=parts).against(1).tied[0]
 
-    def teaching(self, start: Model) -> StudentFitter | None:
-        opened = Unwrapped.of(start)
-        return student_fitter_of(opened.learner, opened.features(self.sample))
 
-    def fit_student(
-        self, start: Model, teaching: StudentFitter, teacher: Teacher, seed: int
-    ) -> Model:
-        """A model like ``start``, fitted to the teacher's answers on real and new rows."""
-        opened = Unwrapped.of(start)
-        seen = opened.features(self.sample)  # Encoding can make rows far wider.
-        affordable = MOST_CELLS // max(1, math.prod(seen.shape[1:]) * (not issparse(seen)))
-        count = min(teaching.rows(self.real_rows, len(self.classes)), affordable)
-        made = self.synthesiser.draw(count, self._interest if self.classes else None)
-        focus = self._where_changed(count)
-        X = concat([self.synthesiser.real, made, *focus])
-        mean, spread = teacher.predict(X, None if self.anchor else teaching.teachers_per_row)
-        targets = self.anchor.blend(X, mean, spread) if self.anchor else mean
-        if self.classes:
-            targets = targets[:, label_positions(np.asarray(start.classes_), self.classes)]
-        anchored = self.anchor is not None and start is self.anchor.model
-        size = 1.0 if anchored else self.materials.size
-        features, targets = opened.features(X), opened.targets(targets)
-        lesson = TransferSet(
-            opened.learner,
-            features,
-            targets,
-            self.real_rows,
-            seed,
-            size,
-            anchored,
-            shifted=bool(focus),
-            training=self._training_rows,
-            offset=X.offset if isinstance(X, OffsetRows) else None,
-            removals=settings_to_unset(opened.learner),
-        )
-        student = teaching.fit_student(lesson)
-        if anchored and (names := family_of(student).for_rare_classes):  # These may have changed.
-            own = Unwrapped.of(self.member).learner.get_params()
-            student.set_params(**{name: own[name] for name in names})
-        return opened.with_estimator(student)
+def _not_closer(excess: Array, from_scratch: bool) -> bool:
+    """A student that is fitted from scratch is less reliable, so its gain must be significant."""
+    uncertainty = margin(float(standard_error(excess)), len(excess)) if from_scratch else 0
+    return not excess.mean() + uncertainty < 0
 
-    def _can_start_from(self, old: Model) -> bool:
-        """Whether a model of the member's recipe really keeps to the limits in its settings."""
-        opened, own, teaching = (
-            Unwrapped.of(old),
-            Unwrapped.of(self.member),
-            self.teaching(self.member),
-        )
-        if teaching is None or self.teaching(old) is not teaching:
-            return False
-        X = self._training
-        return teaching.obeys(opened.learner, opened.features(X), own.learner, own.features(X))
 
-    def misses(self, model: Model) -> Array:
-        """A model's squared distance from what is wanted, on each row of the trial."""
-        return squared_distance(predict_outputs(model, self.trial, self.classes), self.wanted)
-
-    def as_pool(self, outputs: Sequence[Array], y: Any = None) -> Pool:
-        """Answers for the same rows as a pool, which decides and scores as the teachers' does."""
-        kind, pool = "probabilities" if self.classes else "values", self.pool
-        classes = (
-            pool.classes if y is None else sort_labels([*pool.classes, *np.unique(y).tolist()])
-        )
-        wide = np.zeros((len(outputs), len(outputs[0]), len(classes) if self.classes else 1))
-        columns = label_positions(np.array(self.classes, object), classes) if self.classes else [0]
-        wide[..., columns] = outputs
-        metric = metric_for(self.member, pool.metric) or (
-            "accuracy" if pool.kind == "labels" else None
-        )
-        truth, groups = (None, None) if y is None else (np.asarray(y), self._holdout_groups)
-        made = Pool(wide, truth, kind, classes or None, groups=groups)
-        return made.using(pool.threshold, pool.positive, metric)
-
-    def worse(self, first: Array, second: Array) -> bool:
-        """Whether the first of two answers for the labelled hold-out scores measurably worse."""
-        assert self.materials.holdout is not None
-        scores = Scorer(self.as_pool([first, second], self.materials.holdout[1])).overall
-        return not scores.against(1).tied[0]
-
-    @property
-    def labelled(self) -> bool:
-        """Whether there is a hold-out on which predictions can be scored."""
-        if self.materials.holdout is None or self.materials.holdout[1] is None:
-            return False
-        return not why_unscored(self.member, self.pool.metric, self._holdout_groups is not None)
-
-    @property
-    def _holdout_groups(self) -> Array | None:
-        """The pool's own, where the hold-out has the same true answers and so is the pool's."""
-        holdout, pool = self.materials.holdout, self.pool
-        same = holdout is not None and pool.y is not None and np.array_equal(pool.y, holdout[1])
-        return pool.groups if same else None
-
-    @property
-    def _loss(self) -> float:
-        """The pool's squared loss: by its own account, or for regression where it is known."""
-        if self.classes:
-            return float(1 - np.square(self.mean).sum(axis=1).mean())
-        if not objective_of(self.member).predicts_target:
-            return 0.0
-        if self.pool.target is not None:
-            errors = self.pool.predictions.mean(axis=0) - self.pool.target
-            return math.fsum(np.square(errors)) / len(errors)  # Exact, and so in any order.
-        X, y = self.materials.X, self.materials.y
-        return (
-            0.0
-            if y is None
-            else float(np.square(predict_outputs(self.member, X, ())[:, 0] - y).mean())
-        )
-
-    def _checked(self, anchor: Anchor) -> Anchor:
-        """The anchor, with less weight for as long as labelled rows show that it costs."""
-        if not self.labelled:
-            return anchor
-        assert self.materials.holdout is not None
-        X = self.materials.holdout[0]
-        (mean, spread), plain = (
-            self.teacher.predict(X),
-            predict_outputs(self.member, X, self.classes),
-        )
-        for share in EASINGS:
-            eased = replace(anchor, weight=share * anchor.weight)
-            if not self.worse(eased.blend(X, mean, spread), plain):
-                break
-        if share == 1 or any(finding.code == "shift" for finding in anchor.findings):
-            return eased
-        return replace(eased, findings=(*eased.findings, COSTS_SCORE))
-
-    def _interest(self, X: Any) -> Array:
-        """The chance that two draws of a row's class differ: one of them the anchor's, if any."""
-        own = self._alone.predict(X)[0]
-        other = self.anchor.said(X) if self.anchor else own
-        return np.asarray(np.maximum(1 - (own * other).sum(axis=1), 0) + _CURIOSITY)
+def holdout_squared_error(pool: Pool) -> float:
+    """The mean squared error of a regression pool's mean. Zero if its hold-out has no labels."""
+    if pool.target is None:
+        return 0.0
+    errors = pool.predictions.mean(axis=0) - pool.target
+    return math.fsum(np.square(errors)) / len(errors)  # An exact sum ignores the rows' order.

@@ -10,11 +10,11 @@ import pandas as pd
 from seedwise.core.types import Array
 from seedwise.display.text import number
 
-_FEWEST_ROWS = 8
-_MOST_CONDITIONS = 3
+_MIN_ROWS = 8
+_MAX_CONDITIONS = 3
 _TAIL = np.array([0.002, 0.005, 0.01, 0.015])
 _QUANTILES = np.concatenate([_TAIL, np.arange(1, 50) / 50, 1 - _TAIL])
-_GAIN = 1.05  # A further condition or bound must raise the test statistic by this factor.
+_MIN_GAIN = 1.05  # A further condition or bound must raise the test statistic by this factor.
 
 
 @dataclass(frozen=True)
@@ -42,22 +42,24 @@ class Condition:
 
 @dataclass(frozen=True)
 class Segment:
-    """
+    """The rows that meet some conditions.
+
     Attributes:
-        rows: Which rows meet all the conditions.
-        tries: The logarithm of the number of segments that it was picked from.
+        conditions: At most three conditions on the columns.
+        rows: A mask of the rows that meet them all.
+        log_candidates: The logarithm of the number of segments that it was picked from.
     """
 
     conditions: tuple[Condition, ...]
     rows: Array
-    tries: float
+    log_candidates: float
 
 
-class _Column:
-    """A column as codes. Those of numbers are in order, and the last is for missing values."""
+class _Binned:
+    """A column as integer codes. Numbers are binned in order, with missing values last."""
 
-    def __init__(self, place: int, values: Array, cuts: Array | None = None) -> None:
-        self.place, self.values, self.ordered = place, values, values.dtype.kind == "f"
+    def __init__(self, index: int, values: Array, cuts: Array | None = None) -> None:
+        self.index, self.values, self.ordered = index, values, values.dtype.kind == "f"
         if self.ordered:
             cuts = _quantiles(values[np.isfinite(values)]) if cuts is None else cuts
             self.edges = np.unique(np.concatenate([[-np.inf], cuts, [np.inf]]))
@@ -67,72 +69,69 @@ class _Column:
             self.codes, self.levels = pd.factorize(values, use_na_sentinel=False)
             self.size = len(self.levels)
 
-    def finer_around(self, condition: Condition) -> "_Column":
+    def rebin_around(self, condition: Condition) -> "_Binned":
         """The same column, cut finely in the bins on both sides of a condition's bounds."""
         if condition.level is not None:
             return self
         bounds = np.array([condition.low, condition.high])
-        places = np.searchsorted(self.edges, bounds[np.isfinite(bounds)])
-        near = (self.values[np.isin(self.codes, (place - 1, place))] for place in places)
+        indices = np.searchsorted(self.edges, bounds[np.isfinite(bounds)])
+        near = (self.values[np.isin(self.codes, (index - 1, index))] for index in indices)
         cuts = np.concatenate([bounds, *(_quantiles(part[np.isfinite(part)]) for part in near)])
-        return _Column(self.place, self.values, cuts)
+        return _Binned(self.index, self.values, cuts)
 
     def best(self, rows: Array, score: Array) -> tuple[float, Condition]:
-        """The condition under which the sum of these rows' scores is largest for its root count."""
+        """The condition whose rows have the largest sum of scores over the root of their count."""
         codes = self.codes[rows]
         sums, counts = np.bincount(codes, score, self.size), np.bincount(codes, None, self.size)
-        alone = _statistic(sums, counts)
+        by_code = _statistic(sums, counts)
         if not self.ordered:
-            return alone.max(), Condition(self.place, level=self.levels[alone.argmax()])
+            return by_code.max(), Condition(self.index, level=self.levels[by_code.argmax()])
         totals = (np.append(0, part[:-1].cumsum()) for part in (sums, counts))
-        between = _statistic(*(total - total[:, None] for total in totals))
-        between[1:, :-1] /= _GAIN
-        if alone[-1] > between.max():
-            return alone[-1], Condition(self.place, level=np.nan)
-        low, high = np.unravel_index(between.argmax(), between.shape)
-        return between.max(), Condition(self.place, self.edges[low], self.edges[high])
+        by_range = _statistic(*(total - total[:, None] for total in totals))
+        by_range[1:, :-1] /= _MIN_GAIN
+        if by_code[-1] > by_range.max():
+            return by_code[-1], Condition(self.index, level=np.nan)
+        low, high = np.unravel_index(by_range.argmax(), by_range.shape)
+        return by_range.max(), Condition(self.index, self.edges[low], self.edges[high])
 
 
 class SegmentSearch:
-    """Columns are floats for numbers, and objects for anything else."""
+    """A greedy search. Numeric columns are given as floats, and all others as objects."""
 
     def __init__(self, columns: Mapping[int, Array]) -> None:
         self.values = columns
-        self.columns = {place: _Column(place, values) for place, values in columns.items()}
+        self.columns = {index: _Binned(index, values) for index, values in columns.items()}
 
-    def narrowing(self, score: Array, among: Array, places: Sequence[int]) -> Iterator[Segment]:
+    def refine(self, score: Array, among: Array, indices: Sequence[int]) -> Iterator[Segment]:
         """Ever smaller segments of the rows ``among``, each with one more condition."""
-        searched, score = (
-            [self.columns[place] for place in places],
-            score - score[among].sum() / max(1, among.sum()),
-        )
-        tries = np.log(max(1, sum(column.size for column in searched)))
+        searched = [self.columns[index] for index in indices]
+        score = score - score[among].sum() / max(1, among.sum())
+        log_candidates = np.log(max(1, sum(column.size for column in searched)))
         conditions, reached = list[Condition](), 0.0
-        while searched and len(conditions) < _MOST_CONDITIONS:
-            statistic, added = self._best(searched, score, self._meeting(conditions, among))
-            if statistic <= _GAIN * reached:
+        while searched and len(conditions) < _MAX_CONDITIONS:
+            statistic, added = self._best(searched, score, self._filter(conditions, among))
+            if statistic <= _MIN_GAIN * reached:
                 return
             conditions.append(added)
             reached = statistic
-            for place, earlier in enumerate(conditions[:-1]):  # Their best bounds may have moved.
-                others = self._meeting(conditions[:place] + conditions[place + 1 :], among)
-                reached, conditions[place] = self._best(
-                    [self.columns[earlier.column]], score, others
-                )
-            rows = self._meeting(conditions, among)
-            yield Segment(tuple(conditions), rows, tries * len(conditions))
+            for index, earlier in enumerate(conditions[:-1]):  # Their best bounds may have moved.
+                others = self._filter(conditions[:index] + conditions[index + 1 :], among)
+                column = self.columns[earlier.column]
+                reached, conditions[index] = self._best([column], score, others)
+            rows = self._filter(conditions, among)
+            yield Segment(tuple(conditions), rows, log_candidates * len(conditions))
 
-    def _meeting(self, conditions: Sequence[Condition], among: Array) -> Array:
+    def _filter(self, conditions: Sequence[Condition], among: Array) -> Array:
         for condition in conditions:
             among = among & condition.holds(self.values[condition.column])
         return among
 
     @staticmethod
-    def _best(columns: Sequence[_Column], score: Array, among: Array) -> tuple[float, Condition]:
+    def _best(columns: Sequence[_Binned], score: Array, among: Array) -> tuple[float, Condition]:
         rows, own = np.flatnonzero(among), score[among]
         found = [(*column.best(rows, own), column) for column in columns]
         _, condition, column = max(found, key=lambda each: each[0])
-        return column.finer_around(condition).best(rows, own)
+        return column.rebin_around(condition).best(rows, own)
 
 
 def _quantiles(values: Array) -> Array:
@@ -140,4 +139,4 @@ def _quantiles(values: Array) -> Array:
 
 
 def _statistic(sums: Array, counts: Array) -> Array:
-    return np.where(counts >= _FEWEST_ROWS, sums / np.sqrt(np.maximum(counts, 1)), 0.0)
+    return np.where(counts >= _MIN_ROWS, sums / np.sqrt(np.maximum(counts, 1)), 0.0)

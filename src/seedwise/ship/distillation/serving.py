@@ -13,17 +13,18 @@ from seedwise.learners.base.fitted import Unwrapped
 from seedwise.learners.common.outputs import is_module
 from seedwise.learners.registry import family_of
 
-_TIMINGS, _SECONDS_FOR_TIMING = 5, 0.2
+_MAX_REPEATS, _MAX_SECONDS = 5, 0.2
 
 
 @dataclass(frozen=True)
 class ServingCost:
-    """The student's figures, and those of the central member, which is a plain fit.
+    """The student's size and speed, beside those of the central member, which is a plain fit.
 
     Attributes:
-        leaves, member_leaves: In all trees together. None for a model without trees.
-        bytes, member_bytes: Of the pickled model without its preprocessing, or of a network's
-            weights.
+        leaves: The leaves in all of the student's trees. None for a model without trees.
+        member_leaves: The same for the central member.
+        bytes: The size of the pickled student without its preprocessing, or of a network's weights.
+        member_bytes: The same for the central member.
         time_ratio: The student's time to predict a batch on one thread, over the member's. As it
             differs from run to run, it stays out of ``to_dict`` and of saved reports.
     """
@@ -52,7 +53,7 @@ class ServingCost:
 
 
 def serving_cost(student: Model, member: Model, predict: Callable[[Model], object]) -> ServingCost:
-    """``predict`` runs a model on a batch of typical rows."""
+    """Measure both models. ``predict`` runs one of them on a batch of typical rows."""
     learners = [Unwrapped.of(model).learner for model in (student, member)]
     leaves, member_leaves = (family_of(learner).leaves(learner) for learner in learners)
     ratio = _time_ratio(lambda: predict(student), lambda: predict(member))
@@ -60,16 +61,16 @@ def serving_cost(student: Model, member: Model, predict: Callable[[Model], objec
 
 
 def _time_ratio(*calls: Callable[[], object]) -> float:
-    """The quickest of a few turns each, so that other work on the machine matters little."""
-    quickest, end = [float("inf")] * 2, time.perf_counter() + _SECONDS_FOR_TIMING
-    for turn in range(_TIMINGS):
-        if turn > 1 and time.perf_counter() > end:
+    """Compares each call's fastest run, so that other work on the machine matters little."""
+    fastest, end = [float("inf")] * 2, time.perf_counter() + _MAX_SECONDS
+    for repeat in range(_MAX_REPEATS):
+        if repeat > 1 and time.perf_counter() > end:
             break
-        for place, call in enumerate(calls):
+        for index, call in enumerate(calls):
             start = time.perf_counter()
             call()
-            quickest[place] = min(quickest[place], time.perf_counter() - start)
-    return quickest[0] / quickest[1]
+            fastest[index] = min(fastest[index], time.perf_counter() - start)
+    return fastest[0] / fastest[1]
 
 
 def _bytes(learner: Model) -> int:
@@ -83,7 +84,7 @@ def _bytes(learner: Model) -> int:
 
 
 class _WithoutFunctions(pickle.Pickler):
-    """A setting may be a lambda, which cannot be pickled and weighs next to nothing."""
+    """Skips lambdas and local functions, which cannot be pickled and take next to no space."""
 
-    def persistent_id(self, thing: object) -> str | None:
-        return "function" if isinstance(thing, FunctionType) and "<" in thing.__qualname__ else None
+    def persistent_id(self, obj: object) -> str | None:
+        return "function" if isinstance(obj, FunctionType) and "<" in obj.__qualname__ else None

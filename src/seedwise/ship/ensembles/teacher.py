@@ -1,9 +1,9 @@
-"""What fitted models say about rows, in one form: rows x classes, or rows x 1 of values."""
+"""The teacher: the members' joint prediction, and how much they vary on each row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,57 +18,71 @@ from seedwise.learners.common.outputs import check_output_memory, predict_output
 from seedwise.learners.registry import family_of
 from seedwise.ship.ensembles.aggregation import Aggregator
 
-_ROWS_AT_ONCE, _ANSWERS_AT_ONCE = 32_768, 2**23
+_BLOCK_ROWS, _BLOCK_CELLS = 32_768, 2**23
 
 
 def models_of(pool: Pool) -> Sequence[Model]:
     if pool.models is None:
         raise InputError(
-            "The pool holds predictions, but no models to ask about new rows.",
+            "The pool holds predictions, but no models with which to predict new rows.",
             "Make it with train(), or give Pool(..., models=).",
         )
     return pool.models
 
 
+class MeanVariance(NamedTuple):
+    """The members' joint prediction, and their variance.
+
+    Attributes:
+        mean: Rows x classes of probabilities, or rows x 1 of regression values.
+        variance: For each row, summed over the columns. It stands for how much plain retrains
+            differ, and so ignores any weights.
+    """
+
+    mean: Array
+    variance: Array
+
+    @classmethod
+    def of(cls, outputs: Array, mix: Aggregator | None) -> Self:
+        """From members x rows x columns. Without a ``mix``, the members count equally."""
+        mean = outputs.mean(axis=0) if mix is None else mix(outputs)
+        return cls(mean, outputs.var(axis=0, ddof=min(1, len(outputs) - 1)).sum(axis=1))
+
+
 @dataclass(frozen=True)
 class Teacher:
-    """The members of a pool, answering together: by their mean, unless there is a ``mix``."""
+    """Fitted estimators that predict together: by their mean, unless there is a ``mix``."""
 
     models: Sequence[Model]
     classes: Sequence[Label]
     mix: Aggregator | None = None
 
-    def predict(self, X: Any, panel: int | None = None) -> tuple[Array, Array]:
-        """The members' mean, and on each row their variance summed over columns.
-
-        With a ``panel``, groups of about that many members take the rows in turn.
-        """
-        panel = panel if panel and self.mix is None else len(self.models)
-        rows, groups = row_count(X), max(1, len(self.models) // panel)
+    def predict(self, X: Any, teachers_per_row: int | None = None) -> MeanVariance:
+        """With ``teachers_per_row``, groups of about that many members take the rows in turn."""
+        rows, groups = row_count(X), 1
+        if teachers_per_row and self.mix is None:
+            groups = max(1, len(self.models) // teachers_per_row)
         check_output_memory(1, rows, len(self.classes))
-        mean, spread = np.empty((rows, max(1, len(self.classes)))), np.empty(rows)
-        step = min(_ROWS_AT_ONCE, max(1, _ANSWERS_AT_ONCE // (len(self.models) * mean.shape[1])))
-        halves = self._halves if isinstance(X, OffsetRows) else self._quicker_halves
+        mean, variance = np.empty((rows, max(1, len(self.classes)))), np.empty(rows)
+        step = min(_BLOCK_ROWS, max(1, _BLOCK_CELLS // (len(self.models) * mean.shape[1])))
+        pipelines = self._pipelines if isinstance(X, OffsetRows) else self._fast_pipelines
         for group in range(min(groups, rows)):
-            models, share = halves[group::groups], np.arange(group, rows, groups)
-            for part in np.array_split(share, -(-len(share) // step)):
+            models, assigned = pipelines[group::groups], np.arange(group, rows, groups)
+            for part in np.array_split(assigned, -(-len(assigned) // step)):
                 block = take_rows(X, part)
                 heads = {id(head): head for head, _ in models}
-                seen = {key: apply_transforms(head, block) for key, head in heads.items()}
-                said = np.stack(
-                    [predict_outputs(m, seen[id(head)], self.classes) for head, m in models]
-                )
-                mean[part] = said.mean(axis=0) if self.mix is None else self.mix(said)
-                spread[part] = said.var(axis=0, ddof=min(1, len(said) - 1)).sum(axis=1)
-        return mean, spread
+                inputs = {key: apply_transforms(head, block) for key, head in heads.items()}
+                outputs = [predict_outputs(m, inputs[id(head)], self.classes) for head, m in models]
+                mean[part], variance[part] = MeanVariance.of(np.stack(outputs), self.mix)
+        return MeanVariance(mean, variance)
 
     @cached_property
-    def _halves(self) -> list[tuple[list[Model], Model]]:
-        """Each member's preprocessing and the rest of it. Equal preprocessing is one object."""
+    def _pipelines(self) -> list[tuple[list[Model], Model]]:
+        """Each member's preprocessing and its last step. Equal preprocessing is one object."""
         shared: dict[str, list[Model]] = {}
-        halves = map(split_head, self.models)
-        return [(shared.setdefault(fingerprint(head), head), rest) for head, rest in halves]
+        parts = map(split_head, self.models)
+        return [(shared.setdefault(fingerprint(head), head), last) for head, last in parts]
 
     @cached_property
-    def _quicker_halves(self) -> list[tuple[list[Model], Model]]:
-        return [(head, family_of(rest).fast_predictor(rest)) for head, rest in self._halves]
+    def _fast_pipelines(self) -> list[tuple[list[Model], Model]]:
+        return [(head, family_of(last).fast_predictor(last)) for head, last in self._pipelines]

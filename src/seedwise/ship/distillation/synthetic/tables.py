@@ -1,7 +1,8 @@
-"""New rows of a table, in which every cell is a copy of a real cell of its column.
+"""Synthetic rows of a table, in which every cell is a copy of a real cell of its column.
 
-So types, categories, gaps and ranges stay valid without being understood. Numbers move as normal
-scores, which keeps skewed and mostly-zero columns in shape, and land on the nearest real value.
+So types, categories, missing values and ranges stay valid without being understood. Numbers are
+perturbed as normal scores, which keeps skewed and mostly-zero columns in shape, and are then
+rounded to the nearest real value. The row that a cell is copied from is called its donor.
 """
 
 from collections.abc import Hashable
@@ -17,16 +18,16 @@ from seedwise.core.containers import column_names, columns_of, is_rows, recombin
 from seedwise.core.types import Array
 
 _NEIGHBOURS = 10
-_SEARCHED = 2500  # Neighbours are sought within random blocks of this many rows.
-_LEVELS_APART = 12  # In that search, rarer levels of a category share a direction.
-_GRID, _REACH = 2048, 4.5  # Scores are rounded to a grid this fine and this wide.
-_MOST_SWAPPED, _MOST_JITTER = 0.5, 0.8
+_SEARCH_BLOCK = 2500  # Neighbours are sought within random blocks of this many rows.
+_MAX_LEVELS = 12  # In that search, rarer levels of a category share a direction.
+_GRID, _MAX_Z = 2048, 4.5  # Scores are rounded to a grid this fine and this wide.
+_MAX_SWAPPED, _MAX_JITTER = 0.5, 0.8
 
 
-class TableRows:
-    """Four moves in equal parts: swap and jitter, each among all rows and among neighbours.
+class TableSampler:
+    """Four moves in equal parts: swap cells or add noise, among all rows or among neighbours.
 
-    The wide moves cover what real rows might reach; the near ones keep to where they lie.
+    The global moves cover where new rows might fall, and the local ones keep near the data.
     """
 
     def __init__(self, X: Any, rng: np.random.Generator) -> None:
@@ -36,14 +37,14 @@ class TableRows:
         numeric = [i for i, values in enumerate(variables) if values.dtype.kind == "f"]
         self.numeric, self.count = np.array(numeric, int), len(variables)
         numbers = np.reshape([variables[i] for i in numeric], (-1, self.rows))
-        self.gaps, self.scores = np.isnan(numbers), _normal_scores(numbers)
-        nearest = [_nearest_rows(s, gaps) for s, gaps in zip(self.scores, self.gaps, strict=True)]
+        self.missing, self.scores = np.isnan(numbers), _normal_scores(numbers)
+        nearest = [*map(_nearest_rows, self.scores, self.missing)]
         self.nearest = np.array(nearest, np.int32).reshape(-1, _GRID)
         levels = [_indicators(values) for values in variables if values.dtype.kind != "f"]
         self.neighbours = _neighbours(np.vstack([self.scores, *levels]).T, rng)
 
     @staticmethod
-    def describes(X: Any) -> bool:
+    def accepts(X: Any) -> bool:
         """Whether all rows have the same columns, with a number or a level in each cell."""
         if column_names(X) is not None:
             return bool(column_names(X))
@@ -62,52 +63,52 @@ class TableRows:
 
     def _swap(self, bases: Array) -> Array:
         anyone = self.rng.integers(self.rows, size=(self.count, len(bases)), dtype=np.int32)
-        return self._mixed(bases, anyone, self._strength(bases, _MOST_SWAPPED))
+        return self._mix(bases, anyone, self._strength(bases, _MAX_SWAPPED))
 
     def _swap_nearby(self, bases: Array) -> Array:
-        return self._mixed(bases, self._near(bases, self.count), self._strength(bases, 1))
+        return self._mix(bases, self._draw_neighbours(bases, self.count), self._strength(bases, 1))
 
     def _jitter(self, bases: Array) -> Array:
-        """Noise with the columns' own covariance, and a shrink that leaves their spread alone."""
-        h = self._strength(bases, _MOST_JITTER)
+        """Add noise with the columns' own covariance, and shrink so as to keep their variance."""
+        h = self._strength(bases, _MAX_JITTER)
         one, other = self.rng.integers(self.rows, size=(2, len(bases)))
         noise = (self.scores[:, one] - self.scores[:, other]) * 0.5**0.5
         moved = np.sqrt(1 - h * h) * self.scores[:, bases] + h * noise
-        return self._landed(np.tile(bases, (self.count, 1)), bases, moved)
+        return self._round_to_donors(np.tile(bases, (self.count, 1)), bases, moved)
 
     def _jitter_nearby(self, bases: Array) -> Array:
-        h, (one, other) = self._strength(bases, 1), self._near(bases, 2)
+        h, (one, other) = self._strength(bases, 1), self._draw_neighbours(bases, 2)
         moved = self.scores[:, bases] + h * (self.scores[:, one] - self.scores[:, other])
-        return self._landed(self._mixed(bases, one, h / 2), bases, moved)
+        return self._round_to_donors(self._mix(bases, one, h / 2), bases, moved)
 
-    def _strength(self, bases: Array, most: float) -> Array:
-        return most * self.rng.random(len(bases), np.float32)
+    def _strength(self, bases: Array, limit: float) -> Array:
+        return limit * self.rng.random(len(bases), np.float32)
 
-    def _near(self, bases: Array, each: int) -> Array:
+    def _draw_neighbours(self, bases: Array, each: int) -> Array:
         picks = self.rng.integers(_NEIGHBOURS, size=(each, len(bases)), dtype=np.int32)
         return np.asarray(self.neighbours.take(bases * _NEIGHBOURS + picks))
 
-    def _mixed(self, bases: Array, others: Array, chance: Array) -> Array:
+    def _mix(self, bases: Array, others: Array, probability: Array) -> Array:
         draws = self.rng.random((self.count, len(bases)), np.float32)
-        return np.where(draws < chance, others, bases)
+        return np.where(draws < probability, others, bases)
 
-    def _landed(self, donors: Array, bases: Array, scores: Array) -> Array:
-        """Give each number the donor whose score is nearest. A gap stays a gap."""
-        cells = np.clip((scores + _REACH) * (_GRID / 2 / _REACH), 0, _GRID - 1).astype(np.intp)
+    def _round_to_donors(self, donors: Array, bases: Array, scores: Array) -> Array:
+        """Give each number the donor whose score is nearest. A missing value stays missing."""
+        cells = np.clip((scores + _MAX_Z) * (_GRID / 2 / _MAX_Z), 0, _GRID - 1).astype(np.intp)
         found = np.take_along_axis(self.nearest, cells, axis=1)
-        donors[self.numeric] = np.where(self.gaps[:, bases], bases, found)
+        donors[self.numeric] = np.where(self.missing[:, bases], bases, found)
         return donors
 
 
 def _variables(columns: list[Array]) -> tuple[list[Array], list[int]]:
-    """What varies, as floats or as integer levels, and which variable each column follows.
+    """The table's variables, as floats or integer levels, and each column's variable.
 
-    Adjacent two-valued columns that are never on together are one category, already encoded.
+    Adjacent two-valued columns that are never on together are one one-hot encoded category.
     """
     variables: list[Array] = []
     variable_of, levels = [], None
     for column in columns:
-        on = _switched_on(column)
+        on = _as_indicator(column)
         if on is not None and levels is not None and not levels[on].any():
             levels[on] = levels.max() + 1
             variables[-1] = levels
@@ -118,7 +119,8 @@ def _variables(columns: list[Array]) -> tuple[list[Array], list[int]]:
     return variables, variable_of
 
 
-def _switched_on(column: Array) -> Array | None:
+def _as_indicator(column: Array) -> Array | None:
+    """Where a two-valued column has its higher value. None for any other column."""
     if column.dtype.kind != "f":
         return None
     on = column > column.min()
@@ -126,29 +128,29 @@ def _switched_on(column: Array) -> Array | None:
 
 
 def _normal_scores(numbers: Array) -> Array:
-    """Centred, with gaps at the centre."""
+    """Each variable's ranks as normal quantiles with mean zero. Missing values get zero."""
     ranks, known = rankdata(numbers, axis=1, nan_policy="omit"), ~np.isnan(numbers)
     count = np.maximum(known.sum(axis=1, keepdims=True), 1)
     scores = np.nan_to_num(ndtri((ranks - 0.5) / count))
     return np.asarray((scores - scores.sum(axis=1, keepdims=True) / count) * known, np.float32)
 
 
-def _nearest_rows(scores: Array, gaps: Array) -> Array:
+def _nearest_rows(scores: Array, missing: Array) -> Array:
     """For each cell of the grid, a row whose score is nearest to it."""
-    rows = np.flatnonzero(~gaps | gaps.all())
+    rows = np.flatnonzero(~missing | missing.all())
     levels, first = np.unique(scores[rows], return_index=True)
-    centres = (np.arange(_GRID) + 0.5) * (2 * _REACH / _GRID) - _REACH
+    centres = (np.arange(_GRID) + 0.5) * (2 * _MAX_Z / _GRID) - _MAX_Z
     return np.asarray(rows[first[np.searchsorted((levels[1:] + levels[:-1]) / 2, centres)]])
 
 
 def _indicators(levels: Array) -> Array:
-    ranks = np.argsort(np.argsort(-np.bincount(levels), kind="stable"))[levels] % _LEVELS_APART
+    ranks = np.argsort(np.argsort(-np.bincount(levels), kind="stable"))[levels] % _MAX_LEVELS
     return np.asarray(ranks == np.arange(ranks.max() + 1)[:, None], np.float32)
 
 
 def _neighbours(points: Array, rng: np.random.Generator) -> Array:
     found = np.empty((len(points), _NEIGHBOURS), np.int32)
-    for block in np.array_split(rng.permutation(len(points)), -(-len(points) // _SEARCHED)):
+    for block in np.array_split(rng.permutation(len(points)), -(-len(points) // _SEARCH_BLOCK)):
         count = min(_NEIGHBOURS + 1, len(block))
         search = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(points[block])
         nearest = search.kneighbors(points[block], return_distance=False)

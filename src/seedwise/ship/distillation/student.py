@@ -1,0 +1,88 @@
+"""The result of distillation: a student, and how closely it follows its teacher."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from seedwise.core.decisions import DecisionRule
+from seedwise.core.pool import Pool
+from seedwise.core.results import UNEXPORTED, Finding, Interval, Record
+from seedwise.core.types import Array, Label, Model
+from seedwise.display.text import pluralise
+from seedwise.measure.intervals import Estimate, Statistic
+from seedwise.ship.distillation.serving import ServingCost
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Student(Record):
+    """One model distilled from a pool, and measured on rows that it was not fitted to.
+
+    Attributes:
+        model: A plain fitted model, of the members' own class and settings.
+        fidelity: The fraction of rows that it decides as the pool's mean does. For regression, its
+            R² against the pool's mean.
+        distance: Its mean squared distance from the pool's mean.
+        member_fidelity: The central member's fidelity, for comparison.
+        member_distance: The central member's distance, for comparison.
+        decides: True for classification, and False for regression.
+        rows: The number of rows on which fidelity and distance were measured.
+        synthetic: Whether those rows were synthetic, because no hold-out was given. Members differ
+            more on synthetic rows than on real ones.
+        start: The name of the member that it was initialised from, or ``"anchor"``.
+        anchor_weight: The old model's weight in its training targets. None without an anchor.
+        cost: Its leaves, bytes and prediction time, beside those of the central member.
+        faults: Any reasons not to ship it in place of the central member.
+        intervals: The 95% interval of ``fidelity``.
+        findings: The faults, and any findings about the anchor.
+    """
+
+    model: Model = field(metadata=UNEXPORTED)
+    fidelity: float
+    distance: float
+    member_fidelity: float
+    member_distance: float
+    decides: bool
+    rows: int
+    synthetic: bool
+    start: str
+    anchor_weight: float | None
+    cost: ServingCost
+    faults: tuple[Finding, ...]
+
+    @property
+    def timings(self) -> list[str]:
+        return [self.cost.timing]
+
+    @property
+    def verdict(self) -> list[str]:
+        return [*self.evidence, f"It has {self.cost.summary}."]
+
+    @property
+    def evidence(self) -> list[str]:
+        """Sentences on how closely it follows the pool and the old model."""
+        rows = pluralise(self.rows, "synthetic row" if self.synthetic else "hold-out row")
+        if self.decides:
+            agreement = f"decides {self.fidelity:.1%} as the pool does"
+            member = f"{self.member_fidelity:.1%}"
+        else:
+            agreement = f"follows the pool with R² {self.fidelity:.4f}"
+            member = f"{self.member_fidelity:.4f}"
+        fit = f"On {rows} that it was not fitted to, the student {agreement}"
+        sentences = [f"{fit} (the central member: {member})."]
+        if self.anchor_weight is not None:
+            sentences.append(f"The old model has weight {self.anchor_weight:.2f} in its targets.")
+        return sentences
+
+
+def fidelity(pool: Pool, classes: Sequence[Label], outputs: Array, mean: Array) -> Statistic:
+    """The fraction of rows decided as the pool's mean does, or for regression the R² against it."""
+    if classes:
+        positive = pool.positive if pool.positive in classes else None
+        decide = DecisionRule(pool.kind, classes, pool.threshold, positive)
+        same = decide(outputs) == decide(mean)
+        agreement = Estimate(same.reshape(len(outputs), -1).all(axis=1))
+        return agreement.value, agreement.share_interval(None)
+    explained = Estimate(1 - np.square(outputs - mean)[:, 0] / (mean.var() or 1))
+    low, high = explained.plain_interval(None)
+    return explained.value, Interval(low, min(high, 1.0), "rows")

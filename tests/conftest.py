@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from seedwise.cli import main
+from seedwise.learners.network.plans import Plan
 from seedwise.ship.distillation.synthetic import Synthesiser
 
 matplotlib.use("agg")
@@ -26,13 +27,19 @@ class Outcome:
         return json.loads(self.out)
 
 
+@pytest.fixture
+def small_students(monkeypatch):
+    """Distil with about a tenth of the rows and steps, where a student's quality is not tested."""
+    draw = Synthesiser.draw
+    monkeypatch.setattr(Synthesiser, "draw", lambda s, n, *more: draw(s, min(n, 4000), *more))
+    monkeypatch.setattr("seedwise.learners.mlp.student._STEPS", 400)
+    monkeypatch.setattr(Plan, "rows", lambda plan, real: 20 * plan.batch)
+
+
 @pytest.fixture(autouse=True)
-def short_lessons(request, monkeypatch):
-    """Students get a tenth of the rows and steps, except in tests of how good they are."""
+def short_lessons(request):
     if "full_lessons" not in request.keywords:
-        draw = Synthesiser.draw
-        monkeypatch.setattr(Synthesiser, "draw", lambda s, n, *more: draw(s, min(n, 4000), *more))
-        monkeypatch.setattr("seedwise.learners.mlp.student._STEPS", 400)
+        request.getfixturevalue("small_students")
 
 
 @pytest.fixture

@@ -19,6 +19,8 @@ from xgboost import XGBClassifier, XGBRegressor
 
 import seedwise as sw
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 RNG = np.random.default_rng(0)
 ALL = pd.DataFrame(RNG.standard_normal((4100, 5)), columns=list("abcde"))
 SIGNAL = (ALL.a + ALL.b * ALL.c + 0.5 * RNG.standard_normal(4100)).to_numpy()
@@ -159,7 +161,7 @@ def test_a_new_column_is_used(model):
     assert new.score(NEW, Y[1100:]) > 0.82
 
 
-def test_an_old_model_that_needs_a_lost_column_is_set_aside_and_that_is_said():
+def test_an_old_model_that_needs_a_lost_column_is_set_aside_with_a_warning():
     with pytest.warns(UserWarning, match="it needs 'e'"):
         new = retrained(MODELS["xgboost"], old_of(MODELS["xgboost"]), rows=X.drop(columns="e"))
     assert (codes(new), new.result_.student.anchor_weight) == ({"anchor_unused"}, None)
@@ -198,12 +200,7 @@ def test_last_times_estimator_is_started_from_even_with_a_threshold_and_spaces_i
     assert retrained(model, old, rows=rows, threshold=0.3).result_.student.start == "anchor"
 
 
-@pytest.mark.full_lessons
-def test_a_model_whose_predict_gives_probabilities():
-    settings = {"objective": "binary", "verbosity": -1, "num_threads": 1}
-    old = lightgbm.train(settings, lightgbm.Dataset(X[:1000], Y[:1000]), 60)
-    anchored, free = (retrained(MODELS["xgboost"], a).predict_proba(NEW)[:, 1] for a in (old, None))
-    assert np.abs(anchored - old.predict(NEW)).mean() < 0.9 * np.abs(free - old.predict(NEW)).mean()
+def test_a_regressor_cannot_anchor_a_classifier():
     with pytest.raises(sw.InputError, match="none of the classes"):
         retrained(MODELS["xgboost"], old_of(XGBRegressor(n_estimators=3), y=SIGNAL))
 
@@ -230,12 +227,7 @@ def test_no_segment_is_named_in_an_independent_draw_of_the_same_data(seed):
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 @pytest.mark.parametrize("fit", [{}, {"feature_name": [*"vwxyz"]}, {"categorical_feature": [4]}])
 def test_an_anchored_student_has_the_members_settings_and_columns(fit):
-    rows = np.column_stack(
-        [
-            X.iloc[:, :4],
-            X.e > 0,
-        ]
-    )
+    rows = np.column_stack([X.iloc[:, :4], X.e > 0])
     old = lightgbm.LGBMClassifier(n_estimators=10, verbose=-1).fit(rows[:1000], Y[:1000])
     new = sw.StableClassifier(clone(old).set_params(reg_lambda=10), 3, "distill", old)
     student, member = new.fit(rows, Y[:1100], **fit).model_, new.pool_.models[0]

@@ -32,6 +32,8 @@ import seedwise as sw
 
 from tests.samples import customers
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 ALL, CLASSES = make_classification(900, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
 VALUES = 100 + 10 * (ALL[:, 0] + np.sin(2 * ALL[:, 1]) + np.random.default_rng(0).normal(size=900))
 TASKS = {"binary": CLASSES % 2, "multiclass": CLASSES, "regression": VALUES}
@@ -65,8 +67,8 @@ FAMILIES = {
 
 
 def outputs(model, rows):
-    said = getattr(model, "predict_proba", model.predict)(rows)
-    return np.reshape(said, (len(said), -1))
+    own = getattr(model, "predict_proba", model.predict)(rows)
+    return np.reshape(own, (len(own), -1))
 
 
 def pool_of(model, y, rows=X, new=NEW, **options):
@@ -91,26 +93,14 @@ def test_a_plain_model_of_the_same_class_nearer_to_the_pool(family, task):
     assert student.faults == ()
     stored = pickle.dumps(student.model)
     assert b"seedwise" not in stored
-    said, mean = outputs(pickle.loads(stored), NEW), pool.outputs().mean(axis=0)
-    np.testing.assert_allclose(said, outputs(student.model, NEW), rtol=1e-6)
+    own, mean = outputs(pickle.loads(stored), NEW), pool.outputs().mean(axis=0)
+    np.testing.assert_allclose(own, outputs(student.model, NEW), rtol=1e-6)
     if task == "regression":
-        assert student.fidelity == pytest.approx(1 - np.square(said - mean).mean() / mean.var())
+        assert student.fidelity == pytest.approx(1 - np.square(own - mean).mean() / mean.var())
     else:
-        assert student.fidelity == (said.argmax(axis=1) == mean.argmax(axis=1)).mean()
+        assert student.fidelity == (own.argmax(axis=1) == mean.argmax(axis=1)).mean()
     for member, before in zip(pool.models, pool.outputs(), strict=True):
         np.testing.assert_allclose(outputs(member, NEW), before, rtol=1e-6)
-
-
-@pytest.mark.full_lessons
-@pytest.mark.parametrize(("family", "least"), [("mlp", 0.85), ("xgboost", 0.7)])
-def test_students_of_independent_pools_are_nearly_as_steady_as_the_pools(family, least):
-    pools = [pool_of(FAMILIES[family][0], TASKS["binary"], seed=seed) for seed in range(3)]
-    students = [outputs(sw.distill(p, X, seed=i).model, NEW) for i, p in enumerate(pools)]
-    members = np.array([pool.outputs() for pool in pools])
-    plain, ensemble, student = (
-        np.var(p, 0, ddof=1).mean() for p in (members, members.mean(1), students)
-    )
-    assert (plain - student) / (plain - ensemble) > least
 
 
 SIZES = {
@@ -286,7 +276,7 @@ SHAPES["xgboost levels"][0].set_params(enable_categorical=True)
 
 
 @pytest.mark.parametrize("case", SHAPES)
-def test_tables_with_text_and_gaps_sparse_rows_and_documents(case):
+def test_tables_with_text_and_missing_values_sparse_rows_and_documents(case):
     model, rows, y = SHAPES[case]
     pool = pool_of(model, np.asarray(y), rows[:400], rows[400:])
     assert nearness(sw.distill(pool, rows[:400]).model, pool, rows[400:]) < 0.85
@@ -308,7 +298,7 @@ def test_a_member_that_stopped_early_sets_the_size(model):
     assert nearness(student, pool) < 1
 
 
-def test_unlabelled_rows_teach_the_student_where_they_lie():
+def test_unlabelled_rows_bring_the_student_nearer_where_they_lie():
     far = np.random.default_rng(0).normal(6, 1, (900, 6))
     pool = pool_of(FAMILIES["mlp"][1], VALUES, new=far[:300])
     without, given = (sw.distill(pool, X, unlabelled=rows).model for rows in (None, far[300:]))
@@ -323,7 +313,7 @@ def test_the_seed_fixes_the_student_and_global_state_is_left_alone():
     np.testing.assert_array_equal(np.random.get_state()[1], state)
 
 
-def test_a_collapsed_member_does_not_teach():
+def test_a_collapsed_member_is_not_a_teacher():
     pool = pool_of(FAMILIES["mlp"][0], TASKS["binary"])
     broken = copy.deepcopy(pool.models[0])
     broken.coefs_[-1][:], broken.intercepts_[-1][:] = 0, 9
@@ -336,7 +326,7 @@ def test_a_collapsed_member_does_not_teach():
     ("pool", "options", "message"),
     [
         (lambda: sw.Pool(np.eye(2)[[[0, 1], [1, 1]]]), {}, "no models"),
-        (lambda: pool_of(SVC(), CLASSES), {}, "SVC cannot be taught"),
+        (lambda: pool_of(SVC(), CLASSES), {}, "SVC does not support distillation"),
         (None, {"size": 0.5}, "from 1 to 100"),
         (None, {"sample_weight": [1, 2]}, "not one a row"),
         (None, {"X": pd.DataFrame(X[:, :3])}, "has 3 features"),

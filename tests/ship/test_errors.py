@@ -12,6 +12,8 @@ from sklearn.pipeline import make_pipeline
 
 import seedwise as sw
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 X, Y = make_classification(200, 5, random_state=0)
 MLP = MLPClassifier((8,), max_iter=20)
 BOOSTER = LGBMClassifier(n_estimators=5)
@@ -21,12 +23,12 @@ BOOSTER = LGBMClassifier(n_estimators=5)
 @pytest.mark.parametrize(
     ("place", "model"),
     [
-        ("learners.mlp.student._trained", MLP),
+        ("learners.mlp.student._train", MLP),
         ("learners.mlp.trainer.summed_loss", MLP),
-        ("learners.trees.refit", BOOSTER),
-        ("learners.trees.walking.Tree.leaves", BOOSTER),
-        ("ship.transfer.tables.from_donors", MLP),
-        ("ship.teacher.aligned", MLP),
+        ("learners.boosting.trees.student.refit", BOOSTER),
+        ("learners.boosting.trees.evaluator.Tree.leaves", BOOSTER),
+        ("ship.distillation.synthetic.tables.recombine_cells", MLP),
+        ("learners.common.outputs.align_classes", MLP),
         ("training.members.Draw.rows", BOOSTER),
     ],
 )
@@ -40,9 +42,10 @@ def test_a_fault_in_seedwise_is_raised_as_it_is(monkeypatch, place, model, strat
             fit()
 
 
-def test_a_fault_while_an_anchor_is_asked_does_not_drop_the_anchor(monkeypatch):
+def test_a_fault_while_an_anchor_predicts_does_not_drop_the_anchor(monkeypatch):
     monkeypatch.setattr(
-        "seedwise.ship.distillation.anchor.Anchor.renamed", lambda *arguments: [][0]
+        "seedwise.ship.distillation.estimator_anchor.EstimatorAnchor.renamed",
+        lambda *arguments: [][0],
     )
     with pytest.raises(IndexError):
         sw.StableClassifier(MLP, 2, anchor=LogisticRegression().fit(X, Y)).fit(X, Y)

@@ -26,7 +26,7 @@ def test_combining_too_many_labels_is_refused():
     assert sw.ensemble_gain(pool).error == 0.5
 
 
-def test_answers_that_cannot_fit_are_refused():
+def test_predictions_that_cannot_fit_are_refused():
     pool = sw.Pool([MODEL.predict_proba(X[:2])] * 2, models=[MODEL] * 2)
     rows = SimpleNamespace(X=X, y=Y, groups=None)
     for step in (

@@ -16,12 +16,12 @@ TABLE = customers().assign(
 )
 
 
-def made(X, weights=None, count=3000, interest=None):
-    return Synthesiser(X, weights, np.random.default_rng(0)).draw(count, interest)
+def synthetic(X, weights=None, count=3000, weigh=None):
+    return Synthesiser(X, weights, np.random.default_rng(0)).draw(count, weigh)
 
 
-def test_new_rows_have_the_tables_types_values_and_gaps_but_are_new():
-    rows = made(TABLE.set_index(TABLE.index * 3))
+def test_new_rows_have_the_tables_types_and_missing_values_but_are_new():
+    rows = synthetic(TABLE.set_index(TABLE.index * 3))
     pd.testing.assert_series_equal(rows.dtypes, TABLE.dtypes)
     for name in TABLE:
         assert rows[name].dropna().isin(TABLE[name]).all()
@@ -31,16 +31,16 @@ def test_new_rows_have_the_tables_types_values_and_gaps_but_are_new():
 
 def test_polars_and_object_arrays_give_the_same_rows_as_pandas():
     table = customers().drop(columns="active")
-    rows = made(table).to_numpy(object)
+    rows = synthetic(table).to_numpy(object)
     polars = pl.DataFrame({name: [v if v == v else None for v in table[name]] for name in table})
-    for other in (made(polars).to_numpy(), made(table.to_numpy(object))):
+    for other in (synthetic(polars).to_numpy(), synthetic(table.to_numpy(object))):
         np.testing.assert_array_equal(other[:, [0, 3, 4, 5]], rows[:, [0, 3, 4, 5]])
 
 
 def test_margins_and_correlations_are_roughly_kept():
     z = np.random.default_rng(0).standard_normal((1000, 3))
     X = np.column_stack([np.exp(z[:, 0]), z[:, 0] + z[:, 1] / 3, np.maximum(z[:, 2] - 1, 0)])
-    rows = made(X)
+    rows = synthetic(X)
     assert max(stats.ks_2samp(rows, X).statistic) < 0.06
     assert stats.spearmanr(rows[:, 0], rows[:, 1]).statistic > 0.75
 
@@ -48,21 +48,21 @@ def test_margins_and_correlations_are_roughly_kept():
 def test_columns_that_encode_one_category_stay_exclusive():
     rng = np.random.default_rng(0)
     X = np.hstack([np.eye(k)[rng.integers(k, size=400)] for k in (4, 3)] + [rng.random((400, 2))])
-    rows = made(3 * X - 1)
+    rows = synthetic(3 * X - 1)
     assert ((rows[:, :4] > 0).sum(axis=1) == 1).all()
     assert ((rows[:, 4:7] > 0).sum(axis=1) == 1).all()
 
 
-def test_weights_and_interest_say_where_rows_go():
+def test_sample_and_sampling_weights_decide_where_rows_go():
     X = np.random.default_rng(0).standard_normal((500, 2))
-    assert made(X, 1.0 * (X[:, 0] > 0))[:, 0].min() > 0
-    assert (made(X, interest=lambda rows: (rows[:, 1] > 0) + 0.01)[:, 1] > 0).mean() > 0.9
+    assert synthetic(X, 1.0 * (X[:, 0] > 0))[:, 0].min() > 0
+    assert (synthetic(X, weigh=lambda rows: (rows[:, 1] > 0) + 0.01)[:, 1] > 0).mean() > 0.9
 
 
 def test_sparse_rows_and_documents_are_spliced():
     X = sparse.random_array((200, 300), density=0.05, rng=0, format="coo")
-    rows = made(X)
+    rows = synthetic(X)
     assert rows.nnz / 3000 == pytest.approx(15, rel=0.1)
     assert np.isin(rows.data, X.data).all()
-    texts = made(["a b c d e f", "u v w x y z", ""])
+    texts = synthetic(["a b c d e f", "u v w x y z", ""])
     assert any("a" in text and "x" in text for text in texts)

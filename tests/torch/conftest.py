@@ -1,8 +1,6 @@
 import pytest
 import torch
 
-from seedwise.learners.network.plans import Plan
-
 
 @pytest.fixture(autouse=True)
 def one_thread_and_no_trace():
@@ -12,8 +10,3 @@ def one_thread_and_no_trace():
     yield
     assert torch.get_num_threads() == 1
     torch.set_num_threads(before)
-
-
-@pytest.fixture(autouse=True)
-def few_rows(monkeypatch):
-    monkeypatch.setattr(Plan, "rows", lambda plan, real: 20 * plan.batch)

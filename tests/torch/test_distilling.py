@@ -5,9 +5,11 @@ from torch import nn
 
 import seedwise as sw
 from seedwise.nets.batches import as_batch, concat_batches
-from seedwise.torch.transfer import Transfer
+from seedwise.torch.transfer import BatchSynthesiser
 
 from tests.modules import IMAGES, LABELS, TABLE, cnn, fitted, halves, mlp, quick, sentences
+
+pytestmark = pytest.mark.usefixtures("small_students")
 
 TRAINING, HOLDOUT = halves()
 
@@ -17,7 +19,7 @@ def pool():
     return sw.torch.train(mlp, TRAINING, HOLDOUT, 6, epochs=8, optimizer=quick)
 
 
-def said(*modules, data=HOLDOUT):
+def predict(*modules, data=HOLDOUT):
     return sw.torch.pool([*modules, modules[0]], data).predictions[:-1]
 
 
@@ -27,7 +29,7 @@ def test_the_student_is_far_nearer_the_mean_than_any_member(build, X):
     pool = sw.torch.train(build, training, holdout, 5, epochs=5, optimizer=quick)
     student = sw.torch.distill(pool, training, holdout=holdout, rows=6000)
     mean = pool.predictions.mean(axis=0)
-    distance = np.square(said(student.model, data=holdout)[0] - mean).sum(axis=1).mean()
+    distance = np.square(predict(student.model, data=holdout)[0] - mean).sum(axis=1).mean()
     assert student.distance == pytest.approx(distance, rel=1e-3)
     assert distance < np.square(pool.predictions - mean).sum(axis=2).mean(axis=1).min() / 2
     assert (student.faults, student.model.training) == ((), False)
@@ -41,9 +43,42 @@ def test_the_student_is_far_nearer_the_mean_than_any_member(build, X):
 def test_an_anchor_keeps_decisions(pool, old, start):
     anchor = fitted(old, 9, (TABLE[:540], LABELS[:540]), 80)
     anchored, free = (sw.torch.distill(pool, TRAINING, a, holdout=HOLDOUT) for a in (anchor, None))
-    before, near, far = said(anchor, anchored.model, free.model).argmax(axis=2)
+    before, near, far = predict(anchor, anchored.model, free.model).argmax(axis=2)
     assert anchored.start.startswith(start)
     assert np.mean(before != near) < np.mean(before != far) / 2
+
+
+def test_a_member_can_be_the_anchor(pool):
+    """Its distance from itself must not become the learning rate."""
+    for anchor in pool.models[:2]:
+        student = sw.torch.distill(pool, TRAINING, anchor)
+        old, new = predict(anchor, student.model)
+        mean, weight = pool.predictions.mean(axis=0), student.anchor_weight
+        target = weight * old + (1 - weight) * mean
+        assert student.start == "anchor"
+        assert np.square(new - target).mean() < np.square(old - target).mean() / 2
+
+
+def test_the_teacher_predicts_the_same_in_small_blocks(pool, monkeypatch):
+    anchor = fitted(mlp, 9, TRAINING)
+    whole = sw.torch.distill(pool, TRAINING, anchor, holdout=HOLDOUT, passes=1)
+    monkeypatch.setattr("seedwise.torch.distilling._MAX_OUTPUT_CELLS", 1)
+    blocks = sw.torch.distill(pool, TRAINING, anchor, holdout=HOLDOUT, passes=1)
+    assert blocks.distance == pytest.approx(whole.distance)
+    assert blocks.anchor_weight == pytest.approx(whole.anchor_weight)
+
+
+def test_a_changed_segment_is_followed_and_named(pool):
+    X, y = TRAINING
+    anchor = fitted(mlp, 9, (X, torch.where(X[:, 43] > 0.9, (y + 1) % 10, y)), 200)
+    student = sw.torch.distill(pool, TRAINING, anchor)
+    inside = np.asarray(HOLDOUT[0][:, 43] > 0.9)
+    own, plain = (
+        (p.argmax(axis=2) == np.asarray(HOLDOUT[1]))[:, inside].mean()
+        for p in (predict(student.model), pool.predictions)
+    )
+    assert own > plain - 0.05
+    assert "column 43 is over" in student.findings[0].message
 
 
 def test_an_anchor_that_is_wrong_is_let_go(pool):
@@ -60,7 +95,7 @@ def test_two_relabelled_classes_are_followed_and_named(pool):
     moved = np.isin(HOLDOUT[1], (3, 8))
     own, plain = (
         (p.argmax(axis=2) == np.asarray(HOLDOUT[1]))[:, moved].mean()
-        for p in (said(student.model), pool.predictions)
+        for p in (predict(student.model), pool.predictions)
     )
     assert own > plain - 0.03
     assert "it predicts 3 and the labels now say 8" in student.findings[0].message
@@ -69,9 +104,11 @@ def test_two_relabelled_classes_are_followed_and_named(pool):
 def test_weights_choose_the_teacher(pool):
     combined = sw.combine(pool, [1, 5, 0, 0, 0, 0])
     np.testing.assert_allclose(
-        said(sw.torch.ensemble(combined, HOLDOUT))[0], combined.predictions, atol=1e-5
+        predict(sw.torch.ensemble(combined, HOLDOUT))[0], combined.predictions, atol=1e-5
     )
-    own, plain = said(*(sw.torch.distill(teacher, TRAINING).model for teacher in (combined, pool)))
+    own, plain = predict(
+        *(sw.torch.distill(teacher, TRAINING).model for teacher in (combined, pool))
+    )
     assert (
         np.square(own - combined.predictions).mean()
         < np.square(plain - combined.predictions).mean() / 2
@@ -94,11 +131,9 @@ def test_a_users_augmentation_and_unlabelled_rows_are_learnt_on(pool):
 @pytest.mark.parametrize("mask_token", [None, 1])
 def test_transfer_batches_can_be_made_again_and_keep_their_ends(mask_token):
     real = concat_batches(map(as_batch, sentences()))
-    transfer = Transfer(real, 300, None, mask_token, 0)
-    forwards = [transfer[i].inputs for i in range(transfer.count)]
-    torch.testing.assert_close(
-        [transfer[i].inputs for i in reversed(range(transfer.count))], forwards[::-1]
-    )
+    batches = BatchSynthesiser(real, 300, None, mask_token, 0).transfer
+    forwards = [load().inputs for load in batches]
+    torch.testing.assert_close([load().inputs for load in reversed(batches)], forwards[::-1])
     ids, mask = (
         torch.cat([batch[name] for batch in forwards]) for name in ("input_ids", "attention_mask")
     )

@@ -3,8 +3,8 @@
     python -m benchmarks.distillation --data FOLDER
 
 FOLDER holds nine data sets of the UCI repository (archive.ics.uci.edu) as NAME.csv.gz, each with a
-header and its answer in a column named target; see benchmarks/tabular.py for the names. Every
-figure is against one plain fit on all the training rows, in the same run and on one core.
+header and its label in a column named target; see benchmarks/tabular.py for the names. Every
+statistic is relative to one plain fit on all the training rows, in the same run and on one core.
 """
 
 import argparse
@@ -29,7 +29,7 @@ from studies import protocol
 N = 12
 
 
-def audited(model, train, test, repeats):
+def run_audit(model, train, test, repeats):
     result = sw.audit(
         model, *train, test, n=N, repeats=repeats, strategies=("ensemble", "student"), n_jobs=1
     )
@@ -57,7 +57,7 @@ def audited(model, train, test, repeats):
     return row | _quality("Quality", *outputs, test[1])
 
 
-def anchored(model, train, test, repeats):
+def run_anchored(model, train, test, repeats):
     """An old plain fit, then 10% more rows: a fresh plain fit against an anchored student."""
     (X, y), runs = train, []
     stable = sw.StableClassifier if is_classifier(model) else sw.StableRegressor
@@ -67,10 +67,9 @@ def anchored(model, train, test, repeats):
         old = _plain(model, X.iloc[np.sort(rows)], y[np.sort(rows)], test[0], seeds[1])
         fresh = _plain(model, X, y, test[0], seeds[2])
         new = stable(model, N, anchor=old.model, random_state=seeds[3], n_jobs=1).fit(X, y)
-        said = getattr(new, "predict_proba", new.predict)(test[0])
-        runs.append(
-            [np.reshape(p, (len(said), -1)) for p in (old.predictions, fresh.predictions, said)]
-        )
+        outputs = getattr(new, "predict_proba", new.predict)(test[0])
+        three = old.predictions, fresh.predictions, outputs
+        runs.append([np.reshape(p, (len(outputs), -1)) for p in three])
     old, fresh, new = np.swapaxes(runs, 0, 1)
     if is_classifier(model):
         moves = [(p.argmax(axis=2) != old.argmax(axis=2)).mean() for p in (fresh, new)]
@@ -102,7 +101,7 @@ def real(measure, folder, name, family, repeats):
 def published(setting, repeats):
     data = protocol.split(*setting)
     model = protocol.ProtocolMLP(**protocol.shape(data.train[0].shape[1]))
-    return audited(model, data.train, data.test, repeats)
+    return run_audit(model, data.train, data.test, repeats)
 
 
 def show(title, rows):
@@ -126,11 +125,14 @@ def main():
         if family == "published":
             for setting in protocol.SETTINGS:
                 job = delayed(published)(setting, options.repeats)
-                jobs[family, "{} {}".format(*setting), audited] = job
+                jobs[family, "{} {}".format(*setting), run_audit] = job
             continue
         for name in options.sets:
-            for measure, repeats in ((audited, options.repeats), (anchored, options.repeats - 1)):
-                if options.anchored_only and measure is audited:
+            for measure, repeats in (
+                (run_audit, options.repeats),
+                (run_anchored, options.repeats - 1),
+            ):
+                if options.anchored_only and measure is run_audit:
                     continue
                 job = delayed(real)(measure, options.data, name, family, repeats)
                 jobs[family, name, measure] = job

@@ -22,7 +22,7 @@ LEAF_MINIMUM = {"xgboost": {"min_child_weight": 2}, "lightgbm": {"min_child_samp
 REPEATS = 3
 
 
-def measured(model, train, test):
+def measure(model, train, test):
     """Without preprocessing, which would hide the model's own time to predict."""
     prepare = model[0].fit(train.X)
     X, X_test = prepare.transform(train.X), prepare.transform(test.X)
@@ -48,9 +48,9 @@ def main():
     for name in options.sets:
         train, test, make = tabular.load(options.data, name)
         for family, minimum in LEAF_MINIMUM.items():
-            rows[family, name] = measured(model := make(family), train, test)
+            rows[family, name] = measure(model := make(family), train, test)
             model[-1].set_params(**minimum)
-            rows[f"{family} with {minimum}", name] = measured(model, train, test)
+            rows[f"{family} with {minimum}", name] = measure(model, train, test)
     table = pd.DataFrame.from_dict(rows, orient="index").sort_index()
     print(table.round(2).to_string())
     print(table.groupby(level=0).agg(["mean", "min", "max"]).round(2).to_string())

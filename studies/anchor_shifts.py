@@ -41,15 +41,15 @@ def trials(model, X, y, count):
     def plain(labels, rows, seed):
         return plan(model, 1, seed)[0].model.fit(X[:rows], labels[:rows])
 
-    def anchored(old, labels, strategy):
+    def fit_anchored(old, labels, strategy):
         new = stable(model, MEMBERS, strategy, old, n_jobs=1).fit(X[:count], labels[:count])
         return new, any("contradicted" in finding.message for finding in new.result_.findings)
 
     old = plain(y, round(0.9 * count), 1)
     for name, anchor in {"none": old, "none, half the rows": plain(y, count // 2, 1)}.items():
-        yield {"change": name, "named": anchored(anchor, y, "central")[1]}
+        yield {"change": name, "named": fit_anchored(anchor, y, "central")[1]}
     for name, labels, touched in changes(X, y, classifies):
-        new, named = anchored(old, labels, "auto")
+        new, named = fit_anchored(old, labels, "auto")
         row, inside = {"change": name, "named": named}, touched[count:]
         for kind, fitted in {"anchored": new, "plain": plain(labels, count, 2)}.items():
             after, before = (one.predict(X[count:]) for one in (fitted, old))

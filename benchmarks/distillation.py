@@ -21,7 +21,7 @@ import seedwise as sw
 from seedwise.core.samples import Samples, Split
 from seedwise.core.seeds import derive_seed
 from seedwise.training.fitting import fit_alone
-from seedwise.training.members import plan
+from seedwise.training.members import plan_members
 
 from benchmarks import paired, tabular
 from studies import protocol
@@ -81,7 +81,7 @@ def run_anchored(model, train, test, repeats):
 
 
 def _plain(model, X, y, X_test, seed):
-    return fit_alone(plan(model, 1, seed)[0], Split(Samples(X, y), Samples(X_test)))
+    return fit_alone(plan_members(model, 1, seed)[0], Split(Samples(X, y), Samples(X_test)))
 
 
 def _quality(heading, ours, theirs, y):

@@ -25,12 +25,12 @@ from xgboost import XGBClassifier
 
 import seedwise as sw
 from seedwise.learners.boosting.trees import evaluator
-from seedwise.training.members import plan
+from seedwise.training.members import plan_members
 
 from benchmarks.timing import ratio
 from studies import protocol
 
-SEEDS = [member.seed for member in plan(MLPClassifier(), 12, 0)]
+SEEDS = [member.seed for member in plan_members(MLPClassifier(), 12, 0)]
 
 
 def fit_one(model, seed, X, y, X_val):

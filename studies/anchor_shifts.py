@@ -16,7 +16,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 import seedwise as sw
-from seedwise.training.members import plan
+from seedwise.training.members import plan_members
 
 from benchmarks import tabular
 
@@ -39,7 +39,7 @@ def trials(model, X, y, count):
     stable = sw.StableClassifier if classifies else sw.StableRegressor
 
     def plain(labels, rows, seed):
-        return plan(model, 1, seed)[0].model.fit(X[:rows], labels[:rows])
+        return plan_members(model, 1, seed)[0].model.fit(X[:rows], labels[:rows])
 
     def fit_anchored(old, labels, strategy):
         new = stable(model, MEMBERS, strategy, old, n_jobs=1).fit(X[:count], labels[:count])

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 import seedwise as sw
-from seedwise.training.members import Draw, plan
+from seedwise.training.members import RowSample, plan_members
 
 from studies import common
 
@@ -25,7 +25,10 @@ FAMILIES = {
 
 def measured(model, data, seed):
     pool, (X, y, _) = sw.train(model, *data, 15, "bootstrap", seed, -1), data
-    bags = (Draw(member.seed, replace=True).rows(len(y)) for member in plan(model, 15, seed))
+    bags = (
+        RowSample(member.seed, replace=True).rows(len(y))
+        for member in plan_members(model, 15, seed)
+    )
     in_bag = np.mean(
         [1 - m.score(X[bag], y[bag]) for m, bag in zip(pool.models, bags, strict=True)]
     )

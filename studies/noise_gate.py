@@ -66,7 +66,7 @@ def trials(pool, changed, size, rng):
             f"{count} runs": sw.stability(on_rows(pool, rows, order[:count]), worst=0).noise
             for count in (12, 4, 2)
         }
-        noises["a number"] = Noise.given(everything.value, everything.measure)
+        noises["a number"] = Noise.from_number(everything.value, everything.measure)
         noises["version 1"] = as_in_version_1(on_rows(pool, rows, order[:2]))
         others = pool.predictions[order[12:]][:, other_rows]
         reruns = [*map(difference, others[::2], others[1::2])]

@@ -13,7 +13,7 @@ import pandas as pd
 
 from seedwise.core.samples import Samples, Split
 from seedwise.ship.stable import StableOptions, fit_stable
-from seedwise.training.members import Draw
+from seedwise.training.members import RowSample
 from seedwise.training.variation import SUBSAMPLE
 from seedwise.workflows.rerun_noise import Reruns, noise_of
 
@@ -41,7 +41,7 @@ def one_run(model, X, y, new, seed):
 def all_runs(folder, task, family):
     X, y, new = rerun_models.load(folder, task)
     for seed in range(RUNS):
-        rows = Draw(seed + 100, SUBSAMPLE).rows(len(y)) if family == "booster" else slice(None)
+        rows = RowSample(seed + 100, SUBSAMPLE).rows(len(y)) if family == "booster" else slice(None)
         yield one_run(rerun_models.model(family, task), X[rows], y[rows], new, seed)
 
 

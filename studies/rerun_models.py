@@ -50,9 +50,9 @@ def difference(first, second):
     """What ``flips`` measures of two runs: the change, its interval, and its net share."""
     if first.dtype.kind == "f":
         estimate = Estimate(np.abs(first - second))
-        return estimate.value, estimate.size_interval(None), net_share(first, second)
+        return estimate.value, estimate.log_interval(None), net_share(first, second)
     estimate = Estimate((first != second).astype(float))
-    return estimate.value, estimate.share_interval(None), net_share(first, second)
+    return estimate.value, estimate.proportion_interval(None), net_share(first, second)
 
 
 def alarms(noise, differences):

@@ -36,12 +36,6 @@ def small_students(monkeypatch):
     monkeypatch.setattr(Plan, "rows", lambda plan, real: 20 * plan.batch)
 
 
-@pytest.fixture(autouse=True)
-def short_lessons(request):
-    if "full_lessons" not in request.keywords:
-        request.getfixturevalue("small_students")
-
-
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

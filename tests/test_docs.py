@@ -12,6 +12,8 @@ from safetensors.numpy import save_file
 
 from tests.samples import members, table_for
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 ROOT = Path(__file__).parents[1]
 PAGES = {
     page: page.read_text(encoding="utf-8")

@@ -16,6 +16,8 @@ from seedwise.io.tables.files import write_table
 
 from tests.samples import table_for
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 FIT = "fit t.csv --target churn --out run -n 3 --model linear"
 OWN = """
 from sklearn.compose import ColumnTransformer

@@ -9,6 +9,8 @@ from sklearn.metrics import log_loss, mean_pinball_loss
 from seedwise.learners import registry
 from seedwise.learners.common.settings import limit_threads, same_recipe
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 MODELS = """
 from xgboost import XGBRegressor
 

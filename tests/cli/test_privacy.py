@@ -13,12 +13,14 @@ import pytest
 import seedwise as sw
 from seedwise.io.fingerprints import fingerprints, match
 from seedwise.io.runs import Run, RunSchema, load_run
-from seedwise.io.tables.files import sheet_of
+from seedwise.io.tables.files import table_from_frame
 from seedwise.tabular.dataset import ColumnRoles, make_dataset
 from seedwise.tabular.features import content_keys, feature_frame
 from seedwise.tabular.lineage import overlap_findings
 
 from tests.samples import table_for
+
+pytestmark = pytest.mark.usefixtures("small_students")
 
 FIT = "fit t.csv --target churn -n 2 --model linear --out run"
 TABLE = table_for("churn", 6000).dropna(subset="income").reset_index(drop=True)
@@ -26,7 +28,7 @@ TABLE["row_id"] = np.arange(len(TABLE))
 
 
 def sheet(frame):
-    return sheet_of(Path("t.csv"), frame)
+    return table_from_frame(Path("t.csv"), frame)
 
 
 def split(frame, anchor=None, **roles):

@@ -10,6 +10,8 @@ import seedwise as sw
 
 from tests.samples import table_for
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 TABLE = table_for("churn", 660).assign(row_id=[f"c{i}" for i in range(660)])
 OLD = "fit old.csv --target churn --out old -n 4"
 NEW = "fit new.csv --target churn --out new -n 4 --anchor old"

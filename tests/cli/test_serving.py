@@ -9,6 +9,8 @@ import pytest
 
 from tests.samples import table_for
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 SERVE = """
 import sys
 sys.path.append(sys.argv[1])

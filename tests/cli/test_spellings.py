@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 FIT = "fit --target y -n 2 --model linear --strategy central"
 
 

@@ -11,6 +11,8 @@ from sklearn.svm import SVC
 
 import seedwise as sw
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 ALL, LABELS = make_classification(700, 8, n_informative=5, flip_y=0.1, random_state=0)
 X, Y, TEST = ALL[:300], LABELS[:300], (ALL[300:], LABELS[300:])
 

@@ -17,6 +17,8 @@ import seedwise as sw
 from tests.oracles import measures
 from tests.samples import table_for
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 ALL, LABELS = make_classification(700, 8, n_informative=6, flip_y=0.1, random_state=0)
 X, Y, HOLDOUT = ALL[:400], LABELS[:400], (ALL[400:], LABELS[400:])
 SIX = ["rerun", "seed", "rows", "columns", "threads", "data"]

@@ -25,7 +25,10 @@ STORED = Path(__file__).parent / "stored"
 X = np.arange(24.0).reshape(8, 3) ** 2
 FIT = "fit t.csv --target churn -n 2 --model linear --strategy central --out run"
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(unpickle|saved by)")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*(unpickle|saved by)"),
+    pytest.mark.usefixtures("small_students"),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -66,7 +69,7 @@ def predict():
         ("seedwise.io.tables.delimited.has_header", lambda: read_as("csv")),
         ("seedwise.io.tables.files._to_array", lambda: read_as("parquet")),
         ("seedwise.io.tables.workbooks._cell_value", lambda: read_as("xlsx")),
-        ("seedwise.io.predictions.arrays.sheet_of", lambda: read_as("jsonl")),
+        ("seedwise.io.predictions.arrays.table_from_frame", lambda: read_as("jsonl")),
         ("seedwise.core.pool.Pool.__init__", lambda: sw.Pool.load(STORED / "pool_1.npz")),
         ("seedwise.io.limits._check_compression", lambda: load_run(STORED / "run_1")),
         ("seedwise.io.models._untrusted", lambda: load_run(STORED / "run_1")),

@@ -17,9 +17,13 @@ from tests.toys import Toy, fits
 STORED = Path(__file__).parent / "stored"
 
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::sklearn.exceptions.InconsistentVersionWarning", "default:.* was saved by scikit-learn"
-)
+pytestmark = [
+    pytest.mark.filterwarnings(
+        "ignore::sklearn.exceptions.InconsistentVersionWarning",
+        "default:.* was saved by scikit-learn",
+    ),
+    pytest.mark.usefixtures("small_students"),
+]
 
 
 def test_a_pool_of_version_1():

@@ -10,6 +10,8 @@ from seedwise.io.tables.files import read_table
 
 from tests.samples import table_for
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 
 def saved(path, **sheets):
     book = Workbook()

@@ -27,6 +27,8 @@ import seedwise as sw
 from seedwise.learners.common.default_metric import objective_of
 from seedwise.measure.scores import Scorer
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(500, 4))
 SIGNAL = X[:, 0] + 0.5 * X[:, 1] * X[:, 2]

@@ -28,6 +28,8 @@ from seedwise.learners.boosting.histogram import HistogramTrees
 from seedwise.learners.common.settings import ignores_seed, with_remedy
 from seedwise.learners.registry import FAMILIES
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 5))
 X[:, 4] = X[:, 0] + 0.3 * RNG.normal(size=600)  # Tempting to a student, as a copy of the signal.

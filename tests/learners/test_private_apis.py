@@ -20,8 +20,10 @@ from seedwise.learners.boosting.catboost import CatBoostTrees
 from seedwise.learners.boosting.histogram import HistogramTrees
 from seedwise.learners.boosting.lightgbm import LightGBMTrees
 from seedwise.learners.mlp import compatibility
-from seedwise.learners.network.together import stack_size
+from seedwise.learners.network.stacking import stack_size
 from seedwise.learners.registry import family_of, student_fitter_of
+
+pytestmark = pytest.mark.usefixtures("small_students")
 
 X = np.random.default_rng(0).normal(size=(200, 4))
 Y = X[:, 0] > X[:, 1]

@@ -16,7 +16,7 @@ def refit_and_solve(model, X, targets):
     """Return the exact change of the margins, the refit's error in it, and the loss's norm."""
     rows, classes = targets.shape
     booster = XGBoostTrees(model.fit(X, targets.argmax(axis=1)))
-    transfer = TransferSet(model, X, targets, real=rows, seed=0)
+    transfer = TransferSet(model, X, targets, real_rows=rows, seed=0)
     loss = MarginLoss.of(transfer, "logit" if classes == 2 else "softmax")
     before, count = booster.margins(X).T, len(loss.margins)
 

@@ -15,7 +15,7 @@ from xgboost import XGBClassifier
 import seedwise as sw
 from seedwise.learners.base.identity import fingerprint, stacking_key
 from seedwise.learners.common.settings import ignores_seed, limit_threads, same_recipe
-from seedwise.training.members import plan
+from seedwise.training.members import plan_members
 
 X, Y = make_classification(300, 8, random_state=0)
 
@@ -26,7 +26,7 @@ def test_every_nested_step_and_splitter_gets_its_own_integer():
     model = make_pipeline(PCA(), calibrated)
     seeds = [
         seed
-        for m in (member.model for member in plan(model, 3, 0))
+        for m in (member.model for member in plan_members(model, 3, 0))
         for seed in (m[0].random_state, m[1].estimator.random_state, m[1].cv.random_state)
     ]
     assert {type(seed) for seed in seeds} == {int}
@@ -35,7 +35,9 @@ def test_every_nested_step_and_splitter_gets_its_own_integer():
 
 
 def test_a_function_keeps_the_seeds_it_sets():
-    member = plan(lambda s: make_pipeline(PCA(), RandomForestClassifier(random_state=s)), 1, 0)[0]
+    member = plan_members(
+        lambda s: make_pipeline(PCA(), RandomForestClassifier(random_state=s)), 1, 0
+    )[0]
     assert member.model[1].random_state == member.seed
     assert member.model[0].random_state is not None
 

@@ -32,7 +32,7 @@ X = np.random.default_rng(0).normal(size=(2000, 10))
 def test_a_student_too_large_for_the_machine_is_refused(monkeypatch, model, form, size, message):
     rows = form(X)
     start = model.fit(rows[:200], np.arange(200) % 10)
-    transfer = TransferSet(start, rows, np.full((2000, 10), 0.1), real=200, seed=0, size=size)
+    transfer = TransferSet(start, rows, np.full((2000, 10), 0.1), real_rows=200, seed=0, size=size)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=10**6))
     with pytest.raises(sw.InputError, match=message):
         student_fitter_of(start, rows).fit_student(transfer)

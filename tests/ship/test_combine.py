@@ -20,6 +20,8 @@ import seedwise as sw
 from tests.oracles import ensembles as oracle
 from tests.samples import members
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 P, Y = members(3, 300, noise=[0.8, 1.0, 3.0])
 VALUES = Y + np.random.default_rng(1).normal(size=(3, 300)) * [[1], [1.5], [3]]
 GRID = np.array([(a, b, 50 - a - b) for a, b in product(range(51), repeat=2) if a + b <= 50]) / 50

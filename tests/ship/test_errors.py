@@ -29,7 +29,7 @@ BOOSTER = LGBMClassifier(n_estimators=5)
         ("learners.boosting.trees.evaluator.Tree.leaves", BOOSTER),
         ("ship.distillation.synthetic.tables.recombine_cells", MLP),
         ("learners.common.outputs.align_classes", MLP),
-        ("training.members.Draw.rows", BOOSTER),
+        ("training.members.RowSample.rows", BOOSTER),
     ],
 )
 def test_a_fault_in_seedwise_is_raised_as_it_is(monkeypatch, place, model, strategy):
@@ -44,7 +44,7 @@ def test_a_fault_in_seedwise_is_raised_as_it_is(monkeypatch, place, model, strat
 
 def test_a_fault_while_an_anchor_predicts_does_not_drop_the_anchor(monkeypatch):
     monkeypatch.setattr(
-        "seedwise.ship.distillation.estimator_anchor.EstimatorAnchor.renamed",
+        "seedwise.ship.distillation.estimator_anchor.EstimatorAnchor.rename_columns",
         lambda *arguments: [][0],
     )
     with pytest.raises(IndexError):

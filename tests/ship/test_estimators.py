@@ -13,6 +13,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import seedwise as sw
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 X, Y = make_classification(300, 5, flip_y=0.1, random_state=0)
 NAMES = np.array(["no", "yes"])[Y]
 MLP = make_pipeline(StandardScaler(), MLPClassifier((16,), max_iter=40, learning_rate_init=0.01))

@@ -16,8 +16,6 @@ from xgboost import XGBClassifier
 
 import seedwise as sw
 
-pytestmark = pytest.mark.full_lessons
-
 ALL, CLASSES = make_classification(900, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
 VALUES = ALL[:, 0] + np.sin(2 * ALL[:, 1]) + np.random.default_rng(0).normal(size=900)
 TASKS = {"binary": CLASSES % 2, "multiclass": CLASSES, "regression": VALUES}

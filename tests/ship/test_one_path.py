@@ -15,6 +15,8 @@ from seedwise.tabular.recipes import make_recipe
 
 from tests.samples import table_for
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 STRATEGIES = {"auto": "student", "central": "central", "ensemble": "ensemble"}
 
 
@@ -53,7 +55,7 @@ def test_the_audit_measures_the_estimators_models(rows):
 
 def test_the_audit_counts_the_member_that_replaces_a_poor_student(rows, monkeypatch):
     train, test, recipe = rows
-    monkeypatch.setattr("seedwise.ship.distillation.distill._not_closer", lambda *arguments: True)
+    monkeypatch.setattr("seedwise.ship.distillation.distiller._not_closer", lambda *arguments: True)
     result = sw.audit(
         recipe,
         train.X,

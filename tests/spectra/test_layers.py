@@ -9,7 +9,7 @@ from torch import nn
 
 import seedwise as sw
 from seedwise.spectra.matrices import find_matrices
-from seedwise.spectra.weights import Tensor, Weights
+from seedwise.spectra.weights import LazyTensor, Weights
 
 
 def check(source, expected):
@@ -139,7 +139,7 @@ def test_a_huge_layer_is_refused_unread():
         assert stop <= 20_000
         return np.ones(stop - start)
 
-    found = find_matrices(Weights({"a": Tensor((20_000, 20_000), "real", 4, first_row_only)}))
+    found = find_matrices(Weights({"a": LazyTensor((20_000, 20_000), "real", 4, first_row_only)}))
     assert found.left_out == {"a": "too large: over 16,384 eigenvalues"}
 
 

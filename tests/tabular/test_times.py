@@ -13,7 +13,7 @@ from tests.samples import table_for
 DAYS = np.random.default_rng(0).permutation(300) // 3
 DATES = pd.Timestamp("2023-11-20") + pd.to_timedelta(DAYS, "D")
 
-pytestmark = pytest.mark.usefixtures("here")
+pytestmark = pytest.mark.usefixtures("here", "small_students")
 
 
 def split(when, more=None, **roles):
@@ -58,7 +58,8 @@ def test_a_group_that_trained_is_not_held_out():
     assert DAYS[training].max() < DAYS[holdout].min()
     assert {*customer[training]}.isdisjoint(customer[holdout])
     assert (
-        f"{300 - len(training) - len(holdout)} that have a 'customer'" in data.findings[1].message
+        f"{300 - len(training) - len(holdout)} were left out, since their 'customer'"
+        in data.findings[1].message
     )
 
 

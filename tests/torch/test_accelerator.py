@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import seedwise as sw
 from seedwise.learners.base.family import FitJob
-from seedwise.learners.network.together import stack_size
+from seedwise.learners.network.stacking import stack_size
 from seedwise.nets.modes import threads
 
 from tests.modules import (
@@ -30,7 +30,10 @@ from tests.modules import (
 
 DEVICE = torch.accelerator.current_accelerator(check_available=True)
 ROUNDING = 5e-3  # By default, a GPU convolves with about three digits.
-pytestmark = pytest.mark.skipif(DEVICE is None, reason="needs an accelerator")
+pytestmark = [
+    pytest.mark.skipif(DEVICE is None, reason="needs an accelerator"),
+    pytest.mark.usefixtures("small_students"),
+]
 
 
 class Recurrent(nn.Module):

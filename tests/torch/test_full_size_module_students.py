@@ -10,8 +10,6 @@ import seedwise as sw
 
 from tests.modules import LABELS, TABLE, fitted, halves, mlp
 
-pytestmark = pytest.mark.full_lessons
-
 TRAINING, HOLDOUT = halves()
 
 

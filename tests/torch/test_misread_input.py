@@ -7,7 +7,7 @@ from torch import nn
 
 import seedwise as sw
 from seedwise.learners.base.family import FitJob
-from seedwise.learners.network.together import stack_size
+from seedwise.learners.network.stacking import stack_size
 
 from tests.modules import LABELS, TABLE, bert, fitted, mlp, sentences
 

@@ -16,9 +16,11 @@ from torch.nn.utils import parametrizations, parametrize, prune
 import seedwise as sw
 from seedwise.core.seeds import derive_seed
 from seedwise.learners.base.family import FitJob
-from seedwise.learners.network.together import stack_size
+from seedwise.learners.network.stacking import stack_size
 
 from tests.modules import LABELS, TABLE, by_hand, fitted, momentum
+
+pytestmark = pytest.mark.usefixtures("small_students")
 
 # With batches of 32, each epoch ends in a short one.
 X, Y = TRAINING = TABLE[:120].double(), LABELS[:120]

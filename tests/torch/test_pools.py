@@ -15,6 +15,8 @@ import seedwise as sw
 
 from tests.modules import IMAGES, bert, cnn, fitted, halves, mlp, sentences, state
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 TRAINING, HOLDOUT = halves()
 X, Y = HOLDOUT
 MODULES = [fitted(mlp, seed, TRAINING, 20).eval() for seed in range(3)]

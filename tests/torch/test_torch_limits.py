@@ -15,6 +15,8 @@ from seedwise.nets.reading import in_memory
 
 from tests.modules import halves, mlp
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 (X, Y), HOLDOUT = halves()
 ENDLESS = TensorDataset(X[:1].expand(10**6, -1), Y[:1].expand(10**6))
 

@@ -8,7 +8,7 @@ from torch import nn
 import seedwise as sw
 from seedwise.core.seeds import derive_seed
 from seedwise.learners.base.family import FitJob
-from seedwise.learners.network.together import stack_size
+from seedwise.learners.network.stacking import stack_size
 from seedwise.torch.training import TrainingOptions
 
 from tests.modules import (
@@ -24,6 +24,8 @@ from tests.modules import (
     quick,
     sentences,
 )
+
+pytestmark = pytest.mark.usefixtures("small_students")
 
 TRAINING, HOLDOUT = halves()
 

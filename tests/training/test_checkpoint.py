@@ -38,7 +38,7 @@ FIT = "fit t.csv --target spend --model tests.toys:logging_toy --pickle"
 FIT += " --vary seed --strategy central"
 ROOT = Path(__file__).parents[2]
 
-pytestmark = pytest.mark.usefixtures("here")
+pytestmark = pytest.mark.usefixtures("here", "small_students")
 
 
 def train(model=None, **changes):

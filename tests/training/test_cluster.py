@@ -18,7 +18,10 @@ from tests.toys import Toy, fits, order
 X = np.random.default_rng(0).normal(size=(2000, 4))
 Y = X.sum(axis=1)
 
-pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::ResourceWarning"),
+    pytest.mark.usefixtures("small_students"),
+]
 
 
 class Counted(np.ndarray):

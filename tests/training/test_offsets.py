@@ -16,6 +16,8 @@ from xgboost import XGBClassifier, XGBRegressor
 
 import seedwise as sw
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(1200, 4))
 EXPOSURE = np.log(RNG.uniform(20, 200, 1200))

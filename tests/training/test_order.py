@@ -21,6 +21,8 @@ from seedwise.io.runs import load_run
 from tests.samples import customers, table_for
 from tests.toys import Witness
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 RNG = np.random.default_rng(0)
 X, Y = make_classification(200, 5, flip_y=0.1, random_state=0)
 NUMBERED = np.column_stack([np.arange(200), X])

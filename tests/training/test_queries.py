@@ -16,7 +16,9 @@ from xgboost import XGBRanker
 import seedwise as sw
 from seedwise.measure.scores import Scorer
 from seedwise.training.holdouts import training_samples
-from seedwise.training.members import Draw
+from seedwise.training.members import RowSample
+
+pytestmark = pytest.mark.usefixtures("small_students")
 
 QUERY = np.repeat(np.arange(60), 10)
 
@@ -71,7 +73,7 @@ def test_xgboost_may_find_its_queries_in_a_column():
 
 
 @pytest.mark.parametrize("with_ids", [True, False])
-@pytest.mark.parametrize("draw", [Draw(0), Draw(1, 0.9), Draw(2, replace=True)])
+@pytest.mark.parametrize("draw", [RowSample(0), RowSample(1, 0.9), RowSample(2, replace=True)])
 def test_pairs_and_their_weights_still_name_the_same_rows(draw, with_ids):
     model, params = RANKERS["pairs"]
     params = {"pairs": PAIRS, "pairs_weight": np.arange(len(PAIRS))}

@@ -19,7 +19,7 @@ from xgboost import XGBClassifier
 
 import seedwise as sw
 from seedwise.core.samples import Samples, Split
-from seedwise.training.members import plan
+from seedwise.training.members import plan_members
 from seedwise.training.workers import Executor
 
 X, Y = make_classification(300, 8, random_state=0)
@@ -64,12 +64,12 @@ def test_global_state_is_left_alone_and_threads_are_held_to_one():
 
 
 def test_workers_share_the_budget_with_a_models_own_threads():
-    members = plan(RandomForestClassifier(n_jobs=4), 2, 0)
+    members = plan_members(RandomForestClassifier(n_jobs=4), 2, 0)
     assert [Executor(Split(Samples(X, Y)), jobs).size(members) for jobs in (2, 8, 13)] == [1, 2, 3]
 
 
 def test_one_process_uses_an_accelerator_unless_more_are_asked_for():
-    members = plan(make_pipeline(StandardScaler(), XGBClassifier(device="cuda")), 4, 0)
+    members = plan_members(make_pipeline(StandardScaler(), XGBClassifier(device="cuda")), 4, 0)
     assert [Executor(Split(Samples(X, Y)), jobs, 1000).size(members) for jobs in (None, 3)] == [
         1,
         3,

@@ -15,8 +15,10 @@ from xgboost import XGBClassifier
 import seedwise as sw
 from seedwise.core.samples import Samples, Split
 from seedwise.learners.boosting.xgboost import FAMILY as XGBOOST
-from seedwise.training.members import plan
+from seedwise.training.members import plan_members
 from seedwise.training.workers import Executor
+
+pytestmark = pytest.mark.usefixtures("small_students")
 
 X, Y = make_classification(400, 8, n_informative=6, flip_y=0.1, random_state=0)
 FRAME = pd.DataFrame(X).add_prefix("x")
@@ -101,7 +103,7 @@ def test_threads_do_not_follow_from_the_workers(name, given, threads):
 
 @each_booster
 def test_workers_times_threads_stay_within_the_budget(name):
-    members = plan(sampling(name, **{THREADS[name]: 4}), 2, 0)
+    members = plan_members(sampling(name, **{THREADS[name]: 4}), 2, 0)
     assert [Executor(Split(Samples(X, Y)), jobs).size(members) for jobs in (2, 8, 13)] == [1, 2, 3]
 
 

@@ -15,6 +15,8 @@ from seedwise.workflows.fit import fit_table
 
 from tests.samples import table_for
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 
 class Broken(BaseEstimator):
     """A regressor that predicts the mean, but for one fault."""

@@ -24,6 +24,8 @@ from seedwise.workflows.rerun_noise import Reruns
 
 from tests.samples import table_for
 
+pytestmark = pytest.mark.usefixtures("small_students")
+
 ALL, Y = make_classification(3300, 10, n_informative=6, flip_y=0.2, random_state=0)
 X, NEW = ALL[:300], ALL[300:]
 
@@ -70,7 +72,7 @@ def test_the_headline_is_for_changed_rows_on_both_sides(here, rng):
         headline = report_of(fit.pool, fit).verdict[0]
         assert headline.startswith("With slightly different training rows")
         assert all(number(noise.value) in headline for noise in (fit.noise, fit.plain_noise))
-    gate = sw.flips(*reruns[:2], noise=Noise.stored(fits[0].run.noise))
+    gate = sw.flips(*reruns[:2], noise=Noise.from_dict(fits[0].run.noise))
     assert "reruns of the ensemble with slightly different training rows" in gate.verdict[-1]
 
     # The plain retrain beside an anchored model is fitted to every row, as no member is.

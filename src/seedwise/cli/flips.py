@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from typer import Argument, Exit, Option
 
@@ -44,11 +44,13 @@ def flips(
     as_json: options.Json = False,
 ) -> None:
     """Count the decisions that a new model changes, and gate a release on them."""
+    from seedwise.core.decisions import Scoring
+    from seedwise.core.types import Kind
     from seedwise.display.terminal import print_result, print_text
     from seedwise.io.atomic import check_free
     from seedwise.io.predictions.members import ColumnOptions
     from seedwise.io.predictions.pairs import read_pair, truth_and_groups
-    from seedwise.io.predictions.read import pool_of
+    from seedwise.io.predictions.read import make_pool
     from seedwise.io.runs import load_run
     from seedwise.io.tables.files import read_table, write_table
     from seedwise.measure.flips import flips_of
@@ -79,7 +81,8 @@ def flips(
         request = ColumnOptions(truth, id_column, columns or ())
         pair, own = read_pair([old, new], request, reader, threshold is not None)
         y, groups = truth_and_groups(pair, [*tables, *own], source, target, by, id_column, reader)
-        pool = pool_of(pair, y, kind, options.split(classes), threshold, positive, first_row=1)
+        scoring, names = Scoring(threshold, positive), options.split(classes)
+        pool = make_pool(pair, y, cast(Kind | None, kind), names, scoring, first_row=1)
         result = flips_of(pool, noise, groups)
 
     if max_rate is not None and result.rate is None:

@@ -1,6 +1,6 @@
 """The options by which ``report`` and ``select`` read saved predictions."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from seedwise.cli import options
 from seedwise.cli.sharing import sharing
@@ -25,12 +25,13 @@ def _read(
     positive: options.Positive = None,
     metric: options.Metric = None,
 ) -> "Pool":
+    from seedwise.core.types import Kind
     from seedwise.io.predictions.read import read
 
     return read(
         files,
         truth,
-        kind=kind,
+        kind=cast(Kind | None, kind),
         classes=options.split(classes),
         id=False if by_position else id,
         columns=columns or (),

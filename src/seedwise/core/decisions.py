@@ -7,7 +7,7 @@ import numpy as np
 
 from seedwise.core.errors import InputError, unknown_choice
 from seedwise.core.labels import label_key, sort_labels
-from seedwise.core.types import Array, Label, Metric
+from seedwise.core.types import Array, Kind, Label, Metric
 
 Threshold: TypeAlias = float | Sequence[float]
 """A decision threshold. Multi-label scores may have one for each label."""
@@ -35,7 +35,7 @@ class DecisionRule:
 
     def __init__(
         self,
-        kind: str,
+        kind: Kind,
         classes: Sequence[Label],
         threshold: Threshold | None,
         positive: Label | None,

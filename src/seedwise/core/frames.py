@@ -58,7 +58,7 @@ def unpack_predictions(predictions: Any) -> NamedPredictions:
     return NamedPredictions(parts, None, np.asarray(first.index), names if named else None)
 
 
-def by_id(values: Any, ids: Array, from_index: bool) -> Any:
+def align_by_id(values: Any, ids: Array, from_index: bool) -> Any:
     """Put a pandas object's rows in the order of ``ids``. Anything else is returned unchanged.
 
     ``from_index`` says that the ids are themselves a pandas index. If they are not, a default

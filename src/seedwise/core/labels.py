@@ -1,12 +1,14 @@
 """Match class labels and row ids by value, whatever type they were saved as."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from seedwise.core.errors import InputError
 from seedwise.core.types import Array
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0*)?")
@@ -94,3 +96,23 @@ def is_masked(values: object) -> bool:
 def natural_sort_key(name: str) -> list[str | int]:
     """A sort key that puts ``model_10`` after ``model_2``."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def normalise_name(name: str) -> str:
+    """A name without differences of letter case, spacing, underscores or Unicode form."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
+
+
+def check_spellings(labels: Iterable[object], holder: str, if_two: str = "less alike") -> None:
+    """Refuse labels that differ only in case or spacing, unless they are single letters.
+
+    ``holder`` starts the error's sentence, and ``if_two`` is the advice for distinct classes.
+    """
+    spellings: dict[str, str] = {}
+    for label in map(str, labels):
+        other = spellings.setdefault(normalise_name(label), label) if len(label) > 1 else label
+        if other != label:
+            raise InputError(
+                f"{holder} holds both {other!r} and {label!r}.",
+                f"Spell them alike if they are one class, or {if_two} if they are two.",
+            )

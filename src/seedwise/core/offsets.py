@@ -23,23 +23,22 @@ class OffsetRows:
     X: Any
     offset: Array
 
-    @classmethod
-    def checked(cls, X: Any, offset: Any) -> "OffsetRows":
-        values, rows = np.asarray(offset, float), X.shape[0] if hasattr(X, "shape") else len(X)
-        if values.ndim not in (1, 2) or len(values) != rows or not np.isfinite(values).all():
-            raise InputError(
-                f"The offsets have shape {values.shape} for {rows:,} rows, or are not all finite.",
-                "Give one number a row, or for several classes an array of rows x classes.",
-            )
-        return cls(X, values)
-
     @property
     def shape(self) -> tuple[int, ...]:
         return len(self.offset), *getattr(self.X, "shape", ())[1:]
 
 
 def with_offset(X: Any, offset: Any) -> Any:
-    return X if offset is None else OffsetRows.checked(X, offset)
+    """The rows with their offsets checked and attached, or as they are if there are none."""
+    if offset is None:
+        return X
+    values, rows = np.asarray(offset, float), X.shape[0] if hasattr(X, "shape") else len(X)
+    if values.ndim not in (1, 2) or len(values) != rows or not np.isfinite(values).all():
+        raise InputError(
+            f"The offsets have shape {values.shape} for {rows:,} rows, or are not all finite.",
+            "Give one number a row, or for several classes an array of rows x classes.",
+        )
+    return OffsetRows(X, values)
 
 
 def without_offset(X: Any) -> Any:

@@ -105,7 +105,7 @@ class Pool:
         rows = self.predictions.shape[1]
         self.ids = np.arange(rows) if ids is None else _one_per_row(ids, rows, "ids")
         self.groups = None if groups is None else _one_per_row(groups, rows, "groups")
-        y = y if ids is None else frames.by_id(y, self.ids, ids is named.ids)
+        y = y if ids is None else frames.align_by_id(y, self.ids, ids is named.ids)
         self.y = None if y is None else truth.validate_truth(frames.to_cpu(y), self.ids)
         self.models: Sequence[Model] | None = (
             models if models is None or isinstance(models, LazyModels) else tuple(models)

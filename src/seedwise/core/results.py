@@ -6,15 +6,15 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
 
 import numpy as np
 
 from seedwise.core.types import Array
+from seedwise.display.plots import Axes
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.axes import Axes
 
 UNEXPORTED = {"export": False}
 """Field metadata for what stays out of ``to_dict``, such as fitted models."""
@@ -104,8 +104,17 @@ class Table:
         return str(self.to_frame().to_html(index=False, max_rows=30))
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Record:
+@dataclass_transform(
+    frozen_default=True, kw_only_default=True, eq_default=False, field_specifiers=(field,)
+)
+class _FrozenDataclass:
+    """Makes each subclass a frozen dataclass whose fields are keyword-only."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, kw_only=True, repr=False, eq=False)(cls)
+
+
+class Record(_FrozenDataclass):
     """The base class of every result. A field that could not be measured is ``None``.
 
     Attributes:

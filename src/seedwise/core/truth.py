@@ -16,7 +16,7 @@ from seedwise.core.labels import (
     unique_labels,
 )
 from seedwise.core.results import Finding
-from seedwise.core.types import Array, Label
+from seedwise.core.types import Array, Kind, Label
 from seedwise.display.options import option
 from seedwise.display.text import format_list, pluralise
 
@@ -138,7 +138,7 @@ def other_class_name(label: Label) -> Label:
     return {"0": 1, "1": 0}.get(label_key(label), f"not {label}")
 
 
-def check_classes(classes: Sequence[Any], predictions: Array, kind: str) -> tuple[Label, ...]:
+def check_classes(classes: Sequence[Any], predictions: Array, kind: Kind) -> tuple[Label, ...]:
     """Check that the classes are distinct and match the columns. Return them as plain labels."""
     named = tuple(map(plain_label, classes))
     width = predictions.shape[2] if predictions.ndim == 3 else 2
@@ -164,7 +164,7 @@ def class_codes(labels: Array, classes: Sequence[Label], whose: str) -> Array:
     return codes
 
 
-def encode_truth(y: Array, kind: str, classes: Sequence[Label]) -> Array:
+def encode_truth(y: Array, kind: Kind, classes: Sequence[Label]) -> Array:
     """Encode the truth as class indices, as booleans if multi-label, or as regression floats."""
     if kind == "values":
         if y.ndim == 2 or y.dtype.kind not in "biuf":

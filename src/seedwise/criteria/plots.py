@@ -1,17 +1,12 @@
 """The plot of a ranking. Each scale has its own panel, so that none is compared with another."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from seedwise.core.results import Table
-from seedwise.display.plots import ACCENT, BLUE, name_members, style_axes
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from seedwise.display.plots import ACCENT, BLUE, Axes, name_members, style_axes
 
 
-def plot_ranking(table: Table, ax: "Axes") -> None:
+def plot_ranking(table: Table, ax: Axes) -> None:
     ax.set_axis_off()
     heights = -np.arange(len(table))
     panels = {"leave-one-out error": table["loo"]}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -14,10 +14,10 @@ from seedwise.core.results import Finding, Plotted, Record, Table
 from seedwise.criteria import calls, linear
 from seedwise.criteria.plots import plot_ranking
 from seedwise.criteria.records import Criterion, LeaveOneOut
+from seedwise.display.plots import Axes
 from seedwise.display.text import number
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from torch import nn
 
     from seedwise.criteria.networks.function import Start
@@ -31,7 +31,6 @@ _NETWORKS = Finding(
 )
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Ranking(Record, Plotted):
     """Candidates in the order of their leave-one-out error, the one scale that all of them share.
 

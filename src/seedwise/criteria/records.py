@@ -1,7 +1,7 @@
 """The results that the criteria return."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,6 @@ from seedwise.core.types import Array
 from seedwise.display.text import format_list, number
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Criterion(Record):
     """One model's value by one criterion. Lower is better, except for the log evidence.
 
@@ -45,7 +44,6 @@ class Criterion(Record):
         return [f"The {self.name} is {number(self.value)}{ends}: {', '.join(parts)}."]
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class LeaveOneOut(Record):
     """How the model would predict each training row, had it been fitted without that row.
 

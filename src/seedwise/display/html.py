@@ -1,23 +1,17 @@
 """Render a result as a self-contained HTML page, or as a notebook view."""
 
-from __future__ import annotations
-
 import base64
 import io
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from seedwise import __version__
 from seedwise.display.grid import Grid
+from seedwise.display.plots import Axes
 from seedwise.display.summary import Summary
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 
 _TEMPLATES = Environment(
     loader=PackageLoader("seedwise.display"),
@@ -49,7 +43,7 @@ def render_page(
     return _TEMPLATES.get_template("report.html").render(title=title, subject=subject, **parts)
 
 
-def render_plot(draw: Callable[[Axes], None], height: float) -> str:
+def render_plot(draw: Callable[[Axes], object], height: float) -> str:
     """Draw a plot as an SVG data URL. Browsers run no script of an SVG in an ``img`` element."""
     import matplotlib
     from matplotlib.figure import Figure

@@ -1,13 +1,15 @@
 """The style that all plots share: colours, labels and axes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from numpy.typing import NDArray
+
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from numpy.typing import NDArray
+    from matplotlib.axes import Axes as Axes
+    from matplotlib.axis import Axis
+else:  # Other files take the type from here, so that none loads Matplotlib before it draws.
+    Axes = Axis = Any
 
 ACCENT, BLUE, GREEN, GREY, INK = "#c2410c", "#2563a8", "#15803d", "#9aa3ad", "#1f2933"
 
@@ -32,3 +34,16 @@ def style_axes(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
     ax.tick_params(color=GREY, labelsize=9)
+
+
+def use_percent_ticks(axis: Axis) -> None:
+    axis.set_major_formatter(_format_tick)
+
+
+def _format_tick(fraction: float, position: float) -> str:
+    return f"{round(100 * fraction, 9):g}%"
+
+
+def add_legend(ax: Axes) -> None:
+    """Put the legend in one line above the axes."""
+    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=6)

@@ -4,17 +4,17 @@ from collections.abc import Collection
 from itertools import islice
 
 
-def format_list(items: Collection[object], most: int = 5) -> str:
+def format_list(items: Collection[object], limit: int = 5) -> str:
     """Join items with commas and "and", and count those beyond the limit.
 
-    >>> format_list(["a", "b", "c"]), format_list(range(9), most=2)
+    >>> format_list(["a", "b", "c"]), format_list(range(9), limit=2)
     ("'a', 'b' and 'c'", '0, 1 and 7 more')
     """
     words = [
-        repr(str(item)) if isinstance(item, str) else str(item) for item in islice(items, most)
+        repr(str(item)) if isinstance(item, str) else str(item) for item in islice(items, limit)
     ]
-    if len(items) > most:
-        words.append(f"{len(items) - most:,} more")
+    if len(items) > limit:
+        words.append(f"{len(items) - limit:,} more")
     return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
 
 

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import field, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,7 @@ from seedwise.core.seeds import derive_seed
 from seedwise.core.types import Features, FitParams, Holdout, Label, Metric, Recipe
 from seedwise.display.grid import Grid
 from seedwise.display.html import Picture, render_page, render_plot
+from seedwise.display.plots import Axes
 from seedwise.display.text import humanise, number, percent
 from seedwise.experiments.grids import audit_grids
 from seedwise.experiments.plots import plot_audit
@@ -48,15 +49,11 @@ from seedwise.training.members import check_plan, example_of
 from seedwise.training.pooling import build_pool, resolve_scoring
 from seedwise.training.variation import SUBSAMPLE
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 _AS_IN_TRAIN = {"seed": "seed", "data": "subsample"}
 _IN_VERDICT: tuple[AuditStrategy, ...] = ("plain", "student", "ensemble")
 _STATISTICS = ("variance", "flip_rate", "score", "log_loss", "train_seconds", "predict_seconds")
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Audit(PagedRecord, Plotted):
     """Each way to get a model, repeated from scratch and compared on the test rows.
 
@@ -117,7 +114,7 @@ class Audit(PagedRecord, Plotted):
         picture = Picture("Steadiness, score and cost", caption, render_plot(self._draw, 5.4))
         return render_page("Stability audit", subject, self, [picture], self.grids(intervals=True))
 
-    def _draw(self, ax: "Axes") -> None:
+    def _draw(self, ax: Axes) -> None:
         plot_audit(self.table, self.metric, ax)
 
 
@@ -278,7 +275,7 @@ def _statistics(
     for name, how in {"score": measure, "log_loss": LOG_LOSS}.items():
         if name == "score" or pool.has_probabilities:
             mean = Scorer(pool, how).overall.mean
-            found[name] = (mean.value, mean.plain_interval(None))
+            found[name] = (mean.value, mean.t_interval(None))
     found["score_change"] = paired_change(pool, plain, measure)
     times = np.array([(run.fitted.seconds, run.predict_seconds) for run in runs])
     for name, seconds in zip(("train_seconds", "predict_seconds"), times.T, strict=True):

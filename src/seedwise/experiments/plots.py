@@ -1,21 +1,16 @@
 """The plots of an audit and of the sources of change."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from seedwise.core.causes import SOURCES
 from seedwise.core.results import Table
-from seedwise.display.plots import ACCENT, BLUE, INK, safe_labels, style_axes
+from seedwise.display.plots import ACCENT, BLUE, INK, Axes, safe_labels, style_axes
 from seedwise.display.text import percent
 from seedwise.experiments.grids import audit_formats
 from seedwise.experiments.strategies import CONDITIONS
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
-
-def plot_audit(table: Table, metric: str, ax: "Axes") -> None:
+def plot_audit(table: Table, metric: str, ax: Axes) -> None:
     """One panel for each statistic of an audit, inside the given axes."""
     from matplotlib.ticker import PercentFormatter
 
@@ -49,7 +44,7 @@ def plot_audit(table: Table, metric: str, ax: "Axes") -> None:
     )
 
 
-def plot_sources(table: Table, ax: "Axes") -> None:
+def plot_sources(table: Table, ax: Axes) -> None:
     """A bar for each source's variance, with the flips that it causes beside it."""
     positions, variance = -np.arange(len(table)), np.nan_to_num(table["variance"])
     high = np.where(table["matters"], table["variance_high"], 0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from seedwise.core.types import Model
+from seedwise.core.types import Kind, Model
 from seedwise.learners.common.positions import needs_row_order
 from seedwise.learners.common.settings import remedy_names, with_remedy
 from seedwise.ship.estimators import StableClassifier, StableRegressor
@@ -36,7 +36,7 @@ class Remedy:
         return [Task([self.apply(member)]) for member in members if member.name in names]
 
 
-def remedies_for(model: Model, kind: str, n: int) -> Iterator[Remedy]:
+def remedies_for(model: Model, kind: Kind, n: int) -> Iterator[Remedy]:
     """The remedies that could change this model, cheapest first."""
     in_any_order = not needs_row_order(model)
     if in_any_order:

@@ -1,8 +1,7 @@
 """Find what causes the differences between runs, and measure which remedies remove them."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import field
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +14,7 @@ from seedwise.core.results import UNEXPORTED, Finding, Plotted, Table
 from seedwise.core.types import Features, FitParams, Holdout, Label, Metric, Recipe, Splitter
 from seedwise.display.grid import Grid
 from seedwise.display.html import Picture, render_page, render_plot
+from seedwise.display.plots import Axes
 from seedwise.display.text import pluralise
 from seedwise.experiments import advice
 from seedwise.experiments.grids import sources_grids
@@ -35,19 +35,15 @@ from seedwise.measure.metrics import Measure
 from seedwise.measure.scores import Scorer
 from seedwise.training.fitting import Task, tasks_of
 from seedwise.training.holdouts import make_split, training_samples
-from seedwise.training.members import Member, check_plan, plan
+from seedwise.training.members import Member, check_plan, plan_members
 from seedwise.training.pooling import resolve_scoring
 from seedwise.training.variation import THREAD_COUNTS, vary_members
 from seedwise.training.workers import Executor
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _SPREAD = ("variance", "rmse", "flip_rate")
 _REMEDY_STATISTICS = ("left", *_SPREAD, "score_change")
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Sources(PagedRecord, Plotted):
     """How much a model changes when one thing about its training does.
 
@@ -105,7 +101,7 @@ class Sources(PagedRecord, Plotted):
         grids = self.grids(intervals=True)
         return render_page("Sources of change", subject, self, [picture], grids)
 
-    def _draw(self, ax: "Axes") -> None:
+    def _draw(self, ax: Axes) -> None:
         plot_sources(self.table, ax)
 
 
@@ -161,7 +157,7 @@ def sources(
     check_plan(n, seed)
     if not repeats >= 2:
         raise InputError(f"There are {repeats} repeats.", "Give two or more.")
-    members, repeats = plan(model, n, seed), min(repeats, n)
+    members, repeats = plan_members(model, n, seed), min(repeats, n)
     example = members[0].model
     train = training_samples(example, X, y, fit_params, sample_weight)
     split = make_split(train, holdout, seed, groups=groups)

@@ -7,7 +7,7 @@ import numpy as np
 
 from seedwise.core.pool import Pool
 from seedwise.core.results import Interval, Table
-from seedwise.core.types import Metric
+from seedwise.core.types import Kind, Metric
 from seedwise.measure.intervals import Estimate, Statistic
 from seedwise.measure.metrics import ACCURACY, Measure, resolve_metric
 from seedwise.measure.scores import Scorer
@@ -16,7 +16,7 @@ from seedwise.measure.spread import spread_of
 _UNMEASURED = (np.nan, Interval(np.nan, np.nan, ""))
 
 
-def measure_for(metric: Metric | None, kind: str) -> Measure:
+def measure_for(metric: Metric | None, kind: Kind) -> Measure:
     """In an experiment, a classifier's default is accuracy and not log loss."""
     return ACCURACY if metric is None and kind != "values" else resolve_metric(metric, kind)
 
@@ -26,11 +26,11 @@ def spread_statistics(pool: Pool) -> dict[str, Statistic]:
     spread, groups = spread_of(pool).estimates, pool.group_codes()
     variance, rmse = spread["variance"], spread["rmse"]
     found = {
-        "variance": (variance.value, variance.size_interval(groups, spread=True)),
+        "variance": (variance.value, variance.log_interval(groups, spread=True)),
         "rmse": (rmse.value, rmse.root_interval(groups)),
     }
     if flips := spread.get("flip_rate"):
-        found["flip_rate"] = (flips.value, flips.share_interval(groups))
+        found["flip_rate"] = (flips.value, flips.proportion_interval(groups))
     return found
 
 
@@ -39,14 +39,14 @@ def variance_left(pool: Pool, baseline: Pool) -> dict[str, Statistic]:
     own, other = (spread_of(p).estimates["variance"] for p in (pool, baseline))
     if not other.value:
         return {}
-    return {"left": (own.value / other.value, own.over(other).size_interval(pool.group_codes()))}
+    return {"left": (own.value / other.value, own.over(other).log_interval(pool.group_codes()))}
 
 
 def paired_change(pool: Pool, baseline: Pool, measure: Measure) -> Statistic:
     """The difference in mean score on the same rows, allowing for both rows and repeats."""
     own, other = (Scorer(p, measure).overall.mean for p in (pool, baseline))
     change = Estimate(own.rows - other.rows, own.jackknife - other.jackknife)
-    return change.value, change.plain_interval(None)
+    return change.value, change.t_interval(None)
 
 
 def interval_columns(found: Mapping[str, Statistic], names: Iterable[str]) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """Results that can be saved as an HTML page."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from seedwise.core.results import Record
@@ -8,7 +7,6 @@ from seedwise.core.types import Location
 from seedwise.io.atomic import write_text
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class PagedRecord(Record):
     """A result with a report of its own. Subclasses implement ``to_html``."""
 

@@ -84,7 +84,7 @@ class Run:
     """
 
     model: Model
-    contract: RunSchema
+    schema: RunSchema
     noise: Mapping[str, Any]
     training_keys: Array | None
     holdout_keys: Array | None
@@ -138,7 +138,7 @@ def save_run(
         "scikit_learn": version("scikit-learn"),
         "pickled": as_pickle,
         "sha256": hashlib.sha256(data).hexdigest(),
-        **asdict(run.contract),
+        **asdict(run.schema),
         "noise": run.noise,
     }
     texts = {**reports, MANIFEST: json.dumps(manifest, indent=2) + "\n"}

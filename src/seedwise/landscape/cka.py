@@ -1,6 +1,5 @@
 """Similarity: linear centred kernel alignment (Kornblith et al. 2019) between members' outputs."""
 
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -31,7 +30,6 @@ _READ_AS_LOGITS = Finding(
 )
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Similarity(Record):
     """How alike the members' outputs are.
 
@@ -140,7 +138,7 @@ def _mixup(batch: Batch) -> Batch:
 def _outputs(surface: Surface, module: nn.Module, batches: list[Batch]) -> Array:
     head = Head.of(module, batches[0].copy(), "logits") if surface.ambiguous else surface.head
     if head is not None:
-        return head.answers(module, map(Batch.copy, batches))
+        return head.predict(module, map(Batch.copy, batches))
     parts = [surface.output(module, batch) for batch in batches]
     if not all(isinstance(p, Tensor) and p.shape[1:] == parts[0].shape[1:] for p in parts):
         raise InputError(

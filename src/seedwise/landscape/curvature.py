@@ -1,6 +1,5 @@
 """Sharpness: the top eigenvalues and the trace of the Hessian."""
 
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -25,7 +24,6 @@ TraceMethod: TypeAlias = Literal["exact", "xtrace", "hutchinson"]
 _MEMORY = 2**31  # The bytes allowed for the probe vectors that are held at once.
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Sharpness(Record):
     """The Hessian of the mean loss, in evaluation mode and without weight decay.
 

@@ -4,9 +4,6 @@ The curve is (1 - t)^2 a + 2 t (1 - t) c + t^2 b, with its middle point c traine
 random t for each batch (Garipov et al. 2018). With c half way between a and b, it is the line.
 """
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -14,6 +11,7 @@ from torch import Tensor, nn
 from seedwise.core.errors import InputError
 from seedwise.core.results import Plotted, Record, Table
 from seedwise.core.types import Array
+from seedwise.display.plots import Axes
 from seedwise.display.text import number, pluralise
 from seedwise.landscape.error import percent_error
 from seedwise.landscape.plots import plot_profile
@@ -23,10 +21,7 @@ from seedwise.nets.batch_norm import batch_norms, recompute_batch_norm
 from seedwise.nets.batches import backward_errors
 from seedwise.nets.modes import differentiable
 from seedwise.nets.types import DataSource, Device, ModuleSources, OutputKind
-from seedwise.torch.members import check_same_layers
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from seedwise.torch.loading import check_same_layers
 
 STEPS, PAIRS = 1000, 3
 
@@ -34,7 +29,6 @@ _POSITIONS = np.linspace(0, 1, 9)  # The values of t. Only the quarters are used
 _RATE = 0.03  # Adam's initial learning rate, as a fraction of the RMS distance between the ends.
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Connectivity(Record, Plotted):
     """The barriers between members, averaged over pairs. Errors are in percent.
 
@@ -70,7 +64,7 @@ class Connectivity(Record, Plotted):
             f"Along a trained curve, mc is {self.mc:+.1f} points. A negative value is a barrier.",
         ]
 
-    def _draw(self, ax: "Axes") -> None:
+    def _draw(self, ax: Axes) -> None:
         plot_profile(self.profile, ax)
 
 

@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 from urllib.parse import quote
 
 import numpy as np
@@ -18,6 +17,7 @@ from seedwise.core.results import Finding, Plotted, Table
 from seedwise.core.types import Location
 from seedwise.display.grid import Grid, format_cell
 from seedwise.display.html import Picture, render_page, render_plot
+from seedwise.display.plots import Axes
 from seedwise.display.text import format_list, humanise, number, pluralise
 from seedwise.io.reports import PagedRecord
 from seedwise.landscape.cells import MEASUREMENTS, Cell
@@ -33,11 +33,7 @@ from seedwise.nets.reading import in_memory
 from seedwise.nets.types import DataSource
 from seedwise.torch.training import TrainingOptions
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
-
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class PhaseDiagram(PagedRecord, Plotted):
     """The errors, measurements and phase of each cell of a sweep.
 
@@ -78,7 +74,7 @@ class PhaseDiagram(PagedRecord, Plotted):
 
     _figure_size = (9, 8.5)
 
-    def _draw(self, ax: "Axes") -> None:
+    def _draw(self, ax: Axes) -> None:
         plot_diagram(self.table, self.load, self.temperature, ax)
 
     def to_html(self) -> str:

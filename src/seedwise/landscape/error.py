@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from seedwise.core.errors import InputError, model_errors
 from seedwise.core.truth import pads_two_classes
+from seedwise.core.types import Kind
 from seedwise.landscape.surface import BatchMetric, Surface
 from seedwise.nets.batches import Batch, array_of
 from seedwise.nets.outputs import scores_in
@@ -44,7 +45,7 @@ def _custom_error(module: nn.Module, surface: Surface, batch: Batch, metric: Bat
         return float(torch.as_tensor(metric(output, target)).float().mean())
 
 
-def _row_errors(module: nn.Module, surface: Surface, batch: Batch, kind: str | None) -> Tensor:
+def _row_errors(module: nn.Module, surface: Surface, batch: Batch, kind: Kind | None) -> Tensor:
     outputs, target = surface.output(module, batch), batch.like(module).target
     outputs = surface.head.outputs(scores_in(outputs, batch.size)) if surface.head else outputs
     if not isinstance(outputs, Tensor) or target is None:

@@ -9,7 +9,7 @@ from seedwise.core.errors import InputError
 from seedwise.core.results import Finding
 from seedwise.core.seeds import global_seed
 from seedwise.nets.batches import Batch, array_of, batches_of, concat_batches
-from seedwise.nets.modes import seeded
+from seedwise.nets.modes import torch_seed
 from seedwise.nets.reading import read_batches
 from seedwise.nets.types import DataSource
 
@@ -61,7 +61,7 @@ def augmentation_findings(data: DataSource) -> tuple[Finding, ...]:
     """Report a loader whose first batch depends on the random seed."""
 
     def first_batch(seed: int) -> list[bytes]:
-        with seeded(seed), global_seed(seed):
+        with torch_seed(seed), global_seed(seed):
             first = next(batches_of(data), Batch({}))
         return [array_of(values).tobytes() for values in first.inputs.values()]
 

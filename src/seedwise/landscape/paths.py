@@ -1,6 +1,5 @@
 """How clustered an optimiser's path is (Hodgkinson, Simsekli, Khanna and Mahoney 2022)."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -32,7 +31,6 @@ class RecordedPath(Protocol):
     def points(self) -> Array: ...
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class PathMeasures(Record):
     """Diagnostics of a path. They are not criteria for choosing a model.
 

@@ -1,17 +1,12 @@
 """The plots of a loss landscape."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from seedwise.core.results import Table
 from seedwise.core.types import Array
-from seedwise.display.plots import ACCENT, BLUE, INK, safe_labels, style_axes
+from seedwise.display.plots import ACCENT, BLUE, INK, Axes, safe_labels, style_axes
 from seedwise.display.text import humanise
 from seedwise.landscape.phases import PHASES
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _TITLES = {
     "train_error": "Training error (%)",
@@ -25,7 +20,7 @@ _PHASE_COLOURS = ["#f4a582", "#fde0c5", "#d9c7e8", "#c5dcf0", "#a6dba0"]
 _MAX_ANNOTATED = 7  # With more cells across than this, their numbers would overlap.
 
 
-def plot_profile(profile: Table, ax: "Axes") -> None:
+def plot_profile(profile: Table, ax: Axes) -> None:
     """Draw the error along the line and along the curve, for each pair of members."""
     t = np.unique(profile["t"])
     for name, colour, label in ("line", ACCENT, "Straight line"), ("curve", BLUE, "Trained curve"):
@@ -36,7 +31,7 @@ def plot_profile(profile: Table, ax: "Axes") -> None:
     style_axes(ax)
 
 
-def plot_diagram(table: Table, load: str, temperature: str, ax: "Axes") -> None:
+def plot_diagram(table: Table, load: str, temperature: str, ax: Axes) -> None:
     """Draw a heat map of each measurement, and below them the phases."""
     ax.set_axis_off()
     ticks = {name: [*dict.fromkeys(table[name].tolist())] for name in (load, temperature)}
@@ -57,7 +52,7 @@ def plot_diagram(table: Table, load: str, temperature: str, ax: "Axes") -> None:
                 axis.set_label_text(safe_labels([humanise(label)])[0], fontsize=8)
 
 
-def _draw_heat_map(ax: "Axes", cells: Array, name: str) -> None:
+def _draw_heat_map(ax: Axes, cells: Array, name: str) -> None:
     known = cells[np.isfinite(cells)]
     scale = "log" if name == "trace" and len(known) and known.min() > 0 else None
     colours = "RdBu" if name == "mc" else "Blues"
@@ -83,7 +78,7 @@ def _format_value(value: float, name: str) -> str:
     return f"{value:.0f}" if abs(value) >= 100 else f"{value:z.1f}"
 
 
-def _draw_phases(ax: "Axes", cells: Array) -> None:
+def _draw_phases(ax: Axes, cells: Array) -> None:
     from matplotlib.colors import ListedColormap
 
     codes = np.full(cells.shape, np.nan)

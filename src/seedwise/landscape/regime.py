@@ -1,7 +1,6 @@
 """Find the phase that one set of members is in."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from torch import nn
@@ -23,7 +22,6 @@ _NO_SCALE = Finding(
 )
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Phase(Record):
     """A phase, with the measurements and thresholds that determined it.
 

@@ -13,9 +13,10 @@ from torch import Tensor, nn
 from seedwise.core.errors import InputError, check_choice, model_errors
 from seedwise.core.seeds import global_seed
 from seedwise.core.truth import PADDING, padding_cause
+from seedwise.core.types import Kind
 from seedwise.landscape.fixed_batches import FixedBatches
 from seedwise.nets.batches import Batch, array_of, forward, require_targets
-from seedwise.nets.modes import repeatable, seeded
+from seedwise.nets.modes import repeatable, torch_seed
 from seedwise.nets.outputs import (
     KINDS,
     AmbiguousOutputError,
@@ -42,7 +43,7 @@ def measurement_mode(seed: int) -> Iterator[None]:
         torch.autocast("cpu", enabled=False),
         torch.autocast(accelerator.type, enabled=False) if accelerator else nullcontext(),
         repeatable(),
-        seeded(seed),
+        torch_seed(seed),
         global_seed(seed),
     ):
         yield
@@ -64,7 +65,7 @@ class Surface(FixedBatches):
         data: DataSource,
         loss: BatchMetric | None,
         rows: int | None,
-        kind: str | None,
+        kind: Kind | None,
     ) -> None:
         check_choice("kind", kind or KINDS[0], KINDS)
         super().__init__(data, rows)

@@ -3,9 +3,10 @@
 from torch import nn
 
 from seedwise.core.errors import InputError
+from seedwise.core.types import Kind
 from seedwise.nets.modes import trainable_copy
 from seedwise.nets.types import Device, ModuleSources
-from seedwise.torch.members import known_kind, resolve_members
+from seedwise.torch.loading import known_kind, resolve_members
 
 
 def working_copy(module: nn.Module, device: Device | None) -> nn.Module:
@@ -35,7 +36,7 @@ class WorkingCopies:
         members: ModuleSources,
         like: nn.Module | None,
         device: Device | None,
-        kind: str | None,
+        kind: Kind | None,
     ) -> None:
         self.names, self._modules = resolve_members(members, like)
         self._device, self.kind = device, kind or known_kind(members)

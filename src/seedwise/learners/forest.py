@@ -30,7 +30,7 @@ def _fit_student(transfer: TransferSet) -> Model:
         transfer, copies = transfer.on_training_rows(), transfer.targets.shape[1]
         for name in minimums.keys() - {"min_weight_fraction_leaf"}:
             is_fraction = isinstance(minimums[name], float)
-            rows = minimums[name] * transfer.real if is_fraction else minimums[name]
+            rows = minimums[name] * transfer.real_rows if is_fraction else minimums[name]
             limits[name] = copies * math.ceil(rows)
     return restore_settings(fit_soft_targets(transfer, limits), transfer, limits)
 

@@ -1,7 +1,6 @@
 """Test whether the best member's lead over the others is luck."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,18 +10,15 @@ from seedwise.core.labels import natural_sort_key
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Interval, Plotted, Record, Table
 from seedwise.core.types import Label, Metric
+from seedwise.display.plots import Axes
 from seedwise.display.text import humanise, number, pluralise
 from seedwise.measure.membership import Membership
 from seedwise.measure.plots import plot_shortfalls
 from seedwise.measure.scores import Scorer, Scores
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 _FEW_ROWS = 100
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Comparison(Record, Plotted):
     """Which members score as well as the best.
 
@@ -57,7 +53,7 @@ class Comparison(Record, Plotted):
             return [f"{lead} may well be luck: no other member is measurably worse."]
         return [f"{lead} may be luck: it ties with {tied} of the other {others} members."]
 
-    def _draw(self, ax: "Axes") -> None:
+    def _draw(self, ax: Axes) -> None:
         plot_shortfalls(ax, self.table, self.metric)
 
 

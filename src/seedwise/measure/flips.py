@@ -1,8 +1,7 @@
 """Measure what a retrain changed, and whether that is more than the noise between reruns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,12 +10,12 @@ from seedwise.core import frames
 from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError
 from seedwise.core.inputs import check_predictions
-from seedwise.core.labels import is_missing, unique_labels
+from seedwise.core.labels import check_spellings, is_missing, unique_labels
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Interval, Plotted, Record, Table
 from seedwise.core.types import Array, Kind, Label
+from seedwise.display.plots import Axes
 from seedwise.display.text import format_list, number, percent, pluralise
-from seedwise.io.tables.raw import check_spellings
 from seedwise.measure.intervals import Estimate
 from seedwise.measure.labels import narrow_blocks
 from seedwise.measure.membership import EXCLUSION_CODES, Membership
@@ -25,9 +24,6 @@ from seedwise.measure.noise import Noise
 from seedwise.measure.pairs import net_share
 from seedwise.measure.plots import plot_changes
 from seedwise.measure.stability import Stability, stability_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 NoiseLike: TypeAlias = Noise | Pool | Stability | float
 
@@ -39,7 +35,6 @@ _EXCEEDS_NOISE = Finding(
 )
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Flips(Record, Plotted):
     """What changes when a new model replaces an old one.
 
@@ -64,7 +59,7 @@ class Flips(Record, Plotted):
         findings: Anything that needs attention, with advice.
     """
 
-    kind: str
+    kind: Kind
     n_rows: int
     flipped: int | None
     rate: float | None
@@ -107,7 +102,7 @@ class Flips(Record, Plotted):
             "single pair.",
         ]
 
-    def _draw(self, ax: "Axes") -> None:
+    def _draw(self, ax: Axes) -> None:
         name = "rmse" if self.rate is None else "rate"
         noise = [self.noise.value, self.noise_limit or 0.0] if self.noise else []
         overall = getattr(self, name), self.intervals[name]
@@ -166,7 +161,7 @@ def flips(
     pair = Pool([old, new], y, kind, classes, ["old", "new"], ids, positive=positive)
     if reruns is not None and threshold is None and pair.kind != "labels":
         threshold = reruns.threshold
-    groups = frames.by_id(by, pair.ids, frames.is_labelled(old))
+    groups = frames.align_by_id(by, pair.ids, frames.is_labelled(old))
     return flips_of(pair.using(threshold), noise, groups)
 
 
@@ -265,7 +260,11 @@ def _group_labels(by: ArrayLike, rows: int) -> Array:
 
 def _interval(rows: Array, groups: Array | None) -> Interval:
     estimate = Estimate(rows.astype(float))
-    return estimate.share_interval(groups) if rows.dtype == bool else estimate.size_interval(groups)
+    return (
+        estimate.proportion_interval(groups)
+        if rows.dtype == bool
+        else estimate.log_interval(groups)
+    )
 
 
 def _break_down(heading: str, labels: Array, by_row: dict[str, Array]) -> Table:
@@ -298,7 +297,7 @@ def _resolve_noise(noise: NoiseLike, pair: Pool) -> tuple[Noise, list[Finding]]:
         findings = [finding for finding in noise.findings if finding.code in EXCLUSION_CODES]
         noise = noise.noise
     if not isinstance(noise, Noise):
-        noise = Noise.given(noise, measure)
+        noise = Noise.from_number(noise, measure)
     if noise.measure != measure:
         raise InputError(
             f"The noise is measured by {noise.measure}, and the change by {measure}.",

@@ -69,7 +69,7 @@ class Estimate:
         np.divide(self.jackknife, other.jackknife, out=jackknife, where=other.jackknife > 0)
         return Estimate(ratio + (self.rows - ratio * other.rows) / other.value, jackknife)
 
-    def size_interval(self, groups: Array | None, *, spread: bool = False) -> Interval:
+    def log_interval(self, groups: Array | None, *, spread: bool = False) -> Interval:
         """An interval on the log scale, for a statistic that cannot be negative.
 
         Set ``spread`` if the statistic measures how much the members vary, as a variance does.
@@ -83,10 +83,10 @@ class Estimate:
         """An interval for the square root of a variance."""
         value = self.value
         squared = Estimate(value * (2 * self.rows - value), np.square(self.jackknife))
-        interval = squared.size_interval(groups, spread=True)
+        interval = squared.log_interval(groups, spread=True)
         return Interval(interval.low**0.5, interval.high**0.5, interval.resampled)
 
-    def share_interval(self, groups: Array | None, *, spread: bool = False) -> Interval:
+    def proportion_interval(self, groups: Array | None, *, spread: bool = False) -> Interval:
         """The Clopper-Pearson interval for a proportion, at its effective sample size.
 
         A proportion of zero therefore has an upper end above zero.
@@ -101,7 +101,7 @@ class Estimate:
             high = min(max(high, p + error.upper_margin), 1.0)
         return Interval(float(low), float(high), error.resampled)
 
-    def plain_interval(self, groups: Array | None) -> Interval:
+    def t_interval(self, groups: Array | None) -> Interval:
         """Student's symmetric interval."""
         error, value = _SamplingError(self, groups), self.value
         return Interval(value - error.half_width, value + error.half_width, error.resampled)

@@ -10,7 +10,7 @@ import numpy as np
 
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
-from seedwise.core.types import Array, Metric
+from seedwise.core.types import Array, Kind, Metric
 from seedwise.measure import losses
 
 _OFF_CENTRE = ("pinball", "expectile", "ndcg", "query", "cox", "_of_logits", "_of_intensities")
@@ -43,7 +43,7 @@ class Measure:
         return 1 if self.greater_is_better else -1
 
 
-def resolve_metric(metric: Metric | None, kind: str) -> Measure:
+def resolve_metric(metric: Metric | None, kind: Kind) -> Measure:
     """Find the measure that ``metric`` stands for. None gives the default for this kind."""
     built_in = (ACCURACY,) if kind == "labels" else (LOG_LOSS, ACCURACY)
     built_in = (_SQUARED_ERROR, _ABSOLUTE_ERROR) if kind == "values" else built_in
@@ -78,7 +78,7 @@ def true_decisions(pool: Pool) -> Array | None:
     return pool.target
 
 
-def true_class_probability(kind: str, outputs: Array, truth: Array) -> Array:
+def true_class_probability(kind: Kind, outputs: Array, truth: Array) -> Array:
     """The probability of the truth, as members x rows (x labels, for multi-label scores)."""
     if kind == "multilabel":
         return np.where(truth, outputs, 1 - outputs)
@@ -102,7 +102,7 @@ _SQUARED_ERROR = Measure("mean_squared_error", False, lambda _, p, y: np.square(
 _ABSOLUTE_ERROR = Measure("mean_absolute_error", False, lambda _, p, y: np.abs(p[..., 0] - y))
 
 
-def _training_loss(metric: str, kind: str) -> Measure | None:
+def _training_loss(metric: str, kind: Kind) -> Measure | None:
     """One of the losses that models minimise, from a name such as ``"pinball_loss(0.9)"``."""
     if kind == "values" and metric in losses.LISTWISE:
         return Measure(metric, metric.startswith("ndcg"), on_subsets=partial(_listwise, metric))

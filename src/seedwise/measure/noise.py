@@ -61,7 +61,7 @@ class Noise:
         return cls(pairs.measure, value, low, high, source, varied, limit)
 
     @classmethod
-    def given(cls, value: object, measure: str) -> Self:
+    def from_number(cls, value: object, measure: str) -> Self:
         """Wrap a bare number, which is taken to be the exact average."""
         top = 1 if measure == "flip_rate" else np.inf
         if not (isinstance(value, int | float | np.integer | np.floating) and 0 <= value <= top):
@@ -69,7 +69,7 @@ class Noise:
         return cls(measure, float(value), float(value), float(value))
 
     @classmethod
-    def stored(cls, values: Mapping[str, Any]) -> Self:
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """Read the noise of a run folder. Format version 1 lacks ``varied`` and ``limit``."""
         noise = cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})
         if not isinstance(noise.limit, int | float | None):

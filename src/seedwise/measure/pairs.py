@@ -90,8 +90,8 @@ class Pairs:
         jackknife = pairwise_jackknife(self.by_pair.sum(axis=1))
         estimate = Estimate(self.rows, jackknife) if members else Estimate(self.rows)
         if self.measure == "flip_rate":
-            return estimate.share_interval(self.groups)
-        return estimate.size_interval(self.groups)
+            return estimate.proportion_interval(self.groups)
+        return estimate.log_interval(self.groups)
 
     @property
     def variation(self) -> PairVariation:

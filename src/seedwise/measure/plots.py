@@ -1,38 +1,19 @@
 """The plots of ``stability``, ``compare`` and ``flips``."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from seedwise.core.decisions import Scoring
 from seedwise.core.results import Table
-from seedwise.core.types import Array
+from seedwise.core.types import Array, Kind
 from seedwise.display import plots as style
+from seedwise.display.plots import Axes, add_legend, use_percent_ticks
 from seedwise.display.text import humanise
 from seedwise.measure.intervals import Statistic
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
-
 _MAX_ROWS = 20
-
-
-def use_percent_ticks(axis: Axis) -> None:
-    axis.set_major_formatter(_format_tick)
-
-
-def _format_tick(fraction: float, position: float) -> str:
-    return f"{round(100 * fraction, 9):g}%"
-
-
-def add_legend(ax: Axes) -> None:
-    """Put the legend in one line above the axes."""
-    ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=6)
 
 
 def plot_pairwise(ax: Axes, pairwise: Array, names: Sequence[str], *, flips: bool) -> None:
@@ -53,7 +34,7 @@ def plot_pairwise(ax: Axes, pairwise: Array, names: Sequence[str], *, flips: boo
     ax.spines[:].set_visible(False)
 
 
-def plot_unstable_rows(ax: Axes, table: Table, kind: str, scoring: Scoring) -> None:
+def plot_unstable_rows(ax: Axes, table: Table, kind: Kind, scoring: Scoring) -> None:
     """The range of the members' outputs on the least stable rows."""
     rows = {name: column[:_MAX_ROWS] for name, column in table.columns.items()}
     y, names = -np.arange(len(rows["id"])), [str(name) for name in rows["id"]]

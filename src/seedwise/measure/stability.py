@@ -1,7 +1,7 @@
 """Measure how much the members differ, and on which rows."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import field
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from seedwise.core.decisions import Threshold
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Record, Table
-from seedwise.core.types import Array, Label, Metric
+from seedwise.core.types import Array, Kind, Label, Metric
+from seedwise.display.plots import Axes
 from seedwise.display.text import number, percent
 from seedwise.measure.intervals import Estimate
 from seedwise.measure.membership import Membership
@@ -21,10 +22,7 @@ from seedwise.measure.plots import plot_pairwise
 from seedwise.measure.scores import Scorer, Scores
 from seedwise.measure.spread import spread_of, top_k_overlap
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-SAMPLES_ROWS = ("subsample", "bootstrap", "data")
+ROW_SAMPLING_CAUSES = ("subsample", "bootstrap", "data")
 """The ways to vary members that give each one its own sample of the training rows."""
 
 _IDENTICAL_MEMBERS = Finding(
@@ -39,7 +37,6 @@ _TWO_MEMBERS = Finding(
 )
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Stability(Record, Plotted):
     """How much a pool's members differ. A statistic that does not apply is None.
 
@@ -81,7 +78,7 @@ class Stability(Record, Plotted):
     top_k_overlap: float | None = None
     score: float | None = None
     log_loss: float | None = None
-    kind: str
+    kind: Kind
     metric: str | None
     threshold: Threshold | None
     positive: Label | None
@@ -109,7 +106,7 @@ class Stability(Record, Plotted):
             sentences.append(f"There are {100 * self.flips_per_positive:.3g} flips per 100 {per}.")
         return sentences
 
-    def _draw(self, ax: "Axes") -> None:
+    def _draw(self, ax: Axes) -> None:
         plot_pairwise(ax, self.pairwise, self.members, flips=self.flip_rate is not None)
 
 
@@ -171,31 +168,34 @@ def stability_of(
     def add(name: str, estimate: Estimate, interval: Interval) -> None:
         values[name], intervals[name] = estimate.value, interval
 
-    add("variance", estimates["variance"], estimates["variance"].size_interval(groups, spread=True))
+    add("variance", estimates["variance"], estimates["variance"].log_interval(groups, spread=True))
     add("rmse", estimates["rmse"], estimates["rmse"].root_interval(groups))
     for name in ("flip_rate", "disagreement", "positive_rate"):
         if rate := estimates.get(name):
-            add(name, rate, rate.share_interval(groups, spread=name == "disagreement"))
+            add(name, rate, rate.proportion_interval(groups, spread=name == "disagreement"))
     if values.get("positive_rate"):
         ratio = estimates["positive_flips"].over(estimates["positive_rate"])
-        low, high = interval = ratio.size_interval(groups)
+        low, high = interval = ratio.log_interval(groups)
         if ratio.value <= 0:  # No flips were seen, but more rows might show some.
-            high = estimates["positive_flips"].share_interval(groups).high / values["positive_rate"]
+            high = (
+                estimates["positive_flips"].proportion_interval(groups).high
+                / values["positive_rate"]
+            )
         add("flips_per_positive", ratio, Interval(low, min(high, 2.0), interval.resampled))
     column = 0 if pool.kind == "values" else positive
     if column is not None and pool.kind != "labels":
         ranking = np.concatenate([block[..., column].copy() for _, block in pool.blocks()], axis=1)
         values["top_k"] = top_k or max(1, pool.n_rows // 10)
         overlap = top_k_overlap(ranking, values["top_k"])
-        add("top_k_overlap", overlap, overlap.share_interval(groups))
+        add("top_k_overlap", overlap, overlap.proportion_interval(groups))
     elif top_k is not None:
         cause = "top_k needs one score to rank the rows by."
         raise InputError(cause, "Give scores rather than labels, and name the positive class.")
     if scores is not None:
-        add("score", scores.mean, scores.mean.plain_interval(None))
+        add("score", scores.mean, scores.mean.t_interval(None))
         if pool.has_probabilities:
             losses = scores if scores.measure is LOG_LOSS else Scorer(pool, LOG_LOSS).overall
-            add("log_loss", losses.mean, losses.mean.plain_interval(None))
+            add("log_loss", losses.mean, losses.mean.t_interval(None))
 
     findings = list(membership.findings)
     if values["variance"] == 0:

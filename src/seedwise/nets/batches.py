@@ -105,27 +105,27 @@ def backward_errors() -> AbstractContextManager[None]:
     )
 
 
-def batches_of(data: Any, *, shuffled: bool = False) -> Iterator[Batch]:
+def batches_of(data: Any, *, shuffle: bool = False) -> Iterator[Batch]:
     """Iterate over the batches of a loader, a data set, ``(X, y)`` or ``X``.
 
-    Rows that can be indexed come in their own order, or with ``shuffled`` in a random one,
+    Rows that can be indexed come in their own order, or with ``shuffle`` in a random one,
     whatever the loader's sampler would do.
     """
     if isinstance(data, tuple | Mapping) or (hasattr(data, "shape") and hasattr(data, "__array__")):
         whole = as_batch(data)
-        order = torch.randperm(whole.size) if shuffled else torch.arange(whole.size)
+        order = torch.randperm(whole.size) if shuffle else torch.arange(whole.size)
         yield from map(whole.rows, order.split(_BATCH_SIZE) if whole.size else ())
         return
     if isinstance(data, DataLoader):
         if (dataset := _dataset_of(data)) is not None:
             workers, collate = data.num_workers, data.collate_fn
             data = DataLoader(
-                dataset, data.batch_size, shuffled, num_workers=workers, collate_fn=collate
+                dataset, data.batch_size, shuffle, num_workers=workers, collate_fn=collate
             )
     elif isinstance(data, IterableDataset):
         data = DataLoader(data, _BATCH_SIZE)
     elif hasattr(data, "__getitem__") and not isinstance(data, list | str):
-        data = DataLoader(data, _BATCH_SIZE, shuffled)
+        data = DataLoader(data, _BATCH_SIZE, shuffle)
     if not isinstance(data, Iterable):
         raise InputError(f"The data is a {type(data).__name__}.", "Give a loader, or (X, y).")
     yield from map(as_batch, data)

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from seedwise.core.errors import InputError, check_choice
 from seedwise.core.truth import check_no_padding, padding_cause, pads_two_classes
-from seedwise.core.types import Array
+from seedwise.core.types import Array, Kind
 from seedwise.nets.activations import find_activation, record_activations
 from seedwise.nets.batches import Batch, array_of, forward
 from seedwise.nets.modes import evaluating
@@ -20,7 +20,10 @@ from seedwise.nets.types import OutputKind
 KINDS = get_args(OutputKind)
 
 # The values of ``problem_type`` in a Hugging Face model's configuration.
-_PROBLEM_TYPES = {"multi_label_classification": "multilabel", "regression": "values"}
+_PROBLEM_TYPES: dict[str, Kind] = {
+    "multi_label_classification": "multilabel",
+    "regression": "values",
+}
 
 
 class UnreadableOutputError(InputError):
@@ -63,12 +66,12 @@ class Head:
         has_activation: Whether the module ends in a softmax or a sigmoid of its own.
     """
 
-    kind: str
+    kind: Kind
     width: int
     has_activation: bool
 
     @classmethod
-    def of(cls, module: nn.Module, trial: Batch, kind: str | None = None) -> Self:
+    def of(cls, module: nn.Module, trial: Batch, kind: Kind | None = None) -> Self:
         """Run the module on two rows. Without a ``kind``, infer it from the scores and targets."""
         rows = Batch(trial.inputs).rows(slice(2)).trim_padding()
         with evaluating(module), torch.no_grad(), record_activations() as activations:
@@ -118,7 +121,7 @@ class Head:
             return functional.mse_loss(logits, target)
         return functional.binary_cross_entropy_with_logits(logits, target)
 
-    def answers(self, module: nn.Module, batches: Iterable[Batch]) -> Array:
+    def predict(self, module: nn.Module, batches: Iterable[Batch]) -> Array:
         """Predict probabilities or values for all the batches, in evaluation mode."""
         with evaluating(module), torch.no_grad():
             outputs = [array_of(self.outputs(module_scores(module, batch))) for batch in batches]
@@ -135,7 +138,7 @@ def check_class_numbers(y: Array, classes: int) -> None:
         )
 
 
-def _kind_from_output(output: Any, scores: Tensor, activation: str | None) -> str:
+def _kind_from_output(output: Any, scores: Tensor, activation: str | None) -> Kind:
     """Without targets, a module is a classifier only if its output is evidently class scores."""
     width = scores.shape[1]
     if activation is not None:
@@ -153,7 +156,7 @@ def _kind_from_output(output: Any, scores: Tensor, activation: str | None) -> st
     )
 
 
-def _kind_from_targets(width: int, target: Any) -> str:
+def _kind_from_targets(width: int, target: Any) -> Kind:
     binary = bool(((target == 0) | (target == 1)).all())
     class_numbers = width > 1 and target[0].numel() == 1
     if not class_numbers and pads_two_classes(array_of(target)):

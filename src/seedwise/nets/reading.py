@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader, Dataset
 from seedwise.core.memory import check_memory
 from seedwise.core.seeds import global_seed
 from seedwise.nets.batches import Batch, batches_of, concat_batches, require_rows
-from seedwise.nets.modes import seeded
+from seedwise.nets.modes import torch_seed
 from seedwise.nets.types import DataSource
 
 
@@ -30,7 +30,7 @@ def read_batches(
     """
     batches: list[Batch] = []
     rows = cells = n_bytes = 0
-    for batch in batches_of(data, shuffled=shuffle):
+    for batch in batches_of(data, shuffle=shuffle):
         batch = batch if max_rows is None else batch.rows(slice(max_rows - rows))
         rows, cells = rows + batch.size, cells + batch.n_cells
         n_bytes += sum(values.nbytes for values in batch.inputs.values())
@@ -47,14 +47,14 @@ def read_batches(
 
 def in_memory(data: DataSource, module: nn.Module, max_cells: float = math.inf) -> Batch:
     """Read the rows as one batch, without changing the global random state."""
-    with seeded(0), global_seed(0):
+    with torch_seed(0), global_seed(0):
         batches = read_batches(data, max_cells=max_cells, copies=2)
     return concat_batches(batches, padding_of(module))
 
 
 def first_batches(data: DataSource, count: int, *, shuffle: bool = False) -> list[Batch]:
     """Take the first batches as they are, on whatever device they come."""
-    return require_rows(islice(batches_of(data, shuffled=shuffle), count))
+    return require_rows(islice(batches_of(data, shuffle=shuffle), count))
 
 
 def padding_of(module: nn.Module) -> int:

@@ -16,7 +16,7 @@ from seedwise.core.errors import InputError, first_line
 from seedwise.core.state_dicts import extract_state_dict
 from seedwise.display.text import format_list
 from seedwise.nets.hooks import has_hooks
-from seedwise.nets.modes import seeded, trainable_copy
+from seedwise.nets.modes import torch_seed, trainable_copy
 
 _NUMBER_TYPES = [type(np.dtype(code)) for code in ("f4", "f8", "i4", "i8")]
 _SAFE_GLOBALS: list[Any] = [Namespace, np.dtype, np.float64().__reduce__()[0], *_NUMBER_TYPES]
@@ -83,7 +83,7 @@ def to_bytes(module: nn.Module) -> bytes:
 
 
 def _load_pretrained(folder: Path, like: Any) -> nn.Module:
-    with seeded(0), _loading_errors(folder, like):
+    with torch_seed(0), _loading_errors(folder, like):
         module, info = type(like).from_pretrained(folder, output_loading_info=True)
     if missing := info["missing_keys"]:
         raise _load_error(folder, like, f"it lacks {format_list(sorted(missing))}")

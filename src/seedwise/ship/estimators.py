@@ -37,7 +37,7 @@ from seedwise.learners.base.cloning import clone_unfitted
 from seedwise.learners.base.fitted import with_threshold
 from seedwise.learners.common.default_metric import objective_of
 from seedwise.learners.common.outputs import predict
-from seedwise.learners.common.positions import needs_row_order, splits_rows
+from seedwise.learners.common.positions import has_splitter, needs_row_order
 from seedwise.ship.stable import StableOptions, fit_stable
 from seedwise.ship.strategy import Strategy
 from seedwise.training.fitting import TrainingError
@@ -54,7 +54,7 @@ def _split_rows(train: Samples, holdout: Any, model: Model, seed: int, canonical
     if is_splitter(holdout):
         if canonical and ignores_order(holdout):
             train = train.in_canonical_order()
-        for_holdout, for_model = True, splits_rows(model)
+        for_holdout, for_model = True, has_splitter(model)
     else:
         for_holdout = isinstance(holdout, tuple) and objective_of(model).ranks
         for_model = not for_holdout

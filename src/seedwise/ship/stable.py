@@ -11,7 +11,7 @@ from seedwise.core.seeds import isolated
 from seedwise.core.types import Model, Recipe
 from seedwise.learners.common.outputs import kind_of
 from seedwise.learners.common.positions import needs_row_order
-from seedwise.ship.distillation.distiller import PROBE_ROWS, Distiller
+from seedwise.ship.distillation.distiller import PROBE_ROWS
 from seedwise.ship.distillation.inputs import DistillationInputs
 from seedwise.ship.ensembles.voting_model import check_averageable
 from seedwise.ship.selection.select import Selection, select
@@ -48,14 +48,13 @@ class StableFit:
     pool: Pool
     selection: Selection
     result: StrategyResult
-    distiller: Distiller | None
 
     def with_strategy(self, strategy: str) -> Self:
         """Make another model from the same pool."""
         options = replace(self.options, strategy=strategy)
         options.check(self.selection.model, self.inputs.split.train)
-        result, distiller = ship(self.pool, self.selection, strategy, self.inputs)
-        return replace(self, options=options, result=result, distiller=distiller)
+        result = ship(self.pool, self.selection, strategy, self.inputs)
+        return replace(self, options=options, result=result)
 
 
 def fit_stable(recipe: Recipe, split: Split, options: StableOptions) -> StableFit:
@@ -68,8 +67,8 @@ def fit_stable(recipe: Recipe, split: Split, options: StableOptions) -> StableFi
     inputs = DistillationInputs(split, options.anchor, unlabelled, options.size, options.seed)
     pool = train_pool(recipe, split if split.holdout else _with_synthetic_holdout(inputs), options)
     selection = select(pool)
-    result, distiller = ship(pool, selection, options.strategy, inputs)
-    return StableFit(recipe, options, inputs, pool, selection, result, distiller)
+    result = ship(pool, selection, options.strategy, inputs)
+    return StableFit(recipe, options, inputs, pool, selection, result)
 
 
 def _with_synthetic_holdout(inputs: DistillationInputs) -> Split:

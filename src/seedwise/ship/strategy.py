@@ -1,7 +1,7 @@
 """Which one model ships: the student, the central member or the whole ensemble."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal, TypeAlias, get_args
 
 from seedwise.core.errors import InputError, ModelError, check_choice
@@ -11,11 +11,12 @@ from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.seeds import isolated
 from seedwise.core.types import Model
 from seedwise.learners.common.obstacles import check_unfitted, fit_parameter_findings
+from seedwise.ship.distillation.anchor import Anchor
 from seedwise.ship.distillation.distill import EstimatorBackend, check_distillable, check_findings
 from seedwise.ship.distillation.distiller import Distiller
 from seedwise.ship.distillation.inputs import DistillationInputs
 from seedwise.ship.distillation.student import Student
-from seedwise.ship.ensembles.voting_model import ensemble_of
+from seedwise.ship.ensembles.voting_model import build_voting_model
 from seedwise.ship.selection.select import Selection
 
 Strategy: TypeAlias = Literal["auto", "distill", "central", "ensemble"]
@@ -24,7 +25,6 @@ STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 _INSTEAD = "A member is shipped instead."
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class StrategyResult(Record):
     """The model to ship, and why.
 
@@ -34,6 +34,7 @@ class StrategyResult(Record):
         name: The member's name, ``"the student"`` or ``"the ensemble"``.
         reason: Why it is shipped, as a clause.
         student: The student, if one was trained, whether or not it was shipped.
+        anchor: The old model, if one was given and could be used.
         intervals: Empty. The student has its own.
         findings: What was found about the anchor, and why any student was not shipped.
     """
@@ -43,6 +44,7 @@ class StrategyResult(Record):
     name: str
     reason: str
     student: Student | None = None
+    anchor: Anchor | None = field(default=None, metadata=UNEXPORTED)
 
     @property
     def verdict(self) -> list[str]:
@@ -71,13 +73,12 @@ def check_strategy_fits(strategy: str, model: Model, fit_params: Mapping[str, An
 
 def ship(
     pool: Pool, selection: Selection, strategy: str, inputs: DistillationInputs
-) -> tuple[StrategyResult, Distiller | None]:
-    """The model that the strategy ships, and the distiller if one was needed."""
+) -> StrategyResult:
+    """Make the one model that the strategy ships from a pool."""
     if strategy == "ensemble":
-        model = ensemble_of(selection.healthy_models(pool), pool.kind)
+        model = build_voting_model(selection.healthy_models(pool), pool.kind)
         reason = f"it averages {len(model.estimators_)} members, and costs as much as all to serve"
-        result = StrategyResult(model=model, strategy=strategy, name="the ensemble", reason=reason)
-        return result, None
+        return StrategyResult(model=model, strategy=strategy, name="the ensemble", reason=reason)
 
     distiller, student, faults = None, None, tuple[Finding, ...]()
     try:
@@ -95,17 +96,17 @@ def ship(
         code = "distilling_failed" if isinstance(error, ModelError) else "not_distilled"
         faults = (Finding(code, error.cause, _INSTEAD),)
     if student is None or (faults and strategy == "auto"):
-        return _ship_member(pool, selection, distiller, student, faults), distiller
+        return _ship_member(pool, selection, distiller, student, faults)
     teachers = len(pool) - len(selection.left_out)
-    result = StrategyResult(
+    return StrategyResult(
         model=student.model,
         strategy="distill",
         name="the student",
         reason=f"one model with {student.cost.summary}, distilled from {teachers} members",
         student=student,
+        anchor=None if distiller is None else distiller.anchor,
         findings=student.findings,
     )
-    return result, distiller
 
 
 def _ship_member(
@@ -128,5 +129,6 @@ def _ship_member(
         name=name,
         reason=reason,
         student=student,
+        anchor=None if distiller is None else distiller.anchor,
         findings=(*(distiller.findings if distiller else ()), *findings),
     )

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from seedwise.spectra.weights import Tensor, Weights
+from seedwise.spectra.weights import LazyTensor, Weights
 
 _DOWN = re.compile(
     r"(?P<layer>.*)[._]lora[._](?P<embedding>embedding_)?(?P<side>A|down)\b(?P<rest>.*)"
@@ -15,8 +15,8 @@ class Adapter(NamedTuple):
 
     layer: str
     up_name: str
-    up: Tensor
-    down: Tensor
+    up: LazyTensor
+    down: LazyTensor
     scale: float | None
 
     @property

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 from seedwise.core.errors import InputError, check_choice
 from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Table
 from seedwise.core.types import Array, Location, Predictor, Shaped
+from seedwise.display.plots import Axes
 from seedwise.display.text import format_list, pluralise
 from seedwise.io.reports import PagedRecord
 from seedwise.spectra import matrices, noise
@@ -27,7 +28,6 @@ from seedwise.spectra.tails import Tail
 from seedwise.spectra.weights import open_weights
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from torch import nn
 
 Convention: TypeAlias = Literal["seedwise", "weightwatcher"]
@@ -45,7 +45,6 @@ class NoLayersError(InputError):
     """The checkpoint was read, but every tensor in it was left out."""
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Spectra(PagedRecord, Plotted):
     """The spectra of a model's layers.
 
@@ -94,7 +93,7 @@ class Spectra(PagedRecord, Plotted):
 
     _figure_size = (8, 3.8)
 
-    def _draw(self, ax: "Axes") -> None:
+    def _draw(self, ax: Axes) -> None:
         plot_depth(self.layers, ax)
 
     def to_html(self) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from seedwise.core.confidence import Z
 from seedwise.core.results import Finding, Table
 from seedwise.core.types import Array
-from seedwise.spectra.tails import Z
 
 _MIN_CHECKPOINTS = 3
 _MIN_PARADOX = 0.2  # Both correlations must reach this size to count as Simpson's paradox.

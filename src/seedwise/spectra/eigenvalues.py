@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seedwise.core.types import Array
-from seedwise.spectra.weights import Tensor
+from seedwise.spectra.weights import LazyTensor
 
 _MIN_BLOCK_ROWS = 512  # Thinner blocks spend their time on adding to the Gram matrix.
 
@@ -22,7 +22,7 @@ class Spectrum(NamedTuple):
     rows: int
 
 
-def tensor_spectrum(matrix: Tensor) -> Spectrum:
+def tensor_spectrum(matrix: LazyTensor) -> Spectrum:
     """Compute the spectrum. A tall matrix is streamed, and is never held in memory at once."""
     if matrix.shape[0] < matrix.shape[1]:
         return array_spectrum(matrix.rows())

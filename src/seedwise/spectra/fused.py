@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from seedwise.core.types import Array
-from seedwise.spectra.weights import Tensor
+from seedwise.spectra.weights import LazyTensor
 
 _QKV = ("in_proj_weight", "c_attn", "qkv", "qkv_proj", "wqkv", "to_qkv", "query_key_value")
 _GATED = ("gate_up_proj",)
@@ -19,7 +19,9 @@ def is_fused(name: str) -> bool:
     return _leaf_name(name) in _QKV + _GATED
 
 
-def split_fused(name: str, matrix: Tensor, config: Mapping[str, Any]) -> dict[str, Tensor] | None:
+def split_fused(
+    name: str, matrix: LazyTensor, config: Mapping[str, Any]
+) -> dict[str, LazyTensor] | None:
     """Return the layers in a fused matrix, or None if their layout is not known."""
     height, width = matrix.shape
     leaf = _leaf_name(name)
@@ -59,7 +61,7 @@ def _config_count(config: Mapping[str, Any], *keys: str) -> int:
     return next((n for key in keys if isinstance(n := config.get(key), int) and n > 0), 0)
 
 
-def _split_rows(matrix: Tensor, sizes: dict[str, int]) -> dict[str, Tensor] | None:
+def _split_rows(matrix: LazyTensor, sizes: dict[str, int]) -> dict[str, LazyTensor] | None:
     if sum(sizes.values()) != matrix.shape[0]:
         return None
     width, starts = matrix.shape[1], np.cumsum([0, *sizes.values()]).tolist()
@@ -69,22 +71,22 @@ def _split_rows(matrix: Tensor, sizes: dict[str, int]) -> dict[str, Tensor] | No
     }
 
 
-def _columns(matrix: Tensor, first: int, count: int) -> Tensor:
+def _columns(matrix: LazyTensor, first: int, count: int) -> LazyTensor:
     columns = slice(first, first + count)
-    return Tensor.of_rows(matrix.shape[0], count, lambda a, b: matrix.rows(a, b)[:, columns])
+    return LazyTensor.of_rows(matrix.shape[0], count, lambda a, b: matrix.rows(a, b)[:, columns])
 
 
-def _split_by_head(matrix: Tensor, heads: int) -> dict[str, Tensor]:
+def _split_by_head(matrix: LazyTensor, heads: int) -> dict[str, LazyTensor]:
     """Split a matrix in which each head's query, key and value rows are adjacent."""
     height, width = matrix.shape
 
-    def part(which: int) -> Tensor:
+    def part(which: int) -> LazyTensor:
         indices = np.arange(height).reshape(heads, 3, -1)[:, which].ravel()
 
         def rows(start: int, stop: int) -> Array:
             wanted: Array = indices[start:stop]
             return np.asarray(matrix.rows(wanted[0], wanted[-1] + 1)[wanted - wanted[0]])
 
-        return Tensor.of_rows(len(indices), width, rows)
+        return LazyTensor.of_rows(len(indices), width, rows)
 
     return {name: part(which) for which, name in enumerate(_ATTENTION)}

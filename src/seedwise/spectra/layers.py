@@ -92,7 +92,7 @@ def _spectrum(matrix: Matrix) -> Spectrum:
 
 def _drop_rounding_error(values: Array, matrix: Matrix) -> Array:
     """Keep the true eigenvalues. In 16 bits or fewer, rounding gives a low-rank matrix a bulk."""
-    unit = 0 if isinstance(matrix.values, Adapter) else _ROUNDING.get(matrix.values.size, 0)
+    unit = 0 if isinstance(matrix.values, Adapter) else _ROUNDING.get(matrix.values.itemsize, 0)
     real = values > 4 * unit**2 * values.mean()
     return values.compress(real if real.mean() < 0.5 else values > _ZERO * values[0])
 

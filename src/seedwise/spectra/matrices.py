@@ -10,7 +10,7 @@ from seedwise.core.labels import natural_sort_key
 from seedwise.spectra import fused, quantised, weightwatcher
 from seedwise.spectra.adapters import Adapter, find_adapter
 from seedwise.spectra.tails import MIN_EIGENVALUES
-from seedwise.spectra.weights import Tensor, Weights
+from seedwise.spectra.weights import LazyTensor, Weights
 
 MAX_EIGENVALUES = 16_384
 NOT_A_MATRIX = "not a matrix"
@@ -33,7 +33,7 @@ class Matrix:
 
     key: str
     stored: tuple[int, ...]
-    values: Tensor | Adapter
+    values: LazyTensor | Adapter
     part: str = ""
 
 
@@ -74,7 +74,7 @@ def find_matrices(weights: Weights) -> Inventory:
     adapters = {key: adapter for key in tensors if (adapter := find_adapter(key, weights))}
     used = {adapter.up_name for adapter in adapters.values()}
     used |= {name for key in tensors for name in quantised.find_scales(key, tensors) if name}
-    seen: dict[tuple[tuple[int, ...], bytes], tuple[str, Tensor]] = {}
+    seen: dict[tuple[tuple[int, ...], bytes], tuple[str, LazyTensor]] = {}
     for key in (key for key in _sort_by_depth(weights) if key not in used):
         if adapter := adapters.get(key):
             inventory.matrices.append(Matrix(adapter.layer, adapter.shape, adapter, "adapter"))
@@ -83,7 +83,7 @@ def find_matrices(weights: Weights) -> Inventory:
         if isinstance(matrix, str):
             inventory.left_out[key] = matrix
             continue
-        if matrix.size == 1:
+        if matrix.itemsize == 1:
             inventory.unscaled.append(key)
         # Tied weights are found by their first row, and then compared in full.
         first, twin = seen.setdefault((matrix.shape, matrix.rows(0, 1).tobytes()), (key, matrix))
@@ -114,8 +114,8 @@ def _sort_by_depth(weights: Weights) -> list[str]:
     return list(weights.tensors) if weights.ordered else sorted(weights.tensors, key=place)
 
 
-def _reason_unreadable(tensor: Tensor) -> str | None:
-    if tensor.size and (sum(side > 1 for side in tensor.shape) < 2 or not all(tensor.shape)):
+def _reason_unreadable(tensor: LazyTensor) -> str | None:
+    if tensor.itemsize and (sum(side > 1 for side in tensor.shape) < 2 or not all(tensor.shape)):
         return NOT_A_MATRIX
     return None if tensor.kind in ("real", "integer") else f"not read: {tensor.kind}"
 
@@ -135,7 +135,7 @@ def _reason_to_skip(key: str, weights: Weights) -> str | None:
     return None
 
 
-def _to_real_matrix(key: str, weights: Weights) -> Tensor | str:
+def _to_real_matrix(key: str, weights: Weights) -> LazyTensor | str:
     """Return the tensor as one matrix of real weights, or the reason that this is impossible."""
     tensor = weights.tensors[key]
     shape = tensor.shape[next(i for i, side in enumerate(tensor.shape) if side > 1) :]
@@ -154,7 +154,7 @@ def _to_real_matrix(key: str, weights: Weights) -> Tensor | str:
     return scaled or "quantised, with scales in a layout that is not known"
 
 
-def _split(key: str, matrix: Tensor, weights: Weights) -> tuple[dict[str, Tensor], bool]:
+def _split(key: str, matrix: LazyTensor, weights: Weights) -> tuple[dict[str, LazyTensor], bool]:
     """Return the layers in a tensor by part, and whether any of them is still several layers."""
     shape = weights.tensors[key].shape
     if fused.are_experts(key, shape) and shape[0] > 1:

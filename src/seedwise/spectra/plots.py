@@ -1,21 +1,24 @@
 """The plots of weight spectra, drawn from tables of layers and of checkpoints."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from seedwise.core.results import Table
 from seedwise.core.types import Array
-from seedwise.display.plots import ACCENT, BLUE, GREY, INK, name_members, safe_labels, style_axes
+from seedwise.display.plots import (
+    ACCENT,
+    BLUE,
+    GREY,
+    INK,
+    Axes,
+    name_members,
+    safe_labels,
+    style_axes,
+)
 from seedwise.display.text import number
 from seedwise.spectra.matrices import layer_label
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 PANELS_PER_ROW = 4
 

@@ -7,7 +7,7 @@ from math import ceil, prod
 import numpy as np
 
 from seedwise.core.types import Array
-from seedwise.spectra.weights import Tensor
+from seedwise.spectra.weights import LazyTensor
 
 # These suffixes of a layer's name mark its scales, its zero points and packed weights.
 _SCALES = ("weight_scale", "weight_scale_inv", "weight._scale", "scale_weight", "SCB")
@@ -16,7 +16,7 @@ _ZEROS = ("weight_zero_point", "weight.zero_point", "zero_point")
 _PACKED = ("qweight", "qzeros", "weight_packed", "_blocks")
 
 
-def find_scales(name: str, tensors: Mapping[str, Tensor]) -> tuple[str | None, str | None]:
+def find_scales(name: str, tensors: Mapping[str, LazyTensor]) -> tuple[str | None, str | None]:
     """Return the names of the tensors that hold a weight's scales and zero points, if any do."""
 
     def first(endings: tuple[str, ...]) -> str | None:
@@ -26,20 +26,22 @@ def find_scales(name: str, tensors: Mapping[str, Tensor]) -> tuple[str | None, s
         return next((found for found in names if found in tensors), None)
 
     # In a layer of full precision, a bare "scale" is a learnt gain, and not for quantisation.
-    return first(_SCALES + _BARE_SCALES if tensors[name].size == 1 else _SCALES), first(_ZEROS)
+    return first(_SCALES + _BARE_SCALES if tensors[name].itemsize == 1 else _SCALES), first(_ZEROS)
 
 
 def is_scale(leaf: str) -> bool:
     return bool(re.search(r"(^|_)q?(scales?|zeros|zero_point|biases|absmax)(_|$)", leaf))
 
 
-def is_packed(name: str, tensors: Mapping[str, Tensor]) -> bool:
+def is_packed(name: str, tensors: Mapping[str, LazyTensor]) -> bool:
     """Whether each entry holds several weights, or codes that stand for them."""
     two_per_byte = tensors[name].kind == "integer" and f"{name}_scale_2" in tensors
     return name.endswith(_PACKED) or f"{name}.absmax" in tensors or two_per_byte
 
 
-def dequantise(matrix: Tensor, scales: Tensor, zeros: Tensor | None, name: str) -> Tensor | None:
+def dequantise(
+    matrix: LazyTensor, scales: LazyTensor, zeros: LazyTensor | None, name: str
+) -> LazyTensor | None:
     """Apply scales per tensor, row, column or block. Return None for any other layout.
 
     ``name`` is that of the scales, whose suffix shows which library wrote them.
@@ -57,7 +59,7 @@ def dequantise(matrix: Tensor, scales: Tensor, zeros: Tensor | None, name: str) 
     unit = 1 / 127 if name.endswith("SCB") else 1  # bitsandbytes stores the largest entry.
 
     def rows(start: int, stop: int) -> Array:
-        def broadcast(stored: Tensor) -> Array:
+        def broadcast(stored: LazyTensor) -> Array:
             values = np.resize(stored.rows().astype(float), grid)
             return values[np.arange(start, stop) // sides[0]].repeat(sides[1], axis=1)[:, :width]
 
@@ -65,7 +67,7 @@ def dequantise(matrix: Tensor, scales: Tensor, zeros: Tensor | None, name: str) 
         codes = codes - broadcast(zeros) if zeros else codes
         return np.asarray(codes * broadcast(scales) * unit)
 
-    return Tensor.of_rows(height, width, rows)
+    return LazyTensor.of_rows(height, width, rows)
 
 
 def _block_side(length: int, count: int, prefer_power: bool) -> int:

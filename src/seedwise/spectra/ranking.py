@@ -1,11 +1,9 @@
 """Rank several checkpoints by their spectra."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +11,7 @@ from numpy.typing import ArrayLike
 from seedwise.core.errors import InputError
 from seedwise.core.results import Finding, Plotted, Table
 from seedwise.core.types import Array
+from seedwise.display.plots import Axes
 from seedwise.display.text import format_list
 from seedwise.io.reports import PagedRecord
 from seedwise.spectra import analysis
@@ -21,11 +20,7 @@ from seedwise.spectra.correlations import correlate, paradox_findings
 from seedwise.spectra.grids import checkpoint_grids
 from seedwise.spectra.plots import plot_checkpoints
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
-
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Checkpoints(PagedRecord, Plotted):
     """Checkpoints in the order of their mean alpha, with those that are mostly noise last.
 

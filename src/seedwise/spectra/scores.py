@@ -6,10 +6,11 @@ from pathlib import PurePath
 import numpy as np
 
 from seedwise.core.errors import InputError
+from seedwise.core.labels import check_spellings, normalise_name
 from seedwise.core.types import Array
 from seedwise.display.options import option
 from seedwise.display.text import format_list
-from seedwise.io.tables.raw import RawTable, check_spellings, is_unnamed, normalise_name
+from seedwise.io.tables.raw import RawTable, is_unnamed
 
 
 def read_scores(
@@ -18,7 +19,7 @@ def read_scores(
     """Return the scores and any families. ``score`` may be None if only one column is numeric."""
     score, family = score and table.find(score), family and table.find(family)
     key, rows = _find_rows(names, table, [n for n in table.names if n not in (score, family)])
-    numeric = [n for n in table.names if n not in (key, family) and not table.is_wordy(n)]
+    numeric = [n for n in table.names if n not in (key, family) and not table.is_mostly_text(n)]
     numeric = [name for name in numeric if not is_unnamed(name)]
     if score is None and len(numeric) != 1:
         cause = f"{table.path} has the columns {format_list(table.names, 8)}."
@@ -27,7 +28,7 @@ def read_scores(
     scores[np.isinf(scores)] = np.nan
     if not family:
         return scores, None
-    if (missing := table.gaps(family) & np.isin(np.arange(len(table)), rows)).any():
+    if (missing := table.missing(family) & np.isin(np.arange(len(table)), rows)).any():
         raise table.bad_cell(family, missing, "names no family", "Give each checkpoint one.")
     check_spellings(table.text(family)[rows], f"{table.path}, column {family!r},")
     return scores, table.labels(family)[rows]

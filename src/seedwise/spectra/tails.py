@@ -7,15 +7,14 @@ wins narrowly. Here the estimates for all k are averaged, evenly in ln k and wit
 proportional to D^-6, and their spread is added to the variance.
 """
 
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
+from seedwise.core.confidence import Z
 from seedwise.core.types import Array
 
 MIN_EIGENVALUES = 8
-Z = NormalDist().inv_cdf(0.975)  # The half-width of a 95% interval, in standard errors.
 
 _CANDIDATES = 64
 _WEIGHT_POWER = 6

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from seedwise.core.confidence import Z
 from seedwise.core.types import Array
 from seedwise.spectra.eigenvalues import array_spectrum
-from seedwise.spectra.tails import NO_TAIL, Tail, Z
-from seedwise.spectra.weights import Tensor
+from seedwise.spectra.tails import NO_TAIL, Tail
+from seedwise.spectra.weights import LazyTensor
 
 _MIN_EIGENVALUE = 1e-5
 _PROBES = 16
@@ -21,7 +22,7 @@ def reason_to_skip(name: str, shape: tuple[int, ...], named: bool) -> str | None
     return None
 
 
-def convolution_eigenvalues(matrix: Tensor, shape: tuple[int, ...]) -> Array:
+def convolution_eigenvalues(matrix: LazyTensor, shape: tuple[int, ...]) -> Array:
     """Pool the eigenvalues of each position of the kernel, and halve them."""
     slices = matrix.rows().reshape(*shape[:2], -1).transpose(2, 0, 1)
     return np.sort(np.concatenate([array_spectrum(part).values / 2 for part in slices]))[::-1]

@@ -137,7 +137,7 @@ def make_dataset(table: RawTable, roles: ColumnRoles, anchor: Run | None = None)
     regression = is_regression(y, target, roles.task, findings)
     keep = {*map(table.find, roles.keep)}
     if anchor is not None:  # It cannot predict without the columns that it learnt from.
-        keep |= {table.match(n) or n for n in anchor.contract.features}
+        keep |= {table.match(n) or n for n in anchor.schema.features}
     X = feature_frame(table, columns.numeric, columns.text)[labelled]
     columns, leaks = drop_leaks(columns, X, y, regression, keep)
     rows = read_samples(
@@ -149,7 +149,7 @@ def make_dataset(table: RawTable, roles: ColumnRoles, anchor: Run | None = None)
     else:
         rows = replace(rows, times=time_ranks(table, time)[labelled])
         findings += [time_split_finding(rows, table.text(time)[labelled], roles.holdout, time)]
-        same_split = anchor is not None and anchor.contract.time == time
+        same_split = anchor is not None and anchor.schema.time == time
         anchor_trained = anchor_training_rows(rows, trained) if same_split else trained.found
         rows, held_out = split_by_time(rows, roles.holdout, anchor_trained, key, findings)
     if not regression:

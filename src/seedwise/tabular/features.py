@@ -15,13 +15,13 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 from seedwise.core.errors import InputError
 from seedwise.core.hashing import row_hashes
-from seedwise.core.labels import label_key, unify_spellings
+from seedwise.core.labels import label_key, normalise_name, unify_spellings
 from seedwise.core.results import Finding
 from seedwise.core.types import Array, Model
 from seedwise.display.text import format_list
 from seedwise.io.runs import Run
 from seedwise.io.tables.cells import MISSING_MARKERS
-from seedwise.io.tables.raw import RawTable, is_unnamed, named_like_id, normalise_name
+from seedwise.io.tables.raw import RawTable, is_unnamed, named_like_id
 from seedwise.learners.base.fitted import Unwrapped
 
 MAX_LEVELS = 50
@@ -83,8 +83,8 @@ def infer_column_types(
             columns.numeric.append(name)
         else:
             remedy = "Correct or empty it, or read the column as categories with --text."
-            table.refuse_stray_text(name, remedy)
-            filled = table.text(name)[~table.gaps(name)]
+            table.check_no_stray_text(name, remedy)
+            filled = table.text(name)[~table.missing(name)]
             mostly_unique = len(set(filled)) > max(20, len(filled) / 2)
             if len(filled) and all(map(_DATE.match, set(filled))):
                 columns.dates.append(name)
@@ -123,7 +123,7 @@ def feature_frame(table: RawTable, numeric: Sequence[str], text: Sequence[str]) 
 
 def frame_for(run: Run, table: RawTable) -> pd.DataFrame:
     """A saved model's columns, with its own spelling of their levels."""
-    X = feature_frame(table, run.contract.numeric, run.contract.text)
+    X = feature_frame(table, run.schema.numeric, run.schema.text)
     for name, levels in known_levels(run.model).items():
         if name in X:
             X[name] = _respell(X[name], levels)

@@ -61,7 +61,7 @@ def match_rows(run: Run, table: RawTable) -> tuple[Matches, Matches] | None:
     Rows are identified by the run's id or group column, or else by their values in the run's own
     columns, so they are still recognised when the table has gained others.
     """
-    schema = run.contract
+    schema = run.schema
     needed = [schema.key] if schema.key else schema.features
     if run.training_keys is None or run.holdout_keys is None or not all(map(table.match, needed)):
         return None
@@ -77,9 +77,7 @@ def match_anchor_rows(anchor: Run | None, table: RawTable) -> tuple[Matches, Mat
     found = None if anchor is None else match_rows(anchor, table)
     if found is not None:
         return found
-    if anchor is not None and all(
-        map(table.match, anchor.contract.features)
-    ):  # Else it is not used.
+    if anchor is not None and all(map(table.match, anchor.schema.features)):  # Else it is not used.
         raise InputError(
             "The anchor's training rows cannot be kept out of the hold-out: "
             f"{_why_unmatched(anchor)}.",
@@ -112,4 +110,4 @@ def overlap_findings(runs: Mapping[str, Run], table: RawTable) -> list[Finding]:
 def _why_unmatched(run: Run) -> str:
     if run.training_keys is None:
         return f"its folder has no {ROWS}"
-    return f"it identifies its rows by {run.contract.key!r}, and the table has no such column"
+    return f"it identifies its rows by {run.schema.key!r}, and the table has no such column"

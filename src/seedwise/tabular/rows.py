@@ -31,7 +31,7 @@ def read_samples(
         hashes = content_keys(X.join(feature_frame(table, [], columns.free_text)))
     else:
         key = table.find(key)
-        if (missing := table.gaps(key) & labelled).any():
+        if (missing := table.missing(key) & labelled).any():
             raise table.bad_cell(key, missing, "is missing", "Every row needs its id or group.")
         hashes = row_hashes({"": table.text(key)})
     return Samples(X[labelled], y, ids=ids[labelled], groups=hashes[labelled])

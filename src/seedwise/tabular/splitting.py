@@ -4,11 +4,12 @@ import numpy as np
 
 from seedwise.core.errors import InputError
 from seedwise.core.hashing import in_holdout
+from seedwise.core.labels import check_spellings
 from seedwise.core.results import Finding
 from seedwise.core.samples import Samples
 from seedwise.core.types import Array
 from seedwise.display.text import format_list, pluralise
-from seedwise.io.tables.raw import RawTable, check_spellings
+from seedwise.io.tables.raw import RawTable
 from seedwise.tabular.lineage import Matches
 
 _MIN_ROWS = 5

@@ -12,11 +12,11 @@ _MAX_CLASS_CODES = 20
 
 
 def labelled_rows(table: RawTable, target: str) -> tuple[Array, list[Finding]]:
-    table.refuse_stray_text(target, "Correct or empty it.")
+    table.check_no_stray_text(target, "Correct or empty it.")
     if table.is_numeric(target) and _ends_in_a_total(table.numbers(target)):
         last = np.arange(len(table)) == len(table) - 1
         raise table.bad_cell(target, last, "is the total of the rows above", "Remove that row.")
-    missing = table.gaps(target)
+    missing = table.missing(target)
     if missing.all():
         raise InputError(f"{target!r} is empty in {table.path}.", "Choose another --target.")
     if not missing.any():

@@ -1,7 +1,7 @@
 """Turn averaged weights into a module, and compare it with the members that were averaged."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,14 +9,14 @@ from torch import nn
 
 from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.seeds import global_seed
-from seedwise.core.types import Array
+from seedwise.core.types import Array, Kind
 from seedwise.display.text import humanise, number, pluralise
 from seedwise.measure.intervals import Estimate
 from seedwise.measure.metrics import ACCURACY
 from seedwise.measure.scores import Scorer
 from seedwise.nets.batch_norm import batch_norms, recompute_batch_norm
 from seedwise.nets.batches import batches_of, require_targets
-from seedwise.nets.modes import seeded, trainable_copy
+from seedwise.nets.modes import torch_seed, trainable_copy
 from seedwise.nets.types import DataSource, Device
 from seedwise.torch.eval_set import EvalSet
 from seedwise.torch.means import RunningMean
@@ -24,7 +24,6 @@ from seedwise.torch.means import RunningMean
 BatchNormSource: TypeAlias = Literal["recomputed", "averaged"]
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Average(Record):
     """One module whose weights are the mean of several sets of weights.
 
@@ -98,7 +97,7 @@ class AverageEvaluator:
     """Builds averages, with BatchNorm recomputed on ``data``, and scores them on ``holdout``."""
 
     def __init__(
-        self, data: DataSource, holdout: DataSource | None, device: Device | None, kind: str | None
+        self, data: DataSource, holdout: DataSource | None, device: Device | None, kind: Kind | None
     ) -> None:
         self.data = data
         self.holdout = EvalSet(data if holdout is None else holdout, device, kind)
@@ -115,7 +114,7 @@ class AverageEvaluator:
         return AveragedModule(model, mean.n_averaged, "averaged")
 
     def loss(self, module: nn.Module) -> float:
-        if not np.isfinite(predictions := self.holdout.answers(module)).all():
+        if not np.isfinite(predictions := self.holdout.predict(module)).all():
             return np.inf
         # A pool needs two members.
         return float(Scorer(self.holdout.pool([predictions, predictions])).by_row[0].mean())
@@ -137,7 +136,7 @@ class AverageEvaluator:
             advice: What to do about a loss barrier.
             aligned: Whether the members' units were permuted.
         """
-        pool = self.holdout.pool([self.holdout.answers(average.model), *members.values()])
+        pool = self.holdout.pool([self.holdout.predict(average.model), *members.values()])
         scorer = Scorer(pool)
         losses = scorer.by_row
         correct = None if pool.kind == "values" else Scorer(pool, ACCURACY).by_row
@@ -146,9 +145,9 @@ class AverageEvaluator:
         member_losses = losses[1:].mean(axis=1)
         tested = np.append(True, member_losses <= np.median(member_losses))
         excess_loss = _excess(losses[tested])
-        worse = worse_loss = excess_loss.plain_interval(None).low > 0
+        worse = worse_loss = excess_loss.t_interval(None).low > 0
         if correct is not None:
-            worse = worse_loss or _excess(correct[tested]).plain_interval(None).high < 0
+            worse = worse_loss or _excess(correct[tested]).t_interval(None).high < 0
         findings = []
         if worse:
             message = _barrier_message([*members], worse_loss, barrier.value)
@@ -172,14 +171,14 @@ class AverageEvaluator:
             member_accuracy=None if correct is None else float(correct[1:].mean()),
             rows=pool.n_rows,
             worse=worse,
-            intervals={"barrier": barrier.plain_interval(None)},
+            intervals={"barrier": barrier.t_interval(None)},
             findings=tuple(findings),
         )
 
     def _recompute_batch_norm(self, module: nn.Module) -> nn.Module:
         model = trainable_copy(module)
-        with seeded(0), global_seed(0):
-            recompute_batch_norm(model, batches_of(self.data, shuffled=True), batch_norms(model))
+        with torch_seed(0), global_seed(0):
+            recompute_batch_norm(model, batches_of(self.data, shuffle=True), batch_norms(model))
         return model
 
 

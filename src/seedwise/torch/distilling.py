@@ -13,10 +13,10 @@ from torch import nn
 from seedwise.core.errors import InputError
 from seedwise.core.memory import check_memory
 from seedwise.core.pool import Pool
-from seedwise.core.types import Array, Label, Model
+from seedwise.core.types import Array, Kind, Label, Model
 from seedwise.learners.network.student import fit_module_student, shuffle_passes
 from seedwise.nets.batches import Batch, array_of, concat_batches
-from seedwise.nets.modes import channels_last, copy_module, seeded, to_device
+from seedwise.nets.modes import channels_last, copy_module, to_device, torch_seed
 from seedwise.nets.outputs import Head
 from seedwise.nets.reading import in_memory, padding_of
 from seedwise.nets.types import DataSource, Device
@@ -25,11 +25,11 @@ from seedwise.ship.distillation.distiller import SHIFT_FRACTION, Distiller, hold
 from seedwise.ship.distillation.shifts import MAX_ROWS
 from seedwise.ship.distillation.student import Student
 from seedwise.ship.ensembles.aggregation import Aggregator
-from seedwise.ship.ensembles.combination import Combination
+from seedwise.ship.ensembles.predictor import Combination
 from seedwise.ship.ensembles.teacher import MeanVariance
 from seedwise.ship.selection.select import select
 from seedwise.torch.eval_set import EvalSet
-from seedwise.torch.members import modules_of, pool_and_weights, same_layers
+from seedwise.torch.loading import modules_of, pool_and_weights, same_layers
 from seedwise.torch.transfer import BatchSynthesiser, LazyBatches
 
 _MAX_REAL_CELLS = 2**29
@@ -102,7 +102,7 @@ def distill(
     count = real.size + (rows or 0)
     needed = 3 * 8 * count * pool.predictions[0, 0].size  # The mean, the anchor and the targets.
     check_memory(needed, f"Holding the pool's predictions on {count:,} rows", "Give fewer rows.")
-    kind = "probabilities" if pool.kind == "logits" else pool.kind
+    kind: Kind = "probabilities" if pool.kind == "logits" else pool.kind
     backend = ModuleBackend(
         pool=pool,
         weights=weights,
@@ -115,13 +115,13 @@ def distill(
         passes=passes,
         device=device,
     )
-    with seeded(seed):
+    with torch_seed(seed):
         return Distiller(backend, anchor).distill()
 
 
 @dataclass(frozen=True)
 class ModuleAnchor(Anchor):
-    kind: str
+    kind: Kind
 
     def predict(self, rows: LazyBatches, pool_mean: Array) -> Array:
         return _predict(self.model, rows, self.kind)
@@ -141,7 +141,7 @@ class ModuleBackend:
     weights: Array
     name: str
     member: nn.Module
-    kind: str
+    kind: Kind
     synthesiser: BatchSynthesiser
     searched: Array
     eval_set: EvalSet | None
@@ -173,15 +173,15 @@ class ModuleBackend:
         return _predict(model, rows, self.kind)
 
     def predict_pool(self, rows: LazyBatches, *, mean_only: bool = False) -> MeanVariance:
-        mix, parts = Aggregator(self.weights[self.weights > 0]), []
-        cells = len(mix.weights) * self.synthesiser.plan.batch * max(1, len(self.classes))
+        aggregator, parts = Aggregator(self.weights[self.weights > 0]), []
+        cells = len(aggregator.weights) * self.synthesiser.plan.batch * max(1, len(self.classes))
         step = max(1, _MAX_OUTPUT_CELLS // cells)
         for start in range(0, len(rows), step):
             outputs = np.array(self._predict_members(rows[start : start + step]), float)
             if not np.isfinite(outputs).all():
                 cause = "A member predicts NaN on the new rows."
                 raise InputError(cause, "Give an augment= whose rows it can take.")
-            parts.append(MeanVariance.of(outputs, mix))
+            parts.append(MeanVariance.of(outputs, aggregator))
         return MeanVariance(*map(np.concatenate, zip(*parts, strict=True)))
 
     def tables(self, rows: LazyBatches) -> Iterator[Array]:
@@ -241,9 +241,9 @@ class ModuleBackend:
         return batches + self.synthesiser.draw_near(self.searched[shifted], count)
 
 
-def _predict(module: nn.Module, rows: LazyBatches, kind: str) -> Array:
+def _predict(module: nn.Module, rows: LazyBatches, kind: Kind) -> Array:
     if any(isinstance(part, nn.Conv2d) for part in module.modules()):
         module = copy_module(module)  # Its memory layout is about to change.
     first = rows[0]()
     with channels_last(module, first.rows(slice(2))):
-        return Head.of(module, first, kind).answers(module, (load() for load in rows))
+        return Head.of(module, first, kind).predict(module, (load() for load in rows))

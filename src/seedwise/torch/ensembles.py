@@ -8,12 +8,12 @@ from torch import Tensor, nn
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.display.text import format_list
-from seedwise.nets.modes import seeded, trainable_copy
+from seedwise.nets.modes import torch_seed, trainable_copy
 from seedwise.nets.outputs import Head, scores_in
 from seedwise.nets.reading import first_batches
 from seedwise.nets.types import DataSource, ModuleSources, OutputKind
-from seedwise.ship.ensembles.combination import Combination
-from seedwise.torch.members import known_kind, pool_and_weights, resolve_members
+from seedwise.ship.ensembles.predictor import Combination
+from seedwise.torch.loading import known_kind, pool_and_weights, resolve_members
 
 
 class Ensemble(nn.Module):
@@ -69,7 +69,7 @@ def ensemble(
     uniform = [1 / len(modules)] * len(modules)
     fractions = torch.tensor(uniform if weights is None else weights)
     used = [trainable_copy(modules[m]) for m in fractions.nonzero().ravel().tolist()]
-    with seeded(0):
+    with torch_seed(0):
         (trial,) = first_batches(example, 1)
     if len(widths := {Head.of(module, trial, "logits").classes for module in used}) > 1:
         cause = f"The members score {format_list(sorted(widths))} classes."

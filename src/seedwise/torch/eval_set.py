@@ -10,9 +10,9 @@ from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.seeds import global_seed
 from seedwise.core.truth import check_classes
-from seedwise.core.types import Array, Label
+from seedwise.core.types import Array, Kind, Label
 from seedwise.nets.batches import Batch, array_of, concat_batches
-from seedwise.nets.modes import seeded, to_device
+from seedwise.nets.modes import to_device, torch_seed
 from seedwise.nets.outputs import Head, check_class_numbers
 from seedwise.nets.reading import read_batches
 from seedwise.nets.types import DataSource, Device
@@ -22,9 +22,9 @@ class EvalSet:
     """Rows that are read once, so that every module predicts the same ones."""
 
     def __init__(
-        self, data: DataSource, device: Device | None, kind: str | None = None, seed: int = 0
+        self, data: DataSource, device: Device | None, kind: Kind | None = None, seed: int = 0
     ) -> None:
-        with seeded(seed), global_seed(seed):
+        with torch_seed(seed), global_seed(seed):
             self.batches = read_batches(data)
         if len({tuple(t.ndim for t in batch.inputs.values()) for batch in self.batches}) > 1:
             raise InputError(
@@ -34,13 +34,13 @@ class EvalSet:
         self.target = concat_batches(Batch({}, batch.target) for batch in self.batches).target
         self.device, self.kind, self.seed = device, kind, seed
 
-    def answers(self, module: nn.Module) -> Array:
+    def predict(self, module: nn.Module) -> Array:
         """Predict the rows. The first module determines the kind of output for all the others."""
         module = to_device(module, self.device)
-        with seeded(self.seed):
+        with torch_seed(self.seed):
             head = Head.of(module, Batch(self.batches[0].inputs, self.target), self.kind)
             self.kind = head.kind
-            return head.answers(module, self.batches)
+            return head.predict(module, self.batches)
 
     def pool(
         self,

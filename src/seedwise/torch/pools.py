@@ -12,12 +12,12 @@ from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.seeds import derive_seed, global_seed
-from seedwise.core.types import Label, Metric
+from seedwise.core.types import Kind, Label, Metric
 from seedwise.nets.batches import array_of
-from seedwise.nets.modes import seeded
+from seedwise.nets.modes import torch_seed
 from seedwise.nets.types import DataSource, Device, ModuleSources, OutputKind
 from seedwise.torch.eval_set import EvalSet
-from seedwise.torch.members import known_kind, resolve_members
+from seedwise.torch.loading import known_kind, resolve_members
 from seedwise.training.fitting import DIVERGED, Failure, Fitted, failure_of
 from seedwise.training.pooling import split_failures
 
@@ -86,7 +86,7 @@ def pool(
         predictions = [one.predictions for one in trained.values()]
     else:
         names, models = resolve_members(modules, like)
-        predictions = [holdout.answers(models[i]) for i in range(len(models))]
+        predictions = [holdout.predict(models[i]) for i in range(len(models))]
     return holdout.pool(predictions, names, classes, models=models, **options)
 
 
@@ -98,7 +98,7 @@ def _train_members(
     outcomes: dict[str, Fitted | Failure] = {}
     for index in range(n):
         name, member_seed = f"member_{index}", derive_seed(seed, index)
-        with seeded(member_seed), global_seed(member_seed):
+        with torch_seed(member_seed), global_seed(member_seed):
             try:
                 module = fit(member_seed)
             except Exception as error:
@@ -107,7 +107,7 @@ def _train_members(
         reused = any(module is getattr(outcome, "model", None) for outcome in outcomes.values())
         if reused or not isinstance(module, nn.Module):
             raise InputError("The function did not return a new module.", "Build one in each call.")
-        predictions = holdout.answers(module)
-        fitted = Fitted(module, str(holdout.kind), None, predictions)
+        predictions = holdout.predict(module)
+        fitted = Fitted(module, cast(Kind, holdout.kind), None, predictions)
         outcomes[name] = fitted if np.isfinite(predictions).all() else DIVERGED
     return split_failures(outcomes, 0 if holdout.target is None else array_of(holdout.target))

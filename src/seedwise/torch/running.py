@@ -67,7 +67,7 @@ class SWA:
         data = [*data] if isinstance(data, Iterator) else data  # It may be read several times.
         evaluator = AverageEvaluator(data, holdout, None, kind)
         average = evaluator.build(mean, self.module)
-        latest = {"the latest weights": evaluator.holdout.answers(self.module)}
+        latest = {"the latest weights": evaluator.holdout.predict(self.module)}
         return evaluator.evaluate(average, latest, self.module, _ADVICE)
 
     def _final_mean(self) -> RunningMean | None:

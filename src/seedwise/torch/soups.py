@@ -7,13 +7,13 @@ from torch import nn
 
 from seedwise.core.errors import InputError
 from seedwise.measure.scores import Scorer
-from seedwise.nets.modes import seeded, to_device, trainable_copy
+from seedwise.nets.modes import to_device, torch_seed, trainable_copy
 from seedwise.nets.reading import first_batches
 from seedwise.nets.types import DataSource, Device, ModuleSources, OutputKind
 from seedwise.torch.aligning import align_units
 from seedwise.torch.averages import Average, AveragedModule, AverageEvaluator
+from seedwise.torch.loading import check_same_layers, known_kind, resolve_members
 from seedwise.torch.means import RunningMean
-from seedwise.torch.members import check_same_layers, known_kind, resolve_members
 
 _BATCHES_TO_ALIGN = 16
 _ADVICE = "Use greedy=True, or distil them. Members trained from the same weights average well."
@@ -64,10 +64,10 @@ def soup(
         raise InputError("The training rows are read several times.", "Give a loader or a list.")
     names, modules = resolve_members(members, like)
     evaluator = AverageEvaluator(data, holdout, device, known_kind(members) or kind)
-    predictions = [evaluator.holdout.answers(modules[i]) for i in range(len(names))]
+    predictions = [evaluator.holdout.predict(modules[i]) for i in range(len(names))]
     losses = Scorer(evaluator.holdout.pool(predictions, names)).overall.values
     best, *others = np.argsort(losses, kind="stable").tolist()
-    with seeded(0):
+    with torch_seed(0):
         sample = first_batches(data, _BATCHES_TO_ALIGN, shuffle=True)
         reference = to_device(modules[best], device)
         mean, used, best_loss, aligned = RunningMean(reference), [best], losses[best], False

@@ -14,11 +14,11 @@ from seedwise.core.truth import check_no_padding
 from seedwise.core.types import Array, Label, Location, Metric, Splitter
 from seedwise.learners.network.estimators import Classifier, Network, Regressor
 from seedwise.nets.batches import array_of, records, require_targets
-from seedwise.nets.modes import seeded
+from seedwise.nets.modes import torch_seed
 from seedwise.nets.outputs import Head, check_class_numbers
 from seedwise.nets.reading import in_memory
 from seedwise.nets.types import DataSource, Device, OutputKind
-from seedwise.torch.members import modules_of
+from seedwise.torch.loading import modules_of
 from seedwise.training.holdouts import is_splitter
 from seedwise.training.train import train as train_pool
 from seedwise.training.variation import Vary
@@ -116,10 +116,10 @@ def train(
         >>> train(lambda: nn.Linear(4, 2), (X, y), (X, y), n=2, epochs=1).predictions.shape
         (2, 4, 2)
     """
-    module = Network(build, device=device).built(0)
+    module = Network(build, device=device).build_module(0)
     rows = in_memory(data, module)
     target = require_targets(rows.target, "The training data")
-    with seeded(0):
+    with torch_seed(0):
         head = Head.of(module, rows, kind)
     y = _targets(target, head)
     if head.kind == "probabilities":

@@ -16,7 +16,7 @@ from seedwise.core.seeds import derive_seed, global_seed
 from seedwise.core.types import Array
 from seedwise.learners.network.plans import plan_for
 from seedwise.nets.batches import Batch, as_batch, records
-from seedwise.nets.modes import seeded
+from seedwise.nets.modes import torch_seed
 from seedwise.ship.distillation.synthetic import sampler_for
 
 LazyBatches: TypeAlias = list[Callable[[], Batch]]
@@ -75,7 +75,7 @@ class BatchSynthesiser:
     def _apply_augment(self, bases: Array, seed: int) -> dict[str, torch.Tensor]:
         assert self._augment is not None
         given = self.real.rows(bases).inputs
-        with seeded(seed), global_seed(seed):
+        with torch_seed(seed), global_seed(seed):
             result = self._augment(given["0"] if [*given] == ["0"] else dict(given))
         new = as_batch((result,)).inputs
         if {n: v.shape for n, v in new.items()} != {n: v.shape for n, v in given.items()}:

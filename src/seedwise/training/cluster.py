@@ -42,7 +42,7 @@ def broadcast(split: Split, backend: Any) -> Iterator[tuple[Any, Callable[[], Sp
     client, name = backend.client, f"seedwise-{uuid4().hex}"
     if max(client.nthreads().values(), default=1) > 1:
         message = "A Dask worker trains one member at a time, whatever its threads."
-        warnings.warn(f"{message} Start workers with --nworkers auto --nthreads 1.", stacklevel=1)
+        warnings.warn(f"{message} Start one worker per core, each with one thread.", stacklevel=1)
     try:
         try:
             client.register_plugin(_CleanupPlugin(name, client.id), name)

@@ -17,14 +17,14 @@ from seedwise.core.errors import InputError, ModelError, first_line, model_error
 from seedwise.core.labels import plain_label
 from seedwise.core.samples import Samples, Split
 from seedwise.core.seeds import isolated
-from seedwise.core.types import Array, Label, Model, Recipe
+from seedwise.core.types import Array, Kind, Label, Model, Recipe
 from seedwise.learners.base.cloning import clone_unfitted
 from seedwise.learners.base.family import FitJob, Stacking
 from seedwise.learners.base.wrappers import fit_around, innermost
 from seedwise.learners.common.outputs import kind_of, predict
 from seedwise.learners.common.streams import rejoin_seed, split_seed
 from seedwise.learners.registry import family_of
-from seedwise.training.members import Member, plan
+from seedwise.training.members import Member, plan_members
 
 _CHECK_THE_MODEL = "Check that the model can be fitted to this data, and can predict the hold-out."
 
@@ -56,7 +56,7 @@ class Fitted:
     """
 
     model: Model | None
-    kind: str
+    kind: Kind
     classes: Sequence[Label] | None
     predictions: Array
     converged: bool = True
@@ -103,7 +103,7 @@ def fit_alone(member: Member, split: Split, stacked: bool = False) -> Fitted:
 def fit_plain(recipe: Recipe, train: Samples, seed: int) -> Model:
     """One ordinary fit, seeded as the first member of a pool would be."""
     first_rows = Samples(take_rows(train.inputs, np.arange(2)))
-    return fit_alone(plan(recipe, 1, seed)[0], Split(train, first_rows)).model
+    return fit_alone(plan_members(recipe, 1, seed)[0], Split(train, first_rows)).model
 
 
 def perform(task: Task, split: Split) -> list[Fitted | Failure]:
@@ -203,7 +203,7 @@ def _outcome(member: Member, model: Model, split: Split) -> Fitted | Failure:
     return Fitted(model, kind, labels, predictions, on_training_rows=on_training_rows)
 
 
-def _predicts_training_rows(model: Model, split: Split, kind: str) -> bool:
+def _predicts_training_rows(model: Model, split: Split, kind: Kind) -> bool:
     rows = split.train.inputs
     try:
         predict(model, rows if split.synthetic else take_rows(rows, np.arange(2)), kind)

@@ -10,7 +10,7 @@ from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 from seedwise.core.containers import is_rows, row_count, take_rows
 from seedwise.core.errors import InputError, first_line
 from seedwise.core.frames import to_cpu
-from seedwise.core.offsets import OffsetRows, offset_parameter, with_offset
+from seedwise.core.offsets import offset_parameter, with_offset
 from seedwise.core.queries import Queries, query_column
 from seedwise.core.samples import Samples, Split
 from seedwise.core.seeds import derive_seed
@@ -48,7 +48,7 @@ def training_samples(
         offset = np.asarray(params[name])
         if name.endswith("init_score") and offset.ndim == 1 and offset.size % len(y) == 0:
             offset = offset.reshape(-1, len(y)).T.squeeze()  # LightGBM lists class after class.
-        params[name] = OffsetRows.checked(X, offset).offset
+        params[name] = with_offset(X, offset).offset
     ids = np.arange(len(y)) if _index(X) is None else np.asarray(X.index)
     return Samples(X, y, params, ids, queries=queries, weight_name=weight_name)
 

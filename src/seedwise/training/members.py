@@ -14,7 +14,7 @@ from seedwise.learners.base.cloning import clone_unfitted
 from seedwise.learners.common.settings import limit_threads, seed_steps
 
 
-class Draw(NamedTuple):
+class RowSample(NamedTuple):
     """A random sample of the training rows, which is sent to a worker as its seed."""
 
     seed: int
@@ -49,7 +49,7 @@ class Member:
     model: Model
     threads: int
     library_threads: int = 1
-    draw: Draw | None = None
+    draw: RowSample | None = None
     canonical: bool = False
     streams: tuple[int, ...] | None = None
     prefix: str = ""
@@ -67,14 +67,14 @@ def check_plan(n: int, seed: int) -> None:
         )
 
 
-def plan(model: Recipe, n: int, seed: int) -> list[Member]:
+def plan_members(model: Recipe, n: int, seed: int) -> list[Member]:
     """Plan ``n`` members. Each one's seed depends only on ``seed`` and its place in the pool."""
     return [_member(model, f"member_{i}", derive_seed(seed, i)) for i in range(n)]
 
 
 def example_of(model: Recipe, seed: int) -> Model:
     """The first member, unfitted, whose settings stand for those of all."""
-    return plan(model, 1, seed)[0].model
+    return plan_members(model, 1, seed)[0].model
 
 
 def _member(recipe: Any, name: str, seed: int) -> Member:

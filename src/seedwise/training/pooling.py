@@ -14,9 +14,9 @@ from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.samples import Split
 from seedwise.core.truth import check_no_padding
-from seedwise.core.types import Label, Model
+from seedwise.core.types import Kind, Label, Model
 from seedwise.display.text import format_list
-from seedwise.learners.common.default_metric import metric_for, why_unscored
+from seedwise.learners.common.default_metric import metric_for, unscored_finding
 from seedwise.learners.common.outputs import align_classes, kind_of
 from seedwise.training.fitting import Failure, Fitted
 
@@ -41,7 +41,7 @@ def resolve_scoring(
         classes = classes_of(kind, split.train.y, holdout.y)
         if kind == "probabilities":
             DecisionRule(kind, classes or (), scoring.threshold, scoring.positive)
-    if unscored := why_unscored(model, scoring.metric, holdout.groups is not None):
+    if unscored := unscored_finding(model, scoring.metric, holdout.groups is not None):
         if holdout.y is None:
             return split, scoring, []
         return replace(split, holdout=replace(holdout, y=None)), scoring, [unscored]
@@ -106,7 +106,7 @@ def build_pool(fitted: Mapping[str, Fitted], split: Split, **details: Any) -> Po
     return Pool(predictions, y, kind, classes, names, holdout.ids, groups=holdout.groups, **details)
 
 
-def classes_of(kind: str, y: Any, y_val: Any) -> Sequence[Label] | None:
+def classes_of(kind: Kind, y: Any, y_val: Any) -> Sequence[Label] | None:
     if kind == "multilabel":
         return list(y.columns) if hasattr(y, "columns") else None
     if kind == "values":

@@ -31,7 +31,7 @@ from seedwise.learners.common.settings import ignores_seed
 from seedwise.training.checkpoint import Checkpoint, CheckpointStore
 from seedwise.training.fitting import Failure, Fitted, Task, tasks_of
 from seedwise.training.holdouts import make_split, training_samples
-from seedwise.training.members import Member, check_plan, example_of, plan
+from seedwise.training.members import Member, check_plan, example_of, plan_members
 from seedwise.training.pooling import build_pool, resolve_scoring, split_failures
 from seedwise.training.variation import SUBSAMPLE, Vary, vary_members
 from seedwise.training.workers import Executor
@@ -145,7 +145,7 @@ def train(
 
 def train_pool(model: Recipe, split: Split, options: PoolOptions) -> Pool:
     """Train a pool on rows that are already checked and split."""
-    members, params = plan(model, options.n, options.seed), split.train.fit_params
+    members, params = plan_members(model, options.n, options.seed), split.train.fit_params
     split, scoring, findings = resolve_scoring(members[0].model, split, options.scoring)
     findings += offset_findings(params) + fit_parameter_findings(members[0].model, params)
     store = None

@@ -12,11 +12,15 @@ from seedwise.core.errors import InputError
 from seedwise.core.samples import Samples
 from seedwise.core.types import Model
 from seedwise.learners.base.cloning import clone_unfitted
-from seedwise.learners.common.positions import numbers_rows, positional_setting, with_columns_in
+from seedwise.learners.common.positions import (
+    has_positional_splits,
+    positional_setting,
+    with_columns_in,
+)
 from seedwise.learners.common.settings import set_threads
 from seedwise.learners.common.streams import STREAMS, streams_of
 from seedwise.training.fitting import member_errors
-from seedwise.training.members import Draw, Member
+from seedwise.training.members import Member, RowSample
 
 Vary: TypeAlias = Literal[
     "auto", "seed", "subsample", "bootstrap", "shuffle",
@@ -48,7 +52,7 @@ def vary_members(members: Sequence[Member], how: str, train: Samples) -> list[Me
 def _check_rows_can_move(model: Model, how: str, train: Samples) -> None:
     if train.size < 2:
         raise InputError(f"{how!r} needs two queries or more, and there is one.", "Vary the seed.")
-    if numbers_rows(model):
+    if has_positional_splits(model):
         raise InputError(
             f"{how!r} moves the rows, and the model's cv names them by their position.",
             "Vary the seed, or give the model a splitter that takes any rows.",
@@ -65,12 +69,12 @@ def _vary_member(own: Member, first: Member, place: int, how: str) -> Member:
         return replace(pinned, model=model, threads=count, library_threads=count)
     return {
         "rerun": pinned,
-        "rows": replace(pinned, draw=Draw(own.seed)),
-        "data": replace(pinned, draw=Draw(own.seed, _DATA_FRACTION)),
+        "rows": replace(pinned, draw=RowSample(own.seed)),
+        "data": replace(pinned, draw=RowSample(own.seed, _DATA_FRACTION)),
         "seed": own,
-        "shuffle": replace(own, draw=Draw(own.seed)),
-        "subsample": replace(own, draw=Draw(own.seed, SUBSAMPLE)),
-        "bootstrap": replace(own, draw=Draw(own.seed, replace=True)),
+        "shuffle": replace(own, draw=RowSample(own.seed)),
+        "subsample": replace(own, draw=RowSample(own.seed, SUBSAMPLE)),
+        "bootstrap": replace(own, draw=RowSample(own.seed, replace=True)),
     }[how]
 
 

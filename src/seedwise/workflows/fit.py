@@ -15,7 +15,7 @@ from seedwise.io.runs import Run, RunSchema
 from seedwise.io.tables.raw import RawTable
 from seedwise.learners import registry
 from seedwise.learners.base.fitted import with_threshold
-from seedwise.learners.common.default_metric import objective_of, why_unscored
+from seedwise.learners.common.default_metric import objective_of, unscored_finding
 from seedwise.learners.common.outputs import kind_of
 from seedwise.learners.common.positions import needs_row_order
 from seedwise.measure.metrics import resolve_metric
@@ -59,10 +59,10 @@ def fit_table(
     if anchor is not None:
         check_loads(anchor, table)
         table = match_spellings(table, known_levels(anchor.model))
-        roles = inherit_roles(roles, anchor.contract, table)
+        roles = inherit_roles(roles, anchor.schema, table)
     data = make_dataset(table, roles, anchor)
     if anchor is not None:
-        family, scoring = inherit_model(family, options.scoring, anchor.contract, data.task)
+        family, scoring = inherit_model(family, options.scoring, anchor.schema, data.task)
         options = replace(options, scoring=scoring, anchor=inheritable_model(anchor, data.train.X))
     family = family or registry.DEFAULT
 
@@ -109,7 +109,7 @@ def fit_table(
         plain_noise=plain_noise,
         change=change,
         fresh_change=fresh_change,
-        contract=run.contract,
+        contract=run.schema,
         training_rows=data.train.size,
         holdout_rows=data.holdout.size,
         test_rows=None if test_rows is None else test_rows.size,
@@ -134,7 +134,7 @@ def _check_options(options: StableOptions, example: Model, data: Dataset) -> Sta
         remedy = f"Leave {option('threshold')} out."
         raise InputError("A regression model has no threshold to apply.", remedy)
     options.check(example, data.train)
-    if unscored := why_unscored(example, metric, has_groups=False):
+    if unscored := unscored_finding(example, metric, has_groups=False):
         raise InputError(unscored.message, f"Name a metric with {option('metric')}.")
     if isinstance(options.checkpoint, Checkpoint) and options.checkpoint.check is not None:
         options.checkpoint.check(example)

@@ -1,6 +1,6 @@
 """The result of ``seedwise fit``, and its summary in sentences."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from seedwise.core.causes import CAUSES
 from seedwise.core.pool import Pool
@@ -13,7 +13,6 @@ from seedwise.ship.selection.select import Selection
 from seedwise.ship.strategy import StrategyResult
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Fit(Record):
     """What was learnt from a table, and how well it does.
 

@@ -1,6 +1,6 @@
 """Score new rows with a saved model."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from importlib.metadata import version
 
 import numpy as np
@@ -16,7 +16,6 @@ from seedwise.io.tables.raw import RawTable, is_unnamed
 from seedwise.tabular.features import MAX_LEVELS, frame_for, known_levels, lower_case
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class TablePredictions(Record):
     """Predictions for a table, one row for each of its rows."""
 
@@ -34,7 +33,7 @@ class TablePredictions(Record):
 
 def predict_table(run: Run, table: RawTable) -> TablePredictions:
     """The row's id if the table has it, ``prediction``, and ``p_<class>`` for each class."""
-    model, schema = run.model, run.contract
+    model, schema = run.model, run.schema
     X = frame_for(run, table)
     id_name = schema.id and table.match(schema.id)
     columns = {}
@@ -62,7 +61,7 @@ def predict_table(run: Run, table: RawTable) -> TablePredictions:
 def check_loads(run: Run, table: RawTable) -> None:
     """Try a model from another scikit-learn on one row, so that a failure says what to install."""
     foreign = run.scikit_learn not in (None, version("scikit-learn"))
-    if foreign and all(map(table.match, run.contract.features)):
+    if foreign and all(map(table.match, run.schema.features)):
         predict_table(run, table.take(np.arange(1)))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from seedwise.core.errors import InputError
 from seedwise.core.labels import label_key, label_positions, sort_labels, unique_labels
 from seedwise.core.pool import Pool
-from seedwise.core.types import Array, Label
+from seedwise.core.types import Array, Kind, Label
 from seedwise.display.options import option
 from seedwise.display.text import format_list
 from seedwise.io.predictions.joining import RowIndex
@@ -19,7 +19,8 @@ from seedwise.learners.common.outputs import predict, predict_outputs
 from seedwise.measure.flips import Flips, flips_of
 from seedwise.measure.membership import Membership
 from seedwise.measure.noise import Noise
-from seedwise.measure.stability import SAMPLES_ROWS
+from seedwise.measure.stability import ROW_SAMPLING_CAUSES
+from seedwise.ship.distillation.estimator_anchor import EstimatorAnchor
 from seedwise.ship.stable import StableFit
 from seedwise.tabular.features import frame_for
 from seedwise.tabular.lineage import overlap_findings
@@ -29,9 +30,7 @@ from seedwise.workflows.predict import check_loads
 
 def rows_to_join(table: RawTable, run: Run, id: str | bool | None) -> MemberPredictions:
     """The table's rows with their ids, for other files to be joined to."""
-    name = (
-        table.find(id) if isinstance(id, str) else run.contract.id and table.match(run.contract.id)
-    )
+    name = table.find(id) if isinstance(id, str) else run.schema.id and table.match(run.schema.id)
     return MemberPredictions(None, [], RowIndex.of(table, None if id is False else name))
 
 
@@ -65,7 +64,7 @@ def run_flips(
         threshold=threshold,
         findings=findings,
     )
-    saved = Noise.stored(runs[1].noise) if threshold is None else None
+    saved = Noise.from_dict(runs[1].noise) if threshold is None else None
     return flips_of(pair, saved if noise is None else noise, by, decisions)
 
 
@@ -74,16 +73,18 @@ def anchored_change(old: Run, new: Run, stable: StableFit) -> tuple[Flips | None
 
     Both are None if the old model could not be used as an anchor.
     """
-    if stable.distiller is None or stable.distiller.anchor is None:
+    if not isinstance(anchor := stable.result.anchor, EstimatorAnchor):
         return None, None
     pool, split = stable.pool, stable.inputs.split
     X, classes = split.evaluation.X, _common_classes([old, new], pool.y)
-    outputs, decisions = _predict_runs([old, new], [stable.distiller.anchor.renamed(X), X], classes)
-    kind = "probabilities" if classes else "values"
+    outputs, decisions = _predict_runs([old, new], [anchor.rename_columns(X), X], classes)
+    kind: Kind = "probabilities" if classes else "values"
     pair = Pool(
         outputs, pool.y, kind, classes or None, ["old", "new"], pool.ids, groups=pool.groups
     )
-    if pool.varied in SAMPLES_ROWS:  # No member was fitted to all the rows, as a plain retrain is.
+    if (
+        pool.varied in ROW_SAMPLING_CAUSES
+    ):  # No member was fitted to all the rows, as a plain retrain is.
         plain = fit_plain(stable.recipe, split.train, stable.options.seed)
         retrains = predict_outputs(plain, X, pool.classes)[None]
     else:
@@ -93,7 +94,7 @@ def anchored_change(old: Run, new: Run, stable: StableFit) -> tuple[Flips | None
     else:
         columns = label_positions(np.array(pool.classes, object), classes)
         plain_change = (columns[pool.decision_rule(retrains)] != decisions[0]).mean()
-    return flips_of(pair, Noise.stored(new.noise), None, decisions), float(plain_change)
+    return flips_of(pair, Noise.from_dict(new.noise), None, decisions), float(plain_change)
 
 
 def _predict_runs(
@@ -110,11 +111,11 @@ def _predict_runs(
 
 
 def _common_classes(runs: Sequence[Run], y: Array | None) -> tuple[Label, ...]:
-    if len({run.contract.task == "regression" for run in runs}) > 1:
+    if len({run.schema.task == "regression" for run in runs}) > 1:
         raise InputError(
             "One run is a classifier and the other is not.", "Compare runs of one task."
         )
-    if runs[0].contract.task == "regression":
+    if runs[0].schema.task == "regression":
         return ()
     old, new = (sort_labels(run.model.classes_) for run in runs)
     if {*map(label_key, old)}.isdisjoint(map(label_key, new)):

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from seedwise.core.decisions import Threshold
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
-from seedwise.core.types import Label, Metric
+from seedwise.core.types import Kind, Label, Metric
 from seedwise.display.html import render_page
 from seedwise.io.reports import PagedRecord
 from seedwise.measure.compare import Comparison, comparison_of
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
     from seedwise.workflows.fit_result import Fit
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Report(PagedRecord):
     """A pool's stability, comparison, selection and gain from ensembling.
 
@@ -47,7 +45,7 @@ class Report(PagedRecord):
     """
 
     subject: str
-    kind: str
+    kind: Kind
     n_members: int
     n_rows: int
     classes: tuple[Label, ...]

@@ -1,10 +1,9 @@
 """The report's pictures, with their titles and captions."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from seedwise.core.decisions import Scoring
-from seedwise.core.results import Plotted
 from seedwise.display.html import Picture, render_plot
 from seedwise.display.plots import MAX_NAMED
 from seedwise.display.text import percent
@@ -42,7 +41,7 @@ def selection_picture(
 def stability_pictures(stability: Stability) -> Iterator[Picture]:
     title = "Pairwise differences" if stability.flip_rate is None else "Pairwise flips"
     caption = "What would change if one member replaced another. A dark stripe marks an outlier."
-    yield Picture(title, caption, _render(stability, 5.2))
+    yield Picture(title, caption, render_plot(stability.plot, 5.2))
     caption = "The predictions for these rows depend most on which run is shipped."
     rows, scoring = stability.rows, Scoring(stability.threshold, stability.positive)
     source = render_plot(lambda ax: plot_unstable_rows(ax, rows, stability.kind, scoring), 4.8)
@@ -51,7 +50,7 @@ def stability_pictures(stability: Stability) -> Iterator[Picture]:
 
 def gain_pictures(gain: Gain) -> Iterator[Picture]:
     caption = "Solid lines are averages over the subsets of the pool with that many members."
-    yield Picture("Would an ensemble pay?", caption, _render(gain, 3.8), gain.answer)
+    yield Picture("Would an ensemble pay?", caption, render_plot(gain.plot, 3.8), gain.answer)
     if (curve := gain.competence) is not None and gain.disagreement:
         items = "labels" if gain.per_label else "rows"
         outcome = (
@@ -62,10 +61,3 @@ def gain_pictures(gain: Gain) -> Iterator[Picture]:
         )
         source = render_plot(lambda ax: plot_competence(ax, curve, items), 3.2)
         yield Picture("Is the vote competent?", f"{caption} This one {outcome}.", source)
-
-
-def _render(result: Plotted, height: float) -> str:
-    def draw(ax: Any) -> None:
-        result.plot(ax)
-
-    return render_plot(draw, height)

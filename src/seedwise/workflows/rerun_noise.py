@@ -18,7 +18,7 @@ from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.seeds import derive_seed, isolated
-from seedwise.core.types import Array
+from seedwise.core.types import Array, Kind
 from seedwise.learners.common.outputs import predict_outputs
 from seedwise.measure.distances import distances
 from seedwise.measure.membership import Membership
@@ -28,7 +28,7 @@ from seedwise.measure.spread import spread_of
 from seedwise.ship.selection.select import select
 from seedwise.ship.stable import StableFit, StableOptions, fit_stable
 from seedwise.ship.strategy import StrategyResult, ship
-from seedwise.training.members import Draw
+from seedwise.training.members import RowSample
 from seedwise.training.train import train_pool
 from seedwise.training.variation import SUBSAMPLE
 
@@ -78,7 +78,7 @@ class Reruns:
             own, other = (predict_outputs(one.model, X, pool.classes) for one in (result, twin))
         if result.strategy != "central":
             other = own + self._shrinkage(other - own, variance, pool) * (other - own)
-        kind = "probabilities" if pool.classes else "values"
+        kind: Kind = "probabilities" if pool.classes else "values"
         pair = Pool([own, other], None, kind, pool.classes or None, groups=pool.groups)
         return pair.using(pool.threshold, pool.positive)
 
@@ -88,11 +88,11 @@ class Reruns:
         if self._change == "seed" and len(healthy) >= _MIN_MEMBERS_TO_SPLIT:
             members = run.pool.only([m for m in healthy if m != run.selection.name][:third])
             inputs = replace(run.inputs, seed=options.seed)
-            twin = ship(members, select(members), options.strategy, inputs)[0]
+            twin = ship(members, select(members), options.strategy, inputs)
             return twin, 1 / third - 1 / len(healthy)
         split = run.inputs.split
         if self._change == "subsample":
-            rows = Draw(options.seed, _TWIN_FRACTION).rows(split.train.size)
+            rows = RowSample(options.seed, _TWIN_FRACTION).rows(split.train.size)
             split = replace(split, train=split.train.take(rows))
         return fit_stable(run.recipe, split, options).result, 1 / third + 1 / len(healthy)
 

@@ -9,7 +9,7 @@ from seedwise.core.labels import sort_labels, unique_labels
 from seedwise.core.pool import Pool
 from seedwise.core.results import Table
 from seedwise.core.samples import Samples
-from seedwise.core.types import Model
+from seedwise.core.types import Kind, Model
 from seedwise.learners.common.outputs import align_classes, check_output_memory, predict
 from seedwise.measure.compare import score_columns
 from seedwise.measure.metrics import ACCURACY, resolve_metric
@@ -18,7 +18,7 @@ from seedwise.measure.scores import Scorer
 SAVED = "saved model"
 
 
-def scoreboard(models: Mapping[str, Model], rows: Samples, kind: str, scoring: Scoring) -> Table:
+def scoreboard(models: Mapping[str, Model], rows: Samples, kind: Kind, scoring: Scoring) -> Table:
     """Each model's score with its interval, its accuracy or R², and whether it beats the first."""
     # A pool needs two members, so a model without rivals is set against itself.
     members = models if len(models) > 1 else {**models, "": next(iter(models.values()))}
@@ -35,7 +35,7 @@ def scoreboard(models: Mapping[str, Model], rows: Samples, kind: str, scoring: S
     return Table({name: column[: len(models)] for name, column in columns.items()})
 
 
-def predict_pool(models: Mapping[str, Model], rows: Samples, kind: str) -> Pool:
+def predict_pool(models: Mapping[str, Model], rows: Samples, kind: Kind) -> Pool:
     """The models' predictions for labelled rows, with their columns lined up by class."""
     predictions = [predict(model, rows.X, kind) for model in models.values()]
     classes = None

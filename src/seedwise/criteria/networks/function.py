@@ -17,7 +17,7 @@ from seedwise.criteria.designs import encode_targets
 from seedwise.criteria.factorisation import merge_targets, unique_rows
 from seedwise.display.text import percent
 from seedwise.nets.batches import Batch, array_of, batches_of, concat_batches
-from seedwise.nets.modes import copy_module, differentiable, seeded
+from seedwise.nets.modes import copy_module, differentiable, torch_seed
 from seedwise.nets.outputs import Head, module_scores, scores_in
 
 Start: TypeAlias = nn.Module | Mapping[str, Tensor]
@@ -57,7 +57,7 @@ class NetworkFunction:
         first = next(module.parameters())
         dtype = torch.promote_types(first.dtype, torch.float32)
         module.to(torch.double if first.is_cuda else dtype)  # A GPU's TF32 keeps only three digits.
-        with seeded(0):
+        with torch_seed(0):
             rows = Batch(concat_batches(batches_of(X)).inputs).like(module)
         if not all(values.isfinite().all() for values in rows.inputs.values()):
             raise InputError("Some inputs are missing or infinite.", "Impute or drop those rows.")

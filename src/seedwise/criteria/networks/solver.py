@@ -5,7 +5,7 @@ minimum is the dual function, which has one variable for each target, and the mu
 a step of gradient ascent on it.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 
 import torch
@@ -22,7 +22,6 @@ _ROUNDS = 30
 _FIRST_PENALTY, _MAX_PENALTY = 10.0, 1e8  # In units of R over the squared norm of the targets.
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Interpolator(Record):
     """A network that fits its rows exactly, at a local minimum of the regulariser R.
 

@@ -15,7 +15,7 @@ from seedwise.display.options import option
 from seedwise.display.text import format_list
 from seedwise.io.failures import parsing
 from seedwise.io.opening import TEXT_ERRORS, check_size, format_of, load_numpy, open_text, reading
-from seedwise.io.tables.files import sheet_of
+from seedwise.io.tables.files import table_from_frame
 from seedwise.io.tables.raw import RawTable, named_like_id
 
 NUMPY = (".npy", ".npz")
@@ -92,7 +92,7 @@ def _from_json(path: Path, data: Any) -> Source:
     if isinstance(data, list) and data and isinstance(data[0], dict):
         with parsing(path, "JSON"):
             frame = pd.json_normalize(data)
-        return sheet_of(path, frame)
+        return table_from_frame(path, frame)
     if isinstance(data, list):
         return ArrayFile(path, {"predictions": _to_array(path, data)})
     if not isinstance(data, dict) or not data:
@@ -110,7 +110,7 @@ def _from_json(path: Path, data: Any) -> Source:
     with parsing(path, "JSON"):
         frame = pd.DataFrame.from_dict(data, orient="index" if by_id else "columns")
         frame = frame.reset_index(names="Unnamed: 0") if isinstance(entry, dict) else frame
-    return sheet_of(path, frame)
+    return table_from_frame(path, frame)
 
 
 def _to_array(path: Path, values: list[Any]) -> Array:

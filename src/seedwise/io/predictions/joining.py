@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from seedwise.core.errors import InputError
-from seedwise.core.labels import label_key
+from seedwise.core.labels import label_key, normalise_name
 from seedwise.core.types import Array
 from seedwise.display.options import option
 from seedwise.display.text import format_list, pluralise
 from seedwise.io.predictions import layout
-from seedwise.io.tables.raw import RawTable, is_unnamed, normalise_name
+from seedwise.io.tables.raw import RawTable, is_unnamed
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from seedwise.core.errors import InputError
+from seedwise.core.labels import normalise_name
 from seedwise.core.results import Finding
 from seedwise.core.types import Array
 from seedwise.display.options import option
 from seedwise.display.text import format_list
-from seedwise.io.tables.raw import RawTable, is_unnamed, named_like_id, normalise_name
+from seedwise.io.tables.raw import RawTable, is_unnamed, named_like_id
 
 _CLASS_COLUMN = re.compile(
     r"(?i:p|probs?|proba|probability|probabilities|logits?|scores?|class|pred|predictions?)"
@@ -39,10 +40,10 @@ def id_column(
     if real := [name for name in id_like if not is_unnamed(name)]:
         return min(real, key=lambda name: not table.is_unique(name))
     if not id_like:
-        table.refuse_stray_text(first, f"Correct it, or if it is an id, use {option('id')}.")
+        table.check_no_stray_text(first, f"Correct it, or if it is an id, use {option('id')}.")
     # Prefer unique text to a data frame's index, which may only number each file's own lines.
     others = [name for name in names if name not in id_like]
-    text = [name for name in others if table.is_unique(name) and table.is_wordy(name)]
+    text = [name for name in others if table.is_unique(name) and table.is_mostly_text(name)]
     if text and len(others) > 1 and (not id_like or table.is_numeric(id_like[0])):
         return text[0]
     if id_like:
@@ -84,11 +85,11 @@ def class_name(column: str) -> str:
 def column_values(table: RawTable, names: Sequence[str]) -> Array:
     """One column as labels or numbers, or several as rows of numbers. No cell may be missing."""
     for name in names:
-        if (missing := table.gaps(name)).any():
+        if (missing := table.missing(name)).any():
             raise table.bad_cell(name, missing, "is missing (NaN)", "Fill it in, or drop that row.")
     if len(names) > 1:
         return np.column_stack([table.numbers(name) for name in names])
-    table.refuse_stray_text(names[0], "Correct it.")
+    table.check_no_stray_text(names[0], "Correct it.")
     return table.labels(names[0])
 
 
@@ -128,7 +129,7 @@ def prediction_columns(
 def _obvious_columns(table: RawTable, names: list[str]) -> list[str]:
     """The columns with one probability or logit per class, or the only column. Else none."""
     for name in filter(_CLASS_COLUMN.fullmatch, names):
-        table.refuse_stray_text(name, "Correct it.")
+        table.check_no_stray_text(name, "Correct it.")
     prefixed = [n for n in names if _CLASS_COLUMN.fullmatch(n) and table.is_numeric(n)]
     numeric = [name for name in names if table.is_numeric(name)]
     for group in (prefixed, numeric):

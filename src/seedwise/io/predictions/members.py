@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from seedwise.core.errors import InputError
-from seedwise.core.labels import label_key
+from seedwise.core.labels import label_key, normalise_name
 from seedwise.core.results import Finding
 from seedwise.core.types import Array
 from seedwise.display.options import option
@@ -15,7 +15,7 @@ from seedwise.io.predictions import joining, layout
 from seedwise.io.predictions.arrays import ArrayFile, Source
 from seedwise.io.predictions.discover import member_names
 from seedwise.io.predictions.joining import RowIndex, reorder
-from seedwise.io.tables.raw import RawTable, is_unnamed, normalise_name
+from seedwise.io.tables.raw import RawTable, is_unnamed
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seedwise.core.decisions import Threshold
+from seedwise.core.decisions import Scoring, Threshold
 from seedwise.core.errors import InputError
-from seedwise.core.labels import label_key, sort_labels, unique_labels
+from seedwise.core.labels import (
+    check_spellings,
+    label_key,
+    normalise_name,
+    sort_labels,
+    unique_labels,
+)
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.truth import other_class_name
@@ -25,7 +31,7 @@ from seedwise.io.predictions.arrays import JSON, NUMPY, ArrayFile, Source, read_
 from seedwise.io.predictions.discover import discover
 from seedwise.io.predictions.members import ColumnOptions, MemberPredictions, extract_members
 from seedwise.io.tables.files import Reader, read_table
-from seedwise.io.tables.raw import RawTable, check_spellings, normalise_name
+from seedwise.io.tables.raw import RawTable
 
 
 def read(
@@ -104,24 +110,23 @@ def read(
     else:
         y = truth if truth_name is None else members.truth
     members.findings[:0] = findings
-    pool = pool_of(members, y, kind, classes, threshold, positive).using(metric=metric)
+    pool = make_pool(members, y, kind, classes, Scoring(threshold, positive, metric))
     if pool.kind == "labels" and not classes:
         if_two = f"list all classes with {option('classes')}"
         check_spellings(pool.classes, "The predictions or the truth", if_two)
     return pool
 
 
-def pool_of(
+def make_pool(
     members: MemberPredictions,
     y: Any,
     kind: Kind | None,
     classes: Sequence[Label] | None,
-    threshold: Threshold | None,
-    positive: Label | None,
+    scoring: Scoring,
     first_row: int = 0,
 ) -> Pool:
     """Make the pool. Rows without ids are numbered from ``first_row``."""
-    ids = members.rows.ids
+    ids, positive = members.rows.ids, scoring.positive
     if not classes and (pair := _classes_of_single_score(members, y, positive)):
         classes, positive = pair, pair[1] if positive is None else positive
     return Pool(
@@ -133,8 +138,9 @@ def pool_of(
         first_row + np.arange(members.rows.count)
         if ids is None
         else _restore_integers(ids.tolist()),
-        threshold=threshold,
+        threshold=scoring.threshold,
         positive=positive,
+        metric=scoring.metric,
         findings=members.findings,
     )
 

@@ -56,7 +56,7 @@ def read_table(
             table = connection.read_parquet(glob.escape(str(path.resolve())))
             check_cells(path, math.prod(table.shape), bytes_each=24)
             frame = table.df()
-        return sheet_of(path, frame)
+        return table_from_frame(path, frame)
     if format_of(path) in WORKBOOK:
         from seedwise.io.tables.workbooks import read_workbook
 
@@ -93,7 +93,7 @@ def _has_number_commas(columns: Iterable[Array]) -> bool:
     return any("," in cell and is_number(cell) for c in columns if c.dtype == object for cell in c)
 
 
-def sheet_of(path: Path, frame: pd.DataFrame) -> RawTable:
+def table_from_frame(path: Path, frame: pd.DataFrame) -> RawTable:
     """Make a table from a data frame. A column of lists becomes one column for each entry."""
     names, columns = [], []
     for name, series in frame.items():

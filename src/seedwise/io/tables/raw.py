@@ -1,8 +1,7 @@
 """A table from a file, whose columns take a type only when the caller says what they are for."""
 
 import re
-import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from seedwise.core.errors import InputError, unknown_choice
-from seedwise.core.labels import label_key, unify_spellings
+from seedwise.core.labels import label_key, normalise_name, unify_spellings
 from seedwise.core.types import Array
 from seedwise.display.options import option
 from seedwise.io.tables import cells
@@ -76,7 +75,7 @@ class RawTable:
             return column
         return np.array(["" if v != v else label_key(v) for v in column.tolist()], dtype=object)
 
-    def gaps(self, name: str) -> Array:
+    def missing(self, name: str) -> Array:
         """Which cells are missing."""
         if self.is_numeric(name):
             return np.asarray(np.isnan(next(iter(self._parse(name).values()))))
@@ -87,7 +86,7 @@ class RawTable:
     def is_numeric(self, name: str) -> bool:
         return bool(self._parse(name))
 
-    def is_wordy(self, name: str) -> bool:
+    def is_mostly_text(self, name: str) -> bool:
         """Whether most cells are text."""
         return not self.is_numeric(name) and bool(self._non_numeric(name).mean() > 0.5)
 
@@ -106,12 +105,12 @@ class RawTable:
             raise self.bad_cell(name, differs, "is ambiguous", remedy)
         return found[self._decimal_mark]
 
-    def refuse_stray_text(self, name: str, remedy: str) -> None:
+    def check_no_stray_text(self, name: str, remedy: str) -> None:
         """Refuse a column of many different numbers and a little text, which is not categorical."""
         if self.is_numeric(name):
             return
         text, non_numeric = self.text(name), self._non_numeric(name)
-        levels = len(set(text[~non_numeric & ~self.gaps(name)]))
+        levels = len(set(text[~non_numeric & ~self.missing(name)]))
         one_typo = levels > 2 and non_numeric.sum() == 1 and len(self) > _MIN_ROWS_FOR_ONE_TYPO
         if one_typo or levels > max(10, 4 * len(set(text[non_numeric]))):
             raise self.bad_cell(name, non_numeric, "is text in a column of numbers", remedy)
@@ -178,26 +177,6 @@ class RawTable:
             if not all(map(_MONTH.fullmatch, self.text(name)))
         }
         return marks.pop() if len(marks) == 1 else self.default_decimal
-
-
-def normalise_name(name: str) -> str:
-    """A name without differences of letter case, spacing, underscores or Unicode form."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
-
-
-def check_spellings(labels: Iterable[object], holder: str, if_two: str = "less alike") -> None:
-    """Refuse labels that differ only in case or spacing, unless they are single letters.
-
-    ``holder`` starts the error's sentence, and ``if_two`` is the advice for distinct classes.
-    """
-    spellings: dict[str, str] = {}
-    for label in map(str, labels):
-        other = spellings.setdefault(normalise_name(label), label) if len(label) > 1 else label
-        if other != label:
-            raise InputError(
-                f"{holder} holds both {other!r} and {label!r}.",
-                f"Spell them alike if they are one class, or {if_two} if they are two.",
-            )
 
 
 def is_unnamed(name: str) -> bool:

@@ -17,7 +17,7 @@ _WRITE_ISO = "Write dates as 2024-03-31 or 2024-03-31 14:05, or give numbers."
 
 def time_ranks(table: RawTable, name: str) -> Array:
     """Each row's rank in time. Equal times have equal ranks."""
-    if (missing := table.gaps(name)).any():
+    if (missing := table.missing(name)).any():
         raise table.bad_cell(name, missing, "is missing", "Every row needs its time.")
     cells = table.text(name)
     if table.is_numeric(name):

@@ -13,7 +13,7 @@ import numpy as np
 from openpyxl import load_workbook
 
 from seedwise.core.errors import InputError, unknown_choice
-from seedwise.core.labels import label_key
+from seedwise.core.labels import label_key, normalise_name
 from seedwise.core.types import Array
 from seedwise.display.options import option
 from seedwise.display.text import format_list
@@ -22,7 +22,6 @@ from seedwise.io.limits import check_archive, check_cells
 from seedwise.io.opening import reading
 from seedwise.io.tables.cells import NAN_MARKERS
 from seedwise.io.tables.headings import count_title_lines, has_header
-from seedwise.io.tables.raw import normalise_name
 
 _Row = dict[int, str | float]
 _WHAT = "an xlsx workbook"

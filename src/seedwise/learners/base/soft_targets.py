@@ -72,9 +72,9 @@ def _covers(learner: Model, X: Any) -> bool:
 
 GENERAL = StudentFitter(
     covers=_covers,
-    rows=lambda real, classes: int(np.clip(4 * real, 5000, 40_000)),
+    synthetic_rows=lambda real, classes: int(np.clip(4 * real, 5000, 40_000)),
     fit_student=lambda transfer: restore_settings(fit_soft_targets(transfer), transfer),
-    any_size=True,
+    may_outgrow=True,
     refits=True,
     blocked_by=(Role.LEAF_SIZE, Role.SPLITS),
 )

@@ -1,6 +1,6 @@
 """The data that a student is fitted to, and the interface for fitting one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,38 +18,40 @@ class TransferSet:
         start: The fitted learner whose class and settings the student gets. It is not modified.
         X: The rows, after the preprocessing around that learner. Real rows precede synthetic ones.
         targets: Probabilities as rows x the learner's classes, or values as rows x 1.
-        real: The number of real rows.
+        real_rows: The number of real rows.
         seed: The seed for fitting the student.
         size: How many times larger than ``start`` the student may be.
         anchored: Whether ``start`` is the model in service, which the student should stay near.
         shifted: Whether the data has shifted in some region since that model was trained.
-        training: How many of the real rows, from the first, are training rows. By default, all.
+        training_rows: How many of the first real rows are training rows. By default, all.
         offset: What ``start`` adds to each row's margin, if it was fitted with offsets.
         removals: Changes to the settings of ``start`` that any new fit needs. The targets already
             reflect the class weights, and there is no validation set for early stopping.
+        members: The fitted learners of the pool. A network takes its learning rates from them.
     """
 
     start: Model
     X: Any
     targets: Array
-    real: int
+    real_rows: int
     seed: int
     size: float = 1.0
     anchored: bool = False
     shifted: bool = False
-    training: int | None = None
+    training_rows: int | None = None
     offset: Array | None = None
     removals: Mapping[str, Any] = field(default_factory=dict)
+    members: Sequence[Model] = ()
 
     @property
     def classifies(self) -> bool:
         return bool(self.targets.shape[1] > 1)
 
     def on_training_rows(self) -> "TransferSet":
-        count = self.training or self.real
+        count = self.training_rows or self.real_rows
         offset = None if self.offset is None else self.offset[:count]
         X, targets = self.X[:count], self.targets[:count]
-        return replace(self, X=X, targets=targets, real=count, offset=offset)
+        return replace(self, X=X, targets=targets, real_rows=count, offset=offset)
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,10 @@ class StudentFitter:
 
     Attributes:
         covers: Whether it applies to a fitted learner, given a few rows of that learner's input.
-        rows: How many synthetic rows to draw, given the numbers of real rows and of classes.
+        synthetic_rows: How many to draw, given the numbers of real rows and of classes.
         fit_student: Fits and returns the student.
         teachers_per_row: How many members should predict each row. By default, all of them do.
-        any_size: Whether the student may turn out larger than asked, so its size must be checked.
+        may_outgrow: Whether the student may be larger than asked, so its size must be checked.
         refits: Whether it calls the model's own ``fit``, with the teacher's predictions as target.
         blocked_by: The roles of the settings that it cannot honour.
         obeys: Whether an old model respects the limits in a member's settings, which it must for
@@ -70,10 +72,10 @@ class StudentFitter:
     """
 
     covers: Callable[[Model, Any], bool]
-    rows: Callable[[int, int], int]
+    synthetic_rows: Callable[[int, int], int]
     fit_student: Callable[[TransferSet], Model]
     teachers_per_row: int | None = None
-    any_size: bool = False
+    may_outgrow: bool = False
     refits: bool = False
     blocked_by: tuple[Role, ...] = ()
     obeys: Callable[[Model, Any, Model, Any], bool] = lambda old, old_X, member, X: True

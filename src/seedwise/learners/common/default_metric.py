@@ -34,7 +34,7 @@ def metric_for(model: Model, metric: Metric | None) -> Metric | None:
     return own if metric is None else metric
 
 
-def why_unscored(model: Model, metric: Metric | None, has_groups: bool) -> Finding | None:
+def unscored_finding(model: Model, metric: Metric | None, has_groups: bool) -> Finding | None:
     """A finding that says why the model cannot be scored on a hold-out, or None if it can be."""
     objective = objective_of(model)
     if metric is None and not objective.known:

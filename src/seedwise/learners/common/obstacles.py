@@ -28,7 +28,7 @@ def check_unfitted(model: Model, fit_params: Mapping[str, Any]) -> None:
     if hasattr(learner, "get_params") and family_of(learner).parameters.active(
         params_of(learner), Role.REFIT
     ):
-        check_method(model, GENERAL, offset_parameter(fit_params) is not None)
+        check_student_fitter(model, GENERAL, offset_parameter(fit_params) is not None)
 
 
 def _check_settings(model: Model, *roles: Role) -> None:
@@ -44,7 +44,7 @@ def _check_settings(model: Model, *roles: Role) -> None:
             )
 
 
-def check_method(model: Model, fitter: StudentFitter, has_offset: bool) -> None:
+def check_student_fitter(model: Model, fitter: StudentFitter, has_offset: bool) -> None:
     """Refuse a fitted model whose settings this student fitter would not preserve."""
     _check_settings(model, *fitter.blocked_by)
     learner = Unwrapped.of(model).learner

@@ -35,7 +35,7 @@ def kind_of(model: Model, y: Any) -> Kind:
     return "labels" if hasattr(model, "classes_") else "values"
 
 
-def predict(model: Model, X: Any, kind: str) -> Array:
+def predict(model: Model, X: Any, kind: Kind) -> Array:
     """Predictions of the given kind. Probabilities are in the order of the model's classes."""
     if kind in ("labels", "values"):
         return np.asarray(_call(model, "predict", X))

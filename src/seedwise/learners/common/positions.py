@@ -24,10 +24,10 @@ def needs_row_order(model: Model) -> bool:
     """Whether the model treats the row order as time, or splits rows by position."""
     settings = [params_of(step) for _, step in steps_of(model)]
     in_time = any(p.get("has_time") or isinstance(p.get("cv"), TimeSeriesSplit) for p in settings)
-    return in_time or numbers_rows(model)
+    return in_time or has_positional_splits(model)
 
 
-def numbers_rows(model: Model) -> bool:
+def has_positional_splits(model: Model) -> bool:
     """Whether the model holds splits that name particular rows by their position."""
     splits = (params_of(step).get("cv") for _, step in steps_of(model))
     return any(
@@ -35,7 +35,7 @@ def numbers_rows(model: Model) -> bool:
     )
 
 
-def splits_rows(model: Model) -> bool:
+def has_splitter(model: Model) -> bool:
     """Whether the model holds a splitter, which may need the rows' groups."""
     return any(hasattr(params_of(step).get("cv"), "get_n_splits") for _, step in steps_of(model))
 

@@ -12,13 +12,13 @@ from seedwise.learners.network.plans import PLANS, Plan, plan_for
 
 
 def _stack_size(job: FitJob) -> int:
-    from seedwise.learners.network.together import stack_size
+    from seedwise.learners.network.stacking import stack_size
 
     return stack_size(job)
 
 
 def _fit_together(jobs: Sequence[FitJob]) -> None:
-    from seedwise.learners.network.together import fit_together
+    from seedwise.learners.network.stacking import fit_together
 
     fit_together(jobs)
 
@@ -32,7 +32,7 @@ def _fit_student(transfer: TransferSet) -> Model:
 def _student_fitter(plan: Plan) -> StudentFitter:
     return StudentFitter(
         covers=lambda learner, X: plan_for(X) is plan,
-        rows=lambda real, classes: plan.rows(real),
+        synthetic_rows=lambda real, classes: plan.rows(real),
         fit_student=_fit_student,
     )
 

@@ -22,10 +22,10 @@ from seedwise.core.frames import to_cpu
 from seedwise.core.labels import is_missing
 from seedwise.core.seeds import derive_seed
 from seedwise.core.truth import check_no_padding
-from seedwise.core.types import Array, Features
+from seedwise.core.types import Array, Features, Kind
 from seedwise.learners.network.loop import LOSS_REMEDY, TrainingState, train_alone
 from seedwise.nets.batches import as_batch, batches_of
-from seedwise.nets.modes import copy_module, seeded, threads, trainable_copy
+from seedwise.nets.modes import copy_module, threads, torch_seed, trainable_copy
 from seedwise.nets.outputs import Head
 from seedwise.nets.pickling import picklable
 from seedwise.nets.types import Device
@@ -106,11 +106,11 @@ class Network(BaseEstimator):  # type: ignore[misc]
         rows, y = as_batch((X,)), np.asarray(to_cpu(y))
         if is_missing(y).any():
             raise InputError("Some targets are missing or infinite.", "Leave those rows out.")
-        self.module_ = self.built(init)
+        self.module_ = self.build_module(init)
         # A trial pass would advance counters and trigger any data-dependent initialisation,
         # so it is made on a copy. A lazy module needs that pass, and draws its weights in it.
         probe = self.module_ if _is_lazy(self.module_) else copy_module(self.module_)
-        with seeded(init):
+        with torch_seed(init):
             self.head_ = Head.of(probe, rows, self._kind(y))
         member = TrainingState(
             self, as_batch((rows.inputs, self._encode_targets(y))), batches, dropout
@@ -119,8 +119,8 @@ class Network(BaseEstimator):  # type: ignore[misc]
             _check_loss(member)
         return member
 
-    def built(self, seed: int) -> nn.Module:
-        with seeded(seed), model_errors("The function that builds the module", _BUILD_REMEDY):
+    def build_module(self, seed: int) -> nn.Module:
+        with torch_seed(seed), model_errors("The function that builds the module", _BUILD_REMEDY):
             module = None if isinstance(self.build, nn.Module) else self.build()
         if not isinstance(module, nn.Module):
             raise InputError("The model is not a function that builds a module.", _BUILD_REMEDY)
@@ -130,9 +130,9 @@ class Network(BaseEstimator):  # type: ignore[misc]
     def _outputs(self, X: Features) -> Array:
         check_is_fitted(self)
         with threads(self.n_jobs):
-            return self.head_.answers(self.module_, batches_of((X,)))
+            return self.head_.predict(self.module_, batches_of((X,)))
 
-    def _kind(self, y: Array) -> str:
+    def _kind(self, y: Array) -> Kind:
         return "values"
 
     def _encode_targets(self, y: Array) -> Array:
@@ -142,7 +142,7 @@ class Network(BaseEstimator):  # type: ignore[misc]
 
     def _reads_by_position(self) -> bool:
         """Only a module that begins with a Linear layer is known to treat its columns alike."""
-        first = self.built(0)
+        first = self.build_module(0)
         while isinstance(first, nn.Sequential):
             first = first[0]
         return not isinstance(first, nn.Linear)
@@ -155,7 +155,7 @@ class Network(BaseEstimator):  # type: ignore[misc]
     def _restore(self, state: dict[str, Any]) -> Self:
         """A fitted clone of this estimator, given the result of ``_dump``."""
         model: Self = clone(self)
-        model.module_, model.head_ = model.built(0).eval(), Head(*state["head"])
+        model.module_, model.head_ = model.build_module(0).eval(), Head(*state["head"])
         model.module_.load_state_dict(safetensors.torch.load(state["weights"]))
         if state["classes"] is not None:
             model.classes_ = state["classes"]
@@ -231,7 +231,7 @@ class Classifier(ClassifierMixin, Network):  # type: ignore[misc]
             return np.asarray(probabilities >= 0.5, int)
         return np.asarray(self.classes_[probabilities.argmax(axis=1)])
 
-    def _kind(self, y: Array) -> str:
+    def _kind(self, y: Array) -> Kind:
         return "multilabel" if y[0].size > 1 else "probabilities"
 
     def _encode_targets(self, y: Array) -> Array:

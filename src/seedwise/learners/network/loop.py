@@ -13,7 +13,7 @@ from torch import Tensor
 from seedwise.core.errors import model_errors
 from seedwise.core.types import Model
 from seedwise.nets.batches import Batch, backward_errors
-from seedwise.nets.modes import channels_last, repeatable, seeded
+from seedwise.nets.modes import channels_last, repeatable, torch_seed
 from seedwise.nets.outputs import module_scores
 
 LOSS_REMEDY = (
@@ -45,7 +45,7 @@ class TrainingState:
     def own_losses(self) -> Iterator[Iterator[Tensor]]:
         """Set up the module and random state for unvectorised training, and yield the losses."""
         module = self.model.module_.train()
-        with channels_last(module, self.rows.rows(slice(2))), seeded(self.dropout_seed):
+        with channels_last(module, self.rows.rows(slice(2))), torch_seed(self.dropout_seed):
             yield map(self.loss_on, self.batches())
         module.eval()
 

@@ -1,20 +1,8 @@
 """A network student's training budget, by the kind of input. Costlier rows get a smaller one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-
-from seedwise.core.types import Model
-from seedwise.learners.base.students import TransferSet
-
-
-@dataclass(frozen=True)
-class PoolTransferSet(TransferSet):
-    """With the members' fitted learners, from which a network takes its learning rates."""
-
-    members: Sequence[Model] = ()
 
 
 class Plan(NamedTuple):

@@ -20,14 +20,14 @@ from torch import Tensor, nn
 from seedwise.core.errors import InputError
 from seedwise.core.types import Model
 from seedwise.learners.base.students import TransferSet
-from seedwise.learners.network.plans import PoolTransferSet, plan_for
+from seedwise.learners.network.plans import plan_for
 from seedwise.nets.batches import Batch, as_batch, backward_errors
 from seedwise.nets.modes import (
     channels_last,
     evaluating,
     repeatable,
-    seeded,
     threads,
+    torch_seed,
     trainable_copy,
 )
 from seedwise.nets.outputs import Head, module_scores
@@ -82,14 +82,13 @@ def shuffle_passes(batches: int, passes: int, rng: np.random.Generator) -> list[
 
 def fit_student(transfer: TransferSet) -> Model:
     """The student of a ``seedwise.torch.Classifier`` or ``Regressor``."""
-    assert isinstance(transfer, PoolTransferSet)
     if transfer.size != 1:
         raise InputError("A module's student has the module's own size.", "Leave the size out.")
     start, plan, rng = transfer.start, plan_for(transfer.X), np.random.default_rng(transfer.seed)
     rows = as_batch((transfer.X, transfer.targets))
     parts = torch.from_numpy(rng.permutation(rows.size)).split(plan.batch)
     student = copy.copy(start)
-    with threads(start.n_jobs), seeded(transfer.seed):
+    with threads(start.n_jobs), torch_seed(transfer.seed):
         student.module_ = fit_module_student(
             start.module_,
             (member.module_ for member in transfer.members),

@@ -137,12 +137,12 @@ class _WeightedPool:
             result[name] = _statistic(values, groups, is_fraction=tally is not None)
         if "error" in rows and rows["error"].any():
             error, (vote_error, vote_interval) = Estimate(rows["error"]), result["vote_error"]
-            eir = Estimate(rows["error"] - rows["vote_error"]).over(error).plain_interval(groups)
+            eir = Estimate(rows["error"] - rows["vote_error"]).over(error).t_interval(groups)
             # A vote that is never wrong has no standard error, though more rows might show errors.
             low = eir.low if vote_error else 1 - vote_interval.high / error.value
             interval = Interval(low, min(eir.high, 1), eir.resampled)
             result["eir"] = 1 - vote_error / error.value, interval
-            der = Estimate(rows["disagreement"]).over(error).size_interval(groups)
+            der = Estimate(rows["disagreement"]).over(error).log_interval(groups)
             result["der"] = result["disagreement"][0] / error.value, der
         return result
 
@@ -183,7 +183,9 @@ class _WeightedPool:
 
 def _statistic(rows: Array, groups: Array | None, *, is_fraction: bool) -> Statistic:
     mean = Estimate(rows)
-    return mean.value, mean.share_interval(groups) if is_fraction else mean.size_interval(groups)
+    return mean.value, mean.proportion_interval(groups) if is_fraction else mean.log_interval(
+        groups
+    )
 
 
 def _findings(pool: Pool, slack: float | None, curve: Table) -> list[Finding]:

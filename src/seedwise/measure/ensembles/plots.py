@@ -1,18 +1,21 @@
 """The plots of an ensemble's gain by size, and of its competence."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from seedwise.core.results import Table
-from seedwise.display.plots import ACCENT, BLUE, GREEN, GREY, INK, style_axes
-from seedwise.measure.plots import add_legend, use_percent_ticks
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from seedwise.display.plots import (
+    ACCENT,
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    Axes,
+    add_legend,
+    style_axes,
+    use_percent_ticks,
+)
 
 _TICKS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)
 

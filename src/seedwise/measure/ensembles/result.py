@@ -1,18 +1,16 @@
 """The result of ``ensemble_gain``, and the sentences that describe it."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import field
+from typing import Any
 
 import numpy as np
 
 from seedwise.core.results import UNEXPORTED, Plotted, Record, Table
 from seedwise.core.types import Array, Label
+from seedwise.display.plots import Axes
 from seedwise.display.text import format_list, number, percent
 from seedwise.measure.ensembles.plots import plot_curve
-from seedwise.measure.stability import SAMPLES_ROWS
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from seedwise.measure.stability import ROW_SAMPLING_CAUSES
 
 _EXAMPLE_SIZE = 5
 _HARM = 0.05  # A vote does harm if it raises the error by more than this fraction.
@@ -20,7 +18,6 @@ _FLAT = 0.1  # A curve is flat if half the pool has at most this fraction more e
 _LITTLE = 0.25  # More members add little if they would remove less than this fraction of the error.
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Gain(Record, Plotted):
     """What the members would gain as an ensemble. A field that does not apply is None.
 
@@ -152,7 +149,7 @@ class Gain(Record, Plotted):
     @property
     def change_name(self) -> str:
         """What the curve's ``flip_rate`` or ``rmse`` measures, in words."""
-        runs = "reruns on the same table" if self.varied in SAMPLES_ROWS else "retrains"
+        runs = "reruns on the same table" if self.varied in ROW_SAMPLING_CAUSES else "retrains"
         return f"{'flips' if self.decides else 'moves'}{self._per_label} between {runs}"
 
     @property
@@ -180,7 +177,7 @@ class Gain(Record, Plotted):
     def _curve_at(self, size: int) -> dict[str, Any]:
         return next(row for row in self.curve if row["size"] >= size)
 
-    def _draw(self, ax: "Axes") -> None:
+    def _draw(self, ax: Axes) -> None:
         labels = {} if self.error is None else {"error": self.error_name}
         if self.decides or not labels:  # A squared error and an RMSE cannot share an axis.
             labels["flip_rate" if self.decides else "rmse"] = self.change_name

@@ -20,11 +20,14 @@ from seedwise.core.samples import Samples, Split
 from seedwise.core.seeds import derive_seed, isolated
 from seedwise.core.types import Array, Features, Holdout, Kind, Label, Model, Predictor
 from seedwise.learners.base.fitted import Unwrapped
-from seedwise.learners.base.students import StudentFitter
-from seedwise.learners.common.default_metric import metric_for, objective_of, why_unscored
-from seedwise.learners.common.obstacles import BLOCKS_DISTILLATION, check_method, settings_to_unset
+from seedwise.learners.base.students import StudentFitter, TransferSet
+from seedwise.learners.common.default_metric import metric_for, objective_of, unscored_finding
+from seedwise.learners.common.obstacles import (
+    BLOCKS_DISTILLATION,
+    check_student_fitter,
+    settings_to_unset,
+)
 from seedwise.learners.common.outputs import align_classes, is_module, predict_outputs
-from seedwise.learners.network.plans import PoolTransferSet
 from seedwise.learners.registry import family_of, student_fitter_of
 from seedwise.ship.distillation.anchor import Anchor
 from seedwise.ship.distillation.distiller import (
@@ -38,7 +41,7 @@ from seedwise.ship.distillation.estimator_anchor import EstimatorAnchor
 from seedwise.ship.distillation.inputs import DistillationInputs
 from seedwise.ship.distillation.student import Student
 from seedwise.ship.distillation.synthetic import MAX_CELLS
-from seedwise.ship.ensembles.combination import Combination
+from seedwise.ship.ensembles.predictor import Combination
 from seedwise.ship.ensembles.teacher import MeanVariance, Teacher, models_of
 from seedwise.ship.selection.select import Selection, select
 from seedwise.training.holdouts import holdout_samples
@@ -146,8 +149,8 @@ class EstimatorBackend:
             self.name = max([selection.name, *models], key=lambda name: len(seen[name]))
             self.classes = sort_labels(label for labels in seen.values() for label in labels)
         self.member = models[self.name]
-        mix = None if combination is None else combination.used(self.classes)
-        self._teacher = Teacher([*models.values()], self.classes, mix)
+        aggregator = None if combination is None else combination.aggregator_for(self.classes)
+        self._teacher = Teacher([*models.values()], self.classes, aggregator)
         self._member_alone = Teacher([self.member], self.classes)
         self._synthesiser = inputs.synthesiser
         # The real rows begin with the training rows, and end with any unlabelled ones.
@@ -189,16 +192,16 @@ class EstimatorBackend:
         if self.classes:
             outputs = outputs[:, label_positions(np.asarray(start.classes_), self.classes)]
         anchored = anchor is not None and start is anchor.model
-        transfer = PoolTransferSet(
+        transfer = TransferSet(
             start=parts.learner,
             X=parts.features(X),
             targets=parts.targets(outputs),
-            real=len(self._synthesiser.rows),
+            real_rows=len(self._synthesiser.rows),
             seed=derive_seed(self._inputs.seed, 2),
             size=1.0 if anchored else self._inputs.size,
             anchored=anchored,
             shifted=len(shifted) > 0,
-            training=self._n_training,
+            training_rows=self._n_training,
             offset=X.offset if isinstance(X, OffsetRows) else None,
             removals=settings_to_unset(parts.learner),
             members=[Unwrapped.of(model).learner for model in self._teacher.models],
@@ -211,11 +214,11 @@ class EstimatorBackend:
         return parts.with_estimator(student)
 
     def size_limit(self) -> float | None:
-        return self._inputs.size if self._fitter.any_size else None
+        return self._inputs.size if self._fitter.may_outgrow else None
 
     def can_score(self) -> bool:
         labelled, has_groups = self._y_holdout is not None, self._holdout_groups() is not None
-        return labelled and not why_unscored(self.member, self.pool.metric, has_groups)
+        return labelled and not unscored_finding(self.member, self.pool.metric, has_groups)
 
     def baselines(self) -> list[Array]:
         return [self.predict(self.member, self.holdout)]
@@ -247,7 +250,7 @@ class EstimatorBackend:
         if (fitter := self._fitter_of(self.member)) is None:
             learner = type(Unwrapped.of(self.member).learner).__name__
             raise NotDistillableError(f"{learner} does not support distillation.", SHIP_CENTRAL)
-        check_method(self.member, fitter, isinstance(self.probe, OffsetRows))
+        check_student_fitter(self.member, fitter, isinstance(self.probe, OffsetRows))
         return fitter
 
     def _fitter_of(self, model: Model) -> StudentFitter | None:
@@ -272,7 +275,7 @@ class EstimatorBackend:
 
     def _transfer_rows(self, start: Unwrapped, anchor: Anchor | None, shifted: Array) -> Any:
         """The real rows, then as many synthetic ones as the family needs and memory allows."""
-        count = self._fitter.rows(len(self._synthesiser.rows), len(self.classes))
+        count = self._fitter.synthetic_rows(len(self._synthesiser.rows), len(self.classes))
         encoded = start.features(self._sample)  # Encoding can make rows far wider.
         width = 1 if issparse(encoded) else max(1, math.prod(encoded.shape[1:]))
         count = min(count, MAX_CELLS // width)

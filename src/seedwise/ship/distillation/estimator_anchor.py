@@ -10,12 +10,11 @@ from sklearn.exceptions import NotFittedError
 
 from seedwise.core.containers import column_names
 from seedwise.core.errors import InputError, ModelError
-from seedwise.core.labels import label_key, sort_labels
+from seedwise.core.labels import label_key, normalise_name, sort_labels
 from seedwise.core.offsets import OffsetRows, without_offset
 from seedwise.core.results import Finding
 from seedwise.core.types import Array, Label, Model
 from seedwise.display.text import format_list
-from seedwise.io.tables.raw import normalise_name
 from seedwise.learners.base.fitted import without_threshold
 from seedwise.learners.common.outputs import predict_outputs, takes_offset
 from seedwise.learners.common.settings import same_recipe
@@ -64,18 +63,18 @@ class EstimatorAnchor(Anchor):
         can_start = old == new and own == tuple(classes) and same_recipe(model, member)
         return cls(model, can_start, tuple(findings), columns, classes, own)._try_on(X)
 
-    def renamed(self, rows: Any) -> Any:
+    def rename_columns(self, rows: Any) -> Any:
         if self.columns is None:
             return rows
         if isinstance(rows, OffsetRows):
-            return OffsetRows(self.renamed(rows.X), rows.offset)
+            return OffsetRows(self.rename_columns(rows.X), rows.offset)
         table = nw.from_native(rows, eager_only=True)
         return table[list(self.columns)].rename(self.columns).to_native()
 
     def own_outputs(self, X: Any) -> Array:
         """Its outputs for the new classes. Classes that the data no longer has are left out."""
         lost = _missing_from(self.classes, self.own_classes)
-        outputs = predict_outputs(self.model, self.renamed(X), [*self.classes, *lost])
+        outputs = predict_outputs(self.model, self.rename_columns(X), [*self.classes, *lost])
         return outputs[:, : max(1, len(self.classes))]
 
     def predict(self, rows: Any, pool_mean: Array) -> Array:

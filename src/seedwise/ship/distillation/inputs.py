@@ -64,8 +64,3 @@ class DistillationInputs:
             weights = np.append(weights, np.full(row_count(self.unlabelled), weights.mean()))
             X = concat([X, self.unlabelled])
         return Synthesiser(X, weights, np.random.default_rng(derive_seed(self.seed, 1)))
-
-    # TEMPORARY
-    X = property(lambda self: self.split.train.inputs)
-    y = property(lambda self: self.split.train.y)
-    holdout = property(lambda s: s.split.holdout and (s.split.holdout.inputs, s.split.holdout.y))

@@ -91,7 +91,7 @@ class Shifts:
         if rest := self.found[_MAX_NAMED:]:
             changed = [classes[s.classes[0]] for s in rest if s.classes and not s.conditions]
             if changed:
-                phrases.append(f"where it predicts {format_list(changed, most=12)}")
+                phrases.append(f"where it predicts {format_list(changed, limit=12)}")
             if len(rest) > len(changed):
                 phrases.append(f"in {len(rest) - len(changed)} more")
         return f"on {percent(len(self.rows) / self.searched)} of the rows ({'; '.join(phrases)})"

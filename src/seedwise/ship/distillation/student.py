@@ -1,7 +1,7 @@
 """The result of distillation: a student, and how closely it follows its teacher."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from seedwise.measure.intervals import Estimate, Statistic
 from seedwise.ship.distillation.serving import ServingCost
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Student(Record):
     """One model distilled from a pool, and measured on rows that it was not fitted to.
 
@@ -82,7 +81,7 @@ def fidelity(pool: Pool, classes: Sequence[Label], outputs: Array, mean: Array) 
         decide = DecisionRule(pool.kind, classes, pool.threshold, positive)
         same = decide(outputs) == decide(mean)
         agreement = Estimate(same.reshape(len(outputs), -1).all(axis=1))
-        return agreement.value, agreement.share_interval(None)
+        return agreement.value, agreement.proportion_interval(None)
     explained = Estimate(1 - np.square(outputs - mean)[:, 0] / (mean.var() or 1))
-    low, high = explained.plain_interval(None)
+    low, high = explained.t_interval(None)
     return explained.value, Interval(low, min(high, 1.0), "rows")

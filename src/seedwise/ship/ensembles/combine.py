@@ -19,7 +19,7 @@ from seedwise.measure.membership import Membership
 from seedwise.measure.metrics import ACCURACY, off_centre_measure, resolve_metric
 from seedwise.measure.scores import Scorer, request_truth
 from seedwise.ship.ensembles.aggregation import Aggregator
-from seedwise.ship.ensembles.combination import Combination
+from seedwise.ship.ensembles.predictor import Combination
 from seedwise.ship.ensembles.weight_fitting import (
     FITTERS,
     OutOfFoldData,
@@ -122,7 +122,7 @@ def combine(
         effective_members=float(1 / np.square(final).sum()),
         predictions=outputs[:, 0] if pool.kind == "values" else outputs,
         pool=pool,
-        mix=aggregator,
+        aggregator=aggregator,
         findings=tuple(findings),
         **scores,
     )

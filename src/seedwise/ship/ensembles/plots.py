@@ -1,19 +1,14 @@
 """The plot of an ensemble's weights."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from seedwise.core.types import Array
-from seedwise.display.plots import ACCENT, BLUE, name_members, style_axes
-from seedwise.measure.plots import use_percent_ticks
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from seedwise.display.plots import ACCENT, BLUE, Axes, name_members, style_axes, use_percent_ticks
 
 
-def plot_weights(ax: "Axes", weights: Array, names: Sequence[str], equal_weight: float) -> None:
+def plot_weights(ax: Axes, weights: Array, names: Sequence[str], equal_weight: float) -> None:
     y = -np.arange(len(names))
     ax.barh(y, weights, color=BLUE, height=0.6)
     ax.axvline(equal_weight, color=ACCENT, lw=1, ls="--")

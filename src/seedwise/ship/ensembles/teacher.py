@@ -43,24 +43,24 @@ class MeanVariance(NamedTuple):
     variance: Array
 
     @classmethod
-    def of(cls, outputs: Array, mix: Aggregator | None) -> Self:
-        """From members x rows x columns. Without a ``mix``, the members count equally."""
-        mean = outputs.mean(axis=0) if mix is None else mix(outputs)
+    def of(cls, outputs: Array, aggregator: Aggregator | None) -> Self:
+        """From members x rows x columns. Without a ``aggregator``, the members count equally."""
+        mean = outputs.mean(axis=0) if aggregator is None else aggregator(outputs)
         return cls(mean, outputs.var(axis=0, ddof=min(1, len(outputs) - 1)).sum(axis=1))
 
 
 @dataclass(frozen=True)
 class Teacher:
-    """Fitted estimators that predict together: by their mean, unless there is a ``mix``."""
+    """Fitted estimators that predict together: by their mean, unless there is a ``aggregator``."""
 
     models: Sequence[Model]
     classes: Sequence[Label]
-    mix: Aggregator | None = None
+    aggregator: Aggregator | None = None
 
     def predict(self, X: Any, teachers_per_row: int | None = None) -> MeanVariance:
         """With ``teachers_per_row``, groups of about that many members take the rows in turn."""
         rows, groups = row_count(X), 1
-        if teachers_per_row and self.mix is None:
+        if teachers_per_row and self.aggregator is None:
             groups = max(1, len(self.models) // teachers_per_row)
         check_output_memory(1, rows, len(self.classes))
         mean, variance = np.empty((rows, max(1, len(self.classes)))), np.empty(rows)
@@ -73,7 +73,7 @@ class Teacher:
                 heads = {id(head): head for head, _ in models}
                 inputs = {key: apply_transforms(head, block) for key, head in heads.items()}
                 outputs = [predict_outputs(m, inputs[id(head)], self.classes) for head, m in models]
-                mean[part], variance[part] = MeanVariance.of(np.stack(outputs), self.mix)
+                mean[part], variance[part] = MeanVariance.of(np.stack(outputs), self.aggregator)
         return MeanVariance(mean, variance)
 
     @cached_property

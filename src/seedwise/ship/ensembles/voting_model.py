@@ -8,17 +8,17 @@ from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import Bunch
 
 from seedwise.core.errors import InputError
-from seedwise.core.types import Model
+from seedwise.core.types import Kind, Model
 from seedwise.learners.base.cloning import clone_unfitted
 
 
-def check_averageable(kind: str) -> None:
+def check_averageable(kind: Kind) -> None:
     if kind not in ("probabilities", "values"):
         cause = "An ensemble averages class probabilities or values, and this model gives neither."
         raise InputError(cause, "Choose another strategy.")
 
 
-def ensemble_of(members: Mapping[str, Model], kind: str) -> Model:
+def build_voting_model(members: Mapping[str, Model], kind: Kind) -> Model:
     """A fitted ``VotingClassifier`` or ``VotingRegressor`` of the members.
 
     Members that never saw a rare class are left out, since their columns differ from the others'.

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from seedwise.core.pool import Pool
-from seedwise.core.types import Array
+from seedwise.core.types import Array, Kind
 from seedwise.measure.ensembles.bounds import kl_inverse, pac_bayes_budget
 from seedwise.measure.ensembles.votes import Votes
 from seedwise.measure.labels import agreement
@@ -32,7 +32,7 @@ class OutOfFoldData:
         groups: Each row's group, or its own index if the rows are independent.
     """
 
-    kind: str
+    kind: Kind
     n_classes: int
     values: Array
     wrong: Array | None
@@ -98,7 +98,7 @@ class OutOfFoldData:
         return np.array([-np.log((total + member) / size).mean() for member in self.flat])
 
 
-def _against_truth(kind: str, outputs: Array, truth: Array) -> Array:
+def _against_truth(kind: Kind, outputs: Array, truth: Array) -> Array:
     if kind == "values":
         return np.asarray(outputs[..., 0] - truth, float)
     return np.maximum(true_class_probability(kind, outputs, truth), _TINY, dtype=float)

@@ -1,18 +1,14 @@
 """The plot of a selection: each member's score against its distance from the pool's mean."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from seedwise.core.results import Table
 from seedwise.core.types import Array
 from seedwise.display import plots as style
+from seedwise.display.plots import Axes
 from seedwise.display.text import humanise
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MARKERS: dict[str, dict[str, Any]] = {
     "chosen": {"color": style.ACCENT, "marker": "*", "s": 220, "zorder": 3},

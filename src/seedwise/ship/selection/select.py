@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from seedwise.core.labels import natural_sort_key
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Interval, Plotted, Record, Table
 from seedwise.core.types import Array, Label, Metric, Model
+from seedwise.display.plots import Axes
 from seedwise.display.text import format_list, percent
 from seedwise.measure.distances import DIVERGENCES, Divergence, distances
 from seedwise.measure.folds import assign_folds, shuffle_ranks
@@ -22,9 +22,6 @@ from seedwise.measure.membership import Membership
 from seedwise.measure.scores import Scorer, request_truth
 from seedwise.ship.selection.plots import plot_centrality
 from seedwise.ship.selection.rules import RULES, RuleName, SelectionInputs, Shortlist, mean_over
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MIN_ROWS_FOR_BENEFIT = 20
 _EQUAL = 1e-6  # Criteria this close, relative to their size, differ by rounding alone.
@@ -35,7 +32,6 @@ _NO_BENEFIT = Finding(
 )
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Selection(Record, Plotted):
     """The member to ship.
 
@@ -109,7 +105,7 @@ class Selection(Record, Plotted):
     def verdict(self) -> list[str]:
         return [f"Ship {self.name}: {self.reason}.", self.payoff]
 
-    def _draw(self, ax: "Axes") -> None:
+    def _draw(self, ax: Axes) -> None:
         plot_centrality(ax, self.table, self.metric)
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from seedwise.spectra.weights import hub
 from seedwise.spectra.weights.files import read_weights
 from seedwise.spectra.weights.objects import weights_in
-from seedwise.spectra.weights.tensors import Tensor, Weights
+from seedwise.spectra.weights.tensors import LazyTensor, Weights
 
-__all__ = ["Tensor", "Weights", "open_weights"]
+__all__ = ["LazyTensor", "Weights", "open_weights"]
 
 
 def open_weights(source: object) -> Weights:

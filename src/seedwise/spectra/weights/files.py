@@ -12,7 +12,7 @@ from seedwise.io.failures import damaged_file, parsing
 from seedwise.io.opening import check_size, file_inside, load_numpy, reading
 from seedwise.spectra.weights.objects import weights_in
 from seedwise.spectra.weights.safetensors import read_safetensors
-from seedwise.spectra.weights.tensors import Tensor, Weights
+from seedwise.spectra.weights.tensors import LazyTensor, Weights
 
 _PYTORCH = (".pt", ".pth", ".bin", ".ckpt", ".tar")
 FORMATS = (".safetensors", *_PYTORCH, ".npy", ".npz")
@@ -33,7 +33,7 @@ def read_weights(path: Path) -> Weights:
 
         return weights_in(load_run(path, with_rows=False).model)
     files = _find_files(path) if path.is_dir() or path.name.endswith(".index.json") else [path]
-    tensors: dict[str, Tensor] = {}
+    tensors: dict[str, LazyTensor] = {}
     for file in files:
         tensors |= _read_file(file if file == path else file_inside(file.parent, file.name))
     config: dict[str, Any] = {}
@@ -76,7 +76,7 @@ def _read_json(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
 
 
-def _read_file(path: Path) -> dict[str, Tensor]:
+def _read_file(path: Path) -> dict[str, LazyTensor]:
     suffix = path.suffix.lower()
     if suffix == ".safetensors":
         return read_safetensors(path)

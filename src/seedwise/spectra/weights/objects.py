@@ -8,7 +8,13 @@ import numpy as np
 from seedwise.core.errors import InputError
 from seedwise.core.state_dicts import extract_state_dict
 from seedwise.core.wrappers import held_model
-from seedwise.spectra.weights.tensors import Tensor, Weights, from_numpy, from_torch, unread
+from seedwise.spectra.weights.tensors import (
+    LazyTensor,
+    Weights,
+    from_numpy,
+    from_torch,
+    placeholder,
+)
 
 
 def weights_in(model: Any) -> Weights:
@@ -31,7 +37,7 @@ def weights_in(model: Any) -> Weights:
     else:
         several = isinstance(model, list | tuple) and not _is_nested_matrix(model)
         tensors = dict(_named_tensors(model if several else {"matrix": model}))
-    if not any(tensor.size or tensor.shape for tensor in tensors.values()):
+    if not any(tensor.itemsize or tensor.shape for tensor in tensors.values()):
         raise InputError(
             f"This {type(model).__name__} holds no weights.",
             "Give a checkpoint's path, a PyTorch module or state dict, a fitted MLP, or matrices.",
@@ -39,18 +45,18 @@ def weights_in(model: Any) -> Weights:
     return Weights(tensors)
 
 
-def _checkpoint_tensors(checkpoint: Mapping[Any, Any]) -> dict[str, Tensor]:
+def _checkpoint_tensors(checkpoint: Mapping[Any, Any]) -> dict[str, LazyTensor]:
     """The state dict's tensors, and a placeholder for each other entry that holds a matrix."""
     state_dict = extract_state_dict(checkpoint)
     tensors = dict(_named_tensors(state_dict))
     if state_dict is not checkpoint:
         for name, other in checkpoint.items():
             if other is not state_dict and any(len(t.shape) > 1 for _, t in _named_tensors(other)):
-                tensors[str(name)] = unread("saved beside the model's weights")
+                tensors[str(name)] = placeholder("saved beside the model's weights")
     return tensors
 
 
-def _named_tensors(value: Any, *names: str) -> Iterator[tuple[str, Tensor]]:
+def _named_tensors(value: Any, *names: str) -> Iterator[tuple[str, LazyTensor]]:
     """Every tensor in a nested structure, with its dotted path."""
     value = value.state_dict() if hasattr(value, "state_dict") else value
     value = value.toarray() if hasattr(value, "toarray") else value
@@ -67,7 +73,7 @@ def _named_tensors(value: Any, *names: str) -> Iterator[tuple[str, Tensor]]:
             for name, item in value.items() if isinstance(value, Mapping) else enumerate(value):
                 yield from _named_tensors(item, *names, str(name))
     elif not (value is None or np.isscalar(value) or type(value).__name__ == "dtype"):
-        yield ".".join(names), unread(type(value).__name__)
+        yield ".".join(names), placeholder(type(value).__name__)
 
 
 def _is_nested_matrix(value: Any) -> bool:

@@ -13,7 +13,7 @@ from safetensors import safe_open
 
 from seedwise.core.types import Array
 from seedwise.io.opening import reading
-from seedwise.spectra.weights.tensors import Tensor
+from seedwise.spectra.weights.tensors import LazyTensor
 
 _NUMPY = {f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "FIU" for size in (1, 2, 4, 8)}
 _FP8 = {
@@ -25,7 +25,7 @@ _FP8 = {
 }
 
 
-def read_safetensors(path: Path) -> dict[str, Tensor]:
+def read_safetensors(path: Path) -> dict[str, LazyTensor]:
     with reading(path, "safetensors"), safe_open(path, "numpy"), path.open("rb") as stream:
         header = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
         start = stream.tell()
@@ -36,7 +36,7 @@ def read_safetensors(path: Path) -> dict[str, Tensor]:
     }
 
 
-def _tensor(path: Path, type_name: str, shape: tuple[int, ...], offset: int) -> Tensor:
+def _tensor(path: Path, type_name: str, shape: tuple[int, ...], offset: int) -> LazyTensor:
     stored, decode = _decoder(type_name)
     size = np.dtype(stored).itemsize
 
@@ -45,7 +45,7 @@ def _tensor(path: Path, type_name: str, shape: tuple[int, ...], offset: int) -> 
 
     known = type_name in (*_NUMPY, *_FP8, "BF16")
     kind = "integer" if type_name[0] in "IU" else "real" if known else type_name.lower()
-    return Tensor(shape, kind, size, cells)
+    return LazyTensor(shape, kind, size, cells)
 
 
 def _decoder(type_name: str) -> tuple[str, Callable[[Array], Array]]:

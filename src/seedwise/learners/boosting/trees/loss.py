@@ -45,8 +45,10 @@ class MarginLoss:
             margins, weights = logit(p[1:]), p[:1] * p[1:] + _MIN_WEIGHT
         else:
             margins, weights = np.log(p), p + _MIN_WEIGHT
-        synthetic = len(transfer.targets) - transfer.real
-        weights[:, : transfer.real] *= max(1, _MIN_REAL_WEIGHT * synthetic / transfer.real)
+        synthetic = len(transfer.targets) - transfer.real_rows
+        weights[:, : transfer.real_rows] *= max(
+            1, _MIN_REAL_WEIGHT * synthetic / transfer.real_rows
+        )
         return cls(margins, weights / weights.mean())
 
     @cached_property

@@ -40,7 +40,7 @@ def booster_fitter(adapter: type[Booster], *, predicts_fast: bool = False) -> St
 
     return StudentFitter(
         covers=partial(_is_sum_of_leaves, adapter),
-        rows=_synthetic_rows,
+        synthetic_rows=_synthetic_rows,
         fit_student=lambda transfer: _fit_student(adapter(transfer.start), transfer),
         teachers_per_row=None if predicts_fast else _TEACHERS_PER_ROW,
         obeys=obeys,

@@ -13,13 +13,13 @@ from seedwise.core.errors import InputError
 from seedwise.core.labels import natural_sort_key
 from seedwise.core.lazy_models import LazyModels
 from seedwise.core.pool import Pool
-from seedwise.core.types import Array
+from seedwise.core.types import Array, Kind
 from seedwise.display.text import pluralise
 from seedwise.learners.network.estimators import Network
 from seedwise.measure.ensembles.votes import normalise_weights
 from seedwise.nets.types import ModuleSources
 from seedwise.nets.weights import load_module
-from seedwise.ship.ensembles.combination import Combination
+from seedwise.ship.ensembles.predictor import Combination
 
 
 def resolve_members(
@@ -44,7 +44,7 @@ def resolve_members(
     return names, LazyModels([_loader(member, like) for member in members])
 
 
-def known_kind(given: object) -> str | None:
+def known_kind(given: object) -> Kind | None:
     """The kind of the members' outputs, if they are a pool or a list of fitted estimators."""
     if isinstance(given, Pool):
         return given.kind
@@ -69,7 +69,7 @@ def pool_and_weights(teacher: Pool | Combination) -> tuple[Pool, Array | None]:
     if not isinstance(teacher, Combination):
         cause = f"The pool is a {type(teacher).__name__}."
         raise InputError(cause, "Make one from the modules with seedwise.torch.pool.")
-    if teacher.mix.decision_rule is not None:
+    if teacher.aggregator.decision_rule is not None:
         raise InputError("Modules can be averaged, but cannot vote.", "Choose other weights.")
     return teacher.pool, normalise_weights(teacher.pool, teacher.weights)
 

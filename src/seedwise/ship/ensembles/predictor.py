@@ -1,9 +1,9 @@
 """The result of ``combine``, which is also a fitted scikit-learn predictor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,19 +18,16 @@ from seedwise.core.offsets import check_offset_given, has_offset, with_offset
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Plotted, Record, Table
 from seedwise.core.types import Array, Features, Label, Model
+from seedwise.display.plots import Axes
 from seedwise.display.text import humanise, number, percent
 from seedwise.learners.base.fitted import with_threshold
 from seedwise.learners.common.outputs import is_module, predict
 from seedwise.ship.ensembles.aggregation import Aggregator
 from seedwise.ship.ensembles.plots import plot_weights
 from seedwise.ship.ensembles.teacher import Teacher, models_of
-from seedwise.ship.ensembles.voting_model import ensemble_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from seedwise.ship.ensembles.voting_model import build_voting_model
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Weighting(Record, Plotted):
     """The frozen fields of a ``Combination``, which documents them.
 
@@ -48,11 +45,11 @@ class Weighting(Record, Plotted):
     table: Table | None = None
     predictions: Array = field(metadata=UNEXPORTED)
     pool: Pool = field(metadata=UNEXPORTED)
-    mix: Aggregator = field(metadata=UNEXPORTED)
+    aggregator: Aggregator = field(metadata=UNEXPORTED)
 
     @property
     def verdict(self) -> list[str]:
-        top, ensemble = self.weights.argmax(), "vote" if self.mix.decision_rule else "mean"
+        top, ensemble = self.weights.argmax(), "vote" if self.aggregator.decision_rule else "mean"
         used = self.weights[self.weights > 0]
         summary = f"This is the {ensemble} of {len(used)} members, with equal weights."
         if np.ptp(used) > 0 or len(used) < self.n_counted:
@@ -68,7 +65,7 @@ class Weighting(Record, Plotted):
         score = f"Its cross-validated {humanise(str(self.metric))} is {number(own['score'])}"
         return [summary, f"{score}, against {beside.replace('for best', 'for the best')}."]
 
-    def _draw(self, ax: "Axes") -> None:
+    def _draw(self, ax: Axes) -> None:
         plot_weights(ax, self.weights, self.members, 1 / self.n_counted)
 
 
@@ -91,7 +88,7 @@ class Combination(Weighting):
             cross-validated likewise. ``beaten`` marks those that are measurably worse.
         predictions: The ensemble's probabilities, vote shares or values for the pool's own rows.
         pool: The pool that was combined.
-        mix: The function that aggregates the members' outputs.
+        aggregator: The function that aggregates the members' outputs.
         intervals: The 95% interval of ``unseen_score``.
         findings: Anything that needs attention, with advice.
     """
@@ -109,21 +106,23 @@ class Combination(Weighting):
         """A mean of probabilities or values, as a scikit-learn model that needs no seedwise."""
         remedy = "Serve the combination itself."
         if (
-            self.mix.decision_rule
+            self.aggregator.decision_rule
             or self.pool.kind == "multilabel"
             or has_offset(self.pool.findings)
         ):
             cause = "scikit-learn has no plain model for votes, multi-label scores or offsets."
             raise InputError(cause, remedy)
-        mean = ensemble_of(self.models, "probabilities" if self.pool.classes else "values")
+        mean = build_voting_model(self.models, "probabilities" if self.pool.classes else "values")
         if len(mean.estimators_) < len(self.models):
             raise InputError("Some members never saw one of the classes.", remedy)
         mean.weights = self.weights[self.weights > 0].tolist()
         return with_threshold(mean, self.pool.decision_rule) if self.pool.classes else mean
 
-    def used(self, classes: Sequence[Label]) -> Aggregator:
+    def aggregator_for(self, classes: Sequence[Label]) -> Aggregator:
         """The aggregator of ``models``, for outputs whose columns are these classes."""
-        decision_rule = None if self.mix.decision_rule is None else self._decision_rule(classes)
+        decision_rule = (
+            None if self.aggregator.decision_rule is None else self._decision_rule(classes)
+        )
         return Aggregator(self.weights[self.weights > 0], decision_rule)
 
     def predict(self, X: Features, offset: ArrayLike | None = None) -> Array:
@@ -225,7 +224,7 @@ class Combination(Weighting):
         if self.pool.kind != "multilabel":
             return self._teacher.predict(X)[0]
         outputs = np.stack([predict(model, X, "multilabel") for model in self.models.values()])
-        return self.used(self._classes)(outputs)
+        return self.aggregator_for(self._classes)(outputs)
 
     @property
     def _classes(self) -> Sequence[Label]:
@@ -238,4 +237,4 @@ class Combination(Weighting):
 
     @cached_property
     def _teacher(self) -> Teacher:
-        return Teacher([*self.models.values()], self._classes, self.used(self._classes))
+        return Teacher([*self.models.values()], self._classes, self.aggregator_for(self._classes))

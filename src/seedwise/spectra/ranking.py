@@ -1,8 +1,8 @@
 """Rank several checkpoints by their spectra."""
 
-import os
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any

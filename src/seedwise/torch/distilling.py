@@ -177,7 +177,7 @@ class ModuleBackend:
         cells = len(aggregator.weights) * self.synthesiser.plan.batch * max(1, len(self.classes))
         step = max(1, _MAX_OUTPUT_CELLS // cells)
         for start in range(0, len(rows), step):
-            outputs = np.array(self._predict_members(rows[start : start + step]), float)
+            outputs = np.array(self.predict_members(rows[start : start + step]), float)
             if not np.isfinite(outputs).all():
                 cause = "A member predicts NaN on the new rows."
                 raise InputError(cause, "Give an augment= whose rows it can take.")
@@ -215,11 +215,6 @@ class ModuleBackend:
     def can_score(self) -> bool:
         return self.eval_set is not None and self.eval_set.target is not None
 
-    def baselines(self) -> list[Array]:
-        """All members, since the central one was often selected on these very rows."""
-        assert self.holdout is not None
-        return self._predict_members(self.holdout)
-
     def holdout_pool(self, outputs: Sequence[Array]) -> Pool:
         assert self.eval_set is not None
         result = self.eval_set.pool(outputs, None, self.classes or None)
@@ -228,7 +223,7 @@ class ModuleBackend:
     def squared_error(self) -> float:
         return holdout_squared_error(self.pool)
 
-    def _predict_members(self, rows: LazyBatches) -> list[Array]:
+    def predict_members(self, rows: LazyBatches) -> list[Array]:
         # Unlike a loop, map lets go of each member before it opens the next.
         return [*map(partial(self.predict, rows=rows), self._teachers(self.device))]
 

@@ -163,6 +163,9 @@ class EstimatorBackend:
     def predict(self, model: Model, rows: Any) -> Array:
         return predict_outputs(model, rows, self.classes)
 
+    def predict_members(self, rows: Any) -> list[Array]:
+        return [self.predict(model, rows) for model in self._teacher.models]
+
     def predict_pool(self, rows: Any, *, mean_only: bool = False) -> MeanVariance:
         return self._teacher.predict(rows, self._fitter.teachers_per_row if mean_only else None)
 
@@ -219,9 +222,6 @@ class EstimatorBackend:
     def can_score(self) -> bool:
         labelled, has_groups = self._y_holdout is not None, self._holdout_groups() is not None
         return labelled and not unscored_finding(self.member, self.pool.metric, has_groups)
-
-    def baselines(self) -> list[Array]:
-        return [self.predict(self.member, self.holdout)]
 
     def holdout_pool(self, outputs: Sequence[Array]) -> Pool:
         pool, y = self.pool, np.asarray(self._y_holdout)

@@ -71,6 +71,9 @@ class Backend(Protocol):
     def predict(self, model: Model, rows: Rows) -> Array:
         """One model's outputs."""
 
+    def predict_members(self, rows: Rows) -> list[Array]:
+        """The outputs of each member of the teacher."""
+
     def predict_pool(self, rows: Rows, *, mean_only: bool = False) -> MeanVariance:
         """The teacher's outputs. With ``mean_only``, some of the members may do for each row."""
 
@@ -99,9 +102,6 @@ class Backend(Protocol):
 
     def can_score(self) -> bool:
         """Whether predictions for the hold-out can be scored against its labels."""
-
-    def baselines(self) -> list[Array]:
-        """Hold-out outputs of plain fits. Anchored targets must score as well as their average."""
 
     def holdout_pool(self, outputs: Sequence[Array]) -> Pool:
         """Outputs for the hold-out as a labelled pool, which is scored as ``pool`` is."""
@@ -207,8 +207,9 @@ class Distiller:
         if not backend.can_score():
             return blend
         holdout = self._compare(backend.holdout, self._on_holdout)
-        baselines = backend.baselines()
-        return blend.back_off(holdout, lambda targets: self._scores_worse(targets, baselines))
+        # The central member is no fair baseline, since it was often selected on this hold-out.
+        members = backend.predict_members(backend.holdout)
+        return blend.back_off(holdout, lambda targets: self._scores_worse(targets, members))
 
     def _compare(self, rows: Rows, pool: MeanVariance | None = None) -> PairedOutputs:
         assert self.anchor is not None

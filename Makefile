@@ -10,11 +10,12 @@ test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2
 
 # The same tests, with every library but PyTorch at the oldest release that pyproject.toml allows.
+# Those releases use deprecated parts of their own dependencies, so such warnings are ignored.
 test-oldest:
 	$(PYTHON) -m venv build/oldest
 	sed -nE '/torch/d; s/.*"([a-z-]+)>=([0-9.]+)[";].*/\1==\2.*/p' pyproject.toml > build/oldest/pins.txt
 	build/oldest/bin/pip install --quiet --constraint build/oldest/pins.txt --editable ".[test]"
-	build/oldest/bin/pytest --numprocesses 2
+	build/oldest/bin/pytest --numprocesses 2 -W ignore::DeprecationWarning
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 from safetensors.numpy import save_file
 
+import seedwise as sw
+
 from tests.samples import members, table_for
 
 pytestmark = pytest.mark.usefixtures("small_students")
@@ -82,3 +84,17 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", PAGES[target].lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_the_api_reference_lists_every_public_name():
+    listed = set(re.findall(r"^::: (\S+)", PAGES[ROOT / "docs/api.md"], re.MULTILINE))
+    for package in (sw, sw.torch, sw.criteria, sw.spectra, sw.landscape):
+        assert {f"{package.__name__}.{name}" for name in package.__all__} <= listed
+
+
+def test_the_architecture_names_real_files_and_functions():
+    page = PAGES[ROOT / "docs/architecture.md"]
+    for file, name in re.findall(r"`(\w+/[\w/]*(?:\.py)?)(?:: (\w+))?`", page):
+        path = ROOT / file if file.startswith("tests/") else ROOT / "src/seedwise" / file
+        assert path.exists()
+        assert not name or re.search(rf"^(def|class) {name}\b", path.read_text("utf-8"), re.M)

@@ -37,9 +37,10 @@ def canonical_order(X: Features, *more: Features | ArrayLike) -> Array:
     Raises:
         InputError: If the arguments differ in their number of rows.
 
-    >>> X, y = np.array([[3.0], [1.0], [2.0]]), np.array([0, 1, 0])
-    >>> np.array_equal(X[canonical_order(X, y)], X[::-1][canonical_order(X[::-1], y[::-1])])
-    True
+    Examples:
+        >>> X, y = np.array([[3.0], [1.0], [2.0]]), np.array([0, 1, 0])
+        >>> np.array_equal(X[canonical_order(X, y)], X[::-1][canonical_order(X[::-1], y[::-1])])
+        True
     """
     return np.argsort(content_hashes(X, *more), kind="stable")
 

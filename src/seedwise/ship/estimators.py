@@ -272,12 +272,13 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
         result_: Why it was chosen, with the student's fidelity and any findings.
         pool_: The members. Without a hold-out, their predictions are for synthetic rows.
 
-    >>> from sklearn.datasets import load_iris
-    >>> from sklearn.ensemble import RandomForestClassifier
-    >>> X, y = load_iris(return_X_y=True)
-    >>> stable = StableClassifier(RandomForestClassifier(5), n=3, strategy="central").fit(X, y)
-    >>> type(stable.model_).__name__, stable.predict(X[:2]).tolist()
-    ('RandomForestClassifier', [0, 0])
+    Examples:
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.ensemble import RandomForestClassifier
+        >>> X, y = load_iris(return_X_y=True)
+        >>> stable = StableClassifier(RandomForestClassifier(5), n=3, strategy="central").fit(X, y)
+        >>> type(stable.model_).__name__, stable.predict(X[:2]).tolist()
+        ('RandomForestClassifier', [0, 0])
     """
 
     def __init__(

@@ -124,11 +124,12 @@ def train(
         InputError: If the arguments do not fit together, if fewer than two members can be trained,
             or if the checkpoint belongs to another run.
 
-    >>> from sklearn.datasets import load_iris
-    >>> from sklearn.ensemble import ExtraTreesClassifier
-    >>> X, y = load_iris(return_X_y=True)
-    >>> train(ExtraTreesClassifier(5), X[::2], y[::2], (X[1::2], y[1::2]), n=3)
-    Pool(3 members, 75 rows, probabilities of 0, 1 and 2, with truth)
+    Examples:
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.ensemble import ExtraTreesClassifier
+        >>> X, y = load_iris(return_X_y=True)
+        >>> train(ExtraTreesClassifier(5), X[::2], y[::2], (X[1::2], y[1::2]), n=3)
+        Pool(3 members, 75 rows, probabilities of 0, 1 and 2, with truth)
     """
     options = PoolOptions(
         n=n,

@@ -9,6 +9,9 @@ plugins:
         python:
           paths: [src]
           options:
+            docstring_options:
+              returns_multiple_items: false
+              returns_named_value: false
             docstring_section_style: list
             heading_level: 3
             inherited_members: true

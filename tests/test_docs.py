@@ -95,6 +95,6 @@ def test_the_api_reference_lists_every_public_name():
 def test_the_architecture_names_real_files_and_functions():
     page = PAGES[ROOT / "docs/architecture.md"]
     for file, name in re.findall(r"`(\w+/[\w/]*(?:\.py)?)(?:: (\w+))?`", page):
-        path = ROOT / file if file.startswith("tests/") else ROOT / "src/seedwise" / file
+        path = ROOT / file if file.startswith(("src", "tests")) else ROOT / "src/seedwise" / file
         assert path.exists()
         assert not name or re.search(rf"^(def|class) {name}\b", path.read_text("utf-8"), re.M)

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from catboost import CatBoostClassifier
@@ -15,6 +17,7 @@ from xgboost import XGBClassifier
 import seedwise as sw
 from seedwise.learners.base.identity import fingerprint, stacking_key
 from seedwise.learners.common.settings import ignores_seed, limit_threads, same_recipe
+from seedwise.learners.registry import build
 from seedwise.training.members import plan_members
 
 X, Y = make_classification(300, 8, random_state=0)
@@ -103,3 +106,9 @@ def test_each_comparison_of_models_ignores_only_what_it_should(
     assert same_recipe(first, second) == recipe
     assert (stacking_key(first) == stacking_key(second)) == stack
     assert (fingerprint(first) == fingerprint(second)) == state
+
+
+def test_a_missing_library_is_named_with_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "xgboost", None)
+    with pytest.raises(sw.InputError, match="pip install xgboost"):
+        build("xgboost", classifier=True)

@@ -1,13 +1,12 @@
 """The list of model families. ``base/family.py`` explains how to add one."""
 
 from collections import Counter
-from importlib.util import find_spec
 from typing import Any
 
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from seedwise.core.errors import InputError, unknown_choice
+from seedwise.core.errors import missing_extra, unknown_choice
 from seedwise.core.types import Model
 from seedwise.learners import forest, linear, mlp, network
 from seedwise.learners.base.family import Family
@@ -60,9 +59,8 @@ def build(name: str, classifier: bool, y: Any = None) -> Model:
     if family is None or family.build is None:
         choices = [other.name for other in FAMILIES.values() if other.build]
         raise unknown_choice(f"There is no model {name!r}.", name, [*choices, "module:function"])
-    if family.extra and find_spec(family.extra) is None:
-        raise InputError(f"{name} is not installed.", f"Run: pip install {family.extra}")
-    model: Model = family.build(classifier)
+    with missing_extra(name, f"The model {name!r}"):
+        model: Model = family.build(classifier)
     if classifier and y is not None and min(Counter(y).values()) < _RARE_CLASS_FRACTION * len(y):
         model.set_params(**family.for_rare_classes)
     return model

@@ -84,12 +84,12 @@ class Family:
     Every function here gets the bare learner, without any Pipeline or other wrapper.
 
     Attributes:
-        name: The name by which the command line selects the family.
+        name: The name by which the command line selects the family. If it needs an optional
+            library, this is also the name of that package and of its extra.
         modules: Prefixes of module names. A model belongs to the family if its class, or one of
             its base classes, is defined in such a module.
         build: Returns an unfitted model with sound settings: a classifier if its argument is true,
             and otherwise a regressor. Without it, the command line does not offer the family.
-        extra: The optional package that must be installed, if there is one.
         for_rare_classes: Settings that the classifier from ``build`` needs if a class is rare.
         with_labels: Wraps a classifier so that it takes and returns labels of any type.
 
@@ -125,7 +125,6 @@ class Family:
     name: str
     modules: tuple[str, ...] = ()
     build: Callable[[bool], Model] | None = None
-    extra: str | None = None
     for_rare_classes: Params = field(default_factory=dict)
     with_labels: Callable[[Model], Model] = lambda model: model
 

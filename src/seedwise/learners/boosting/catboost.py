@@ -19,7 +19,6 @@ from seedwise.learners.base.students import TransferSet
 from seedwise.learners.boosting.trees.booster import Booster, split_by_tree
 from seedwise.learners.boosting.trees.student import booster_fitter
 
-_ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
 # By default CatBoost samples rows, and adds noise to the score of each split.
 _NO_SUBSAMPLING = {
     "bootstrap_type": "No",
@@ -64,20 +63,10 @@ class CatBoostTrees(Booster):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self.params = model.get_all_params()
+        self.rounds = int(model.tree_count_)
+        self.monotone = bool(model.get_all_params().get("monotone_constraints"))
+        self.columns = model.get_cat_feature_indices()
         self.width = len(model.get_leaf_values()) // model.get_tree_leaf_counts().sum()
-
-    @property
-    def rounds(self) -> int:
-        return int(self.model.tree_count_)
-
-    @property
-    def monotone(self) -> bool:
-        return bool(self.params.get("monotone_constraints"))
-
-    @property
-    def columns(self) -> object:
-        return self.model.get_cat_feature_indices()
 
     def margins(self, X: Any) -> Array:
         return _margins(self.model, X)
@@ -107,16 +96,15 @@ class CatBoostTrees(Booster):
     def regrow(self, transfer: TransferSet, rounds: int, rate: float) -> None:
         can_refit = objective_of(self.model).predicts_target and transfer.offset is None
         if rounds > self.rounds and can_refit:
-            own = self.model.get_params()
-            name = next((name for name in _ROUNDS if name in own), _ROUNDS[0])
-            self.model = _fit_soft_targets(transfer, **{name: rounds})
+            aliases = {PARAMETERS.main_names.get(name): name for name in self.model.get_params()}
+            changes = {aliases.get("iterations", "iterations"): rounds}
+            self.model = _fit_soft_targets(transfer, **changes)
 
 
 FAMILY = Family(
     name="catboost",
     modules=("catboost.",),
     build=_build,
-    extra="catboost",
     seed="random_seed",
     threads=("thread_count",),
     devices=("task_type",),

@@ -17,16 +17,15 @@ _ROWS_PER_TREE = 8000  # scikit-learn sorts the rows at every node, so trees get
 
 
 class ClassicTrees(Booster):
+    """The trees of classic gradient boosting. A custom ``init`` model is not supported."""
+
     parameters = PARAMETERS
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         if model.init not in (None, "zero"):
             raise NotImplementedError
-
-    @property
-    def rounds(self) -> int:
-        return len(self.model.estimators_)
+        self.rounds = len(model.estimators_)
 
     def margins(self, X: Any) -> Array:
         raw = getattr(self.model, "decision_function", self.model.predict)(X)

@@ -40,13 +40,10 @@ class HistogramTrees(Booster):
         "_bin_mapper.make_known_categories_bitsets",
     )
 
-    @property
-    def rounds(self) -> int:
-        return int(self.model.n_iter_)
-
-    @property
-    def monotone(self) -> bool:
-        return self.model.monotonic_cst is not None
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.rounds = int(model.n_iter_)
+        self.monotone = model.monotonic_cst is not None
 
     def margins(self, X: Any) -> Array:
         return np.asarray(self.model._raw_predict(X))

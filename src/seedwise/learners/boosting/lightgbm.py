@@ -39,7 +39,6 @@ _STRUCTURE = ("decision_type", "split_feature", "left_child", "right_child")
 _CATEGORIES, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8  # decision_type bits
 _SETTINGS = "\nparameters:\n"
 _SETTING = re.compile(r"^\[(\w+): .*\]$", re.MULTILINE)
-_LEAF_VALUES = re.compile(r"^leaf_value=(.*)$", re.MULTILINE)
 _OBJECTIVE = re.compile(r"^objective=.*\n", re.MULTILINE)
 
 
@@ -145,23 +144,15 @@ class LightGBMTrees(ExtendableBooster):
         self.booster = self.model.booster_
         if not _has_known_format(self.booster):
             raise NotImplementedError
-        self.settings = import_module("lightgbm").Booster(model_str=self._text()).params
+        text = self.booster.model_to_string()
+        self.settings = import_module("lightgbm").Booster(model_str=text).params
         if self.settings["boosting"] == "rf" or self.settings["linear_tree"]:
             raise NotImplementedError
-        self.booster.model_from_string(self._text())  # This drops the trees after the best round.
+        self.booster.model_from_string(text)  # This drops the trees after the best round.
         self.model._best_iteration = self.booster.best_iteration = 0
-
-    @property
-    def rounds(self) -> int:
-        return int(self.booster.current_iteration())
-
-    @property
-    def monotone(self) -> bool:
-        return any(self.settings.get("monotone_constraints", ()))
-
-    @property
-    def columns(self) -> object:
-        return self.booster.feature_name(), self.settings.get("categorical_feature")
+        self.rounds = int(self.booster.current_iteration())
+        self.monotone = any(self.settings.get("monotone_constraints", ()))
+        self.columns = self.booster.feature_name(), self.settings.get("categorical_feature")
 
     def margins(self, X: Any) -> Array:
         return np.reshape(self._predict(X, raw_score=True), (X.shape[0], -1))
@@ -171,7 +162,7 @@ class LightGBMTrees(ExtendableBooster):
         return found or split_by_tree(self._predict(X, pred_leaf=True).reshape(X.shape[0], -1))
 
     def leaf_values(self) -> list[Array]:
-        return [np.array(line.split(), float) for line in _LEAF_VALUES.findall(self._text())]
+        return [np.array(tree["leaf_value"], float) for tree in _fields(self.booster)]
 
     def set_leaf_values(self, values: Sequence[Array]) -> None:
         for tree, new in enumerate(values):
@@ -198,7 +189,7 @@ class LightGBMTrees(ExtendableBooster):
 
     def grow(self, transfer: TransferSet, loss: MarginLoss, rounds: int, rate: float) -> None:
         """LightGBM avoids the switched-off columns itself, because it gets ``feature_contri``."""
-        library, before = import_module("lightgbm"), self._text()
+        library, before = import_module("lightgbm"), self.booster.model_to_string()
         params = self.active(Role.GROWTH, Role.COLUMNS) | {
             "objective": lambda margins, _: loss.derivatives(margins),
             "num_class": self.booster.num_model_per_iteration(),
@@ -221,9 +212,6 @@ class LightGBMTrees(ExtendableBooster):
     def _predict(self, X: Any, **options: bool) -> Any:
         return self.booster.predict(X, num_threads=self.settings["num_threads"], **options)
 
-    def _text(self) -> str:
-        return str(self.booster.model_to_string())
-
 
 def _with_objective_of(member: str, grown: str) -> str:
     """Restore the member's objective in a model's text, since training on a custom loss drops it.
@@ -245,7 +233,6 @@ FAMILY = Family(
     name="lightgbm",
     modules=("lightgbm.",),
     build=_build,
-    extra="lightgbm",
     threads=("n_jobs", "num_threads", "num_thread", "nthread", "nthreads"),
     devices=("device", "device_type"),
     defaults={

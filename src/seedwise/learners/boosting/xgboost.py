@@ -37,13 +37,10 @@ def _build(classifier: bool) -> Model:
     return library.XGBClassifier() if classifier else library.XGBRegressor()
 
 
-def _has_plain_trees(params: Params) -> bool:
-    return params.get("booster") in (None, "gbtree") and not params.get("rate_drop")
-
-
 def _ignores_seed(params: Params, rows: int) -> bool:
+    plain_trees = params.get("booster") in (None, "gbtree") and not params.get("rate_drop")
     may_draw = callable(params.get("objective")) or params.get("lambdarank_pair_method") == "mean"
-    return _has_plain_trees(params) and not (may_draw or _no_subsampling(params))
+    return plain_trees and not (may_draw or _no_subsampling(params))
 
 
 def _no_subsampling(params: Params) -> dict[str, Any]:
@@ -80,16 +77,11 @@ class XGBoostTrees(ExtendableBooster):
         super().__init__(model)
         if PARAMETERS.active(model.get_xgb_params(), Role.REFIT):
             raise NotImplementedError
-        self.truncate(getattr(model, "best_iteration", self.rounds - 1) + 1)
+        last = getattr(model, "best_iteration", model.get_booster().num_boosted_rounds() - 1)
+        self.rounds = int(last) + 1
+        self.truncate(self.rounds)
         self.unused = unused_columns(self)  # This must be read before any trees are dropped.
-
-    @property
-    def rounds(self) -> int:
-        return int(self.model.get_booster().num_boosted_rounds())
-
-    @property
-    def monotone(self) -> bool:
-        return bool(self.model.get_xgb_params().get("monotone_constraints"))
+        self.monotone = bool(model.get_xgb_params().get("monotone_constraints"))
 
     def margins(self, X: Any) -> Array:
         return np.asarray(self.model.predict(X, output_margin=True), float).reshape(X.shape[0], -1)
@@ -184,7 +176,6 @@ FAMILY = Family(
     name="xgboost",
     modules=("xgboost.",),
     build=_build,
-    extra="xgboost",
     threads=("n_jobs", "nthread"),
     ignores_seed=_ignores_seed,
     with_labels=_with_labels,

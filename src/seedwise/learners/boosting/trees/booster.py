@@ -37,10 +37,16 @@ class Booster(ABC):
     Attributes:
         parameters: The roles of the library's settings.
         private_attributes: The model's private attributes that the subclass relies on.
+        rounds: The number of boosting rounds that the model uses, before any editing.
+        monotone: Whether the model has monotone constraints.
+        columns: The column names and types that ``fit`` may have been given, in a comparable form.
     """
 
     parameters: ClassVar[Parameters]
     private_attributes: ClassVar[tuple[str, ...]] = ()
+    rounds: int
+    monotone: bool = False
+    columns: object = None
 
     def __init__(self, model: Model) -> None:
         try:
@@ -59,11 +65,6 @@ class Booster(ABC):
         outputs = getattr(self.model, "predict_proba", self.model.predict)(X)
         return infer_link(self.margins(X), outputs)
 
-    @property
-    @abstractmethod
-    def rounds(self) -> int:
-        """The number of boosting rounds."""
-
     @abstractmethod
     def margins(self, X: Any) -> Array:
         """The raw scores, as rows x margins."""
@@ -79,16 +80,6 @@ class Booster(ABC):
     @abstractmethod
     def set_leaf_values(self, values: Sequence[Array]) -> None:
         """Replace the values, which are laid out as ``leaf_values`` returns them."""
-
-    @property
-    def monotone(self) -> bool:
-        """Whether the model has monotone constraints."""
-        return False
-
-    @property
-    def columns(self) -> object:
-        """The column names and types that ``fit`` may have been given, in any comparable form."""
-        return None
 
     def base_score(self, X: Any) -> Array | float:
         """The part of the margins that the model leaves out when it is given offsets."""

@@ -45,10 +45,8 @@ class MarginLoss:
             margins, weights = logit(p[1:]), p[:1] * p[1:] + _MIN_WEIGHT
         else:
             margins, weights = np.log(p), p + _MIN_WEIGHT
-        synthetic = len(transfer.targets) - transfer.real_rows
-        weights[:, : transfer.real_rows] *= max(
-            1, _MIN_REAL_WEIGHT * synthetic / transfer.real_rows
-        )
+        real, synthetic = transfer.real_rows, len(transfer.targets) - transfer.real_rows
+        weights[:, :real] *= max(1, _MIN_REAL_WEIGHT * synthetic / real)
         return cls(margins, weights / weights.mean())
 
     @cached_property

@@ -34,16 +34,12 @@ _TRIAL_ROWS = 50
 
 def booster_fitter(adapter: type[Booster], *, predicts_fast: bool = False) -> StudentFitter:
     """The student fitter for one library. If it ``predicts_fast``, all members predict each row."""
-
-    def obeys(old: Model, old_X: Any, member: Model, X: Any) -> bool:
-        return limits.obeys(adapter(old), old_X, adapter(member), X)
-
     return StudentFitter(
         covers=partial(_is_sum_of_leaves, adapter),
         synthetic_rows=_synthetic_rows,
         fit_student=lambda transfer: _fit_student(adapter(transfer.start), transfer),
         teachers_per_row=None if predicts_fast else _TEACHERS_PER_ROW,
-        obeys=obeys,
+        obeys=lambda old, old_X, member, X: limits.obeys(adapter(old), old_X, adapter(member), X),
     )
 
 
@@ -63,16 +59,17 @@ def _fit_student(booster: Booster, transfer: TransferSet) -> Model:
         offset = transfer.offset.reshape(rows, -1) - booster.base_score(transfer.X[:_TRIAL_ROWS])
         loss = replace(loss, margins=loss.margins - offset.T)
     if not booster.active(Role.LEAF_SIZE, Role.BINS, Role.SPLITS):
+        rate = min(0.5, 1.5 / float(np.sqrt(rounds)))
         if isinstance(booster, ExtendableBooster):
-            _replace_later_trees(booster, transfer, loss, rounds)
+            _replace_later_trees(booster, transfer, loss, rounds, rate)
         elif not transfer.anchored:
-            booster.regrow(transfer, rounds, _learning_rate(rounds))
+            booster.regrow(transfer, rounds, rate)
     refit(booster, transfer.X, loss)
     return booster.model
 
 
 def _replace_later_trees(
-    booster: ExtendableBooster, transfer: TransferSet, loss: MarginLoss, rounds: int
+    booster: ExtendableBooster, transfer: TransferSet, loss: MarginLoss, rounds: int, rate: float
 ) -> None:
     fraction = _KEPT_FRACTION
     if transfer.anchored:
@@ -80,11 +77,7 @@ def _replace_later_trees(
     if (kept := max(1, round(fraction * booster.rounds))) < rounds:
         booster.truncate(kept)
         centre(booster, transfer.X, loss)
-        booster.grow(transfer, loss, rounds - kept, _learning_rate(rounds))
-
-
-def _learning_rate(rounds: int) -> float:
-    return min(0.5, 1.5 / float(np.sqrt(rounds)))
+        booster.grow(transfer, loss, rounds - kept, rate)
 
 
 def _is_sum_of_leaves(adapter: type[Booster], learner: Model, X: Any) -> bool:

@@ -27,10 +27,11 @@ def _fit_student(transfer: TransferSet) -> Model:
     limits = {"max_leaf_nodes": max(2, sum(leaves) // len(leaves))}
     if minimums := PARAMETERS.active(transfer.start.get_params(), Role.LEAF_SIZE):
         # A minimum leaf size counts training rows only, and each is repeated up to once per class.
-        transfer, copies = transfer.on_training_rows(), transfer.targets.shape[1]
+        count, copies = transfer.training_rows or transfer.real_rows, transfer.targets.shape[1]
+        transfer = replace(transfer, X=transfer.X[:count], targets=transfer.targets[:count])
         for name in minimums.keys() - {"min_weight_fraction_leaf"}:
             is_fraction = isinstance(minimums[name], float)
-            rows = minimums[name] * transfer.real_rows if is_fraction else minimums[name]
+            rows = minimums[name] * count if is_fraction else minimums[name]
             limits[name] = copies * math.ceil(rows)
     return restore_settings(fit_soft_targets(transfer, limits), transfer, limits)
 

@@ -20,7 +20,7 @@ from seedwise.core.seeds import isolated
 from seedwise.core.types import Array, Kind, Label, Model, Recipe
 from seedwise.learners.base.cloning import clone_unfitted
 from seedwise.learners.base.family import FitJob, Stacking
-from seedwise.learners.base.wrappers import fit_around, innermost
+from seedwise.learners.base.wrappers import fit_wrappers, innermost
 from seedwise.learners.common.outputs import kind_of, predict
 from seedwise.learners.common.streams import rejoin_seed, split_seed
 from seedwise.learners.registry import family_of
@@ -159,7 +159,7 @@ def _fit_stack(members: Sequence[Member], train: Samples) -> list[Model | Failur
     assert stacking is not None
     jobs = [_job(member, member.training_rows(train)) for member in members]
     try:
-        stacking.fit(fit_around(jobs))
+        stacking.fit(fit_wrappers(jobs))
     except MemoryError:
         raise
     except Exception as error:
@@ -229,7 +229,8 @@ def _stack_size(members: Sequence[Member], train: Samples) -> int:
         return 0
     try:
         with member_errors(members[0]):
-            return stacking.size(fit_around([_job(members[0], members[0].training_rows(train))])[0])
+            job = _job(members[0], members[0].training_rows(train))
+            return stacking.size(fit_wrappers([job])[0])
     except InputError:  # It is met again, and reported, when that member is fitted.
         return 0
 

@@ -74,7 +74,6 @@ GENERAL = StudentFitter(
     covers=_covers,
     synthetic_rows=lambda real, classes: int(np.clip(4 * real, 5000, 40_000)),
     fit_student=lambda transfer: restore_settings(fit_soft_targets(transfer), transfer),
-    may_outgrow=True,
     refits=True,
     blocked_by=(Role.LEAF_SIZE, Role.SPLITS),
 )

@@ -1,7 +1,7 @@
 """The data that a student is fitted to, and the interface for fitting one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from seedwise.core.types import Array, Model
@@ -47,12 +47,6 @@ class TransferSet:
     def classifies(self) -> bool:
         return bool(self.targets.shape[1] > 1)
 
-    def on_training_rows(self) -> "TransferSet":
-        count = self.training_rows or self.real_rows
-        offset = None if self.offset is None else self.offset[:count]
-        X, targets = self.X[:count], self.targets[:count]
-        return replace(self, X=X, targets=targets, real_rows=count, offset=offset)
-
 
 @dataclass(frozen=True)
 class StudentFitter:
@@ -63,8 +57,8 @@ class StudentFitter:
         synthetic_rows: How many to draw, given the numbers of real rows and of classes.
         fit_student: Fits and returns the student.
         teachers_per_row: How many members should predict each row. By default, all of them do.
-        may_outgrow: Whether the student may be larger than asked, so its size must be checked.
         refits: Whether it calls the model's own ``fit``, with the teacher's predictions as target.
+            Such a student may come out larger than was asked, so its size must be checked.
         blocked_by: The roles of the settings that it cannot honour.
         obeys: Whether an old model respects the limits in a member's settings, which it must for
             a student to start from it. The arguments are the old model, the training rows as that
@@ -75,7 +69,6 @@ class StudentFitter:
     synthetic_rows: Callable[[int, int], int]
     fit_student: Callable[[TransferSet], Model]
     teachers_per_row: int | None = None
-    may_outgrow: bool = False
     refits: bool = False
     blocked_by: tuple[Role, ...] = ()
     obeys: Callable[[Model, Any, Model, Any], bool] = lambda old, old_X, member, X: True

@@ -18,7 +18,7 @@ from seedwise.learners.base.identity import fingerprint
 
 
 def innermost(model: Model) -> Model:
-    """The learner inside the wrappers that ``fit_around`` can fit separately.
+    """The learner inside the wrappers that ``fit_wrappers`` can fit separately.
 
     Those are plain Pipelines and target transforms. A subclass may fit differently, so it is left
     whole. To see through every kind of wrapper, use ``fitted.Unwrapped``.
@@ -35,7 +35,7 @@ def weight_parameter(model: Model) -> str:
     return "sample_weight"
 
 
-def fit_around(jobs: Sequence[FitJob]) -> list[FitJob]:
+def fit_wrappers(jobs: Sequence[FitJob]) -> list[FitJob]:
     """Fit the wrappers of each model, and return the jobs of fitting the innermost learners.
 
     Preprocessing that several jobs apply to the same data is fitted once and then copied.

@@ -25,9 +25,8 @@ def check_unfitted(model: Model, fit_params: Mapping[str, Any]) -> None:
     """Refuse, before any training, a model whose settings rule out a student."""
     learner = Unwrapped.of(model).learner
     _check_settings(model)
-    if hasattr(learner, "get_params") and family_of(learner).parameters.active(
-        params_of(learner), Role.REFIT
-    ):
+    settings = params_of(learner) if hasattr(learner, "get_params") else {}
+    if family_of(learner).parameters.active(settings, Role.REFIT):
         check_student_fitter(model, GENERAL, offset_parameter(fit_params) is not None)
 
 

@@ -119,7 +119,7 @@ def _incidental(step: Model) -> set[str]:
     """
     family = family_of(step)
     by_family = chain(family.threads, *family.defaults, family.for_rare_classes)
-    return {*_seeds_in(params_of(step)), "n_jobs", "categories", *by_family}
+    return {*_seeds(step), "n_jobs", "categories", *by_family}
 
 
 def params_of(step: Any) -> Mapping[str, Any]:
@@ -130,9 +130,6 @@ def params_of(step: Any) -> Mapping[str, Any]:
 
 def _seeds(step: Any) -> dict[str, Any]:
     """A step's seeds by name, including one that its ``get_params`` omits while it is unset."""
-    hidden = family_of(step).seed
-    return _seeds_in(params_of(step)) or ({hidden: None} if hidden else {})
-
-
-def _seeds_in(params: Mapping[str, Any]) -> dict[str, Any]:
-    return {n: v for n, v in params.items() if n in ("random_state", "seed") or n.endswith("_seed")}
+    params, hidden = params_of(step), family_of(step).seed
+    names = [n for n in params if n in ("random_state", "seed") or n.endswith("_seed")]
+    return {name: params[name] for name in names} or ({hidden: None} if hidden else {})

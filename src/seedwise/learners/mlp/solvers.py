@@ -102,6 +102,3 @@ class Adam:
 
     def counters(self) -> dict[str, float]:
         return {"t": self.steps, "learning_rate": self.rate}
-
-
-SOLVERS: dict[str, type[Sgd | Adam]] = {"sgd": Sgd, "adam": Adam}

@@ -9,7 +9,7 @@ from seedwise.core.types import Array
 from seedwise.learners.base.family import FitJob
 from seedwise.learners.base.identity import stacking_key
 from seedwise.learners.mlp.member import StackedMlp, ValidatedData
-from seedwise.learners.mlp.solvers import SOLVERS
+from seedwise.learners.mlp.solvers import Adam, Sgd
 from seedwise.learners.mlp.stack import Passes, layers_of, summed_loss
 
 _STEPS_AT_ONCE = 16  # Targets are gathered, and losses summed, for this many steps in one call.
@@ -43,13 +43,12 @@ class MlpStack:
         size = sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.widths))
         self.weights = np.empty((len(members), size), self.dtype)
         self.alpha = np.full((1, size), first.model.alpha, self.dtype)
-        self.penalised = bool(first.model.alpha)
         for i, layer in enumerate(layers_of(self.weights, self.widths)):
             layer[:, :, :-1] = [member.model.coefs_[i].T for member in members]
             layer[:, :, -1] = [member.model.intercepts_[i] for member in members]
         for layer in layers_of(self.alpha, self.widths):
             layer[:, :, -1] = 0
-        self.solver = SOLVERS[first.model.solver](first.model, self.weights)
+        self.solver = (Adam if first.model.solver == "adam" else Sgd)(first.model, self.weights)
         self._allocate()
 
     def train(self) -> None:
@@ -75,7 +74,7 @@ class MlpStack:
         steps, count, batch = batches.shape
         factor = self.solver.gradient_scale([member.model for member in self.members]) / batch
         scale = np.repeat(factor[:, None].astype(self.dtype), batch, axis=1)
-        decay = self.alpha * scale[:, :1] if self.penalised else None
+        decay = self.alpha * scale[:, :1] if self.members[0].model.alpha else None
         penalties = np.zeros((steps, count), self.dtype)
         passes, weights, (gradient, spare) = self.passes[batch], self.weights, self.scratch
         total = np.zeros(count)

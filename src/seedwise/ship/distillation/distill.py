@@ -217,7 +217,7 @@ class EstimatorBackend:
         return parts.with_estimator(student)
 
     def size_limit(self) -> float | None:
-        return self._inputs.size if self._fitter.may_outgrow else None
+        return self._inputs.size if self._fitter.refits else None
 
     def can_score(self) -> bool:
         labelled, has_groups = self._y_holdout is not None, self._holdout_groups() is not None

@@ -32,10 +32,9 @@ _REGRESSION = {
 
 def objective_of(model: Model) -> Objective:
     params = {name: value for name, value in model.get_params().items() if value is not None}
-    name = params.get(
-        "objective", "binary:logistic" if is_classifier(model) else "reg:squarederror"
-    )
-    if is_classifier(model):
+    classifier = is_classifier(model)
+    name = params.get("objective", "binary:logistic" if classifier else "reg:squarederror")
+    if classifier:
         if callable(name):  # XGBoost applies the usual link to its margins.
             return objectives.STANDARD
         if name not in _CLASSIFICATION:

@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,33 +33,33 @@ class Role(Enum):
     """No student can honour it."""
 
 
-@dataclass(frozen=True)
 class Parameters:
     """The settings of one library.
 
-    Attributes:
+    Args:
         settings: For each role, its names separated by spaces, each written as ``name/alias``.
-        fit: The same for the arguments of ``fit``.
+        fit: The same for the arguments of ``fit``. An unlisted one blocks a student.
         neutral: The value, or set of values, at which a setting has no effect on a student. None
             is always neutral.
-        unlisted: The role of an unlisted setting. An unlisted argument of ``fit`` blocks a student.
+        unlisted: The role of an unlisted setting.
+
+    Attributes:
+        main_names: A map from every listed name or alias to its main name.
+        fit_roles: The role of each listed argument of ``fit``.
     """
 
-    settings: Mapping[Role, str]
-    fit: Mapping[Role, str] = field(default_factory=dict)
-    neutral: Mapping[str, Any] = field(default_factory=dict)
-    unlisted: Role = Role.BLOCKS
-
-    @cached_property
-    def main_names(self) -> dict[str, str]:
-        """A map from every listed name or alias to its main name."""
-        text = re.sub(r"\s+/", "/", " ".join(self.settings.values()))
+    def __init__(
+        self,
+        settings: Mapping[Role, str],
+        fit: Mapping[Role, str],
+        neutral: Mapping[str, Any],
+        unlisted: Role = Role.BLOCKS,
+    ) -> None:
+        self.settings, self.neutral, self.unlisted = settings, neutral, unlisted
+        self._roles, self.fit_roles = _roles_by_name(settings), _roles_by_name(fit)
+        text = re.sub(r"\s+/", "/", " ".join(settings.values()))
         entries = [entry.split("/") for entry in text.split()]
-        return {alias: entry[0] for entry in entries for alias in entry}
-
-    @cached_property
-    def fit_roles(self) -> dict[str, Role]:
-        return _roles(self.fit)
+        self.main_names = {alias: entry[0] for entry in entries for alias in entry}
 
     def role(self, name: str) -> Role:
         return self._roles.get(name, self.unlisted)
@@ -97,10 +95,6 @@ class Parameters:
         neutral = self.neutral.get(name)
         return np.isscalar(value) and value in (neutral if type(neutral) is set else {neutral})
 
-    @cached_property
-    def _roles(self) -> dict[str, Role]:
-        return _roles(self.settings)
 
-
-def _roles(table: Mapping[Role, str]) -> dict[str, Role]:
+def _roles_by_name(table: Mapping[Role, str]) -> dict[str, Role]:
     return {name: role for role, names in table.items() for name in names.replace("/", " ").split()}

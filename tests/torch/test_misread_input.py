@@ -111,7 +111,7 @@ def test_values_are_not_taken_for_classes(call, message):
             lambda: sw.torch.pool([mlp().state_dict()] * 2, X, like=mlp()),
         ),
         (
-            "learners.network.together._Stack._rows",
+            "learners.network.stacking._Stack._rows",
             lambda: stack_size(FitJob(sw.torch.Classifier(mlp), X, Y)),
         ),
         (

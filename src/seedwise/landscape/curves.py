@@ -18,7 +18,7 @@ from seedwise.landscape.plots import plot_profile
 from seedwise.landscape.surface import BatchMetric, Surface, measurement_mode
 from seedwise.landscape.working_copies import WorkingCopies
 from seedwise.nets.batch_norm import batch_norms, recompute_batch_norm
-from seedwise.nets.batches import backward_errors
+from seedwise.nets.batches import backward
 from seedwise.nets.modes import differentiable
 from seedwise.nets.types import DataSource, Device, ModuleSources, OutputKind
 from seedwise.torch.loading import check_same_layers
@@ -233,8 +233,7 @@ class _BezierCurve:
             if surface.batch_weight(batch := surface.draw()):
                 with differentiable(self.module):
                     loss = surface.loss(self.module, batch)
-                with backward_errors():  # It runs the module's gradient hooks, as training does.
-                    loss.backward()
+                backward(loss)  # It runs the module's gradient hooks, as training does.
                 for i in trained:
                     gradient, self.weights[i].grad = self.weights[i].grad, None
                     self.middle[i].grad = None if gradient is None else 2 * t * (1 - t) * gradient

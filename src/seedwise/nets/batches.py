@@ -99,10 +99,11 @@ def forward_errors() -> AbstractContextManager[None]:
     )
 
 
-def backward_errors() -> AbstractContextManager[None]:
-    return model_errors(
-        "The backward pass", "Check the module's hooks, and that its output can be differentiated."
-    )
+def backward(loss: Tensor) -> None:
+    """Backpropagate the loss, which also runs the module's gradient hooks."""
+    remedy = "Check the module's hooks, and that its output can be differentiated."
+    with model_errors("The backward pass", remedy):
+        loss.backward()
 
 
 def batches_of(data: Any, *, shuffle: bool = False) -> Iterator[Batch]:

@@ -53,8 +53,9 @@ def in_memory(data: DataSource, module: nn.Module, max_cells: float = math.inf) 
 
 
 def first_batches(data: DataSource, count: int, *, shuffle: bool = False) -> list[Batch]:
-    """Take the first batches as they are, on whatever device they come."""
-    return require_rows(islice(batches_of(data, shuffle=shuffle), count))
+    """Take the first batches as they are, on whatever device they come, with fixed seeds."""
+    with torch_seed(0), global_seed(0):
+        return require_rows(islice(batches_of(data, shuffle=shuffle), count))
 
 
 def padding_of(module: nn.Module) -> int:

@@ -28,7 +28,7 @@ def load_module(source: Path | Mapping[str, Any], like: nn.Module) -> nn.Module:
     if isinstance(source, Path) and source.is_dir() and hasattr(like, "from_pretrained"):
         return _load_pretrained(source, like)
     with _loading_errors(source, like):
-        stored = _read(source) if isinstance(source, Path) else source
+        stored = load_tensors(source) if isinstance(source, Path) else source
     if not isinstance(stored, Mapping):
         raise _load_error(source, like, f"it holds a {type(stored).__name__}, not a state dict")
     module, state = trainable_copy(like), _unwrap_state(stored, like)
@@ -63,6 +63,8 @@ def _load_error(source: object, like: nn.Module, detail: str) -> InputError:
 
 def load_tensors(path: Path, mapped: bool = False) -> Any:
     """Load tensors, and the plain settings and metrics that training loops save beside them."""
+    if path.suffix == ".safetensors":
+        return safetensors.torch.load_file(path)
     try:
         with torch.serialization.safe_globals(_SAFE_GLOBALS):
             return torch.load(path, "cpu", weights_only=True, mmap=mapped)
@@ -71,15 +73,6 @@ def load_tensors(path: Path, mapped: bool = False) -> Any:
             f"{path} holds more than weights, or is damaged, so it was not opened.",
             "Save module.state_dict(), or open it yourself and pass the module.",
         ) from error
-
-
-def to_bytes(module: nn.Module) -> bytes:
-    """Serialise the weights. They are copied first, because safetensors refuses tied ones."""
-    state = {
-        n: t.detach().cpu().clone(memory_format=torch.contiguous_format)
-        for n, t in module.state_dict().items()
-    }
-    return safetensors.torch.save(state)
 
 
 def _load_pretrained(folder: Path, like: Any) -> nn.Module:
@@ -96,12 +89,6 @@ def _load_pretrained(folder: Path, like: Any) -> nn.Module:
     with _loading_errors(folder, like):
         hooked.load_state_dict(module.state_dict())
     return hooked
-
-
-def _read(path: Path) -> Any:
-    if path.suffix == ".safetensors":
-        return safetensors.torch.load_file(path)
-    return load_tensors(path)
 
 
 def _unwrap_state(state: Mapping[str, Any], like: nn.Module) -> Mapping[str, Tensor]:

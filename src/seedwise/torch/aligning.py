@@ -18,7 +18,7 @@ from seedwise.nets.batches import Batch
 from seedwise.nets.modes import copy_module, evaluating
 from seedwise.nets.outputs import module_scores
 
-_TOLERANCE = 0.005  # For rounding, as a fraction of the outputs' standard deviation over rows.
+_TOLERANCE = 0.005  # Rounding may change the outputs by this fraction of their standard deviation.
 _LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
 
 

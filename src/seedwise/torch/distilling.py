@@ -34,7 +34,7 @@ from seedwise.torch.transfer import BatchSynthesiser, LazyBatches
 
 _MAX_REAL_CELLS = 2**29
 _MAX_OUTPUT_CELLS = 2**26  # The members' outputs are held for blocks of rows of up to this size.
-_MAX_SEARCHED_CELLS = 1000  # Of each input of a row, in the search for shifted segments.
+_MAX_SEARCHED_CELLS = 1000  # The search for shifts uses at most this many cells of each input.
 
 
 def distill(
@@ -90,7 +90,7 @@ def distill(
         True
     """
     if (rows is not None and rows < 0) or (passes is not None and passes < 1):
-        raise InputError("There is nothing to train on.", "Give rows from 0, and passes from 1.")
+        raise InputError("There is nothing to train on.", "Set rows >= 0 and passes >= 1.")
     pool, weights = pool_and_weights(pool)
     modules = modules_of(pool)
     selection = select(pool, among=None if weights is None else np.array(pool.members)[weights > 0])

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.display.text import format_list
-from seedwise.nets.modes import torch_seed, trainable_copy
+from seedwise.nets.modes import trainable_copy
 from seedwise.nets.outputs import Head, scores_in
 from seedwise.nets.reading import first_batches
 from seedwise.nets.types import DataSource, ModuleSources, OutputKind
@@ -31,10 +31,9 @@ class Ensemble(nn.Module):
             head.outputs(scores_in(member(*args, **kwargs)))
             for member, head in zip(self.members, self.heads, strict=True)
         ]
-        mean: Tensor = torch.tensordot(self.weights.to(outputs[0]), torch.stack(outputs), 1)
-        if self.heads[0].kind == "probabilities":
-            return mean.clamp(min=1e-30).log()
-        return mean.logit(1e-7) if self.heads[0].kind == "multilabel" else mean
+        mean = torch.tensordot(self.weights.to(outputs[0]), torch.stack(outputs), 1)
+        kind, width = self.heads[0].kind, self.heads[0].classes
+        return Head(kind, width, has_activation=kind != "values").logits(mean)
 
 
 def ensemble(
@@ -69,8 +68,7 @@ def ensemble(
     uniform = [1 / len(modules)] * len(modules)
     fractions = torch.tensor(uniform if weights is None else weights)
     used = [trainable_copy(modules[m]) for m in fractions.nonzero().ravel().tolist()]
-    with torch_seed(0):
-        (trial,) = first_batches(example, 1)
+    (trial,) = first_batches(example, 1)
     if len(widths := {Head.of(module, trial, "logits").classes for module in used}) > 1:
         cause = f"The members score {format_list(sorted(widths))} classes."
         raise InputError(cause, "Give modules with the same classes.")

@@ -20,6 +20,7 @@ from seedwise.measure.ensembles.votes import normalise_weights
 from seedwise.nets.types import ModuleSources
 from seedwise.nets.weights import load_module
 from seedwise.ship.ensembles.predictor import Combination
+from seedwise.ship.ensembles.teacher import models_of
 
 
 def resolve_members(
@@ -54,11 +55,7 @@ def known_kind(given: object) -> Kind | None:
 
 
 def modules_of(pool: Pool) -> LazyModels:
-    if pool.models is None:
-        raise InputError(
-            "The pool holds predictions, but no modules.", "Make it with seedwise.torch."
-        )
-    models = pool.models
+    models = models_of(pool)
     return LazyModels([partial(lambda i: _module_in(models[i]), i) for i in range(len(models))])
 
 

@@ -1,6 +1,5 @@
 """The running mean of modules' weights, and of their normalisation statistics."""
 
-import copy
 from typing import Self
 
 import torch
@@ -35,12 +34,6 @@ class RunningMean:
         self._include(other.tensors, other.n_averaged)
         self.buffers = other.buffers
         return self
-
-    def with_module(self, module: nn.Module) -> Self:
-        """Return a new mean that also includes this module."""
-        extended = copy.deepcopy(self)
-        extended.add(module)
-        return extended
 
     @torch.no_grad()
     def to_module(self, like: nn.Module) -> nn.Module:

@@ -19,6 +19,7 @@ from seedwise.nets.types import DataSource, Device, ModuleSources, OutputKind
 from seedwise.torch.eval_set import EvalSet
 from seedwise.torch.loading import known_kind, resolve_members
 from seedwise.training.fitting import DIVERGED, Failure, Fitted, failure_of
+from seedwise.training.members import check_plan
 from seedwise.training.pooling import split_failures
 
 
@@ -93,8 +94,7 @@ def pool(
 def _train_members(
     fit: Callable[[int], nn.Module], n: int, seed: int, holdout: EvalSet
 ) -> tuple[dict[str, Fitted], list[Finding]]:
-    if n < 2:
-        raise InputError(f"Cannot train {n} members.", "Set n to 2 or more.")
+    check_plan(n, seed)
     outcomes: dict[str, Fitted | Failure] = {}
     for index in range(n):
         name, member_seed = f"member_{index}", derive_seed(seed, index)

@@ -1,5 +1,6 @@
 """Average the weights of finished runs (Wortsman et al. 2022)."""
 
+import copy
 from collections.abc import Iterator
 
 import numpy as np
@@ -67,15 +68,16 @@ def soup(
     predictions = [evaluator.holdout.predict(modules[i]) for i in range(len(names))]
     losses = Scorer(evaluator.holdout.pool(predictions, names)).overall.values
     best, *others = np.argsort(losses, kind="stable").tolist()
+    sample = first_batches(data, _BATCHES_TO_ALIGN, shuffle=True)
     with torch_seed(0):
-        sample = first_batches(data, _BATCHES_TO_ALIGN, shuffle=True)
         reference = to_device(modules[best], device)
         mean, used, best_loss, aligned = RunningMean(reference), [best], losses[best], False
         for index in others:
             member = to_device(modules[index], device)
             check_same_layers(member, reference, names[index], names[best])
             permuted = align_units(member, reference, sample) if align else None
-            trial = mean.with_module(member if permuted is None else permuted)
+            trial = copy.deepcopy(mean)
+            trial.add(member if permuted is None else permuted)
             if greedy:
                 if (loss := evaluator.loss(evaluator.build(trial, reference).model)) > best_loss:
                     continue

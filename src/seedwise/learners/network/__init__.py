@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from seedwise.core.types import Model
 from seedwise.learners.base.family import Family, FitJob, Serialiser, Stacking
 from seedwise.learners.base.students import StudentFitter, TransferSet
-from seedwise.learners.network.plans import PLANS, Plan, plan_for
+from seedwise.learners.network.plans import IMAGES, TABLES, TOKENS, Plan, plan_for
 
 
 def _stack_size(job: FitJob) -> int:
@@ -47,5 +47,5 @@ FAMILY = Family(
         covers=lambda model: model.vectorise is not False, size=_stack_size, fit=_fit_together
     ),
     state=Serialiser(lambda model: model._dump(), lambda model, state: model._restore(state)),
-    student_fitters=[*map(_student_fitter, PLANS)],
+    student_fitters=[_student_fitter(plan) for plan in (TABLES, IMAGES, TOKENS)],
 )

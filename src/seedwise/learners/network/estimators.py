@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import chain
 from numbers import Integral
 from typing import Any, Literal, Self
@@ -29,7 +28,6 @@ from seedwise.nets.modes import copy_module, threads, torch_seed, trainable_copy
 from seedwise.nets.outputs import Head
 from seedwise.nets.pickling import picklable
 from seedwise.nets.types import Device
-from seedwise.nets.weights import to_bytes
 
 _BUILD_REMEDY = "Give one without arguments, such as lambda: Net(), or the class itself."
 
@@ -149,7 +147,11 @@ class Network(BaseEstimator):  # type: ignore[misc]
 
     def _dump(self) -> dict[str, Any]:
         """What the fitted estimator has learnt, as plain data."""
-        state = {"weights": to_bytes(self.module_), "head": [*vars(self.head_).values()]}
+        tensors = {  # They are copied, because safetensors refuses tied weights.
+            name: values.detach().cpu().clone(memory_format=torch.contiguous_format)
+            for name, values in self.module_.state_dict().items()
+        }
+        state = {"weights": safetensors.torch.save(tensors), "head": [*vars(self.head_).values()]}
         return state | {"classes": getattr(self, "classes_", None)}
 
     def _restore(self, state: dict[str, Any]) -> Self:
@@ -331,10 +333,10 @@ def _is_lazy(module: nn.Module) -> bool:
 
 def _check_loss(member: TrainingState) -> None:
     """Try the loss on two rows. If it broadcasts, PyTorch only warns, and nothing is learnt."""
-    probe = copy.copy(member.model)
-    probe.module_, probe.loss = copy_module(probe.module_).eval(), clone(probe.loss, safe=False)
+    probe = member.scratch_copy()
+    probe.model.module_.eval()
     with torch.no_grad(), warnings.catch_warnings():
         warnings.filterwarnings("error", "Using a target size")
-        loss = replace(member, model=probe).loss_on(torch.arange(min(2, member.rows.size)))
+        loss = probe.loss_on(torch.arange(min(2, member.rows.size)))
     if not isinstance(loss, Tensor) or loss.numel() != 1:
         raise InputError("The loss did not return a tensor of one number.", LOSS_REMEDY)

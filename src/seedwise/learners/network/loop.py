@@ -1,19 +1,21 @@
 """The plain training loop, and the parts of it that vectorised training shares."""
 
+import copy
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, cast
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
+from sklearn.base import clone
 from torch import Tensor
 
 from seedwise.core.errors import model_errors
 from seedwise.core.types import Model
-from seedwise.nets.batches import Batch, backward_errors
-from seedwise.nets.modes import channels_last, repeatable, torch_seed
+from seedwise.nets.batches import Batch, backward
+from seedwise.nets.modes import channels_last, copy_module, repeatable, torch_seed
 from seedwise.nets.outputs import module_scores
 
 LOSS_REMEDY = (
@@ -32,6 +34,12 @@ class TrainingState:
     batch_seed: int
     dropout_seed: int
 
+    def scratch_copy(self) -> Self:
+        """A state with its own module and loss, so that running them changes nothing here."""
+        model = copy.copy(self.model)
+        model.module_, model.loss = copy_module(model.module_), clone(model.loss, safe=False)
+        return replace(self, model=model)
+
     def loss(self, scores: Tensor, target: Tensor) -> Tensor:
         """The loss of a batch. With one score per row, a custom loss gets two vectors."""
         if self.model.loss is None:
@@ -42,7 +50,7 @@ class TrainingState:
             return cast(Tensor, self.model.loss(scores, target))
 
     @contextmanager
-    def own_losses(self) -> Iterator[Iterator[Tensor]]:
+    def unstacked_losses(self) -> Iterator[Iterator[Tensor]]:
         """Set up the module and random state for unvectorised training, and yield the losses."""
         module = self.model.module_.train()
         with channels_last(module, self.rows.rows(slice(2))), torch_seed(self.dropout_seed):
@@ -73,29 +81,30 @@ class TrainingState:
     def build_optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
         trainable = [p for p in parameters if p.requires_grad]
         with model_errors("Building the optimiser", _OPTIMISER_REMEDY):
-            made: torch.optim.Optimizer = (self.model.optimizer or _adam)(trainable)
-        return made
+            if self.model.optimizer is None:
+                return torch.optim.Adam(trainable, fused=True)
+            return cast(torch.optim.Optimizer, self.model.optimizer(trainable))
 
     def optimise(self, parameters: Iterable[Tensor], losses: Iterable[Tensor]) -> None:
         optimiser = self.build_optimiser(parameters)
         steps = self.model.epochs * self.steps_per_epoch
         with model_errors("Building the scheduler", _OPTIMISER_REMEDY):
-            schedule: Any = self.model.scheduler and self.model.scheduler(optimiser, steps)
-        with torch.enable_grad(), repeatable():
-            for loss in losses:
-                with backward_errors():
-                    loss.backward()
-                with model_errors("A step of the optimiser", _OPTIMISER_REMEDY):
-                    optimiser.step()
-                    optimiser.zero_grad()
-                    if schedule:
-                        schedule.step()
+            schedule = self.model.scheduler and self.model.scheduler(optimiser, steps)
+        minimise(losses, optimiser, schedule)
 
 
 def train_alone(member: TrainingState) -> None:
-    with member.own_losses() as losses:
+    with member.unstacked_losses() as losses:
         member.optimise(member.model.module_.parameters(), losses)
 
 
-def _adam(parameters: list[Tensor]) -> torch.optim.Optimizer:
-    return torch.optim.Adam(parameters, fused=True)
+def minimise(losses: Iterable[Tensor], optimiser: torch.optim.Optimizer, schedule: Any) -> None:
+    """Take one step for each loss. The losses must be computed lazily, as they are iterated."""
+    with torch.enable_grad(), repeatable():
+        for loss in losses:
+            backward(loss)
+            with model_errors("A step of the optimiser", _OPTIMISER_REMEDY):
+                optimiser.step()
+                optimiser.zero_grad()
+                if schedule:
+                    schedule.step()

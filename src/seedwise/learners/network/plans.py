@@ -18,11 +18,9 @@ class Plan(NamedTuple):
         return min(max(self.per_real * real, self.min_rows), self.max_rows)
 
 
-PLANS = TABLES, IMAGES, TOKENS = (
-    Plan(per_real=4, min_rows=60_000, max_rows=200_000, passes=10, batch=256),
-    Plan(per_real=6, min_rows=10_000, max_rows=200_000, passes=3, batch=64),
-    Plan(per_real=3, min_rows=1_000, max_rows=100_000, passes=2, batch=16),
-)
+TABLES = Plan(per_real=4, min_rows=60_000, max_rows=200_000, passes=10, batch=256)
+IMAGES = Plan(per_real=6, min_rows=10_000, max_rows=200_000, passes=3, batch=64)
+TOKENS = Plan(per_real=3, min_rows=1_000, max_rows=100_000, passes=2, batch=16)
 
 
 def plan_for(X: Any) -> Plan:

@@ -6,11 +6,9 @@ trained one by one. So is any module that a stack would train differently. A tri
 of those, and a stack that shows a difference only later is discarded.
 """
 
-import copy
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -26,7 +24,7 @@ from seedwise.learners.base.family import FitJob
 from seedwise.learners.base.identity import stacking_key
 from seedwise.learners.network.loop import TrainingState, train_alone
 from seedwise.learners.network.state import global_generators, python_state
-from seedwise.nets.batches import Batch, backward_errors, forward_errors
+from seedwise.nets.batches import Batch, backward, concat_batches, forward_errors
 from seedwise.nets.hooks import has_hooks
 from seedwise.nets.modes import copy_module, threads
 from seedwise.nets.outputs import module_scores, scores_in
@@ -83,14 +81,10 @@ def _matches_its_loop(stack: "_Stack", last: TrainingState) -> bool:
     alone = dict(last.model.module_.named_parameters())
     if _groups(last, stack.parameters) != _groups(last, alone):
         return False
-    loss = next(stack.losses())
-    with backward_errors():
-        loss.backward()
-    stack.check_python_state()
-    with last.own_losses() as losses, _RefuseHooks():
-        loss = next(losses)
-        with backward_errors():
-            loss.backward()
+    backward(next(stack.losses()))
+    stack.check_shared_state()
+    with last.unstacked_losses() as losses, _RefuseHooks():
+        backward(next(losses))
     own = {name: p.grad for name, p in alone.items() if p.grad is not None}
     mapped = {name: p.grad[-1] for name, p in stack.parameters.items() if p.grad is not None}
     if not own or own.keys() != mapped.keys() or any(grad.is_sparse for grad in own.values()):
@@ -142,7 +136,7 @@ def _train_stacked(members: Sequence[TrainingState]) -> bool:
     try:
         stack = _Stack(members)
         stack.first.optimise(stack.parameters.values(), stack.losses())
-        stack.check_python_state()
+        stack.check_shared_state()
     except (ModelError, _NotVectorisableError):
         return False
     if global_generators() != generators:
@@ -157,26 +151,19 @@ class _Stack:
     def __init__(self, members: Sequence[TrainingState]) -> None:
         self.members = members
         modules = [member.model.module_.train() for member in members]
-        states = [python_state(m.model.module_, m.model.loss) for m in members]
-        layouts = [*map(_layout, modules)]
-        if any(map(has_hooks, modules)) or not (_all_equal(states) and _all_equal(layouts)):
+        states = [*map(_shared_state, members)]
+        if any(map(has_hooks, modules)) or any(state != states[0] for state in states[1:]):
             raise _NotVectorisableError
         self.parameters, buffers = stack_module_state(modules)
         self.tensors = self.parameters | buffers
-        self.template = copy_module(modules[0])
-        model = copy.copy(members[0].model)
-        model.module_, model.loss = self.template, clone(model.loss, safe=False)
-        self.first = replace(members[0], model=model)
+        self.first = members[0].scratch_copy()
+        self.template = self.first.model.module_
         self.masks = _DropoutMasks(self.template, [member.dropout_seed for member in members])
-        self.state = self._python_state()
+        self.state = _shared_state(self.first)
 
-    def check_python_state(self) -> None:
-        if self._python_state() != self.state:
+    def check_shared_state(self) -> None:
+        if _shared_state(self.first) != self.state:
             raise _NotVectorisableError
-
-    def _python_state(self) -> object:
-        names = [name for name, _ in _tensors(self.template)]  # A buffer may start as None.
-        return names, python_state(self.template, self.first.model.loss)
 
     def losses(self) -> Iterator[Tensor]:
         """For each step, the sum of the members' losses."""
@@ -211,21 +198,21 @@ class _Stack:
 
         if all(all(map(torch.equal, columns(first), columns(other))) for other in others):
             return first, torch.zeros(len(parts), 1, dtype=torch.long)
-        *inputs, target = map(torch.cat, zip(*map(columns, parts), strict=True))
-        starts = first.size * torch.arange(len(parts))[:, None]
-        return Batch(dict(zip(first.inputs, inputs, strict=True)), target), starts
+        return concat_batches(parts), first.size * torch.arange(len(parts))[:, None]
 
 
 def _tensors(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
     return chain(module.named_parameters(), module.named_buffers())
 
 
-def _layout(module: nn.Module) -> object:
-    return type(module), [(name, t.shape, t.dtype, t.requires_grad) for name, t in _tensors(module)]
+def _shared_state(member: TrainingState) -> object:
+    """What must be equal between the members, and never change while they train.
 
-
-def _all_equal(values: Sequence[object]) -> bool:
-    return all(value == values[0] for value in values[1:])
+    That includes which tensors there are, since a buffer may start as None.
+    """
+    module = member.model.module_
+    layout = [(name, t.shape, t.dtype, t.requires_grad) for name, t in _tensors(module)]
+    return type(module), layout, python_state(module, member.model.loss)
 
 
 class _DropoutMasks:

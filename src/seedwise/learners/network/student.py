@@ -10,7 +10,7 @@ as it will be served.
 import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 import numpy as np
@@ -20,19 +20,13 @@ from torch import Tensor, nn
 from seedwise.core.errors import InputError
 from seedwise.core.types import Model
 from seedwise.learners.base.students import TransferSet
+from seedwise.learners.network.loop import minimise
 from seedwise.learners.network.plans import plan_for
-from seedwise.nets.batches import Batch, as_batch, backward_errors
-from seedwise.nets.modes import (
-    channels_last,
-    evaluating,
-    repeatable,
-    threads,
-    torch_seed,
-    trainable_copy,
-)
+from seedwise.nets.batches import Batch, as_batch
+from seedwise.nets.modes import channels_last, threads, torch_seed, trainable_copy
 from seedwise.nets.outputs import Head, module_scores
 
-_RATE, _ANCHORED_RATE = 0.03, 0.01  # As fractions of the distance between two runs' weights.
+_RATE, _ANCHORED_RATE = 0.03, 0.01  # These are fractions of the distance between two runs' weights.
 _WARM_UP = 0.05  # The fraction of the steps over which the rates rise from zero.
 
 
@@ -51,27 +45,18 @@ def fit_module_student(
     groups = [{"params": [weight], "lr": rate * distance} for weight, distance in distances.items()]
     if not groups:
         raise InputError("No weight of the module is trainable.", "Unfreeze some of them.")
-    with (
-        evaluating(student),
-        _trainable_rnns(student),
-        channels_last(student, batches(0)),
-        torch.enable_grad(),
-        repeatable(),
-    ):
-        optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), eps=1e-10, fused=True)
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: _warm_up_cosine((step + 1) / len(order))
-        )
-        for number in order:
-            batch = batches(number).like(student)
-            assert batch.target is not None
-            optimiser.zero_grad()
-            loss = head.loss(module_scores(student, batch), batch.target)
-            with backward_errors():
-                loss.backward()
-            optimiser.step()
-            schedule.step()
-    student.zero_grad()
+    optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), eps=1e-10, fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: _warm_up_cosine((step + 1) / len(order))
+    )
+
+    def loss_on(number: int) -> Tensor:
+        batch = batches(number).like(student)
+        assert batch.target is not None
+        return head.loss(module_scores(student, batch), batch.target)
+
+    with _dense_gradients(student.eval()), channels_last(student, batches(0)):
+        minimise(map(loss_on, order), optimiser, schedule)
     return student.to(precision).eval()
 
 
@@ -111,14 +96,17 @@ def _run_distances(module: nn.Module, members: Iterable[nn.Module]) -> dict[Tens
 
 
 @contextmanager
-def _trainable_rnns(module: nn.Module) -> Iterator[None]:
-    """cuDNN gives these layers gradients only in training mode, so their dropout is set to zero."""
-    dropouts = {part: part.dropout for part in module.modules() if isinstance(part, nn.RNNBase)}
-    for part in dropouts:
-        part.training, part.dropout = True, 0.0
-    yield
-    for part, dropout in dropouts.items():
-        part.dropout = dropout
+def _dense_gradients(module: nn.Module) -> Iterator[None]:
+    """Make every layer of a module in evaluation mode give the dense gradients that Adam needs."""
+    with ExitStack() as restore:
+        for part in module.modules():
+            if isinstance(part, nn.RNNBase):  # cuDNN gives it gradients only in training mode.
+                restore.callback(setattr, part, "dropout", part.dropout)
+                part.training, part.dropout = True, 0.0
+            elif isinstance(part, nn.Embedding | nn.EmbeddingBag):
+                restore.callback(setattr, part, "sparse", part.sparse)
+                part.sparse = False
+        yield
 
 
 def _distances(module: nn.Module, other: nn.Module) -> dict[Tensor, float]:

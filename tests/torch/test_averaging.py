@@ -1,11 +1,14 @@
 import copy
 import warnings
+from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
 import seedwise as sw
+from seedwise.learners.network.state import global_generators
 from seedwise.nets.batches import batches_of
 from seedwise.torch.aligning import align_units
 
@@ -156,3 +159,14 @@ def test_swad_averages_every_step_of_the_valley(losses, periods, stops):
 def test_refusals(call, message):
     with pytest.raises(sw.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("call", [partial(sw.torch.soup, greedy=True), sw.torch.ensemble])
+def test_a_loader_that_draws_from_numpy_leaves_its_generator_alone(call):
+    class Noisy:
+        def __iter__(self):
+            yield TRAINING[0] + np.random.normal(), TRAINING[1]
+
+    modules, before = [mlp(), mlp()], global_generators()
+    call(modules, Noisy())
+    assert global_generators() == before

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -141,3 +143,29 @@ def test_transfer_batches_can_be_made_again_and_keep_their_ends(mask_token):
     hidden, masked = (ids != 0) & (mask == 0), ids == 1
     assert (bool(hidden.any()), bool(masked.any())) == (mask_token is None, mask_token == 1)
     assert not (hidden | masked)[:, 0].any()
+
+
+def test_a_module_with_sparse_gradients_can_be_distilled():
+    X = torch.arange(400).reshape(80, 5) % 19
+    data = X, (X[:, 0] > 9).long()
+    pool = sw.torch.pool(
+        lambda seed: nn.Sequential(nn.EmbeddingBag(20, 4, sparse=True), nn.Linear(4, 2)), data, n=3
+    )
+    student = sw.torch.distill(pool, data, rows=200, passes=1)
+    assert student.distance < student.member_distance
+    assert student.model[0].sparse
+
+
+class ReturnsNothingFromTrain(nn.Linear):
+    """Backbones that keep their BatchNorm frozen often override ``train`` like this."""
+
+    def train(self, mode=True):
+        super().train(mode)
+
+
+@pytest.mark.parametrize("vectorise", [True, False])
+def test_a_module_need_not_return_itself_from_train(vectorise):
+    build = partial(ReturnsNothingFromTrain, 64, 10)
+    pool = sw.torch.train(build, TRAINING, HOLDOUT, 2, epochs=1, vectorise=vectorise, n_jobs=1)
+    results = sw.torch.distill(pool, TRAINING, passes=1), sw.torch.soup(pool, TRAINING, greedy=True)
+    assert not any(result.model.training for result in results)

@@ -47,12 +47,18 @@ def to_device(module: nn.Module, device: Device | None) -> nn.Module:
     return trainable_copy(module, wanted)
 
 
+def to_eval(module: Module) -> Module:
+    """Call ``eval`` and return the module, which one that overrides ``train`` may fail to do."""
+    module.eval()
+    return module
+
+
 @contextmanager
 def evaluating(module: nn.Module) -> Iterator[nn.Module]:
     """Use evaluation mode, then restore each submodule's own, so frozen BatchNorm stays frozen."""
     modes = {part: part.training for part in module.modules()}
     try:
-        yield module.eval()
+        yield to_eval(module)
     finally:
         for part, training in modes.items():
             part.training = training
@@ -119,7 +125,7 @@ def _runs_channels_last(probe: nn.Module, trial: Batch) -> bool:
     _set_memory_format(probe, torch.channels_last)
     try:
         with torch.no_grad():
-            forward(probe.eval(), trial)
+            forward(to_eval(probe), trial)
     except ModelError:  # For example, the module calls view() on its activations.
         return False
     return True

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from seedwise.core.errors import InputError
-from seedwise.nets.modes import trainable_copy
+from seedwise.nets.modes import to_eval, trainable_copy
 
 _STATISTICS = ("running_mean", "running_var")
 
@@ -38,7 +38,7 @@ class RunningMean:
     @torch.no_grad()
     def to_module(self, like: nn.Module) -> nn.Module:
         """A copy of ``like`` that holds the mean, in evaluation mode."""
-        module = trainable_copy(like).eval()
+        module = to_eval(trainable_copy(like))
         self._check_names(own := _averaged_tensors(module))
         for name, values in own.items():
             values.copy_(self.tensors[name])

@@ -8,7 +8,7 @@ from torch import nn
 
 from seedwise.core.errors import InputError
 from seedwise.measure.scores import Scorer
-from seedwise.nets.modes import to_device, torch_seed, trainable_copy
+from seedwise.nets.modes import to_device, to_eval, torch_seed, trainable_copy
 from seedwise.nets.reading import first_batches
 from seedwise.nets.types import DataSource, Device, ModuleSources, OutputKind
 from seedwise.torch.aligning import align_units
@@ -86,7 +86,7 @@ def soup(
     if len(used) > 1:
         average = evaluator.build(mean, reference)
     else:
-        average = AveragedModule(trainable_copy(reference).eval(), 1, None)
+        average = AveragedModule(to_eval(trainable_copy(reference)), 1, None)
     note = "Only plain MLPs and CNNs can be aligned. " if align and not aligned else ""
     ingredients = {names[index]: predictions[index] for index in used}
     return evaluator.evaluate(average, ingredients, reference, note + _ADVICE, aligned)

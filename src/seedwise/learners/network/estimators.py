@@ -24,7 +24,7 @@ from seedwise.core.truth import check_no_padding
 from seedwise.core.types import Array, Features, Kind
 from seedwise.learners.network.loop import LOSS_REMEDY, TrainingState, train_alone
 from seedwise.nets.batches import as_batch, batches_of
-from seedwise.nets.modes import copy_module, threads, torch_seed, trainable_copy
+from seedwise.nets.modes import copy_module, threads, to_eval, torch_seed, trainable_copy
 from seedwise.nets.outputs import Head
 from seedwise.nets.pickling import picklable
 from seedwise.nets.types import Device
@@ -157,7 +157,7 @@ class Network(BaseEstimator):  # type: ignore[misc]
     def _restore(self, state: dict[str, Any]) -> Self:
         """A fitted clone of this estimator, given the result of ``_dump``."""
         model: Self = clone(self)
-        model.module_, model.head_ = model.build_module(0).eval(), Head(*state["head"])
+        model.module_, model.head_ = to_eval(model.build_module(0)), Head(*state["head"])
         model.module_.load_state_dict(safetensors.torch.load(state["weights"]))
         if state["classes"] is not None:
             model.classes_ = state["classes"]

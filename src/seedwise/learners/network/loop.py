@@ -52,7 +52,8 @@ class TrainingState:
     @contextmanager
     def unstacked_losses(self) -> Iterator[Iterator[Tensor]]:
         """Set up the module and random state for unvectorised training, and yield the losses."""
-        module = self.model.module_.train()
+        module = self.model.module_
+        module.train()
         with channels_last(module, self.rows.rows(slice(2))), torch_seed(self.dropout_seed):
             yield map(self.loss_on, self.batches())
         module.eval()

@@ -26,7 +26,7 @@ from seedwise.learners.network.loop import TrainingState, train_alone
 from seedwise.learners.network.state import global_generators, python_state
 from seedwise.nets.batches import Batch, backward, concat_batches, forward_errors
 from seedwise.nets.hooks import has_hooks
-from seedwise.nets.modes import copy_module, threads
+from seedwise.nets.modes import copy_module, threads, to_eval
 from seedwise.nets.outputs import module_scores, scores_in
 
 _GRADIENT_TOLERANCE = 1e-3
@@ -55,7 +55,7 @@ def stack_size(job: FitJob) -> int:
     generators = global_generators()
     first = clone(job.model).set_params(random_state=0).prepare(job.X, job.y)
     module = first.model.module_
-    probe = copy_module(module).eval()
+    probe = to_eval(copy_module(module))
     with FlopCounterMode(display=False) as counter:
         module_scores(probe, first.rows.rows(next(first.batches())))
     flops, weights = counter.get_total_flops(), sum(p.numel() for p in module.parameters())
@@ -150,7 +150,8 @@ class _Stack:
 
     def __init__(self, members: Sequence[TrainingState]) -> None:
         self.members = members
-        modules = [member.model.module_.train() for member in members]
+        modules = [member.model.module_ for member in members]
+        nn.ModuleList(modules).train()
         states = [*map(_shared_state, members)]
         if any(map(has_hooks, modules)) or any(state != states[0] for state in states[1:]):
             raise _NotVectorisableError
@@ -176,7 +177,7 @@ class _Stack:
 
     def unstack(self) -> None:
         for k, member in enumerate(self.members):
-            for name, values in _tensors(member.model.module_.eval()):
+            for name, values in _tensors(to_eval(member.model.module_)):
                 values.data.copy_(self.tensors[name][k].detach())
 
     def _loss(self, tensors: Any, inputs: Any, target: Tensor, masks: list[Tensor]) -> Tensor:

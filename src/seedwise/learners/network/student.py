@@ -23,7 +23,7 @@ from seedwise.learners.base.students import TransferSet
 from seedwise.learners.network.loop import minimise
 from seedwise.learners.network.plans import plan_for
 from seedwise.nets.batches import Batch, as_batch
-from seedwise.nets.modes import channels_last, threads, torch_seed, trainable_copy
+from seedwise.nets.modes import channels_last, threads, to_eval, torch_seed, trainable_copy
 from seedwise.nets.outputs import Head, module_scores
 
 _RATE, _ANCHORED_RATE = 0.03, 0.01  # These are fractions of the distance between two runs' weights.
@@ -55,9 +55,9 @@ def fit_module_student(
         assert batch.target is not None
         return head.loss(module_scores(student, batch), batch.target)
 
-    with _dense_gradients(student.eval()), channels_last(student, batches(0)):
+    with _dense_gradients(to_eval(student)), channels_last(student, batches(0)):
         minimise(map(loss_on, order), optimiser, schedule)
-    return student.to(precision).eval()
+    return to_eval(student.to(precision))
 
 
 def shuffle_passes(batches: int, passes: int, rng: np.random.Generator) -> list[int]:

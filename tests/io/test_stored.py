@@ -76,6 +76,10 @@ def test_a_run_keeps_every_field_of_its_noise(here):
     manifest["noise"]["rows"] = 15
     Path("run/run.json").write_text(json.dumps(manifest))
     assert load_run(Path("run")).noise == manifest["noise"]
+    manifest["noise"]["limit"] = "high"
+    Path("run/run.json").write_text(json.dumps(manifest))
+    with pytest.raises(sw.InputError, match="its limit is 'high'"):
+        load_run(Path("run"))
     del manifest["noise"]["low"]
     Path("run/run.json").write_text(json.dumps(manifest))
     with pytest.raises(sw.InputError, match="its noise has no low"):

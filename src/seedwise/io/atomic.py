@@ -24,11 +24,11 @@ def check_free(path: Path, overwrite: bool) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder.", "Give the name of a file to write.")
     if path.exists() and not overwrite:
-        raise output_taken(f"{path} already exists.")
+        raise overwrite_error(f"{path} already exists.")
     check_writable(path.parent)
 
 
-def output_taken(cause: str) -> InputError:
+def overwrite_error(cause: str) -> InputError:
     """The error for an output that would replace an earlier one."""
     remedy = f"Choose another {option('out')}, or pass {option('overwrite', True)}."
     return InputError(cause, remedy)
@@ -59,12 +59,12 @@ def reserve_file(path: Path | None, overwrite: bool) -> Iterator[None]:
         yield
         return
     check_free(path, overwrite)
-    with exclusive(path, path.with_name(f"{SCRATCH}{path.name}.lock")):
+    with lock_output(path, path.with_name(f"{SCRATCH}{path.name}.lock")):
         yield
 
 
 @contextmanager
-def exclusive(output: Path, lock_file: Path) -> Iterator[None]:
+def lock_output(output: Path, lock_file: Path) -> Iterator[None]:
     """Lock an output against other commands. The lock is freed even if the process is killed."""
     lock = FileLock(lock_file, blocking=False)
     with _temporary_parents(lock_file.parent):

@@ -77,7 +77,7 @@ def from_bytes(data: bytes, path: Path, also: Collection[str] = ()) -> Any:
     with parsing(path, _WHAT), ZipFile(BytesIO(data)) as archive:
         schema = archive.read("schema.json")
     saved = _SAVED_BY.search(schema)
-    with saved_by(saved and saved[1].decode(), path):
+    with version_errors(saved and saved[1].decode(), path):
         with parsing(path, _WHAT):
             types = skops.io.get_untrusted_types(data=data)
         if untrusted := _untrusted(types, also):
@@ -97,7 +97,7 @@ def from_bytes(data: bytes, path: Path, also: Collection[str] = ()) -> Any:
 
 
 @contextmanager
-def saved_by(release: str | None, what: object) -> Iterator[None]:
+def version_errors(release: str | None, what: object) -> Iterator[None]:
     """Say what to install when a model from another scikit-learn fails to open or to predict."""
     try:
         yield

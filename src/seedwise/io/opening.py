@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import os
 import zlib
 from collections.abc import Iterator
@@ -31,7 +32,7 @@ def open_text(path: Path) -> TextIO:
     return io.TextIOWrapper(_open_bytes(path), "utf-8-sig", newline="")
 
 
-def check_size(path: Path, *, in_lines: bool) -> None:
+def check_text_size(path: Path, *, in_lines: bool) -> None:
     with _open_bytes(path) as stream:
         check_text(path, stream, in_lines=in_lines)
 
@@ -62,6 +63,16 @@ def reading(path: Path, what: str, *errors: type[Exception]) -> Iterator[None]:
         raise InputError(f"{path} {problem}.", "Check the path.")
     with parsing(path, what, *errors):
         yield
+
+
+def load_json(path: Path, what: str) -> Any:
+    """Read a JSON file, or a JSON Lines file as a list. Either may be compressed."""
+    with reading(path, what, *TEXT_ERRORS):
+        check_text_size(path, in_lines=False)
+    with parsing(path, what), open_text(path) as stream:
+        if format_of(path) == ".jsonl":
+            return [json.loads(line) for line in stream if line.strip()]
+        return json.load(stream)
 
 
 def load_numpy(path: Path) -> Array | dict[str, Array]:

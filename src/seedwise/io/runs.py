@@ -95,19 +95,18 @@ class Run:
 @contextmanager
 def reserve_folder(folder: Path, overwrite: bool) -> Iterator[None]:
     """Check a run's folder before any training, and keep other commands from writing to it."""
-    atomic.check_could_be_folder(folder, "run")
     atomic.check_writable(folder)
-    with atomic.exclusive(folder, folder / _LOCK):
+    with atomic.lock_output(folder, folder / _LOCK):
         check_folder(folder, overwrite)
         yield
 
 
 def check_folder(folder: Path, overwrite: bool) -> None:
     """Refuse a folder that already holds any of a run's files, unless ``overwrite`` is true."""
-    taken = [name for name in _FILES if (atomic.consistent_folder(folder) / name).exists()]
-    if taken and not overwrite:
-        held = "an earlier run" if MANIFEST in taken else taken[0]
-        raise atomic.output_taken(f"{folder} holds {held}.")
+    present = [name for name in _FILES if (atomic.consistent_folder(folder) / name).exists()]
+    if present and not overwrite:
+        held = "an earlier run" if MANIFEST in present else present[0]
+        raise atomic.overwrite_error(f"{folder} holds {held}.")
 
 
 def check_storable(model: Model) -> None:
@@ -177,7 +176,8 @@ def _load_manifest(folder: Path) -> dict[str, Any]:
     manifest = parse_description(text, path, _DESCRIPTION, VERSION)
     manifest.setdefault("time", None)  # Version 1 may lack it.
     check_fields(manifest, _FIELDS | get_type_hints(RunSchema), path, _DESCRIPTION)
-    check_fields(manifest["noise"], _NOISE, path, _DESCRIPTION, "its noise")
+    noise = {"limit": None} | manifest["noise"]  # Version 1 has no limit.
+    check_fields(noise, _NOISE | {"limit": float | None}, path, _DESCRIPTION, "its noise")
     if not re.fullmatch(r"[\w.]+", manifest["scikit_learn"]):
         raise damaged_file(path, _DESCRIPTION, f"its scikit_learn is {manifest['scikit_learn']!r}")
     return manifest
@@ -208,7 +208,7 @@ def _load_model(folder: Path, manifest: Mapping[str, Any], allow_pickle: bool) -
             f"{path} is not the model that {MANIFEST} describes.",
             "Copy the whole run folder again, or rerun seedwise fit.",
         )
-    with models.saved_by(release, path), warnings.catch_warnings():
+    with models.version_errors(release, path), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Trying to unpickle")  # load_run gives its own warning.
         if not pickled:
             return models.from_bytes(data, path)

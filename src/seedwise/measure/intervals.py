@@ -69,6 +69,10 @@ class Estimate:
         np.divide(self.jackknife, other.jackknife, out=jackknife, where=other.jackknife > 0)
         return Estimate(ratio + (self.rows - ratio * other.rows) / other.value, jackknife)
 
+    def interval(self, groups: Array | None, *, is_fraction: bool) -> Interval:
+        """The interval for a statistic that is a fraction, or else merely non-negative."""
+        return self.proportion_interval(groups) if is_fraction else self.log_interval(groups)
+
     def log_interval(self, groups: Array | None, *, spread: bool = False) -> Interval:
         """An interval on the log scale, for a statistic that cannot be negative.
 

@@ -71,18 +71,14 @@ class Noise:
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """Read the noise of a run folder. Format version 1 lacks ``varied`` and ``limit``."""
-        noise = cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})
-        if not isinstance(noise.limit, int | float | None):
-            cause = f"The run's description is damaged: its noise limit is {noise.limit!r}."
-            raise InputError(cause, "Copy the whole run folder again, or rerun seedwise fit.")
-        return noise
+        return cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})
 
     def limit_for(self, net_share: float) -> float:
         """The measured limit, or else the one assumed for a change with this ``net_share``."""
         if self.limit is not None:
             return self.limit
         # A value with an interval was measured on one pair of reruns, which doubles the variance.
-        factor = PairVariation.assumed(net_share).factor(1 if self.low == self.high else 2)
+        factor = PairVariation.prior(net_share).factor(1 if self.low == self.high else 2)
         interval = Interval(self.low, self.high, "rows")
         return _widen(self.measure, self.value, interval, factor).high
 

@@ -14,8 +14,8 @@ from seedwise.measure.intervals import Estimate, pairwise_jackknife
 from seedwise.measure.spread import Spread, spread_of
 
 # Coefficients of variation, from one pair of reruns to the next, of how much the pair differs.
-_LINEAR_MODEL_CV = 0.3  # About that of linear models trained by SGD. Larger models vary less.
-_OFFSET_CV = 0.75  # That of runs that differ only by an offset, whose size is half-normal.
+_LINEAR_MODEL_CV = 0.3  # Linear models trained by SGD vary this much, and larger ones less.
+_OFFSET_CV = 0.75  # Runs that differ only by an offset vary this much: its size is half-normal.
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class PairVariation:
     dof: float
 
     @classmethod
-    def assumed(cls, net_share: float = 0.0) -> Self:
-        """A cautious default where there are too few reruns to measure the variation.
+    def prior(cls, net_share: float = 0.0) -> Self:
+        """The cautious assumption for when there are too few reruns to measure the variation.
 
         It is larger for a change that goes in one direction, because reruns that differ by a common
         offset have one degree of freedom, and so vary the most.
@@ -89,9 +89,7 @@ class Pairs:
         """An interval for the sampling of rows, and optionally of three or more members too."""
         jackknife = pairwise_jackknife(self.by_pair.sum(axis=1))
         estimate = Estimate(self.rows, jackknife) if members else Estimate(self.rows)
-        if self.measure == "flip_rate":
-            return estimate.proportion_interval(self.groups)
-        return estimate.log_interval(self.groups)
+        return estimate.interval(self.groups, is_fraction=self.measure == "flip_rate")
 
     @property
     def variation(self) -> PairVariation:
@@ -102,7 +100,7 @@ class Pairs:
         """
         count = len(self.by_pair)
         if count < 3 or not self.value:
-            return PairVariation.assumed(self.net_share)
+            return PairVariation.prior(self.net_share)
         observed = self.by_pair[np.triu_indices(count, 1)].var()
         from_rows = (self.mean_square - np.square(self.rows).mean()) / len(self.rows)
         # Centring the pairs on their own mean removes 2 / K of their variance.

@@ -10,7 +10,7 @@ from seedwise.core.errors import model_errors
 from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.types import Label, Model
 from seedwise.display.text import format_list, pluralise
-from seedwise.io.models import saved_by
+from seedwise.io.models import version_errors
 from seedwise.io.runs import Run
 from seedwise.io.tables.raw import RawTable, is_unnamed
 from seedwise.tabular.features import MAX_LEVELS, frame_for, known_levels, lower_case
@@ -41,7 +41,7 @@ def predict_table(run: Run, table: RawTable) -> TablePredictions:
         clashes = id_name in ("prediction", *(f"p_{c}" for c in getattr(model, "classes_", ())))
         columns[f"id_{id_name}" if clashes else id_name] = table.text(id_name)
     remedy = "Check the table's values, and that scikit-learn is the version named in run.json."
-    with saved_by(run.scikit_learn, "The run"), model_errors(f"Scoring {table.path}", remedy):
+    with version_errors(run.scikit_learn, "The run"), model_errors(f"Scoring {table.path}", remedy):
         predictions = model.predict(X)
         probabilities = model.predict_proba(X) if hasattr(model, "predict_proba") else None
     columns["prediction"] = np.ravel(predictions)

@@ -1,6 +1,5 @@
-"""Read saved predictions from NumPy and JSON files."""
+"""Open a file of predictions: NumPy and JSON files are read here, and tables elsewhere."""
 
-import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +13,8 @@ from seedwise.core.types import Array
 from seedwise.display.options import option
 from seedwise.display.text import format_list
 from seedwise.io.failures import parsing
-from seedwise.io.opening import TEXT_ERRORS, check_size, format_of, load_numpy, open_text, reading
-from seedwise.io.tables.files import table_from_frame
+from seedwise.io.opening import format_of, load_json, load_numpy
+from seedwise.io.tables.files import Reader, table_from_frame
 from seedwise.io.tables.raw import RawTable, named_like_id
 
 NUMPY = (".npy", ".npz")
@@ -58,10 +57,10 @@ class ArrayFile:
         if named := [name for name in _PREDICTIONS if name in left]:
             return {named[0]: left[named[0]]}
         if len({array.shape for array in left.values()}) != 1:
-            raise self.ambiguous(self.arrays)
+            raise self.ambiguity_error(self.arrays)
         return left
 
-    def ambiguous(self, names: Collection[str]) -> InputError:
+    def ambiguity_error(self, names: Collection[str]) -> InputError:
         """The error for a file in which any of these arrays may hold the predictions."""
         remedy = f"Name the one with the predictions, with {option('columns', flag='column')}."
         return InputError(f"{self.path} holds the arrays {format_list(names)}.", remedy)
@@ -75,17 +74,14 @@ def _is_id_name(name: str) -> bool:
     return name == "indices" or named_like_id(name.removesuffix("s"))
 
 
-def read_arrays(path: Path) -> Source:
-    """Read an npy, npz or JSON file. JSON that is laid out as a table is returned as a table."""
+def open_source(path: Path, read_table: Reader) -> Source:
+    """Read a file of any format. JSON that is laid out as a table is returned as a table."""
+    if format_of(path) in NUMPY:
+        loaded = load_numpy(path)
+        return ArrayFile(path, loaded if isinstance(loaded, dict) else {"predictions": loaded})
     if format_of(path) in JSON:
-        with reading(path, "JSON", *TEXT_ERRORS):
-            check_size(path, in_lines=False)
-        by_line = format_of(path) == ".jsonl"
-        with parsing(path, "JSON"), open_text(path) as stream:
-            data = [*map(json.loads, filter(str.strip, stream))] if by_line else json.load(stream)
-        return _from_json(path, data)
-    loaded = load_numpy(path)
-    return ArrayFile(path, loaded if isinstance(loaded, dict) else {"predictions": loaded})
+        return _from_json(path, load_json(path, "JSON"))
+    return read_table(path)
 
 
 def _from_json(path: Path, data: Any) -> Source:

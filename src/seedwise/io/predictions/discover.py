@@ -31,7 +31,8 @@ def discover(locations: Iterable[Location], truth: Path | None) -> tuple[list[Pa
         for match in map(Path, matches):
             found = _list_folder(match, truth, findings) if match.is_dir() else [match]
             files |= {path.resolve(): path for path in found}
-    files.pop(truth.resolve() if truth else Path(), None)
+    if truth is not None:
+        files.pop(truth.resolve(), None)
     if not files:
         raise InputError("There are no files of predictions.", "Give one file for each member.")
     return sorted(files.values(), key=lambda path: natural_sort_key(str(path))), findings

@@ -123,9 +123,8 @@ def match_id_columns(
     own = RowIndex.of(table, None if name in skip else name)
     if own.named or not first.named:
         return own, first
-    return next(
-        filter(first.is_subset, (RowIndex.of(table, name) for name in possible)), own
-    ), first
+    others = (RowIndex.of(table, name) for name in possible)
+    return next(filter(first.is_subset, others), own), first
 
 
 def row_order(source: RowIndex, wanted: RowIndex, *, may_have_more: bool = False) -> Array | None:

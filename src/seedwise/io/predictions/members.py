@@ -216,7 +216,7 @@ def _prediction_arrays(file: ArrayFile, options: ColumnOptions) -> dict[str, Arr
 def _only_array(file: ArrayFile, options: ColumnOptions) -> Array:
     arrays = _prediction_arrays(file, options)
     if len(arrays) > 1:
-        raise file.ambiguous(arrays)
+        raise file.ambiguity_error(arrays)
     return next(iter(arrays.values()))
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array
 from seedwise.display.options import option
+from seedwise.io.predictions.arrays import open_source
 from seedwise.io.predictions.joining import match_id_columns, reorder, row_order
 from seedwise.io.predictions.members import ColumnOptions, MemberPredictions, extract_members
-from seedwise.io.predictions.read import extract_truth, open_source
+from seedwise.io.predictions.read import extract_truth
 from seedwise.io.tables.files import Reader
 from seedwise.io.tables.raw import RawTable
 

@@ -24,13 +24,12 @@ from seedwise.core.truth import other_class_name
 from seedwise.core.types import Array, Kind, Label, Location, Metric
 from seedwise.display.options import option
 from seedwise.display.text import format_list
-from seedwise.io.opening import format_of
 from seedwise.io.pools import is_pool
 from seedwise.io.predictions import joining, layout
-from seedwise.io.predictions.arrays import JSON, NUMPY, ArrayFile, Source, read_arrays
+from seedwise.io.predictions.arrays import ArrayFile, Source, open_source
 from seedwise.io.predictions.discover import discover
 from seedwise.io.predictions.members import ColumnOptions, MemberPredictions, extract_members
-from seedwise.io.tables.files import Reader, read_table
+from seedwise.io.tables.files import read_table
 from seedwise.io.tables.raw import RawTable
 
 
@@ -126,7 +125,8 @@ def make_pool(
     first_row: int = 0,
 ) -> Pool:
     """Make the pool. Rows without ids are numbered from ``first_row``."""
-    ids, positive = members.rows.ids, scoring.positive
+    rows, positive = members.rows, scoring.positive
+    numbers = first_row + np.arange(rows.count)
     if not classes and (pair := _classes_of_single_score(members, y, positive)):
         classes, positive = pair, pair[1] if positive is None else positive
     return Pool(
@@ -135,18 +135,12 @@ def make_pool(
         kind,
         classes or _named_classes(members, y),
         members.names,
-        first_row + np.arange(members.rows.count)
-        if ids is None
-        else _restore_integers(ids.tolist()),
+        numbers if rows.ids is None else _restore_integers(rows.ids.tolist()),
         threshold=scoring.threshold,
         positive=positive,
         metric=scoring.metric,
         findings=members.findings,
     )
-
-
-def open_source(path: Path, reader: Reader) -> Source:
-    return read_arrays(path) if format_of(path) in NUMPY + JSON else reader(path)
 
 
 def extract_truth(

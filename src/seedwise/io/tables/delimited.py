@@ -16,7 +16,7 @@ from seedwise.display.options import option
 from seedwise.display.text import pluralise
 from seedwise.io.failures import writing
 from seedwise.io.limits import MAX_LINE, check_columns
-from seedwise.io.opening import check_size, open_text
+from seedwise.io.opening import check_text_size, open_text
 from seedwise.io.tables.cells import is_number, unescape_formula
 from seedwise.io.tables.headings import SAMPLE_LINES, count_title_lines, has_header
 
@@ -29,7 +29,7 @@ _Lines = list[tuple[int, list[str]]]
 
 def read_delimited(path: Path, decimal: str | None) -> tuple[list[str] | None, Array, str]:
     """The header if there is one, rows x columns of stripped text, and the delimiter."""
-    check_size(path, in_lines=True)
+    check_text_size(path, in_lines=True)
     delimiter = _detect_delimiter(path)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     with open_text(path) as stream:

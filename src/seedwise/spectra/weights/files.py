@@ -1,6 +1,5 @@
 """Read a checkpoint from one file or a folder of shards, without running any code in it."""
 
-import json
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from seedwise.core.errors import InputError, missing_extra
 from seedwise.core.memory import check_memory
 from seedwise.display.text import format_list
 from seedwise.io.failures import damaged_file, parsing
-from seedwise.io.opening import check_size, file_inside, load_numpy, reading
+from seedwise.io.opening import file_inside, load_json, load_numpy, reading
 from seedwise.spectra.weights.objects import weights_in
 from seedwise.spectra.weights.safetensors import read_safetensors
 from seedwise.spectra.weights.tensors import LazyTensor, Weights
@@ -70,10 +69,9 @@ def _list_shards(index: Path) -> list[Path]:
 
 
 def _read_json(path: Path) -> dict[str, Any]:
-    with reading(file_inside(path.parent, path.name), "a JSON mapping", OSError):
-        check_size(path, in_lines=False)
+    loaded = load_json(file_inside(path.parent, path.name), "a JSON mapping")
     with parsing(path, "a JSON mapping"):
-        return dict(json.loads(path.read_bytes()))
+        return dict(loaded)
 
 
 def _read_file(path: Path) -> dict[str, LazyTensor]:

@@ -242,7 +242,7 @@ def _differ(first: Array, second: Array) -> Array:
 
 
 def _decode(pair: Pool, decisions: Array) -> Array:
-    """Decisions as the labels that a reader knows them by."""
+    """Convert encoded decisions back to their labels."""
     if pair.kind == "values":
         return np.where(decisions, "at or above", "below")
     labels = np.array(pair.classes, object)
@@ -259,12 +259,7 @@ def _group_labels(by: ArrayLike, rows: int) -> Array:
 
 
 def _interval(rows: Array, groups: Array | None) -> Interval:
-    estimate = Estimate(rows.astype(float))
-    return (
-        estimate.proportion_interval(groups)
-        if rows.dtype == bool
-        else estimate.log_interval(groups)
-    )
+    return Estimate(rows.astype(float)).interval(groups, is_fraction=rows.dtype == bool)
 
 
 def _break_down(heading: str, labels: Array, by_row: dict[str, Array]) -> Table:

@@ -1,5 +1,6 @@
 """Decide which members of a pool count: each run counts once, unless it collapsed."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -85,9 +86,9 @@ class Membership:
         """The predictions of the members that count."""
         if self.counted.all():
             return self.whole
-        predictions_only = self.whole.using()
-        predictions_only.models = None  # Those in a checkpoint would otherwise all be opened.
-        if self.whole.kind == "labels":  # They are read whole, and are small.
+        predictions_only = copy.copy(self.whole)
+        predictions_only.models = None  # Otherwise every model in a checkpoint would be loaded.
+        if self.whole.kind == "labels":  # Labels are small, and are never read in blocks.
             return predictions_only.only(self.names(self.counted))
         return _Subpool(predictions_only, np.flatnonzero(self.counted))
 

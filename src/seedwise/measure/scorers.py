@@ -32,12 +32,8 @@ def scorer_name(function: object) -> str | None:
     name = getattr(function, "__name__", "")
     if getattr(metrics, name, None) is not function:
         return None
-    candidates = (
-        name,
-        name.removesuffix("_score"),
-        f"neg_{name}",
-        f"neg_{name}".removesuffix("_loss"),
-    )
+    negated = f"neg_{name}"
+    candidates = (name, name.removesuffix("_score"), negated, negated.removesuffix("_loss"))
     return next((c for c in candidates if c in metrics.get_scorer_names()), None)
 
 
@@ -88,52 +84,46 @@ class ScikitLearnMetric:
                 f"The metric {self.name}, on {len(pool.classes):,} classes,",
                 "Choose one that needs no confusion matrix, such as accuracy or recall_macro.",
             )
-        model, truth = self._replay(pool, member)
+        model = self._replay(pool, member)
         try:
             with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
-                scores = np.array(
-                    [self.scorer(model, rows, truth[rows]) for rows in subsets], float
-                )
+                scores = np.array([self.scorer(model, s, model.truth[s]) for s in subsets], float)
         except (ValueError, AttributeError, TypeError) as error:
-            cause = (
-                f"The metric {self.name} does not apply to these {pool.kind}: {first_line(error)}."
-            )
-            raise InputError(cause, "Choose another metric.") from error
+            cause = f"The metric {self.name} does not apply to these {pool.kind}"
+            raise InputError(f"{cause}: {first_line(error)}.", "Choose another metric.") from error
         return scores if self.greater_is_better else -scores
 
-    def _replay(self, pool: Pool, member: int) -> tuple["SavedPredictions", Array]:
-        """A model that repeats one member's predictions, and the truth in the same labels."""
+    def _replay(self, pool: Pool, member: int) -> "SavedPredictions":
+        """Make a model that repeats one member's predictions, in the labels the scorer expects."""
         assert pool.target is not None
         rule, own = pool.decision_rule, slice(member, member + 1)
         if pool.kind == "values":
-            return SavedPredictions(pool.outputs(members=own)[0, :, 0]), pool.target
+            return SavedPredictions(pool.target, pool.outputs(members=own)[0, :, 0])
         if pool.kind == "multilabel":
-            outputs = pool.outputs(members=own)[0]
+            proba = pool.outputs(members=own)[0]
             # A scorer keeps a single column if it sees two classes, so it is shown at least three.
-            classes = np.arange(max(3, outputs.shape[1]))
-            return SavedPredictions(
-                rule(outputs).astype(int), classes, outputs
-            ), pool.target.astype(int)
+            classes = np.arange(max(3, proba.shape[1]))
+            truth, decisions = pool.target.astype(int), rule(proba).astype(int)
+            return SavedPredictions(truth, decisions, classes, proba)
         order = rule.sorted_columns  # The pool's columns, in the order that the scorer sees.
         if self.by_name and len(order) == 2 and rule.positive_column is not None:
             order = np.array([1 - rule.positive_column, rule.positive_column])
         classes = np.arange(len(order)) if self.by_name else np.array(pool.classes)[order]
         labels = classes[order.argsort()]  # The label of each of the pool's columns.
         if pool.kind == "labels":
-            return SavedPredictions(labels[pool.decisions()[member]], classes), labels[pool.target]
-        outputs = pool.outputs(members=own)[0]
-        return SavedPredictions(labels[rule(outputs)], classes, outputs[:, order]), labels[
-            pool.target
-        ]
+            return SavedPredictions(labels[pool.target], labels[pool.decisions()[member]], classes)
+        proba = pool.outputs(members=own)[0]
+        return SavedPredictions(labels[pool.target], labels[rule(proba)], classes, proba[:, order])
 
 
+@dataclass(eq=False)
 class SavedPredictions(BaseEstimator):  # type: ignore[misc]
     """A stand-in model whose inputs are row numbers. Without classes it is a regressor."""
 
-    def __init__(
-        self, predictions: Array, classes: Array | None = None, proba: Array | None = None
-    ) -> None:
-        self.predictions, self.classes_, self.proba = predictions, classes, proba
+    truth: Array
+    predictions: Array
+    classes_: Array | None = None
+    proba: Array | None = None
 
     def predict(self, rows: Array) -> Array:
         return np.asarray(self.predictions[rows])

@@ -177,10 +177,8 @@ def stability_of(
         ratio = estimates["positive_flips"].over(estimates["positive_rate"])
         low, high = interval = ratio.log_interval(groups)
         if ratio.value <= 0:  # No flips were seen, but more rows might show some.
-            high = (
-                estimates["positive_flips"].proportion_interval(groups).high
-                / values["positive_rate"]
-            )
+            most_flips = estimates["positive_flips"].proportion_interval(groups).high
+            high = most_flips / values["positive_rate"]
         add("flips_per_positive", ratio, Interval(low, min(high, 2.0), interval.resampled))
     column = 0 if pool.kind == "values" else positive
     if column is not None and pool.kind != "labels":

@@ -1,5 +1,6 @@
 """Measure whether an ensemble of the members would pay, and how large it should be."""
 
+import copy
 from dataclasses import replace
 from typing import Any
 
@@ -63,7 +64,7 @@ def ensemble_gain(
 def gain_of(membership: Membership, weights: Weights | None = None) -> Gain:
     """``ensemble_gain``, given the members that count."""
     if measure := off_centre_measure(membership.whole):
-        unlabelled = membership.whole.using()
+        unlabelled = copy.copy(membership.whole)
         unlabelled.y = unlabelled.target = None
         gain = gain_of(replace(membership, whole=unlabelled), weights)
         message = (
@@ -120,11 +121,10 @@ class _WeightedPool:
     def statistics(self) -> dict[str, Statistic]:
         """The fields of ``Gain`` that are means over the rows, or ratios of such means."""
         means, groups = self.averages.rows if self.averages else {}, self.pool.group_codes()
-        result: dict[str, Statistic] = {
-            name: _statistic(means[name], groups, is_fraction=name == "averaged_error")
-            for name in ("member_loss", "ensemble_loss", "diversity", "averaged_error")
-            if name in means
-        }
+        result: dict[str, Statistic] = {}
+        for name in ("member_loss", "ensemble_loss", "diversity", "averaged_error"):
+            if name in means:
+                result[name] = _statistic(means[name], groups, is_fraction=name == "averaged_error")
         if tally := self.tally:
             groups, rows = tally.votes.groups, {"disagreement": tally.disagreement}
             if self.pool.y is not None:
@@ -154,10 +154,8 @@ class _WeightedPool:
         """The classes whose recall the vote lowers. It can win overall by neglecting a rare one."""
         if self.tally is None or self.tally.votes.truth is None:
             return ()
-        truth, harm = (
-            self.tally.votes.truth.astype(np.intp),
-            self.tally.vote_error - self.tally.error,
-        )
+        truth = self.tally.votes.truth.astype(np.intp)
+        harm = self.tally.vote_error - self.tally.error
         total, error = np.bincount(truth, harm), np.sqrt(np.bincount(truth, harm**2))
         significant = total > ndtri(1 - ALPHA / len(total)) * error
         harmed = significant & (total > _MIN_RECALL_LOSS * np.bincount(truth))
@@ -183,9 +181,7 @@ class _WeightedPool:
 
 def _statistic(rows: Array, groups: Array | None, *, is_fraction: bool) -> Statistic:
     mean = Estimate(rows)
-    return mean.value, mean.proportion_interval(groups) if is_fraction else mean.log_interval(
-        groups
-    )
+    return mean.value, mean.interval(groups, is_fraction=is_fraction)
 
 
 def _findings(pool: Pool, slack: float | None, curve: Table) -> list[Finding]:

@@ -17,7 +17,7 @@ from seedwise.measure.metrics import true_decisions
 Weights: TypeAlias = Sequence[float] | Shaped | Mapping[str, float]
 """One number a member, or a mapping (or pandas Series) from the members' names to numbers."""
 
-_MAX_DENOMINATOR = 10_000  # Of a ratio of weights that is treated as an exact fraction.
+_MAX_DENOMINATOR = 10_000  # A ratio of weights is treated as exact up to this denominator.
 _RESOLUTION = 2**40  # Other weights are rounded to this many parts of the largest.
 
 

@@ -29,7 +29,9 @@ def evidence(fit: Factorisation, gamma: float | None, tau: float | None) -> Crit
     """Compute the log evidence, maximised over whichever of the two variances is None."""
     if not (gamma is None or 0 <= gamma < math.inf) or not (tau is None or 0 < tau < math.inf):
         raise InputError("A variance is out of range.", "Give gamma from 0, and tau above 0.")
-    fit, _, findings = fit.without_duplicates if gamma == 0 else (fit, None, tuple[Finding, ...]())
+    findings: tuple[Finding, ...] = ()
+    if gamma == 0:
+        fit, _, findings = fit.without_duplicates
     nullity, size = fit.rows - fit.rank, fit.rows * fit.outputs
     if gamma == 0 and nullity:
         raise InputError("Without noise, a singular kernel has no evidence.", "Give gamma above 0.")

@@ -194,7 +194,8 @@ def bic(
         >>> round(bic(features=[[1], [2], [3], [4]], y=[1, 3, 2, 4]).value, 2)
         9.9
     """
-    return linear.bic(factorise(model, X, y, features=features, gram=gram, ridge=ridge))
+    fit = factorise(model, X, y, features=features, gram=gram, ridge=ridge)
+    return linear.penalised_deviance(fit, "BIC")
 
 
 def aic(
@@ -226,7 +227,8 @@ def aic(
     Raises:
         InputError: If the model fits its rows exactly, or ``factorise`` refuses it.
     """
-    return linear.aic(factorise(model, X, y, features=features, gram=gram, ridge=ridge))
+    fit = factorise(model, X, y, features=features, gram=gram, ridge=ridge)
+    return linear.penalised_deviance(fit, "AIC")
 
 
 def evidence(

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from seedwise.core.errors import InputError, first_line
+from seedwise.core.frames import to_cpu
 from seedwise.core.labels import is_missing
 from seedwise.core.memory import check_memory
 from seedwise.core.types import Array
@@ -118,6 +119,4 @@ def linear_kernel(new: Array, features: Array) -> tuple[Array, Array]:
 
 
 def _to_dense(values: Any) -> Array:
-    if hasattr(values, "requires_grad"):  # This is a tensor, such as a network's hidden layer.
-        values = values.numpy(force=True)
-    return np.asarray(values.toarray() if issparse(values) else values)
+    return np.asarray(values.toarray() if issparse(values) else to_cpu(values))

@@ -4,6 +4,7 @@ The IIC is from Hodgkinson, van der Heide, Salomone, Roosta and Mahoney 2023.
 """
 
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -57,15 +58,7 @@ def pac_bayes(fit: Factorisation, sigma: float, delta: float) -> Criterion:
     return Criterion.of("PAC-Bayes expression", terms, criterion.constraints, findings=findings)
 
 
-def bic(fit: Factorisation) -> Criterion:
-    return _penalised_deviance(fit, "BIC", math.log(fit.targets.size))
-
-
-def aic(fit: Factorisation) -> Criterion:
-    return _penalised_deviance(fit, "AIC", 2)
-
-
-def _penalised_deviance(fit: Factorisation, name: str, penalty: float) -> Criterion:
+def penalised_deviance(fit: Factorisation, name: Literal["AIC", "BIC"]) -> Criterion:
     """Compute -2 log likelihood at the best noise variance, plus a penalty for each parameter."""
     size, freedom = fit.targets.size, float(fit.shrinkage.sum()) + int(fit.design.intercept)
     squares = float(np.square(fit.residuals).sum())
@@ -73,6 +66,7 @@ def _penalised_deviance(fit: Factorisation, name: str, penalty: float) -> Criter
         cause = f"The {name} needs residuals, but this model fits its rows exactly."
         raise InputError(cause, "Use iic. Both loo and evidence apply to any fit.")
     terms = {"fit": size * (math.log(2 * math.pi * squares / size) + 1)}
+    penalty = math.log(size) if name == "BIC" else 2
     terms["parameters"] = penalty * freedom * fit.outputs
     findings = _rank_findings(fit)
     if 2 * freedom > len(fit.targets):

@@ -126,7 +126,7 @@ def _evaluate(model: Any, start: Any, X: Any, y: Any) -> tuple[LeaveOneOut, Crit
     if not calls.is_network(model):
         fit = calls.factorise(model, X, y)
         loo = linear.loo(fit, group_duplicates=True)
-        return loo, linear.iic(fit) if loo.interpolates else linear.bic(fit)
+        return loo, calls.iic(fit) if loo.interpolates else calls.bic(fit)
     loo = calls.loo(model, X, y, start=start)
     iic = calls.iic(model, X, y, start=start, curvature=False)
     for finding in iic.findings:

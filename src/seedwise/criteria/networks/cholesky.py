@@ -13,6 +13,8 @@ from seedwise.core.types import Array
 from seedwise.criteria.networks.function import NetworkFunction
 from seedwise.criteria.networks.kernel import lower_kernel
 
+_POWER_STEPS = 20
+
 
 @dataclass(frozen=True)
 class CholeskyFactor:
@@ -28,7 +30,6 @@ class CholeskyFactor:
 
     @classmethod
     def of(cls, function: NetworkFunction) -> Self:
-        function.check_overparameterised()
         kernel = lower_kernel(function).numpy(force=True).T  # LAPACK overwrites only this order.
         diagonal = kernel.diagonal().copy()
         upper, failed = lapack.dpotrf(kernel, lower=False, clean=False, overwrite_a=True)
@@ -51,11 +52,11 @@ class CholeskyFactor:
         solution = cho_solve((self.upper, False), values.numpy(force=True), check_finite=False)
         return torch.from_numpy(solution).to(values.device)
 
-    def condition(self, steps: int = 20) -> float:
+    def condition(self) -> float:
         """Estimate the condition number from below, by power iteration and inverse iteration."""
         upper, norm = self.upper, np.linalg.norm
         large = small = np.random.default_rng(0).standard_normal(len(upper))
-        for _ in range(steps):
+        for _ in range(_POWER_STEPS):
             large = blas.dtrmv(upper, blas.dtrmv(upper, large / norm(large)), trans=1)
             small = cho_solve((upper, False), small / norm(small), check_finite=False)
         return float(norm(large) * norm(small))

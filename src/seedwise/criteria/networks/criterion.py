@@ -41,9 +41,8 @@ def iic(
     seed: int,
 ) -> Criterion:
     check_choice("curvature method", curvature, (*get_args(CurvatureMethod), True, False))
-    native, targets, _, findings = NetworkFunction.of(module, X).without_duplicates(y)
+    native, targets, _, findings = NetworkFunction.of(module, X).constraints(y)
     function, size, count = native.in_double, native.size, len(native.weights)
-    function.check_overparameterised()
     if curvature == "exact":
         remedy = "Use curvature='auto'."
         if count > _MAX_EXACT:

@@ -124,13 +124,21 @@ class NetworkFunction:
         vjp = gradient(outputs, weights, cotangent, create_graph=True)
         return lambda v: gradient(vjp, cotangent, v), lambda u: gradient(outputs, weights, u)
 
-    def without_duplicates(self, y: object) -> tuple[Self, Tensor, Array, tuple[Finding, ...]]:
-        """Return the function on the distinct rows, their targets, and each row's index there."""
+    def constraints(self, y: object) -> tuple[Self, Tensor, Array, tuple[Finding, ...]]:
+        """Return the function on the distinct rows, their targets, and each row's index there.
+
+        The network is refused if it has too few weights to fit those targets exactly.
+        """
         targets = self.encode_targets(y)[:, : self.free]
         cells = [array_of(v).reshape(self.rows.size, -1) for v in self.rows.inputs.values()]
         first, index = unique_rows(np.hstack(cells))
         means, findings = merge_targets(targets, index)
         distinct = replace(self, rows=self.rows.rows(torch.from_numpy(first)))
+        if (count := len(self.weights)) < distinct.size:
+            raise InputError(
+                f"The network has {count:,} weights for {distinct.size:,} targets, too few to fit.",
+                "Use held-out rows, or give its last hidden layer as features= to bic or loo.",
+            )
         return distinct, torch.from_numpy(means).to(self.weights.device), index, findings
 
     def encode_targets(self, y: object) -> Array:
@@ -155,13 +163,6 @@ class NetworkFunction:
         message = f"The network misses its targets by {percent(residual)} of their norm."
         advice = "The theory needs an exact fit: train longer on squared error, or use interpolate."
         return residual, (Finding("not_interpolating", message, advice),)
-
-    def check_overparameterised(self) -> None:
-        if (count := len(self.weights)) < self.size:
-            raise InputError(
-                f"The network has {count:,} weights for {self.size:,} targets, too few to fit.",
-                "Use held-out rows, or give its last hidden layer as features= to bic or loo.",
-            )
 
 
 def _clone(rows: Batch) -> Batch:

@@ -32,7 +32,7 @@ _NO_START = Finding(
 def loo(module: nn.Module, X: object, y: object, start: Start | None, memory: float) -> LeaveOneOut:
     """Leave out all of a row's outputs together. Its residual is ((K^-1)_ii)^-1 (K^-1 t)_i."""
     original = NetworkFunction.of(module, X)
-    function, targets, index, findings = original.without_duplicates(y)
+    function, targets, index, findings = original.constraints(y)
     factor, t = _linearise(function, targets, start, memory)
     findings += condition_findings(factor.condition()) + function.relative_residual(targets)[1]
     if start is None:
@@ -57,7 +57,7 @@ def variance(
     module: nn.Module, X: object, y: object, new: object, start: Start | None, memory: float
 ) -> Array:
     """Compute tau (k(x, x) - k' K^-1 k) for each new row and free output, at the best tau."""
-    function, targets, _, _ = NetworkFunction.of(module, X).without_duplicates(y)
+    function, targets, _, _ = NetworkFunction.of(module, X).constraints(y)
     # The factor shares the memory with the larger kernel of the training and new rows together.
     factor, t = _linearise(function, targets, start, memory / 8)
     size, parts = function.size, []

@@ -59,9 +59,8 @@ def interpolate(
     start: Start | None,
     tolerance: float,
 ) -> Interpolator:
-    native, targets, _, findings = NetworkFunction.of(module, X).without_duplicates(y)
+    native, targets, _, findings = NetworkFunction.of(module, X).constraints(y)
     function = native.in_double
-    function.check_overparameterised()
     cost, weights = regulariser_of(regulariser, start, function), function.weights
     scale = float(targets.square().mean().sqrt()) or 1.0
     unit = max(cost.excess(weights), 1.0) / (scale**2 * targets.numel())

@@ -84,6 +84,7 @@ def test_similarity_is_of_probabilities_between_the_rows():
     assert sw.landscape.similarity(members, TRAINING).cka < plain.cka
     words = sw.landscape.similarity([modules.bert(), modules.bert()], modules.sentences())
     assert [f.code for f in words.findings] == ["not_mixed"]
+    assert words.findings[0].advice == "Measure their similarity on held-out rows."
 
 
 def test_every_phase_and_what_cannot_be_told():

@@ -21,7 +21,7 @@ NOT_MIXED = Finding(
     "not_mixed",
     "Tokens and other integers cannot be mixed, so the members were compared on the rows "
     "themselves. On training rows that they all fit, they are bound to look alike.",
-    "BatchMetric their similarity on held-out rows.",
+    "Measure their similarity on held-out rows.",
 )
 _READ_AS_LOGITS = Finding(
     "kind_inferred",

@@ -4,6 +4,8 @@ The curve is (1 - t)^2 a + 2 t (1 - t) c + t^2 b, with its middle point c traine
 random t for each batch (Garipov et al. 2018). With c half way between a and b, it is the line.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -143,12 +145,9 @@ def measure_connectivity(
     profile = {"pair": np.repeat(names, len(_POSITIONS)), "t": np.tile(_POSITIONS, len(names))}
     profile |= {"line_error": line_error.ravel(), "curve_error": curve_error.ravel()}
     profile |= {"line_loss": line_loss.ravel(), "curve_loss": curve_loss.ravel()}
-    mc, barrier, loss_barrier, mean_error = (float(column.mean()) for column in by_pair.values())
+    means: dict[str, Any] = {name: float(column.mean()) for name, column in by_pair.items()}
     return Connectivity(
-        mc=mc,
-        barrier=barrier,
-        loss_barrier=loss_barrier,
-        error=mean_error,
+        **means,
         pairs=Table({"pair": names, **by_pair}),
         profile=Table(profile),
         findings=surface.findings,

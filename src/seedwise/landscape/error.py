@@ -55,7 +55,7 @@ def _row_errors(module: nn.Module, surface: Surface, batch: Batch, kind: Kind | 
     if kind == "multilabel":
         return (outputs >= 0.5) != (target.reshape(outputs.shape) >= 0.5)
     truth = _class_numbers(target) if kind == "probabilities" else target
-    counted = truth != surface.ignored
+    counted = truth != surface.ignore_index
     # The layout is that of cross-entropy: rows, then classes, then any pixels.
     fits = outputs.ndim > 1 and outputs.shape[1] > 1 and outputs[:, 0].shape == truth.shape
     if kind == "values" or not fits or (truth[counted] < 0).any():

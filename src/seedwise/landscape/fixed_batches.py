@@ -22,7 +22,10 @@ _AUGMENTED = Finding(
 
 
 class FixedBatches:
-    """The rows are shuffled into new batches, unless the batches differ in shape as text does."""
+    """Rows that are held in memory, so that every pass over them gives the same batches.
+
+    The rows are shuffled into new batches, unless the batches differ in shape as text does.
+    """
 
     def __init__(self, data: DataSource, rows: int | None) -> None:
         if rows is not None and rows < 2:

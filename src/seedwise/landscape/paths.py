@@ -17,7 +17,7 @@ from seedwise.landscape.talagrand import functional
 MAX_POINTS = 2000
 _MIN_STEPS = 20
 
-_TOO_LOW = Finding(
+_UNDERESTIMATED = Finding(
     "exponent_is_a_floor",
     "An exponent this large is underestimated, since no step is near zero.",
     "Conclude only that the steps are all of similar length.",
@@ -109,7 +109,7 @@ def path_measures(
         low, high = exponent * gammaincinv(count, [ALPHA / 2, 1 - ALPHA / 2]) / count
         intervals["exponent"] = Interval(float(low), float(high), "steps, taken as independent")
         if exponent > 5:
-            findings.append(_TOO_LOW)
+            findings.append(_UNDERESTIMATED)
     return PathMeasures(
         gamma=functional(distances, rho),
         rho=rho,

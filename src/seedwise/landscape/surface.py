@@ -56,7 +56,7 @@ class Surface(FixedBatches):
         head: How the outputs are read. None unless they are one score per class, or one value,
             for each row.
         ambiguous: Whether ``head`` is None only because there are no targets to infer it from.
-        ignored: The class number that marks a target as padding.
+        ignore_index: The class number that marks a target as padding.
     """
 
     def __init__(
@@ -70,7 +70,7 @@ class Surface(FixedBatches):
         check_choice("kind", kind or KINDS[0], KINDS)
         super().__init__(data, rows)
         self._loss, self._is_summed = loss, False
-        self.ignored = getattr(loss, "ignore_index", PADDING)
+        self.ignore_index = getattr(loss, "ignore_index", PADDING)
         if isinstance(loss, nn.Module) and next(loss.buffers(), None) is not None:
             self._loss = copy.deepcopy(loss).to(next(module.parameters()))
         with torch.no_grad():
@@ -125,7 +125,7 @@ class Surface(FixedBatches):
             raise InputError("Every target is padding.", "Give rows that have targets.")
 
     def drop_padding(self, classes: Tensor) -> Tensor:
-        return classes[classes.long() != self.ignored]
+        return classes[classes.long() != self.ignore_index]
 
     def output(self, module: nn.Module, batch: Batch) -> Any:
         """The raw output, or its ``logits``. The module gets a copy that it may overwrite."""

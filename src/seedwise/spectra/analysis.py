@@ -24,7 +24,7 @@ from seedwise.spectra.grids import layer_grids
 from seedwise.spectra.layers import NOT_FINITE, Layer, measure_layer
 from seedwise.spectra.matrices import NOT_A_MATRIX, Inventory, Matrix, layer_label
 from seedwise.spectra.plots import plot_depth
-from seedwise.spectra.tails import Tail
+from seedwise.spectra.tails import NO_TAIL, Tail
 from seedwise.spectra.weights import open_weights
 
 if TYPE_CHECKING:
@@ -215,7 +215,7 @@ def _mean_alpha_interval(tails: list[Tail]) -> dict[str, Interval]:
         return {}
     excess = np.array([tail.alpha - 1 for tail in tails])
     error = np.linalg.norm(excess * np.nan_to_num([t.log_error for t in tails])) / excess.sum()
-    mean = tails[0]._replace(alpha=1 + float(excess.mean()), log_error=float(error))
+    mean = NO_TAIL._replace(alpha=1 + float(excess.mean()), log_error=float(error))
     return {"alpha": Interval(*mean.interval, "each layer's eigenvalues and xmin")}
 
 

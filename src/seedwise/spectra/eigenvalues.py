@@ -11,10 +11,6 @@ from seedwise.spectra.weights import LazyTensor
 _MIN_BLOCK_ROWS = 512  # Thinner blocks spend their time on adding to the Gram matrix.
 
 
-class NotFiniteError(ArithmeticError):
-    """Some of the weights are NaN or infinite."""
-
-
 class Spectrum(NamedTuple):
     """The squared singular values, largest first, and the longer side's non-zero length."""
 
@@ -54,6 +50,6 @@ def _spectrum_from_blocks(blocks: Iterable[Array]) -> Spectrum:
         rows = block.astype(np.float64, copy=False)
         gram = rows.T @ rows if gram is None else np.add(gram, rows.T @ rows, out=gram)
     if gram is None or not np.isfinite(gram.trace()):
-        raise NotFiniteError
+        raise FloatingPointError("Some of the weights are NaN or infinite.")
     values = np.maximum(np.linalg.eigvalsh(gram)[::-1], 0)
     return Spectrum(values, max(nonzero_rows, int(np.count_nonzero(gram.diagonal()))))

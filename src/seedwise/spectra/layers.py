@@ -8,7 +8,7 @@ from seedwise.core.types import Array
 from seedwise.spectra import noise, weightwatcher
 from seedwise.spectra.adapters import Adapter
 from seedwise.spectra.aspect import fit_corrected_tail
-from seedwise.spectra.eigenvalues import NotFiniteError, Spectrum, product_spectrum, tensor_spectrum
+from seedwise.spectra.eigenvalues import Spectrum, product_spectrum, tensor_spectrum
 from seedwise.spectra.matrices import Matrix
 from seedwise.spectra.tails import MIN_EIGENVALUES, NO_TAIL, Tail, fit_tail
 from seedwise.spectra.truncated import NO_FIT, fit_truncated
@@ -32,9 +32,9 @@ class Layer(NamedTuple):
 def measure_layer(matrix: Matrix, as_weightwatcher: bool, traps: bool) -> Layer | str:
     """Return the layer's statistics, or the reason that it has none."""
     try:
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             all_values, rows = _spectrum(matrix)
-    except NotFiniteError:
+    except FloatingPointError:
         return NOT_FINITE
     if not all_values[0]:
         return "all zero"
@@ -79,7 +79,7 @@ def measure_layer(matrix: Matrix, as_weightwatcher: bool, traps: bool) -> Layer 
         "traps": np.nan,
     }
     if traps and not isinstance(matrix.values, Adapter):
-        row["traps"] = float(noise.count_traps(matrix.values.rows(), np.random.default_rng(0)))
+        row["traps"] = float(noise.count_traps(matrix.values.rows()))
     return Layer(row, values, tail)
 
 

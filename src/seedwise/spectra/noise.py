@@ -16,7 +16,7 @@ HEAVY, SPIKED, NOISE, LIGHT = "heavy-tailed", "spiked", "noise", "light-tailed"
 
 _TRACY_WIDOM = 3.2724  # The 99.9th percentile of the Tracy-Widom distribution.
 _MAX_SPIKES = 4  # More spikes than this count as a heavy tail.
-_MAX_SPHERICITY = 5  # In standard deviations.
+_MAX_SPHERICITY = 5  # John's statistic for noise stays within this many standard deviations.
 
 
 class Bulk(NamedTuple):
@@ -49,8 +49,8 @@ def _sphericity(values: Array, rows: int) -> float:
     return float(rows * np.var(values / values.mean()) - len(values) - 1) / 2
 
 
-def count_traps(matrix: Array, rng: np.random.Generator) -> int:
+def count_traps(matrix: Array) -> int:
     """Count the spikes that survive shuffling, and so come from a few huge entries or the mean."""
     cells = matrix.astype(np.promote_types(matrix.dtype, np.float32), order="C").ravel()
-    rng.shuffle(cells)
+    np.random.default_rng(0).shuffle(cells)
     return fit_bulk(*array_spectrum(cells.reshape(matrix.shape))).spikes

@@ -28,7 +28,7 @@ class Checkpoints(PagedRecord, Plotted):
 
     Attributes:
         best: The name of the first, or None if no checkpoint has a meaningful alpha.
-        tied: The others prefix difference from it is within the uncertainty of the fits.
+        tied: The others whose difference from it is within the uncertainty of the fits.
         table: One row for each checkpoint: its ``name``, whether it is ``ranked`` and ``tied``, any
             ``score`` and ``family``, and the mean of each metric over its layers.
         correlations: Each ``metric``'s Spearman correlation with the scores, ``overall`` and
@@ -52,13 +52,14 @@ class Checkpoints(PagedRecord, Plotted):
             return ["No checkpoint has tails that differ from noise, so none can be ranked."]
         first = next(iter(self.table))
         alpha = f"{first['alpha']:.2f} ({first['alpha_low']:.2f} to {first['alpha_high']:.2f})"
-        lead = f"Of those that can be ranked, {self.best} has the lowest mean alpha, {alpha}."
-        lines = [lead, "Its lead is larger than the uncertainty of the fits."]
         if self.table["ranked"].sum() == 1:
-            lines = [f"Only {self.best} can be ranked.", f"Its mean alpha is {alpha}."]
-        elif tied := format_list(self.tied):
-            lines[1] = f"Its lead over {tied} is within the uncertainty, so alpha cannot choose."
-        return [*lines, self._correlation_verdict()]
+            only = f"Only {self.best} can be ranked."
+            return [only, f"Its mean alpha is {alpha}.", self._correlation_verdict()]
+        best = f"Of those that can be ranked, {self.best} has the lowest mean alpha, {alpha}."
+        lead = "Its lead is larger than the uncertainty of the fits."
+        if tied := format_list(self.tied):
+            lead = f"Its lead over {tied} is within the uncertainty, so alpha cannot choose."
+        return [best, lead, self._correlation_verdict()]
 
     def _correlation_verdict(self) -> str:
         if self.correlations is None:

@@ -49,7 +49,7 @@ def _maximise(statistics: Array, observed: Array) -> Array:
     """Find the natural parameters at which the statistics' means equal the observed ones."""
 
     def evaluate(params: Array) -> tuple[float, Array]:
-        """Return the negative log-likelihood up to a constant, and the mass params each node."""
+        """Return the negative log-likelihood up to a constant, and the mass at each node."""
         logs = np.log(_NODES) - params @ statistics
         total = np.logaddexp.reduce(logs)
         return float(params @ observed + total), np.exp(logs - total)

@@ -84,8 +84,6 @@ def _is_nested_matrix(value: Any) -> bool:
 
 def _hugging_face_config(module: Any) -> dict[str, Any]:
     """The configuration of a Hugging Face model, merged with that of its first adapter."""
-    parts: list[Any] = [
-        getattr(module, "config", None),
-        *getattr(module, "peft_config", {}).values(),
-    ][:2]
+    adapter = next(iter(getattr(module, "peft_config", {}).values()), None)
+    parts: list[Any] = [getattr(module, "config", None), adapter]
     return {k: v for part in parts if hasattr(part, "to_dict") for k, v in part.to_dict().items()}

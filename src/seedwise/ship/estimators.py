@@ -1,7 +1,7 @@
 """``fit_stable`` as a scikit-learn classifier and regressor."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -64,38 +64,26 @@ def _split_rows(train: Samples, holdout: Any, model: Model, seed: int, canonical
 
 
 def _has_probabilities(stable: "_Stable") -> bool:
-    return hasattr(
-        stable.model_ if hasattr(stable, "model_") else stable._example(), "predict_proba"
-    )
+    model = stable.model_ if hasattr(stable, "model_") else stable._example()
+    return hasattr(model, "predict_proba")
 
 
+@dataclass(repr=False, eq=False)
 class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
-    def __init__(
-        self,
-        model: Recipe | None = None,
-        n: int = 12,
-        strategy: Strategy = "auto",
-        anchor: Predictor | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-        *,
-        size: float = 1.0,
-        metric: Metric | None = None,
-        n_jobs: int | None = None,
-        vary: Vary = "auto",
-        keep_order: bool = False,
-        checkpoint: Location | None = None,
-    ) -> None:
-        self.model = model
-        self.n = n
-        self.strategy = strategy
-        self.anchor = anchor
-        self.random_state = random_state
-        self.size = size
-        self.metric = metric
-        self.n_jobs = n_jobs
-        self.vary = vary
-        self.keep_order = keep_order
-        self.checkpoint = checkpoint
+    """The fields generate what scikit-learn requires: an ``__init__`` that only stores them."""
+
+    model: Recipe | None = None
+    n: int = 12
+    strategy: Strategy = "auto"
+    anchor: Predictor | None = None
+    random_state: int | np.random.RandomState | None = 0
+    _: KW_ONLY
+    size: float = 1.0
+    metric: Metric | None = None
+    n_jobs: int | None = None
+    vary: Vary = "auto"
+    keep_order: bool = False
+    checkpoint: Location | None = None
 
     def fit(
         self,
@@ -243,6 +231,7 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
     """One classifier, made from ``n`` runs, that changes less between retrains than they do.
 
@@ -256,15 +245,15 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
         anchor: The fitted model in service. Its predictions change as little as the score allows.
         random_state: Fixes the members and the student.
         size: How many times more trees, or units in each layer, the student may have.
-        threshold: The probability from which the positive class is decided. It is built into
-            ``model_``.
-        positive: The positive class. Of two classes, the default is the one that sorts last.
         metric: How a hold-out is scored. The default is the loss that the model minimises.
         n_jobs: The number of cores to use, as in ``train``. The model is the same for any value.
         vary: What differs between the members, as in ``train``.
         keep_order: Train on the rows as they come. By default they are put in a canonical order,
             so that the same rows in any order give the same model.
         checkpoint: A folder that keeps each member as it finishes, as in ``train``.
+        threshold: The probability from which the positive class is decided. It is built into
+            ``model_``.
+        positive: The positive class. Of two classes, the default is the one that sorts last.
 
     Attributes:
         model_: The plain model to serve. It needs no seedwise.
@@ -281,40 +270,10 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
         ('RandomForestClassifier', [0, 0])
     """
 
-    def __init__(
-        self,
-        model: Recipe | None = None,
-        n: int = 12,
-        strategy: Strategy = "auto",
-        anchor: Predictor | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-        *,
-        size: float = 1.0,
-        threshold: float | None = None,
-        positive: Label | None = None,
-        metric: Metric | None = None,
-        n_jobs: int | None = None,
-        vary: Vary = "auto",
-        keep_order: bool = False,
-        checkpoint: Location | None = None,
-    ) -> None:
-        super().__init__(
-            model,
-            n,
-            strategy,
-            anchor,
-            random_state,
-            size=size,
-            metric=metric,
-            n_jobs=n_jobs,
-            vary=vary,
-            keep_order=keep_order,
-            checkpoint=checkpoint,
-        )
-        self.threshold = threshold
-        self.positive = positive
+    threshold: float | None = None
+    positive: Label | None = None
 
-    score = _Stable.score
+    score = _Stable.score  # The mixin's method would take precedence, and has no offset.
 
     @property
     def classes_(self) -> Array:
@@ -365,4 +324,4 @@ class StableRegressor(RegressorMixin, _Stable):  # type: ignore[misc]
         pool_: The members. Without a hold-out, their predictions are for synthetic rows.
     """
 
-    score = _Stable.score
+    score = _Stable.score  # The mixin's method would take precedence, and has no offset.

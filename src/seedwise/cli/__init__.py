@@ -26,8 +26,8 @@ for command in (
     app.command()(command)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    if requested:
         typer.echo(f"seedwise {__version__}")
         raise typer.Exit
 
@@ -42,22 +42,22 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    def complain(label: str, message: object) -> None:
+    def print_message(label: str, message: object) -> None:
         from seedwise.display.terminal import print_text
 
         print_text(f"{label}: {message}", stderr=True)
 
     try:
         with warnings.catch_warnings(), command_line():
-            warnings.showwarning = lambda message, *_, **__: complain("Warning", message)
+            warnings.showwarning = lambda message, *_, **__: print_message("Warning", message)
             app(arguments, prog_name="seedwise")
     except InputError as error:
-        complain("Error", error)
+        print_message("Error", error)
         raise SystemExit(BAD_INPUT) from None
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
-        complain("Error", " ".join([cause, *getattr(error, "__notes__", ())]))
+        print_message("Error", " ".join([cause, *getattr(error, "__notes__", ())]))
         raise SystemExit(BAD_INPUT) from None
     except MemoryError as error:
-        complain("Error", f"Memory ran out ({first_line(error)}). Give fewer rows or members.")
+        print_message("Error", f"Memory ran out ({first_line(error)}). Give fewer rows or members.")
         raise SystemExit(BAD_INPUT) from None

@@ -1,4 +1,4 @@
-"""``seedwise audit``"""
+"""The ``seedwise audit`` command."""
 
 from dataclasses import replace
 from typing import Annotated
@@ -11,7 +11,7 @@ def audit(
     job: table.TableJob,
     *,
     out: options.Page = None,
-    repeats: Annotated[int, table.training("How often to repeat everything.", min=3)] = 4,
+    repeats: Annotated[int, options.training("How often to repeat everything.", min=3)] = 4,
     n: table.Members = 12,
     holdout: table.Holdout = 0.25,
     overwrite: options.Overwrite = False,

@@ -1,4 +1,4 @@
-"""``seedwise fit``"""
+"""The ``seedwise fit`` command."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from seedwise.cli import options, table
-from seedwise.cli.table import training
+from seedwise.cli.options import training
 
 
 @table.learns_from_a_table

@@ -1,4 +1,4 @@
-"""``seedwise flips``"""
+"""The ``seedwise flips`` command."""
 
 from functools import partial
 from pathlib import Path
@@ -7,12 +7,16 @@ from typing import Annotated, cast
 from typer import Argument, Exit, Option
 
 from seedwise.cli import options
+from seedwise.cli.saved import ReadOptions
+from seedwise.cli.sharing import sharing
 from seedwise.core.errors import InputError
 
 FAILED_GATE = 1
 
 
+@sharing(ReadOptions)
 def flips(
+    given: ReadOptions,
     old: Annotated[
         Path, Argument(help="The model in service: its predictions, or its run folder.")
     ],
@@ -20,7 +24,7 @@ def flips(
     data: Annotated[
         Path | None, Option(help="The rows to score two runs on, or a table for --truth and --by.")
     ] = None,
-    truth: options.Truth = None,
+    *,
     by: Annotated[str | None, Option(help="A column to split the flips by.")] = None,
     max_rate: Annotated[
         float | None, Option(min=0, max=1, help="Exit with 1 if a larger share of decisions flips.")
@@ -29,16 +33,6 @@ def flips(
         float | None, Option(min=0, help="The mean flip rate between reruns. Runs know their own.")
     ] = None,
     out: Annotated[Path | None, Option(help="A CSV or Parquet file for the flipped rows.")] = None,
-    kind: options.Kind = None,
-    classes: options.Classes = None,
-    id: options.Id = None,
-    by_position: options.ByPosition = False,
-    columns: options.Columns = None,
-    target: options.TruthColumn = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    threshold: options.Threshold = None,
-    positive: options.Positive = None,
     allow_pickle: options.AllowPickle = False,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
@@ -58,9 +52,10 @@ def flips(
 
     if out is not None:
         check_free(out, overwrite)
-    reader = partial(read_table, decimal=decimal, sheet=sheet)
+    reader = partial(read_table, decimal=given.decimal, sheet=given.sheet)
     tables = [] if data is None else [reader(data)]
-    id_column, source = False if by_position else id, None
+    truth, target, id_column = given.truth, given.target, given.id_column
+    source = None
     if truth is not None and Path(truth).is_file():
         source, truth = Path(truth), None
     elif truth is not None and tables and (old.is_dir() or tables[0].match(truth)):
@@ -76,13 +71,13 @@ def flips(
         join = False if source == data else id_column
         y = truth_and_groups(rows, tables, source, target, None, join, reader)[0]
         groups = None if by is None else tables[0].text(tables[0].find(by))
-        result = run_flips(runs, tables[0], rows.rows.ids, y, groups, threshold, noise)
+        result = run_flips(runs, tables[0], rows.rows.ids, y, groups, given.threshold, noise)
     else:
-        request = ColumnOptions(truth, id_column, columns or ())
-        pair, own = read_pair([old, new], request, reader, threshold is not None)
+        request = ColumnOptions(truth, id_column, given.columns or ())
+        pair, own = read_pair([old, new], request, reader, given.threshold is not None)
         y, groups = truth_and_groups(pair, [*tables, *own], source, target, by, id_column, reader)
-        scoring, names = Scoring(threshold, positive), options.split(classes)
-        pool = make_pool(pair, y, cast(Kind | None, kind), names, scoring, first_row=1)
+        kind, scoring = cast(Kind | None, given.kind), Scoring(given.threshold, given.positive)
+        pool = make_pool(pair, y, kind, given.class_names, scoring, first_row=1)
         result = flips_of(pool, noise, groups)
 
     if max_rate is not None and result.rate is None:

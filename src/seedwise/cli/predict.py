@@ -1,4 +1,4 @@
-"""``seedwise predict``"""
+"""The ``seedwise predict`` command."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""``seedwise report``"""
+"""The ``seedwise report`` command."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

@@ -1,4 +1,4 @@
-"""``seedwise select``"""
+"""The ``seedwise select`` command."""
 
 from typing import TYPE_CHECKING, Annotated, cast
 

@@ -1,4 +1,4 @@
-"""``seedwise sources``"""
+"""The ``seedwise sources`` command."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,8 +16,8 @@ def sources(
     out: options.Page = None,
     test: Annotated[Path | None, Option(help="Compare on these, and train on all DATA.")] = None,
     remedies: Annotated[bool, Option(help="Try remedies, which takes most of the time.")] = True,
-    n: Annotated[int, table.training("Runs for each source.", "--n", "-n", min=2)] = 8,
-    repeats: Annotated[int, table.training("Runs of each remedy under each source.", min=2)] = 3,
+    n: Annotated[int, options.training("Runs for each source.", "--n", "-n", min=2)] = 8,
+    repeats: Annotated[int, options.training("Runs of each remedy under each source.", min=2)] = 3,
     holdout: table.Holdout = 0.2,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,

@@ -2,15 +2,16 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from seedwise.cli import options
+from seedwise.cli.options import reading, training
 from seedwise.cli.sharing import sharing
 from seedwise.core.errors import missing_extra
 
@@ -19,17 +20,6 @@ if TYPE_CHECKING:
     from seedwise.core.types import Recipe
     from seedwise.io.tables.raw import RawTable
     from seedwise.tabular.dataset import ColumnRoles, Dataset
-
-TRAINING = "Training"
-
-
-def _reading(text: str) -> Any:
-    return Option(help=text, rich_help_panel=options.READING)
-
-
-def training(text: str, *names: str, **limits: Any) -> Any:
-    return Option(*names, help=text, rich_help_panel=TRAINING, **limits)
-
 
 Members = Annotated[int, training("How many members to train.", "--n", "-n", min=2)]
 Holdout = Annotated[float, training("The share of rows on which models are compared.")]
@@ -67,19 +57,14 @@ class TableJob:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Train on any cluster, and send whatever the models print to standard error."""
-        with (
-            _connect(self.cluster) if self.cluster else nullcontext(),
-            redirect_stdout(sys.stderr),
-        ):
+        """Connect to the cluster if there is one, and send whatever the models print to standard error."""
+        with ExitStack() as stack, redirect_stdout(sys.stderr):
+            if self.cluster:
+                with missing_extra("dask", "--cluster"):
+                    from seedwise.training.cluster import connect
+
+                stack.enter_context(connect(self.cluster))
             yield
-
-
-def _connect(address: str) -> Any:
-    with missing_extra("dask", "--cluster"):
-        from seedwise.training.cluster import connect
-
-    return connect(address)
 
 
 def _job(
@@ -92,14 +77,14 @@ def _job(
     cluster: Annotated[
         str | None, training("A Dask scheduler to train on.", metavar="ADDRESS")
     ] = None,
-    task: Annotated[str | None, _reading("classification or regression. Inferred.")] = None,
-    id: Annotated[str | None, _reading("The column that names rows and splits them.")] = None,
-    group: Annotated[str | None, _reading("Keep rows with the same value here together.")] = None,
-    time: Annotated[str | None, _reading("Hold out the latest rows by this column.")] = None,
-    drop: Annotated[list[str] | None, _reading("A column not to learn from; repeatable.")] = None,
-    keep: Annotated[list[str] | None, _reading("A column that is not a leak; repeatable.")] = None,
+    task: Annotated[str | None, reading("classification or regression. Inferred.")] = None,
+    id: Annotated[str | None, reading("The column that names rows and splits them.")] = None,
+    group: Annotated[str | None, reading("Keep rows with the same value here together.")] = None,
+    time: Annotated[str | None, reading("Hold out the latest rows by this column.")] = None,
+    drop: Annotated[list[str] | None, reading("A column not to learn from; repeatable.")] = None,
+    keep: Annotated[list[str] | None, reading("A column that is not a leak; repeatable.")] = None,
     text: Annotated[
-        list[str] | None, _reading("A column to read as categories; repeatable.")
+        list[str] | None, reading("A column to read as categories; repeatable.")
     ] = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,

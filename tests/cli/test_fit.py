@@ -189,7 +189,7 @@ def test_a_full_disk_leaves_nothing_half_written(seedwise, monkeypatch, earlier)
     [
         ("--target chum", "t.csv has no column 'chum'. Did you mean 'churn'?"),
         ("--model nlp", "Did you mean 'mlp'?"),
-        ("--model own:missing", "cannot be imported"),
+        ("--model own:missing", "Importing --model own:missing failed"),
         ("--model own:regressor", "the target needs a classifier"),
         ("--metric auroc", "no metric 'auroc'"),
         ("--threshold 1.5", "out of range"),

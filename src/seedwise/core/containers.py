@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
+from seedwise.core.frames import is_tensor
 from seedwise.core.offsets import OffsetRows
 from seedwise.core.types import Array
 
@@ -28,7 +29,7 @@ def row_count(X: Any) -> int:
 def take_rows(X: Any, rows: Array) -> Any:
     if isinstance(X, OffsetRows):
         return OffsetRows(take_rows(X.X, rows), X.offset[rows])
-    if hasattr(X, "untyped_storage"):  # A PyTorch tensor.
+    if is_tensor(X):
         return X[rows]
     return _safe_indexing(X.tocsr() if sparse.issparse(X) else X, rows)
 

@@ -16,12 +16,9 @@ from seedwise.core.types import Array
 QUERY_COLUMN = "qid"
 """XGBoost's ranker finds its queries in a data frame's column of this name."""
 
-_IDS, _SIZES, _PAIRS, _PAIR_WEIGHTS = (
-    ("qid", "group_id"),
-    "group",
-    ("pairs", "graph"),
-    "pairs_weight",
-)
+# The fit parameters by which the boosters are told of queries and pairs.
+_IDS, _SIZES = ("qid", "group_id"), "group"
+_PAIRS, _PAIR_WEIGHTS = ("pairs", "graph"), "pairs_weight"
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +83,8 @@ class Queries:
                 pairs = _pairs(value, len(self.of_row))
                 kept, query = _gather(self.of_row[pairs[:, 0]], chosen, self.count)
                 starts = np.searchsorted(subset.of_row, query)
-                changed[name] = starts[:, None] + self._places[pairs[kept]]
+                place_in_query = np.asarray(pd.Series(self.of_row).groupby(self.of_row).cumcount())
+                changed[name] = starts[:, None] + place_in_query[pairs[kept]]
                 weights = name.removesuffix(last) + _PAIR_WEIGHTS
                 if last == "pairs" and fit_params.get(weights) is not None:
                     changed[weights] = np.asarray(fit_params[weights])[kept]
@@ -99,14 +97,6 @@ class Queries:
         frame = nw.from_native(X, eager_only=True)
         numbers = nw.new_series(QUERY_COLUMN, self.of_row, backend=frame.implementation)
         return nw.maybe_reset_index(frame).with_columns(numbers).to_native()
-
-    def drop_column(self, X: Any) -> Any:
-        return without_query_column(X) if self.in_column else X
-
-    @property
-    def _places(self) -> Array:
-        """Each row's place within its query."""
-        return np.asarray(pd.Series(self.of_row).groupby(self.of_row).cumcount())
 
 
 def describes_queries(name: str) -> bool:
@@ -155,6 +145,5 @@ def _gather(groups: Array, chosen: Array, count: int) -> tuple[Array, Array]:
     sizes = np.bincount(groups, minlength=count)
     place = np.repeat(np.arange(len(chosen)), sizes[chosen])
     within = np.arange(len(place)) - np.searchsorted(place, place)
-    return np.argsort(groups, kind="stable")[
-        (sizes.cumsum() - sizes)[chosen][place] + within
-    ], place
+    starts = (sizes.cumsum() - sizes)[chosen]
+    return np.argsort(groups, kind="stable")[starts[place] + within], place

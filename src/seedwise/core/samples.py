@@ -8,7 +8,7 @@ import numpy as np
 from seedwise.core.containers import is_rows, row_count, take_rows
 from seedwise.core.offsets import offset_parameter, with_offset
 from seedwise.core.order import content_hashes
-from seedwise.core.queries import Queries, describes_queries
+from seedwise.core.queries import Queries, describes_queries, without_query_column
 from seedwise.core.types import Array, FitParams
 
 # These have one entry a column, and a table may have as many columns as rows.
@@ -80,7 +80,7 @@ class Samples:
     def in_canonical_order(self) -> Self:
         """The same rows, in an order that depends on their content alone."""
         by_row = self._by_row
-        X = self.X if self.queries is None else self.queries.drop_column(self.X)
+        X = without_query_column(self.X) if self.queries and self.queries.in_column else self.X
         hashes = content_hashes(X, self.y, *(by_row[name] for name in sorted(by_row)))
         if self.queries is not None:  # Rows keep their order within a query, where it may matter.
             by_query = np.zeros(self.size, hashes.dtype)

@@ -15,7 +15,11 @@ def format_list(items: Collection[object], limit: int = 5) -> str:
     ]
     if len(items) > limit:
         words.append(f"{len(items) - limit:,} more")
-    return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
+    return join_words(words)
+
+
+def join_words(words: list[str], conjunction: str = "and") -> str:
+    return f" {conjunction} ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
 
 
 def pluralise(n: int, noun: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from seedwise.core.causes import SOURCES
 from seedwise.core.results import Finding, Table
-from seedwise.display.text import humanise, number, percent
+from seedwise.display.text import humanise, join_words, number, percent
 
 _Row = Mapping[str, Any]
 
@@ -39,7 +39,7 @@ def verdict(sources: Table, remedies: Table) -> list[str]:
     ranked = sorted((row for row in measured if row["matters"]), key=lambda row: -row["variance"])
     sentences = [_effect(row) for row in ranked]
     if harmless := [_SOURCE_NAMES[row["source"]] for row in measured if not row["matters"]]:
-        sentences.append(f"Nothing changes beyond rounding with {_join_words(harmless, 'or')}.")
+        sentences.append(f"Nothing changes beyond rounding with {join_words(harmless, 'or')}.")
     if on_data := [row for row in remedies if row["source"] == "data"]:
         if helpful := [row for row in on_data if _outcome(row) == _HELPS]:
             best = min(helpful, key=lambda row: row["left"])
@@ -73,7 +73,7 @@ def findings(sources: Table, remedies: Table, metric: str | None) -> Iterator[Fi
             )
             yield Finding(
                 "still_sensitive",
-                f"With {name}, the noise from {_join_words(removed, 'and')} is gone, but "
+                f"With {name}, the noise from {join_words(removed)} is gone, but "
                 "the model is "
                 f"{how} before: it {_result(tried['data'])}.",
                 "It makes a run repeatable. It does not make the next retrain steadier.",
@@ -105,7 +105,7 @@ def _advice(row: _Row, rerun: _Row, trials: Sequence[_Row], metric: str | None) 
             )
     for outcome in (_NO_HELP, _HARMS):
         if names := [trial["remedy"] for trial in trials if _outcome(trial) == outcome]:
-            sentences.append(f"{outcome}: {_join_words(names, 'and')}.")
+            sentences.append(f"{outcome}: {join_words(names)}.")
     return " ".join(sentences) or "No remedy for it was measured."
 
 
@@ -130,7 +130,3 @@ def _cost(trial: _Row, metric: str | None) -> str:
     if trial["score_change_low"] <= 0 <= trial["score_change_high"]:
         return f"{time}, with no measurable change in {humanise(metric)}"
     return f"{time}, with {trial['score_change']:+.2g} in {humanise(metric)}"
-
-
-def _join_words(words: list[str], last: str) -> str:
-    return f" {last} ".join(filter(None, (", ".join(words[:-1]), words[-1])))

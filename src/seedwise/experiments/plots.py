@@ -4,7 +4,15 @@ import numpy as np
 
 from seedwise.core.causes import SOURCES
 from seedwise.core.results import Table
-from seedwise.display.plots import ACCENT, BLUE, INK, Axes, safe_labels, style_axes
+from seedwise.display.plots import (
+    ACCENT,
+    BLUE,
+    INK,
+    Axes,
+    safe_labels,
+    style_axes,
+    use_percent_ticks,
+)
 from seedwise.display.text import percent
 from seedwise.experiments.grids import audit_formats
 from seedwise.experiments.strategies import CONDITIONS
@@ -12,8 +20,6 @@ from seedwise.experiments.strategies import CONDITIONS
 
 def plot_audit(table: Table, metric: str, ax: Axes) -> None:
     """One panel for each statistic of an audit, inside the given axes."""
-    from matplotlib.ticker import PercentFormatter
-
     ax.set_axis_off()
     names = list(dict.fromkeys(table["strategy"].tolist()))
     positions = -np.array([names.index(name) for name in table["strategy"]])
@@ -30,7 +36,7 @@ def plot_audit(table: Table, metric: str, ax: Axes) -> None:
         if statistic not in ("score", "log_loss"):
             panel.set_xlim(0, min(panel.get_xlim()[1], 1.6 * value.max()) or 1)
         if statistic == "flip_rate":
-            panel.xaxis.set_major_formatter(PercentFormatter(1))
+            use_percent_ticks(panel.xaxis)
         panel.locator_params("x", nbins=3)
         panel.set_yticks(-np.arange(len(names)), names if i % 3 == 0 else [""] * len(names))
         panel.set_title(safe_labels([heading])[0], fontsize=10, loc="left")

@@ -173,13 +173,11 @@ def sources(
             Scorer(rerun.pool, measure).overall  # noqa: B018
         chosen = _choose_remedies(remedies, [*remedies_for(example, kind, n)])
         planned, trials = _each_source(runner, members)
-        planned["rerun"], trials = (
-            vary_members(members, "rerun", split.train),
-            {"rerun": rerun, **trials},
-        )
-        found = {s: spread_statistics(t.pool) for s, t in trials.items() if isinstance(t, Trial)}
-        matter = [s for s, own in found.items() if rerun.exceeds_rounding(own["variance"][0])]
+        planned["rerun"] = vary_members(members, "rerun", split.train)
+        trials = {"rerun": rerun, **trials}
         pools = {s: trial.pool for s, trial in trials.items() if isinstance(trial, Trial)}
+        found = {source: spread_statistics(pool) for source, pool in pools.items()}
+        matter = [s for s, own in found.items() if rerun.exceeds_rounding(own["variance"][0])]
 
         def runs(remedy: Remedy, source: str) -> list[Task]:
             count = n if source == "data" and not remedy.trains_pool else repeats

@@ -3,19 +3,22 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from seedwise.core.errors import NotDistillableError
+from seedwise.core.errors import InputError, NotDistillableError
+from seedwise.core.offsets import offset_parameter
 from seedwise.core.order import in_canonical_order
 from seedwise.core.pool import Pool
 from seedwise.core.samples import Samples, Split
 from seedwise.core.seeds import isolated
 from seedwise.core.types import Model, Recipe
+from seedwise.learners.common.obstacles import check_unfitted, fit_parameter_findings
 from seedwise.learners.common.outputs import kind_of
 from seedwise.learners.common.positions import needs_row_order
+from seedwise.ship.distillation.distill import check_findings
 from seedwise.ship.distillation.distiller import PROBE_ROWS
 from seedwise.ship.distillation.inputs import DistillationInputs
 from seedwise.ship.ensembles.voting_model import check_averageable
 from seedwise.ship.selection.select import Selection, select
-from seedwise.ship.strategy import StrategyResult, check_strategy, check_strategy_fits, ship
+from seedwise.ship.strategy import StrategyResult, check_strategy, ship
 from seedwise.training.members import example_of
 from seedwise.training.train import PoolOptions, train_pool
 
@@ -33,8 +36,13 @@ class StableOptions(PoolOptions):
     def check(self, example: Model, train: Samples) -> None:
         """Refuse a strategy that the model's settings rule out, before anything is trained."""
         check_strategy(self.strategy, self.anchor is not None)
-        check_strategy_fits(self.strategy, example, train.fit_params)
+        if self.strategy == "distill":
+            check_unfitted(example, train.fit_params)
+            check_findings(fit_parameter_findings(example, train.fit_params))
         if self.strategy == "ensemble":
+            if offset_parameter(train.fit_params):
+                cause = "A scikit-learn vote cannot be given offsets."
+                raise InputError(cause, "Choose another strategy.")
             check_averageable(kind_of(example, train.y))
 
 

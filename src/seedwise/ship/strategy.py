@@ -1,18 +1,15 @@
 """Which one model ships: the student, the central member or the whole ensemble."""
 
-from collections.abc import Mapping
 from dataclasses import field
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
 from seedwise.core.errors import InputError, ModelError, check_choice
-from seedwise.core.offsets import offset_parameter
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.seeds import isolated
 from seedwise.core.types import Model
-from seedwise.learners.common.obstacles import check_unfitted, fit_parameter_findings
 from seedwise.ship.distillation.anchor import Anchor
-from seedwise.ship.distillation.distill import EstimatorBackend, check_distillable, check_findings
+from seedwise.ship.distillation.distill import EstimatorBackend, check_distillable
 from seedwise.ship.distillation.distiller import Distiller
 from seedwise.ship.distillation.inputs import DistillationInputs
 from seedwise.ship.distillation.student import Student
@@ -60,15 +57,6 @@ def check_strategy(strategy: str, anchored: bool) -> None:
     check_choice("strategy", strategy, STRATEGIES)
     if anchored and strategy == "ensemble":
         raise InputError("An ensemble cannot be anchored.", "Use the strategy 'auto' or 'distill'.")
-
-
-def check_strategy_fits(strategy: str, model: Model, fit_params: Mapping[str, Any]) -> None:
-    """Refuse, before any training, a strategy that the model's settings rule out."""
-    if strategy == "distill":
-        check_unfitted(model, fit_params)
-        check_findings(fit_parameter_findings(model, fit_params))
-    if strategy == "ensemble" and offset_parameter(fit_params):
-        raise InputError("A scikit-learn vote cannot be given offsets.", "Choose another strategy.")
 
 
 def ship(

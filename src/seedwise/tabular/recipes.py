@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
-from seedwise.core.errors import InputError, first_line, model_errors
+from seedwise.core.errors import InputError, model_errors
 from seedwise.core.types import Model
 from seedwise.learners import registry
 from seedwise.learners.base.wrappers import innermost
@@ -36,15 +36,9 @@ def make_recipe(name: str, data: Dataset, prepare: ColumnTransformer) -> Callabl
 
 def _import_factory(name: str, classifier: bool) -> Callable[[int], Model]:
     sys.path.append(str(Path.cwd()))
-    try:
+    remedy = "Give module:function, for a module in this folder or an installed one."
+    with model_errors(f"Importing --model {name}", remedy):
         function = resolve_name(name)
-    except MemoryError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"--model {name} cannot be imported: {first_line(error)}.",
-            "Give module:function, for a module in this folder or an installed one.",
-        ) from error
     return partial(_call_factory, function, name, classifier)
 
 

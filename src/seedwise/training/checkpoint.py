@@ -92,13 +92,10 @@ class CheckpointStore:
         )
         if not entry.model:
             self.without_model[path] = stored["not_stored"]
-        fitted = Fitted(
-            None, stored["kind"], stored["classes"], entry.predictions, stored["converged"]
-        )
-        fell_back = (
-            stored.get("on_training_rows") or stored["run"]["hold-out"] != self.run["hold-out"]
-        )
-        return replace(fitted, on_training_rows=bool(fell_back))
+        kind, classes, converged = stored["kind"], stored["classes"], stored["converged"]
+        other_holdout = stored["run"]["hold-out"] != self.run["hold-out"]  # See _run_of.
+        fell_back = bool(stored.get("on_training_rows")) or other_holdout
+        return Fitted(None, kind, classes, entry.predictions, converged, on_training_rows=fell_back)
 
     def save(self, member: Member, varied: str, fitted: Fitted) -> Fitted:
         """Write a member. It is returned without its model, if that is now on disk."""

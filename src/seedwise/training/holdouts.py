@@ -9,7 +9,7 @@ from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 
 from seedwise.core.containers import is_rows, row_count, take_rows
 from seedwise.core.errors import InputError, first_line
-from seedwise.core.frames import to_cpu
+from seedwise.core.frames import is_labelled, to_cpu
 from seedwise.core.offsets import offset_parameter, with_offset
 from seedwise.core.queries import Queries, query_column
 from seedwise.core.samples import Samples, Split
@@ -49,7 +49,7 @@ def training_samples(
         if name.endswith("init_score") and offset.ndim == 1 and offset.size % len(y) == 0:
             offset = offset.reshape(-1, len(y)).T.squeeze()  # LightGBM lists class after class.
         params[name] = with_offset(X, offset).offset
-    ids = np.arange(len(y)) if _index(X) is None else np.asarray(X.index)
+    ids = np.asarray(X.index) if is_labelled(X) else np.arange(len(y))
     return Samples(X, y, params, ids, queries=queries, weight_name=weight_name)
 
 
@@ -84,7 +84,9 @@ def make_split(
         )
     if groups is None and train.queries is not None and train.queries.in_column:
         groups = query_column(held.X)
-    return Split(train, replace(held, ids=_index(held.X) if ids is None else ids, groups=groups))
+    if ids is None and is_labelled(held.X):
+        ids = held.X.index
+    return Split(train, replace(held, ids=ids, groups=groups))
 
 
 def holdout_samples(holdout: Any, *, has_offset: bool) -> Samples:
@@ -150,8 +152,3 @@ def _check_rows(what: str, X: Any, y: Any, entries: str = "targets") -> None:
         raise InputError(
             f"The {what} has {rows:,} rows but {len(y):,} {entries}.", "Give one for each row."
         )
-
-
-def _index(X: Any) -> Any:
-    index = getattr(X, "index", None)
-    return None if callable(index) else index

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from seedwise.core.frames import is_tensor
 from seedwise.core.order import content_hashes
 from seedwise.core.types import Model
 from seedwise.learners.base.identity import describe_settings, portable_repr
@@ -57,7 +58,7 @@ def _describe(value: Any, ancestors: tuple[int, ...]) -> object:
 
 def _describe_table(value: Any) -> object:
     """The layout and content hash of an array, tensor or data frame. None for anything else."""
-    if hasattr(value, "untyped_storage"):  # This is a PyTorch tensor. Its pickle holds its address.
+    if is_tensor(value):  # A tensor's pickle holds its memory address.
         return str(value.dtype), _describe_table(value.double().numpy(force=True))
     if nw.dependencies.is_into_dataframe(value):
         schema = nw.from_native(value, eager_only=True).schema

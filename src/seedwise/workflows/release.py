@@ -8,7 +8,7 @@ import numpy as np
 from seedwise.core.errors import InputError
 from seedwise.core.labels import label_key, label_positions, sort_labels, unique_labels
 from seedwise.core.pool import Pool
-from seedwise.core.types import Array, Kind, Label
+from seedwise.core.types import Array, Label
 from seedwise.display.options import option
 from seedwise.display.text import format_list
 from seedwise.io.predictions.joining import RowIndex
@@ -26,6 +26,8 @@ from seedwise.tabular.features import frame_for
 from seedwise.tabular.lineage import overlap_findings
 from seedwise.training.fitting import fit_plain
 from seedwise.workflows.predict import check_loads
+
+_NAMES = ("old", "new")
 
 
 def rows_to_join(table: RawTable, run: Run, id: str | bool | None) -> MemberPredictions:
@@ -52,17 +54,10 @@ def run_flips(
     for run in runs:
         check_loads(run, table)
     frames = [frame_for(run, table) for run in runs]
-    outputs, decisions = _predict_runs(runs, frames, classes)
-    findings = overlap_findings(dict(zip(["old", "new"], runs, strict=True)), table)
-    pair = Pool(
-        outputs,
-        y,
-        "probabilities" if classes else "values",
-        classes or None,
-        ["old", "new"],
-        np.arange(1, len(table) + 1) if ids is None else ids,
-        threshold=threshold,
-        findings=findings,
+    findings = overlap_findings(dict(zip(_NAMES, runs, strict=True)), table)
+    ids = np.arange(1, len(table) + 1) if ids is None else ids
+    pair, decisions = _predict_pair(
+        runs, frames, y, classes, ids=ids, threshold=threshold, findings=findings
     )
     saved = Noise.from_dict(runs[1].noise) if threshold is None else None
     return flips_of(pair, saved if noise is None else noise, by, decisions)
@@ -77,37 +72,33 @@ def anchored_change(old: Run, new: Run, stable: StableFit) -> tuple[Flips | None
         return None, None
     pool, split = stable.pool, stable.inputs.split
     X, classes = split.evaluation.X, _common_classes([old, new], pool.y)
-    outputs, decisions = _predict_runs([old, new], [anchor.rename_columns(X), X], classes)
-    kind: Kind = "probabilities" if classes else "values"
-    pair = Pool(
-        outputs, pool.y, kind, classes or None, ["old", "new"], pool.ids, groups=pool.groups
+    frames = [anchor.rename_columns(X), X]
+    pair, decisions = _predict_pair(
+        [old, new], frames, pool.y, classes, ids=pool.ids, groups=pool.groups
     )
-    if (
-        pool.varied in ROW_SAMPLING_CAUSES
-    ):  # No member was fitted to all the rows, as a plain retrain is.
+    if pool.varied in ROW_SAMPLING_CAUSES:  # No member saw all the rows, as a plain retrain does.
         plain = fit_plain(stable.recipe, split.train, stable.options.seed)
         retrains = predict_outputs(plain, X, pool.classes)[None]
     else:
         retrains = Membership.of(pool).pool.outputs()
     if decisions is None:
-        plain_change = np.abs(retrains - outputs[0]).mean()
+        plain_change = np.abs(retrains - pair.outputs()[0]).mean()
     else:
         columns = label_positions(np.array(pool.classes, object), classes)
         plain_change = (columns[pool.decision_rule(retrains)] != decisions[0]).mean()
     return flips_of(pair, Noise.from_dict(new.noise), None, decisions), float(plain_change)
 
 
-def _predict_runs(
-    runs: Sequence[Run], frames: Sequence[Any], classes: Sequence[Label]
-) -> tuple[list[Array], Array | None]:
-    """Each run's outputs, and for classifiers their decisions as indices into the classes."""
-    pairs = [(run.model, X) for run, X in zip(runs, frames, strict=True)]
-    outputs = [predict_outputs(model, X, classes) for model, X in pairs]
+def _predict_pair(
+    runs: Sequence[Run], frames: Sequence[Any], y: Any, classes: Sequence[Label], **details: Any
+) -> tuple[Pool, Array | None]:
+    """The runs' outputs as a pool, and for classifiers their own decisions as class indices."""
+    jobs = [(run.model, X) for run, X in zip(runs, frames, strict=True)]
+    outputs = [predict_outputs(model, X, classes) for model, X in jobs]
     if not classes:
-        return outputs, None
-    return outputs, np.array(
-        [label_positions(np.ravel(predict(model, X, "labels")), classes) for model, X in pairs]
-    )
+        return Pool(outputs, y, "values", members=_NAMES, **details), None
+    labels = np.array([label_positions(np.ravel(predict(*job, "labels")), classes) for job in jobs])
+    return Pool(outputs, y, "probabilities", classes, _NAMES, **details), labels
 
 
 def _common_classes(runs: Sequence[Run], y: Array | None) -> tuple[Label, ...]:

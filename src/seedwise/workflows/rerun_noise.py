@@ -79,7 +79,7 @@ class Reruns:
         if result.strategy != "central":
             other = own + self._shrinkage(other - own, variance, pool) * (other - own)
         kind: Kind = "probabilities" if pool.classes else "values"
-        pair = Pool([own, other], None, kind, pool.classes or None, groups=pool.groups)
+        pair = Pool([own, other], None, kind, pool.classes, groups=pool.groups)
         return pair.using(pool.threshold, pool.positive)
 
     def _fit_twin(self) -> tuple[StrategyResult, float]:

@@ -1,6 +1,7 @@
 """Score the saved model beside plain baselines, on the same rows."""
 
 from collections.abc import Mapping
+from itertools import chain
 
 import numpy as np
 
@@ -38,15 +39,9 @@ def scoreboard(models: Mapping[str, Model], rows: Samples, kind: Kind, scoring: 
 def predict_pool(models: Mapping[str, Model], rows: Samples, kind: Kind) -> Pool:
     """The models' predictions for labelled rows, with their columns lined up by class."""
     predictions = [predict(model, rows.X, kind) for model in models.values()]
-    classes = None
-    if kind != "values":
-        seen = [model.classes_ for model in models.values()]
-        classes = sort_labels(
-            [*(label for own in seen for label in own), *unique_labels(rows.y)[0]]
-        )
-        if kind == "probabilities":
-            check_output_memory(2 * len(models), len(rows.y), len(classes))
-            predictions = [
-                align_classes(p, s, classes) for p, s in zip(predictions, seen, strict=True)
-            ]
+    seen = [] if kind == "values" else [model.classes_ for model in models.values()]
+    classes = sort_labels(chain(*seen, unique_labels(rows.y)[0])) if seen else ()
+    if kind == "probabilities":
+        check_output_memory(2 * len(models), len(rows.y), len(classes))
+        predictions = [align_classes(p, s, classes) for p, s in zip(predictions, seen, strict=True)]
     return Pool(predictions, rows.y, kind, classes, list(models), groups=rows.groups)

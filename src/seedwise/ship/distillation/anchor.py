@@ -46,10 +46,6 @@ class Anchor(ABC):
     def predict(self, rows: Rows, pool_mean: Array) -> Array:
         """Its outputs in the pool's columns. The pool's mean fills in what it cannot predict."""
 
-    def rename_columns(self, rows: Rows) -> Rows:
-        """The new rows, with the columns that the old model takes."""
-        return rows
-
 
 @dataclass(frozen=True)
 class AnchorBlend:

@@ -46,7 +46,7 @@ from seedwise.ship.ensembles.teacher import MeanVariance, Teacher, models_of
 from seedwise.ship.selection.select import Selection, select
 from seedwise.training.holdouts import holdout_samples
 
-_MIN_SAMPLING_WEIGHT = 0.01  # That of a synthetic row whose class the model is sure of.
+_MIN_SAMPLING_WEIGHT = 0.01  # The weight of a synthetic row whose class the model is sure of.
 _SAMPLE_ROWS = 50
 
 
@@ -109,6 +109,8 @@ def distill(
     check_offset_given(pool.findings, offset)
     train = Samples(X, fit_params={"sample_weight": sample_weight, "offset": offset})
     held = None if holdout is None else holdout_samples(holdout, has_offset=offset is not None)
+    if held is not None and pool.y is not None and np.array_equal(pool.y, held.y):
+        held = replace(held, groups=pool.groups)  # The same labels mean the pool's own hold-out.
     inputs = DistillationInputs(Split(train, held), anchor, unlabelled, size, seed)
     with isolated(seed):
         selection = select(pool, among=None if combination is None else combination.models)
@@ -157,8 +159,8 @@ class EstimatorBackend:
         self._n_training = int((self._synthesiser.rows < inputs.split.train.size).sum())
         self._sample = self._first_rows(_SAMPLE_ROWS)
         self.probe = self._synthesiser.draw(PROBE_ROWS)
-        held = inputs.split.holdout or Samples(None)
-        self.holdout, self._y_holdout = held.inputs, held.y
+        self._held = inputs.split.holdout or Samples(None)
+        self.holdout = self._held.inputs
 
     def predict(self, model: Model, rows: Any) -> Array:
         return predict_outputs(model, rows, self.classes)
@@ -179,7 +181,7 @@ class EstimatorBackend:
         return self._first_rows(self._n_training)
 
     def tables(self, rows: Any) -> list[Any]:
-        """Rows that are no table, such as documents, are represented by the member's features."""
+        """Rows without columns, such as documents, are represented by the member's features."""
         X = without_offset(rows)
         return [X if is_table(X) else Unwrapped.of(self.member).features(rows)]
 
@@ -220,11 +222,11 @@ class EstimatorBackend:
         return self._inputs.size if self._fitter.refits else None
 
     def can_score(self) -> bool:
-        labelled, has_groups = self._y_holdout is not None, self._holdout_groups() is not None
+        labelled, has_groups = self._held.y is not None, self._held.groups is not None
         return labelled and not unscored_finding(self.member, self.pool.metric, has_groups)
 
     def holdout_pool(self, outputs: Sequence[Array]) -> Pool:
-        pool, y = self.pool, np.asarray(self._y_holdout)
+        pool, y = self.pool, np.asarray(self._held.y)
         kind: Kind = "probabilities" if self.classes else "values"
         predictions, classes = np.array(outputs), None
         if self.classes:  # The pool and the hold-out may have classes that no member has seen.
@@ -233,7 +235,7 @@ class EstimatorBackend:
             predictions = np.array([align_classes(p, seen, classes) for p in outputs])
         default = "accuracy" if pool.kind == "labels" else None
         metric = metric_for(self.member, pool.metric) or default
-        result = Pool(predictions, y, kind, classes, groups=self._holdout_groups())
+        result = Pool(predictions, y, kind, classes, groups=self._held.groups)
         return result.using(pool.threshold, pool.positive, metric)
 
     def squared_error(self) -> float:
@@ -264,11 +266,6 @@ class EstimatorBackend:
             return False
         X, before, now = self.training_rows(), Unwrapped.of(old), Unwrapped.of(self.member)
         return fitter.obeys(before.learner, before.features(X), now.learner, now.features(X))
-
-    def _holdout_groups(self) -> Array | None:
-        """The pool's groups, if the hold-out has the same labels and so is the pool's own."""
-        same = self.pool.y is not None and np.array_equal(self.pool.y, self._y_holdout)
-        return self.pool.groups if same else None
 
     def _first_rows(self, count: int) -> Any:
         return take_rows(self._synthesiser.real, np.arange(min(count, len(self._synthesiser.rows))))

@@ -64,6 +64,7 @@ class EstimatorAnchor(Anchor):
         return cls(model, can_start, tuple(findings), columns, classes, own)._try_on(X)
 
     def rename_columns(self, rows: Any) -> Any:
+        """The new rows, with the columns that the old model takes."""
         if self.columns is None:
             return rows
         if isinstance(rows, OffsetRows):

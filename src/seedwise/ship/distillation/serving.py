@@ -47,10 +47,6 @@ class ServingCost:
             return size
         return f"{size} and {self.leaves / self.member_leaves:.1f} times its leaves"
 
-    @property
-    def timing(self) -> str:
-        return f"The student takes {self.time_ratio:.1f} times as long as a plain fit to predict."
-
 
 def serving_cost(student: Model, member: Model, predict: Callable[[Model], object]) -> ServingCost:
     """Measure both models. ``predict`` runs one of them on a batch of typical rows."""

@@ -51,7 +51,8 @@ class Student(Record):
 
     @property
     def timings(self) -> list[str]:
-        return [self.cost.timing]
+        ratio = self.cost.time_ratio
+        return [f"The student takes {ratio:.1f} times as long as a plain fit to predict."]
 
     @property
     def verdict(self) -> list[str]:

@@ -179,9 +179,7 @@ def _score(pool: Pool, rivals: dict[str, Array], *, is_vote: bool) -> dict[str, 
     """The fields of the result that compare the first of the rivals with the others."""
     kind = pool.kind if pool.kind in ("values", "multilabel") else "probabilities"
     measure = ACCURACY if is_vote and pool.metric is None else resolve_metric(pool.metric, kind)
-    board = Pool(
-        [*rivals.values()], pool.y, kind, pool.classes or None, [*rivals], groups=pool.groups
-    )
+    board = Pool([*rivals.values()], pool.y, kind, pool.classes, [*rivals], groups=pool.groups)
     scores = Scorer(board.using(pool.threshold, pool.positive), measure).overall
     return {
         "metric": measure.name,

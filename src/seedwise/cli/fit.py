@@ -38,7 +38,7 @@ def fit(
     from seedwise.display.terminal import print_result, print_text, progress_bar
     from seedwise.io import runs
     from seedwise.io.atomic import check_writable
-    from seedwise.io.checkpoints import entry_paths
+    from seedwise.io.checkpoints import entry_paths, remove_entries
     from seedwise.io.pools import POOL_FILE
     from seedwise.ship.stable import StableOptions
     from seedwise.training.checkpoint import Checkpoint
@@ -78,7 +78,7 @@ def fit(
         runs.check_folder(out, overwrite)  # Locks may not reach a run on another machine.
         runs.save_run(out, result.run, result.pool, pages, pickle)
         if kept is None:
-            temporary.remove()
+            remove_entries(temporary.folder)
     written = f"Wrote the model and the pool to {out}, and the report to {out / runs.REPORT_HTML}."
     private = (
         f"{POOL_FILE}, {runs.REPORT_HTML} and {runs.REPORT_JSON} hold the ids and labels of "

@@ -57,7 +57,7 @@ class TableJob:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Connect to the cluster if there is one, and send whatever the models print to standard error."""
+        """Connect to the cluster if there is one, and send what models print to standard error."""
         with ExitStack() as stack, redirect_stdout(sys.stderr):
             if self.cluster:
                 with missing_extra("dask", "--cluster"):

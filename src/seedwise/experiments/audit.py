@@ -45,7 +45,7 @@ from seedwise.measure.scores import Scorer
 from seedwise.ship.stable import StableOptions
 from seedwise.training.fitting import Fitted
 from seedwise.training.holdouts import make_split, training_samples
-from seedwise.training.members import check_plan, example_of
+from seedwise.training.members import example_of
 from seedwise.training.pooling import build_pool, resolve_scoring
 from seedwise.training.variation import SUBSAMPLE
 
@@ -189,7 +189,7 @@ def audit(
             "An audit needs labelled test rows, and three repeats or more.",
             "Give test=(X_test, y_test), and repeats=3 at least.",
         )
-    check_plan(n, seed)
+    options = StableOptions(n=n, seed=seed, n_jobs=n_jobs)
     example, report_progress = example_of(model, seed), progress or (lambda done: None)
     train = training_samples(example, X, y, fit_params, sample_weight)
     codes = None if groups[0] is None else unique_labels(np.asarray(groups[0]))[1]
@@ -198,9 +198,7 @@ def audit(
     split, scoring, unscored = resolve_scoring(example, split, Scoring(threshold, positive, metric))
     if unscored:
         raise InputError(unscored[0].message, unscored[0].advice)
-    first = Repeat(
-        model, train, StableOptions(n=n, seed=seed, n_jobs=n_jobs, scoring=scoring), seed
-    )
+    first = Repeat(model, train, replace(options, scoring=scoring), seed)
 
     def pool_of(varied: str, runs: Sequence[_TestedModel]) -> Pool:
         members = {f"member_{i}": run.fitted for i, run in enumerate(runs)}

@@ -4,15 +4,8 @@ import numpy as np
 
 from seedwise.core.causes import SOURCES
 from seedwise.core.results import Table
-from seedwise.display.plots import (
-    ACCENT,
-    BLUE,
-    INK,
-    Axes,
-    safe_labels,
-    style_axes,
-    use_percent_ticks,
-)
+from seedwise.display import plots as style
+from seedwise.display.plots import ACCENT, BLUE, INK, Axes
 from seedwise.display.text import percent
 from seedwise.experiments.grids import audit_formats
 from seedwise.experiments.strategies import CONDITIONS
@@ -36,11 +29,11 @@ def plot_audit(table: Table, metric: str, ax: Axes) -> None:
         if statistic not in ("score", "log_loss"):
             panel.set_xlim(0, min(panel.get_xlim()[1], 1.6 * value.max()) or 1)
         if statistic == "flip_rate":
-            use_percent_ticks(panel.xaxis)
+            style.use_percent_ticks(panel.xaxis)
         panel.locator_params("x", nbins=3)
         panel.set_yticks(-np.arange(len(names)), names if i % 3 == 0 else [""] * len(names))
-        panel.set_title(safe_labels([heading])[0], fontsize=10, loc="left")
-        style_axes(panel)
+        panel.set_title(style.safe_labels([heading])[0], fontsize=10, loc="left")
+        style.style_axes(panel)
     ax.legend(
         *panel.get_legend_handles_labels(),
         frameon=False,
@@ -67,4 +60,4 @@ def plot_sources(table: Table, ax: Axes) -> None:
         ax.text(end + limit / 60, position, note, va="center", fontsize=9, color=INK, bbox=box)
     ax.set_yticks(positions, [SOURCES[name].split(" ", 1)[1] for name in table["source"]])
     ax.set(xlim=(0, 1.15 * limit), xlabel="variance of the predictions between runs")
-    style_axes(ax)
+    style.style_axes(ax)

@@ -50,10 +50,12 @@ def remedies_for(model: Model, kind: Kind, n: int) -> Iterator[Remedy]:
     stable = StableRegressor if kind == "values" else StableClassifier
 
     def with_pool(name: str, against: Collection[str], **options: Any) -> Remedy:
+        def wrap(member: Member) -> Member:
+            estimator = stable(member.model, n, random_state=member.seed, n_jobs=1, **options)
+            return replace(member, model=estimator)
+
         how = f"{stable.__name__}(model, {_as_arguments({'n': n, **options})})"
-        return Remedy(
-            name, how, against, partial(_wrap_in_estimator, partial(stable, n=n, **options)), True
-        )
+        return Remedy(name, how, against, wrap, trains_pool=True)
 
     if in_any_order and kind in ("probabilities", "values"):
         yield with_pool(
@@ -65,10 +67,6 @@ def remedies_for(model: Model, kind: Kind, n: int) -> Iterator[Remedy]:
 
 def _with_settings(name: str, member: Member) -> Member:
     return replace(member, model=with_remedy(member.model, name)[0])
-
-
-def _wrap_in_estimator(stable: Callable[..., Model], member: Member) -> Member:
-    return replace(member, model=stable(member.model, random_state=member.seed, n_jobs=1))
 
 
 def _as_arguments(settings: dict[str, Any]) -> str:

@@ -1,9 +1,9 @@
 """Train a pool, select from it and ship one model. The estimators, fit and audit all call this."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, get_args
 
-from seedwise.core.errors import InputError, NotDistillableError
+from seedwise.core.errors import InputError, NotDistillableError, check_choice
 from seedwise.core.offsets import offset_parameter
 from seedwise.core.order import in_canonical_order
 from seedwise.core.pool import Pool
@@ -18,7 +18,7 @@ from seedwise.ship.distillation.distiller import PROBE_ROWS
 from seedwise.ship.distillation.inputs import DistillationInputs
 from seedwise.ship.ensembles.voting_model import check_averageable
 from seedwise.ship.selection.select import Selection, select
-from seedwise.ship.strategy import StrategyResult, check_strategy, ship
+from seedwise.ship.strategy import Strategy, StrategyResult, ship
 from seedwise.training.members import example_of
 from seedwise.training.train import PoolOptions, train_pool
 
@@ -35,11 +35,14 @@ class StableOptions(PoolOptions):
 
     def check(self, example: Model, train: Samples) -> None:
         """Refuse a strategy that the model's settings rule out, before anything is trained."""
-        check_strategy(self.strategy, self.anchor is not None)
+        check_choice("strategy", self.strategy, get_args(Strategy))
         if self.strategy == "distill":
             check_unfitted(example, train.fit_params)
             check_findings(fit_parameter_findings(example, train.fit_params))
         if self.strategy == "ensemble":
+            if self.anchor is not None:
+                remedy = "Use the strategy 'auto' or 'distill'."
+                raise InputError("An ensemble cannot be anchored.", remedy)
             if offset_parameter(train.fit_params):
                 cause = "A scikit-learn vote cannot be given offsets."
                 raise InputError(cause, "Choose another strategy.")

@@ -1,9 +1,9 @@
 """Which one model ships: the student, the central member or the whole ensemble."""
 
 from dataclasses import field
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias
 
-from seedwise.core.errors import InputError, ModelError, check_choice
+from seedwise.core.errors import InputError, ModelError
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Record
 from seedwise.core.seeds import isolated
@@ -17,7 +17,6 @@ from seedwise.ship.ensembles.voting_model import build_voting_model
 from seedwise.ship.selection.select import Selection
 
 Strategy: TypeAlias = Literal["auto", "distill", "central", "ensemble"]
-STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 
 _INSTEAD = "A member is shipped instead."
 
@@ -51,12 +50,6 @@ class StrategyResult(Record):
     @property
     def timings(self) -> list[str]:
         return self.student.timings if self.student and self.strategy == "distill" else []
-
-
-def check_strategy(strategy: str, anchored: bool) -> None:
-    check_choice("strategy", strategy, STRATEGIES)
-    if anchored and strategy == "ensemble":
-        raise InputError("An ensemble cannot be anchored.", "Use the strategy 'auto' or 'distill'.")
 
 
 def ship(

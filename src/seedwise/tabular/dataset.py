@@ -147,10 +147,11 @@ def make_dataset(table: RawTable, roles: ColumnRoles, anchor: Run | None = None)
     if time is None:
         held_out = split_by_hash(rows, roles.holdout, trained.found, held.found)
     else:
-        rows = replace(rows, times=time_ranks(table, time)[labelled])
-        findings += [time_split_finding(rows, table.text(time)[labelled], roles.holdout, time)]
+        times = time_ranks(table, time)[labelled]
+        rows = replace(rows, times=times)
+        findings += [time_split_finding(times, table.text(time)[labelled], roles.holdout, time)]
         same_split = anchor is not None and anchor.schema.time == time
-        anchor_trained = anchor_training_rows(rows, trained) if same_split else trained.found
+        anchor_trained = anchor_training_rows(times, trained) if same_split else trained.found
         rows, held_out = split_by_time(rows, roles.holdout, anchor_trained, key, findings)
     if not regression:
         rows, held_out = handle_rare_classes(rows, held_out, target, findings)

@@ -32,7 +32,8 @@ def split_by_time(
 
     A late row whose group is in training, or that the anchor was trained on, is dropped.
     """
-    late = _is_late(rows, share)
+    assert rows.times is not None
+    late = _is_late(rows.times, share)
     seen = late & (trained | (np.isin(rows.groups, rows.groups[~late]) & (key is not None)))
     if seen.any():
         why = (
@@ -45,26 +46,23 @@ def split_by_time(
     return rows.take(~seen), late[~seen]
 
 
-def anchor_training_rows(rows: Samples, trained: Matches) -> Array:
+def anchor_training_rows(times: Array, trained: Matches) -> Array:
     """The rows that trained an anchor which was itself split by time.
 
     It trained on every row up to some time, found as the point where most rows stop matching. Later
     matches count only if there are more than chance gives, as happens when groups recur.
     """
-    assert rows.times is not None
-    balance = np.cumsum(np.bincount(rows.times, np.where(trained.found, 1, -1)))
-    later = rows.times > np.flatnonzero(balance == balance.max())[-1]
+    balance = np.cumsum(np.bincount(times, np.where(trained.found, 1, -1)))
+    later = times > np.flatnonzero(balance == balance.max())[-1]
     seen = trained.found.copy()
     seen[later] = trained.take(later).significant
     return seen
 
 
-def time_split_finding(rows: Samples, written: Array, share: float, column: str) -> Finding:
+def time_split_finding(times: Array, written: Array, share: float, column: str) -> Finding:
     """Quote the hold-out's first and last times as written, so that a misread date is noticed."""
-    assert rows.times is not None
-    times = rows.times[_is_late(rows, share)]
-    ends = times.min(initial=rows.times.max()), rows.times.max()
-    first, last = (min(written[rows.times == end]) for end in ends)
+    ends = times[_is_late(times, share)].min(initial=times.max()), times.max()
+    first, last = (min(written[times == end]) for end in ends)
     message = f"The rows with {column!r} from {first} to {last} were held out."
     return Finding("time_split", message, "Check that those are the latest.")
 
@@ -124,8 +122,7 @@ def check_split(
         )
 
 
-def _is_late(rows: Samples, share: float) -> Array:
+def _is_late(times: Array, share: float) -> Array:
     """The latest rows, cut between two different times as near to the share as possible."""
-    assert rows.times is not None
-    later = 1 - np.cumsum(np.bincount(rows.times))[:-1] / len(rows.times)
-    return np.asarray(rows.times > (np.abs(later - share).argmin() if len(later) else 0))
+    later = 1 - np.cumsum(np.bincount(times))[:-1] / len(times)
+    return np.asarray(times > (np.abs(later - share).argmin() if len(later) else 0))

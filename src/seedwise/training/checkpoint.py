@@ -52,9 +52,6 @@ class Checkpoint:
     check: Callable[[Model], None] | None = None
     remedy: str = "Give another folder, or delete this one to start again."
 
-    def remove(self) -> None:
-        remove_entries(self.folder)
-
 
 class CheckpointStore:
     """A checkpoint, opened for one call of ``train``."""
@@ -76,7 +73,7 @@ class CheckpointStore:
         self.without_model: dict[Path, str] = {}
         if found := next(filter(None, map(load_entry_if_intact, entry_paths(self.folder))), None):
             if checkpoint.supersede and self._run_of(found) != self.run:
-                checkpoint.remove()
+                remove_entries(self.folder)
             else:
                 self._check(self._run_of(found), self.run)
 

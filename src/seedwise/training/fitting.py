@@ -115,7 +115,7 @@ def perform(task: Task, split: Split) -> list[Fitted | Failure]:
         )
         seconds = (time.perf_counter() - start) / len(members)
         outcomes = [
-            model if isinstance(model, Failure) else _outcome(member, model, split)
+            model if isinstance(model, Failure) else _finish(member, model, split)
             for member, model in zip(members, models, strict=True)
         ]
     raised = dict.fromkeys((w.category, str(w.message)) for w in caught)
@@ -148,8 +148,6 @@ def _fit_one(member: Member, train: Samples) -> list[Model | Failure]:
         raise
     except Exception as error:
         return [failure_of(error)]
-    if member.streams:
-        rejoin_seed(model)
     return [model]
 
 
@@ -170,9 +168,6 @@ def _fit_stack(members: Sequence[Member], train: Samples) -> list[Model | Failur
         if isinstance((alone := _fit_one(members[0], train))[0], Failure):
             return alone
         raise
-    if members[0].streams:
-        for job in jobs:
-            rejoin_seed(job.model)
     return [job.model for job in jobs]
 
 
@@ -183,7 +178,10 @@ def _job(member: Member, train: Samples) -> FitJob:
     return FitJob(model, train.X, train.y)
 
 
-def _outcome(member: Member, model: Model, split: Split) -> Fitted | Failure:
+def _finish(member: Member, model: Model, split: Split) -> Fitted | Failure:
+    """Give a fitted model its single seed back, and predict the hold-out with it."""
+    if member.streams:
+        rejoin_seed(model)
     kind, on_training_rows = kind_of(model, split.train.y), False
     try:
         predictions = predict(model, split.evaluation.inputs, kind)

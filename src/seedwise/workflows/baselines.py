@@ -8,9 +8,10 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from seedwise.core.errors import InputError
 from seedwise.core.results import Finding, Table
 from seedwise.core.samples import Samples
-from seedwise.core.types import Kind, Model
+from seedwise.core.types import Model
 from seedwise.display.options import option
 from seedwise.display.text import humanise, number
+from seedwise.learners.common.outputs import kind_of
 from seedwise.learners.registry import BASELINES
 from seedwise.measure.scores import Scorer
 from seedwise.tabular.dataset import Dataset
@@ -63,7 +64,7 @@ def better_baselines(scores: Table, family: str) -> list[Finding]:
 
 def _fault(name: str, model: Model, constant: Model, rows: Samples) -> str | None:
     """Compare with a constant by log loss or squared error, since it can win on other metrics."""
-    kind: Kind = "probabilities" if hasattr(constant, "predict_proba") else "values"
+    kind = kind_of(constant, rows.y)
     scores = Scorer(predict_pool({name: model, "constant": constant}, rows, kind)).overall
     loss, least = scores.values
     if scores.against(1).tied[0] and loss <= _MAX_LOSS_RATIO * least:

@@ -21,7 +21,6 @@ from seedwise.learners.common.positions import needs_row_order
 from seedwise.measure.metrics import resolve_metric
 from seedwise.measure.noise import Noise
 from seedwise.ship.stable import StableFit, StableOptions, fit_stable
-from seedwise.ship.strategy import check_strategy
 from seedwise.tabular.dataset import ColumnRoles, Dataset, make_dataset
 from seedwise.tabular.features import (
     feature_frame,
@@ -37,7 +36,7 @@ from seedwise.workflows.fit_result import Fit
 from seedwise.workflows.predict import check_loads
 from seedwise.workflows.release import anchored_change
 from seedwise.workflows.rerun_noise import Reruns
-from seedwise.workflows.scoreboard import SAVED, scoreboard
+from seedwise.workflows.scoreboard import scoreboard
 from seedwise.workflows.settings import inherit_model, inherit_roles
 
 
@@ -55,7 +54,6 @@ def fit_table(
 
     Whatever can be refused is refused before the pool is trained.
     """
-    check_strategy(options.strategy, anchor is not None)
     if anchor is not None:
         check_loads(anchor, table)
         table = match_spellings(table, known_levels(anchor.model))
@@ -98,7 +96,7 @@ def fit_table(
     plain_noise, noise, rerun_findings = Reruns(stable).noise()
     run = _make_run(stable, data, roles, family, noise)
     change, fresh_change = (None, None) if anchor is None else anchored_change(anchor, run, stable)
-    models = {SAVED: stable.result.model, **baselines}
+    models = {"saved model": stable.result.model, **baselines}
     scores = [scoreboard(models, rows, kind, options.scoring) for rows in scored_on]
     return Fit(
         run=run,

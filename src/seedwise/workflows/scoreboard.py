@@ -16,8 +16,6 @@ from seedwise.measure.compare import score_columns
 from seedwise.measure.metrics import ACCURACY, resolve_metric
 from seedwise.measure.scores import Scorer
 
-SAVED = "saved model"
-
 
 def scoreboard(models: Mapping[str, Model], rows: Samples, kind: Kind, scoring: Scoring) -> Table:
     """Each model's score with its interval, its accuracy or R², and whether it beats the first."""

@@ -14,11 +14,12 @@ from seedwise.core.types import Array
 
 
 def is_rows(value: Any) -> bool:
+    """Whether the value is a collection of rows, as opposed to a scalar or another object."""
     return bool(value.shape) if hasattr(value, "shape") else isinstance(value, list | tuple)
 
 
 def is_table(X: Any) -> bool:
-    """Whether rows have columns as they are, as documents and lists of records do not."""
+    """Whether ``X`` has columns. A list of documents or of records has none."""
     return len(getattr(X, "shape", ())) > 1
 
 

@@ -1,6 +1,6 @@
-"""Hash rows by their content, and give each a place in or out of the hold-out by that alone.
+"""Hash rows by their content, and decide from the hash alone whether a row is held out.
 
-So duplicates stay together, row and column order do not matter, and a row keeps its place when the
+So duplicates stay together, row and column order do not matter, and a row keeps its side when the
 table grows. The hash is part of that promise and must never change.
 """
 

@@ -82,5 +82,5 @@ def _is_numeric(rows: list[Any] | tuple[Any, ...]) -> bool:
 
 
 def _full_repr(cell: Any) -> str:
-    """The ``repr`` of a large array would leave most of its values out."""
+    """A ``repr`` with all of an array's values, which NumPy's own would abbreviate."""
     return repr(cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell)

@@ -35,7 +35,7 @@ class Queries:
 
     @classmethod
     def find(cls, X: Any, rows: int, fit_params: Mapping[str, Any], ranks: bool) -> Self | None:
-        """From query ids, group sizes or pairs. Rows that are linked by pairs form one query."""
+        """Read the queries from ids, group sizes or pairs. Rows linked by pairs form one query."""
         given = {_base_name(name): value for name, value in fit_params.items() if value is not None}
         if ids := [given[name] for name in _IDS if name in given]:
             return cls(_number_queries(ids[0], rows))

@@ -11,7 +11,8 @@ from seedwise.core.order import content_hashes
 from seedwise.core.queries import Queries, describes_queries, without_query_column
 from seedwise.core.types import Array, FitParams
 
-# These have one entry a column, and a table may have as many columns as rows.
+# These fit parameters have one entry a column. In a square table they would be mistaken for
+# parameters with one entry a row.
 _BY_COLUMN = ("feature_weights", "feature_name", "categorical_feature", "cat_features", "coef_init")
 
 
@@ -59,7 +60,7 @@ class Samples:
         return np.asarray(weights)
 
     def row_numbers(self, chosen: Array) -> Array:
-        """The numbers of the rows in some of the ``size`` rows or queries."""
+        """The row numbers of the chosen queries, or ``chosen`` itself if there are no queries."""
         return chosen if self.queries is None else self.queries.rows(chosen)
 
     def take(self, chosen: Array) -> Self:
@@ -104,7 +105,8 @@ class Split:
     """The rows that members are trained on, and the rows on which they are compared.
 
     Attributes:
-        holdout: None where the user gave none.
+        train: The training rows.
+        holdout: The rows on which members are compared, or None if there are none.
         synthetic: Whether the hold-out's rows are synthetic, and so may be refused by a model.
     """
 
@@ -118,6 +120,6 @@ class Split:
         return self.holdout or Samples(self.train.inputs, ids=self.train.ids)
 
     def for_workers(self) -> Self:
-        """Without the names, groups and hold-out targets, which no worker needs to be sent."""
+        """A copy without the ids, groups, times and hold-out targets, which no worker needs."""
         train = replace(self.train, ids=None, groups=None, times=None)
         return type(self)(train, self.holdout and Samples(self.holdout.inputs), self.synthetic)

@@ -10,8 +10,8 @@ from seedwise.display.text import humanise, join_words, number, percent
 
 _Row = Mapping[str, Any]
 
-_REMOVED = 0.01  # Shares of the plain model's variance that a remedy leaves.
-_LITTLE_HELP, _WORSE = 0.75, 1.5
+# Remedies are judged by the share of the plain model's variance that they leave.
+_REMOVED, _LITTLE_HELP, _WORSE = 0.01, 0.75, 1.5
 _HELPS, _NO_HELP, _HARMS = "Helps", "No clear help", "Worse than the plain model at one seed"
 _SOURCE_NAMES = {
     "rerun": "reruns",
@@ -73,9 +73,8 @@ def findings(sources: Table, remedies: Table, metric: str | None) -> Iterator[Fi
             )
             yield Finding(
                 "still_sensitive",
-                f"With {name}, the noise from {join_words(removed)} is gone, but "
-                "the model is "
-                f"{how} before: it {_result(tried['data'])}.",
+                f"With {name}, the noise from {join_words(removed)} is gone, but the model "
+                f"is {how} before: it {_result(tried['data'])}.",
                 "It makes a run repeatable. It does not make the next retrain steadier.",
             )
     if len(remedies) and metric is None:

@@ -36,7 +36,7 @@ from seedwise.experiments.strategies import (
     AuditStrategy,
     Repeat,
     TimedModel,
-    timed,
+    time_call,
 )
 from seedwise.io.reports import PagedRecord
 from seedwise.learners.common.outputs import kind_of, predict
@@ -260,7 +260,7 @@ def _test(made: TimedModel, split: Split) -> _TestedModel:
     """Predict the test rows, and time that by the fastest of three calls."""
     model, X = made.model, split.evaluation.inputs
     kind = kind_of(model, split.train.y)
-    calls = [timed(lambda: predict(model, X, kind)) for _ in range(3)]
+    calls = [time_call(lambda: predict(model, X, kind)) for _ in range(3)]
     classes = list(model.classes_) if kind == "probabilities" else None
     fitted = Fitted(None, kind, classes, calls[0][0], seconds=made.seconds)
     return _TestedModel(fitted, min(seconds for _, seconds in calls), made.fell_back)

@@ -17,7 +17,7 @@ CANONICAL, AVERAGING, DISTILLATION = "canonical order", "averaging", "distillati
 
 @dataclass(frozen=True)
 class Remedy:
-    """One remedy.
+    """A change to the model or its training, and the sources of change that it may remove.
 
     Attributes:
         how: The Python code that applies it.
@@ -32,7 +32,7 @@ class Remedy:
     trains_pool: bool = False
 
     def tasks(self, members: Sequence[Member], names: Collection[str]) -> list[Task]:
-        """These are never stacked, so that each is timed as a user's own ``fit`` would be."""
+        """One unstacked task for each named member, so that it is timed as a plain ``fit`` is."""
         return [Task([self.apply(member)]) for member in members if member.name in names]
 
 

@@ -51,10 +51,10 @@ class Sources(PagedRecord, Plotted):
     for each.
 
     Attributes:
-        variance: By source, as in ``stability``. None where a source could not be varied.
+        variance: Each source's variance, as in ``stability``, or None if it could not be varied.
             ``intervals`` holds the interval of each source's variance.
-        rmse: By source, likewise.
-        flip_rate: By source, likewise. None also for regression without a threshold.
+        rmse: Each source's root mean squared difference between runs, or None likewise.
+        flip_rate: Each source's flip rate. It is also None for regression without a threshold.
         table: The same three with their 95% intervals, and whether each ``source`` ``matters``:
             whether it moves the predictions by more than rounding does.
         remedies: A row for each ``remedy`` under each ``source``, always including ``"data"``.
@@ -80,11 +80,11 @@ class Sources(PagedRecord, Plotted):
     holdout_rows: int
     pools: Mapping[str, Pool] = field(metadata=UNEXPORTED)
 
+    _figure_size = (8, 3.6)
+
     @property
     def verdict(self) -> list[str]:
         return advice.verdict(self.table, self.remedies)
-
-    _figure_size = (8, 3.6)
 
     def grids(self, *, intervals: bool) -> list[Grid]:
         """The tables as text, for the terminal or the page."""

@@ -17,7 +17,7 @@ _UNMEASURED = (np.nan, Interval(np.nan, np.nan, ""))
 
 
 def measure_for(metric: Metric | None, kind: Kind) -> Measure:
-    """In an experiment, a classifier's default is accuracy and not log loss."""
+    """Resolve the metric. In an experiment, a classifier's default is accuracy, not log loss."""
     return ACCURACY if metric is None and kind != "values" else resolve_metric(metric, kind)
 
 

@@ -46,7 +46,7 @@ class TimedModel:
 
 @dataclass(frozen=True)
 class Repeat:
-    """One repeat of an audit. ``options.seed`` is its own, and ``pinned_seed`` is that of all."""
+    """One repeat of an audit. It has its own ``options.seed``, and all share ``pinned_seed``."""
 
     recipe: Recipe
     train: Samples
@@ -66,7 +66,7 @@ class Repeat:
         return ((name, makers[name]()) for name in STRATEGIES if name in names)
 
     def _plain(self, seed: int) -> TimedModel:
-        return TimedModel(*timed(lambda: fit_plain(self.recipe, self.train, seed)))
+        return TimedModel(*time_call(lambda: fit_plain(self.recipe, self.train, seed)))
 
     def _best(self) -> TimedModel:
         """Train several seeds on most rows, and keep the one that scores best on the rest."""
@@ -78,18 +78,18 @@ class Repeat:
         train, holdout = (rows.take(np.flatnonzero(side)) for side in (~held_out, held_out))
         groups = None if holdout.queries is None else holdout.queries.of_row
         split = Split(train, replace(holdout, groups=groups))
-        pool, seconds = timed(lambda: train_pool(self.recipe, split, self.options))
+        pool, seconds = time_call(lambda: train_pool(self.recipe, split, self.options))
         return TimedModel(select(pool, "best").model, seconds)
 
     @cached_property
     def _central(self) -> tuple[StableFit, float]:
         options = replace(self.options, strategy="central")
-        return timed(lambda: fit_stable(self.recipe, Split(self.train), options))
+        return time_call(lambda: fit_stable(self.recipe, Split(self.train), options))
 
     def _from_same_pool(self, strategy: str) -> TimedModel | str:
         central, pool_seconds = self._central
         try:
-            result, seconds = timed(lambda: central.with_strategy(strategy).result)
+            result, seconds = time_call(lambda: central.with_strategy(strategy).result)
         except InputError as error:
             return error.cause
         fell_back = result.strategy == "central"
@@ -98,7 +98,7 @@ class Repeat:
         return TimedModel(result.model, pool_seconds + seconds, fell_back)
 
 
-def timed(work: Callable[[], _T]) -> tuple[_T, float]:
+def time_call(work: Callable[[], _T]) -> tuple[_T, float]:
     with threadpool_limits(1):
         start = time.perf_counter()
         return work(), time.perf_counter() - start

@@ -121,7 +121,10 @@ def _overlap_is_chance(seen: Array, fitted: Array) -> bool:
 
 
 def make_dataset(table: RawTable, roles: ColumnRoles, anchor: Run | None = None) -> Dataset:
-    """With an ``anchor``, each row stays on its side of the split, even if columns were added."""
+    """Infer a table's task and column types, and split its rows.
+
+    With an ``anchor``, each row stays on its side of the split, even if columns were added.
+    """
     if not 0 < roles.holdout < 1:
         raise InputError(f"The hold-out share is {roles.holdout}.", "Give one between 0 and 1.")
     target = table.find(roles.target)

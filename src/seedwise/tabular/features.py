@@ -44,7 +44,7 @@ class ColumnTypes:
     """The names of a table's columns, by their type.
 
     Attributes:
-        ids: Those that only number or name the rows, or what the rows belong to.
+        ids: Identifiers, of the rows or of groups such as customers.
         free_text: Text with too few repeats to learn from, such as notes.
     """
 
@@ -214,7 +214,7 @@ def make_preprocessor(
 
 
 def lower_case(column: pd.Series) -> pd.Series:
-    """The saved model compares text in lower case."""
+    """Put text in lower case, as the saved model does before it compares levels."""
     return column.map(lambda value: value.lower() if isinstance(value, str) else value)
 
 
@@ -240,7 +240,7 @@ def inheritable_model(anchor: Run, training: pd.DataFrame) -> Model:
     """The anchor's model, without the levels of single rows that a student would inherit from it.
 
     Only run folders of format 1 kept such levels. They did not store the counts, so the levels are
-    count in the new training rows.
+    counted in the new training rows.
     """
     if anchor.version > 1 or "prepare" not in anchor.model.named_steps:
         return anchor.model

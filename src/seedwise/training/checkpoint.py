@@ -43,7 +43,7 @@ class Checkpoint:
 
     Attributes:
         supersede: Whether members of another run are deleted, and not refused.
-        check: Called with a model that could not be stored, and may raise.
+        check: Called with a model that could not be stored. It may raise, to stop training.
         remedy: What to do about members of another run.
     """
 
@@ -202,7 +202,7 @@ def _to_bytes(model: Model, recipe: Model) -> bytes:
 
 
 def _from_bytes(data: bytes, path: Path, recipe: Model) -> Model:
-    """The recipe's own classes are trusted too, since they come from the call and not the file."""
+    """Open a model. The recipe's classes are trusted, as they come from the call, not the file."""
     if state := family_of(recipe).state:
         stored = models.from_bytes(data, path)
         with parsing(path, "a stored model"):

@@ -82,7 +82,7 @@ class _WorkerBackend(DaskDistributedBackend):  # type: ignore[misc]
             raise InputError(cause, "Start some with 'dask worker'.") from error
 
     def submit(self, func: Any, callback: Callable[[Any], None]) -> Future[Any]:
-        """joblib is never told of a task that the cluster gave up on, and would wait for ever."""
+        """Also report a task that the cluster gave up on, for which joblib would wait for ever."""
         future: Future[Any] = super().submit(func, callback)
         future.add_done_callback(lambda f: callback(f.exception()) if f.exception() else None)
         return future

@@ -38,7 +38,7 @@ class Member:
     Attributes:
         threads: How many cores it takes.
         library_threads: How many of them BLAS and OpenMP get.
-        draw: Its training rows, unless it gets all as they are.
+        draw: How its training rows are sampled or shuffled. None leaves them as they are.
         canonical: Whether those rows are then put in the canonical order.
         streams: For a network, separate seeds for its starting weights, its batches and dropout.
         prefix: Goes before the names of fit parameters, if the model was put inside a Pipeline.
@@ -73,7 +73,7 @@ def plan_members(model: Recipe, n: int, seed: int) -> list[Member]:
 
 
 def example_of(model: Recipe, seed: int) -> Model:
-    """The first member, unfitted, whose settings stand for those of all."""
+    """The first member's unfitted model, from which the settings of all can be read."""
     return plan_members(model, 1, seed)[0].model
 
 

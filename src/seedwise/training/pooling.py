@@ -1,4 +1,4 @@
-"""From the outcomes of training to a pool, with what went wrong on the way."""
+"""Build a pool from the trained members, with findings about those that failed."""
 
 import warnings
 from collections import defaultdict
@@ -66,7 +66,7 @@ def split_failures(
         Finding(
             "member_failed",
             f"{format_list(names)} {cause}.",
-            f"The figures describe the other {len(fitted)} members, and so are optimistic.",
+            f"The results describe the other {len(fitted)} members, and so are optimistic.",
         )
         for cause, names in by_cause.items()
     ]

@@ -43,7 +43,7 @@ _SEED_IGNORED = Finding(
     "seed_ignored",
     f"A new seed does not change this model, so each member got its own {SUBSAMPLE:.0%} of the "
     "training rows.",
-    "Read the figures as the effect of slightly different data.",
+    "Read the results as the effect of slightly different data.",
 )
 
 

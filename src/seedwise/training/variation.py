@@ -35,7 +35,7 @@ _DATA_FRACTION = 0.99
 
 
 def vary_members(members: Sequence[Member], how: str, train: Samples) -> list[Member]:
-    """Members are planned with different seeds. Where ``how`` pins it, all get the first one's."""
+    """Make the members differ as ``how`` says. If it pins the seed, all get the first one's."""
     if how == "columns":
         return _in_other_column_orders(members, train)
     if how in STREAMS and how not in streams_of(members[0].model):
@@ -79,7 +79,7 @@ def _vary_member(own: Member, first: Member, place: int, how: str) -> Member:
 
 
 def _in_other_column_orders(members: Sequence[Member], train: Samples) -> list[Member]:
-    """The columns are those that reach the last step, after any preprocessing."""
+    """Give each member its own order of the columns that reach the model's last step."""
     first = members[0]
     if not isinstance(first.model, Pipeline):
         prefix = "" if get_config()["enable_metadata_routing"] else "model__"

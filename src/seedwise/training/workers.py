@@ -98,7 +98,7 @@ class Executor(ExitStack):
 def _perform_in_worker(
     place: int, task: Task, fetch: Callable[[], Split]
 ) -> tuple[int, list[Fitted | Failure]]:
-    """Exceptions are not sent back, since not all of them can be pickled."""
+    """Run a task. Its failures lose their exceptions, since some cannot be pickled."""
     with _ONE_AT_A_TIME:
         outcomes = perform(task, fetch())
     return place, [replace(o, error=None) if isinstance(o, Failure) else o for o in outcomes]

@@ -63,7 +63,10 @@ def better_baselines(scores: Table, family: str) -> list[Finding]:
 
 
 def _fault(name: str, model: Model, constant: Model, rows: Samples) -> str | None:
-    """Compare with a constant by log loss or squared error, since it can win on other metrics."""
+    """How a baseline does worse than a constant prediction, as a phrase, or None if it does not.
+
+    They are compared by log loss or squared error, since a constant can win on other metrics.
+    """
     kind = kind_of(constant, rows.y)
     scores = Scorer(predict_pool({name: model, "constant": constant}, rows, kind)).overall
     loss, least = scores.values

@@ -18,10 +18,12 @@ class Fit(Record):
 
     Attributes:
         run: What is saved. Its model is a plain scikit-learn Pipeline that takes the raw table.
-        noise, plain_noise: How much a rerun would change the saved model, and a plain fit. Both are
-            for the same change, which their ``varied`` names.
-        change: From the anchor to the saved model, on the hold-out.
-        fresh_change: The same share of flips, or the same move, for a plain retrain.
+        shipment: The model that the strategy chose, and why.
+        noise: How much a rerun would change the saved model. Its ``varied`` says what would differ.
+        plain_noise: How much the same kind of rerun would change a plain fit.
+        change: The flips from the anchor to the saved model, on the hold-out.
+        fresh_change: The flip rate, or the mean move, from the anchor to a plain retrain.
+        contract: The columns, the task and the settings that are saved with the model.
         holdout: The saved model and the baselines, scored on the rows that guided the choice.
         test: The same on an independent test set, if one was given.
     """
@@ -93,7 +95,7 @@ class Fit(Record):
         if self.change is not None:
             second += ", given the same anchor"
         if self.noise.source == plain.source:
-            second = "the saved model's figure could not be measured"
+            second = "the saved model's noise could not be measured"
         return f"{cause}, {first}, and {second}."
 
     def _scores(self, name: str, board: Table, rows: str) -> str:

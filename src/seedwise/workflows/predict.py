@@ -32,7 +32,7 @@ class TablePredictions(Record):
 
 
 def predict_table(run: Run, table: RawTable) -> TablePredictions:
-    """The row's id if the table has it, ``prediction``, and ``p_<class>`` for each class."""
+    """Score a table. The columns are its id if it has one, ``prediction`` and ``p_<class>``."""
     model, schema = run.model, run.schema
     X = frame_for(run, table)
     id_name = schema.id and table.match(schema.id)

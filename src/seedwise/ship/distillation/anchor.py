@@ -24,8 +24,8 @@ Rows: TypeAlias = Any
 _MAX_WEIGHT = 0.85
 _ALLOWANCE = 0.01  # This fraction of the pool's loss may be lost too, as samples differ by chance.
 _BACK_OFF_FACTORS = (1, 0.5, 0.25, 0)
-# A shift is reported if more than this fraction of the rows is released, or the weight is lower.
-_MAX_RELEASED, _MIN_WEIGHT = 0.05, 0.4
+# A shift is reported if the old model is an outlier on more rows than this, or has less weight.
+_MAX_OUTLYING, _MIN_WEIGHT = 0.05, 0.4
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,11 @@ class AnchorBlend:
         row_weights = shifts.row_weights(probe)
         cost = float(np.square(row_weights[:, None] * (probe.old - probe.mean)).sum(axis=1).mean())
         weight = min(_MAX_WEIGHT, (budget / cost) ** 0.5) if cost else _MAX_WEIGHT
-        released = float((row_weights < 0.5).mean())
+        outlying = float((row_weights < 0.5).mean())
         if shifts.found:
             evidence = f"is contradicted by the new data {shifts.describe(classes)}"
-        elif released > _MAX_RELEASED:
-            evidence = f"is far from the new pool on {percent(released)} of rows"
+        elif outlying > _MAX_OUTLYING:
+            evidence = f"is far from the new pool on {percent(outlying)} of rows"
         elif weight < _MIN_WEIGHT:
             evidence = "is far from the new pool overall"
         else:

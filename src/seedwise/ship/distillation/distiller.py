@@ -75,7 +75,7 @@ class Backend(Protocol):
         """The outputs of each member of the teacher."""
 
     def predict_pool(self, rows: Rows, *, mean_only: bool = False) -> MeanVariance:
-        """The teacher's outputs. With ``mean_only``, some of the members may do for each row."""
+        """The teacher's outputs. With ``mean_only``, each row may use only some members."""
 
     def read_anchor(self, old: Model) -> Anchor | Finding:
         """The old model as an anchor, or a finding that says why it cannot be one."""
@@ -238,7 +238,10 @@ class Distiller:
 
 
 def _not_closer(excess: Array, from_scratch: bool) -> bool:
-    """A student that is fitted from scratch is less reliable, so its gain must be significant."""
+    """Whether the student is no closer to its targets than the central member is.
+
+    A student that is fitted from scratch is less reliable, so its gain must be significant.
+    """
     uncertainty = margin(float(standard_error(excess)), len(excess)) if from_scratch else 0
     return not excess.mean() + uncertainty < 0
 

@@ -57,7 +57,7 @@ def serving_cost(student: Model, member: Model, predict: Callable[[Model], objec
 
 
 def _time_ratio(*calls: Callable[[], object]) -> float:
-    """Compares each call's fastest run, so that other work on the machine matters little."""
+    """Compare each call's fastest run, so that other work on the machine matters little."""
     fastest, end = [float("inf")] * 2, time.perf_counter() + _MAX_SECONDS
     for repeat in range(_MAX_REPEATS):
         if repeat > 1 and time.perf_counter() > end:

@@ -1,4 +1,4 @@
-"""The regions where the data has changed since the old model was trained. It is ignored there."""
+"""The regions where the data has changed, in which the targets ignore the old model."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence

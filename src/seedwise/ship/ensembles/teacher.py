@@ -44,21 +44,21 @@ class MeanVariance(NamedTuple):
 
     @classmethod
     def of(cls, outputs: Array, aggregator: Aggregator | None) -> Self:
-        """From members x rows x columns. Without a ``aggregator``, the members count equally."""
+        """Reduce members x rows x columns. Without an aggregator, the members count equally."""
         mean = outputs.mean(axis=0) if aggregator is None else aggregator(outputs)
         return cls(mean, outputs.var(axis=0, ddof=min(1, len(outputs) - 1)).sum(axis=1))
 
 
 @dataclass(frozen=True)
 class Teacher:
-    """Fitted estimators that predict together: by their mean, unless there is a ``aggregator``."""
+    """Fitted estimators that predict together: by their mean, unless there is an ``aggregator``."""
 
     models: Sequence[Model]
     classes: Sequence[Label]
     aggregator: Aggregator | None = None
 
     def predict(self, X: Any, teachers_per_row: int | None = None) -> MeanVariance:
-        """With ``teachers_per_row``, groups of about that many members take the rows in turn."""
+        """Predict in blocks. ``teachers_per_row`` limits how many members predict each row."""
         rows, groups = row_count(X), 1
         if teachers_per_row and self.aggregator is None:
             groups = max(1, len(self.models) // teachers_per_row)

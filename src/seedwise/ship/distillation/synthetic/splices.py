@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from seedwise.core.containers import is_table
 from seedwise.core.types import Array
 
 _MAX_REPLACED = 0.5
@@ -34,7 +35,7 @@ class DocumentSampler:
 
     @staticmethod
     def accepts(X: Any) -> bool:
-        return len(getattr(X, "shape", ())) < 2 and all(isinstance(row, str) for row in X)
+        return not is_table(X) and all(isinstance(row, str) for row in X)
 
     def around(self, bases: Array) -> list[str]:
         fractions = self.rng.uniform(0, _MAX_REPLACED, len(bases))

@@ -15,7 +15,7 @@ def derive_seed(*entropy: int) -> int:
 
 
 @contextmanager
-def isolated(seed: int, threads: int = 1) -> Iterator[None]:
+def isolate(seed: int, threads: int = 1) -> Iterator[None]:
     """Run models' own code the same way in any process, and keep their joblib calls in it."""
     with threadpool_limits(threads), parallel_config("threading", n_jobs=1), global_seed(seed):
         yield

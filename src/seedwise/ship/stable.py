@@ -8,7 +8,7 @@ from seedwise.core.offsets import offset_parameter
 from seedwise.core.order import in_canonical_order
 from seedwise.core.pool import Pool
 from seedwise.core.samples import Samples, Split
-from seedwise.core.seeds import isolated
+from seedwise.core.seeds import isolate
 from seedwise.core.types import Model, Recipe
 from seedwise.learners.common.obstacles import check_unfitted, fit_parameter_findings
 from seedwise.learners.common.outputs import kind_of
@@ -88,7 +88,7 @@ def _with_synthetic_holdout(inputs: DistillationInputs) -> Split:
     Where none can be made, or a member refuses them, members are compared on the training rows.
     """
     try:
-        with isolated(inputs.seed):
+        with isolate(inputs.seed):
             synthetic = Samples(inputs.synthesiser.draw(PROBE_ROWS))
     except NotDistillableError:
         return inputs.split

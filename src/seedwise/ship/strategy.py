@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from seedwise.core.errors import InputError, ModelError
 from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Record
-from seedwise.core.seeds import isolated
+from seedwise.core.seeds import isolate
 from seedwise.core.types import Model
 from seedwise.ship.distillation.anchor import Anchor
 from seedwise.ship.distillation.distill import EstimatorBackend, check_distillable
@@ -65,7 +65,7 @@ def ship(
     try:
         if strategy != "central" or inputs.anchor is not None:
             check_distillable(pool)
-            with isolated(inputs.seed):
+            with isolate(inputs.seed):
                 distiller = Distiller(EstimatorBackend(pool, selection, inputs), inputs.anchor)
                 if strategy != "central":
                     student = distiller.distill()

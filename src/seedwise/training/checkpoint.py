@@ -14,7 +14,7 @@ from seedwise.core.errors import InputError
 from seedwise.core.lazy_models import LazyModels
 from seedwise.core.results import Finding
 from seedwise.core.samples import Split
-from seedwise.core.seeds import isolated
+from seedwise.core.seeds import isolate
 from seedwise.core.types import Array, Model
 from seedwise.io import models
 from seedwise.io.atomic import check_writable
@@ -143,7 +143,7 @@ class CheckpointStore:
             cause = f"The model cannot be stored, since it does not open again: {error.detail}."
             raise models.NotStorableError(cause, "") from error
         with (
-            isolated(member.seed, member.library_threads),
+            isolate(member.seed, member.library_threads),
             warnings.catch_warnings(action="ignore"),  # They were passed on after training.
             models.storing(""),
         ):

@@ -16,7 +16,7 @@ from seedwise.core.containers import take_rows
 from seedwise.core.errors import InputError, ModelError, first_line, model_errors
 from seedwise.core.labels import plain_label
 from seedwise.core.samples import Samples, Split
-from seedwise.core.seeds import isolated
+from seedwise.core.seeds import isolate
 from seedwise.core.types import Array, Kind, Label, Model, Recipe
 from seedwise.learners.base.cloning import clone_unfitted
 from seedwise.learners.base.family import FitJob, Stacking
@@ -109,7 +109,7 @@ def fit_plain(recipe: Recipe, train: Samples, seed: int) -> Model:
 def perform(task: Task, split: Split) -> list[Fitted | Failure]:
     """Fit each member of a task. A hold-out that no member could predict is refused at once."""
     members, start = task.members, time.perf_counter()
-    with _isolated(members[0]) as caught:
+    with _isolate(members[0]) as caught:
         models = (
             _fit_stack(members, split.train) if task.stacked else _fit_one(members[0], split.train)
         )
@@ -134,7 +134,7 @@ def perform(task: Task, split: Split) -> list[Fitted | Failure]:
 @contextmanager
 def member_errors(member: Member) -> Iterator[None]:
     """Run a model's own code as a worker would, and name the member if it fails."""
-    with _isolated(member), model_errors(f"Training {member.name}", _CHECK_THE_MODEL):
+    with _isolate(member), model_errors(f"Training {member.name}", _CHECK_THE_MODEL):
         yield
 
 
@@ -238,9 +238,9 @@ def _stacking(member: Member) -> Stacking | None:
 
 
 @contextmanager
-def _isolated(member: Member) -> Iterator[list[warnings.WarningMessage]]:
+def _isolate(member: Member) -> Iterator[list[warnings.WarningMessage]]:
     with (
-        isolated(member.seed, member.library_threads),
+        isolate(member.seed, member.library_threads),
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always")

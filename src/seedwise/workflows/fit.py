@@ -33,11 +33,11 @@ from seedwise.tabular.recipes import make_recipe
 from seedwise.training.checkpoint import Checkpoint
 from seedwise.workflows.baselines import better_baselines, constant_model, fit_baselines
 from seedwise.workflows.fit_result import Fit
+from seedwise.workflows.inheritance import inherit_model, inherit_roles
 from seedwise.workflows.predict import check_loads
 from seedwise.workflows.release import anchored_change
 from seedwise.workflows.rerun_noise import Reruns
 from seedwise.workflows.scoreboard import scoreboard
-from seedwise.workflows.settings import inherit_model, inherit_roles
 
 
 def fit_table(

@@ -17,7 +17,7 @@ import numpy as np
 from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
-from seedwise.core.seeds import derive_seed, isolated
+from seedwise.core.seeds import derive_seed, isolate
 from seedwise.core.types import Array, Kind
 from seedwise.learners.common.outputs import predict_outputs
 from seedwise.measure.distances import distances
@@ -74,7 +74,7 @@ class Reruns:
             return pool.only([pool.members[m] for m in nearest])
         twin, variance = self._fit_twin()
         X = self.run.inputs.split.evaluation.inputs
-        with isolated(self._twin_options.seed):
+        with isolate(self._twin_options.seed):
             own, other = (predict_outputs(one.model, X, pool.classes) for one in (result, twin))
         if result.strategy != "central":
             other = own + self._shrinkage(other - own, variance, pool) * (other - own)

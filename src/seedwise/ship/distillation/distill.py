@@ -17,7 +17,7 @@ from seedwise.core.offsets import OffsetRows, check_offset_given, without_offset
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.samples import Samples, Split
-from seedwise.core.seeds import derive_seed, isolated
+from seedwise.core.seeds import derive_seed, isolate
 from seedwise.core.types import Array, Features, Holdout, Kind, Label, Model, Predictor
 from seedwise.learners.base.fitted import Unwrapped
 from seedwise.learners.base.students import StudentFitter, TransferSet
@@ -112,7 +112,7 @@ def distill(
     if held is not None and pool.y is not None and np.array_equal(pool.y, held.y):
         held = replace(held, groups=pool.groups)  # The same labels mean the pool's own hold-out.
     inputs = DistillationInputs(Split(train, held), anchor, unlabelled, size, seed)
-    with isolated(seed):
+    with isolate(seed):
         selection = select(pool, among=None if combination is None else combination.models)
         return Distiller(EstimatorBackend(pool, selection, inputs, combination), anchor).distill()
 

@@ -44,25 +44,19 @@ class EstimatorAnchor(Anchor):
             raise InputError("The anchor has no predict method.", "Give a fitted model.")
         model = without_threshold(model.model_ if hasattr(model, "strategy_") else model)
         if isinstance(X, OffsetRows) and not takes_offset(model):
-            return _unused_finding(
-                "it cannot be given the offsets that the new model is fitted with"
-            )
+            return _no_anchor("it cannot be given the offsets that the new model is fitted with")
         old, new = ([*map(str, getattr(m, "feature_names_in_", ()))] for m in (model, member))
         names, columns, findings = column_names(without_offset(X)), None, []
         if old and names is not None and old != new:
             similar = {normalise_name(str(name)): name for name in names}
             columns = {n if n in names else similar.get(normalise_name(n)): n for n in old}
             if gone := [n for n in old if n not in names and normalise_name(n) not in similar]:
-                return _unused_finding(
-                    f"it needs {format_list(gone)}, which the new model does not get"
-                )
+                return _no_anchor(f"it needs {format_list(gone)}, which the new model does not get")
             if added := format_list([name for name in names if name not in columns]):
                 message = f"The old model lacks the column {added}; the new one uses it."
                 findings.append(Finding("new_columns", message, "Decisions that it informs move."))
         elif len({getattr(m, "n_features_in_", 0) for m in (model, member)} - {0}) > 1:
-            return _unused_finding(
-                "it takes another number of columns, and they have no names to match"
-            )
+            return _no_anchor("it takes another number of columns, and they have no names to match")
 
         own = sort_labels(getattr(model, "classes_", classes)) if classes else ()
         findings += _compare_classes(own, classes)
@@ -105,7 +99,7 @@ class EstimatorAnchor(Anchor):
         except ModelError as error:  # For example, a strict encoder meets a new category.
             if isinstance(error.__cause__, NotFittedError):
                 raise InputError("The anchor is not fitted.", "Give a fitted model.") from error
-            return _unused_finding(f"it cannot predict the new rows ({error.cause.rstrip('.')})")
+            return _no_anchor(f"it cannot predict the new rows ({error.cause.rstrip('.')})")
         if self.classes and not outputs.any():
             raise InputError(
                 f"The anchor predicts none of the classes {format_list(self.classes)}.",
@@ -131,6 +125,6 @@ def _missing_from(known: Sequence[Label], labels: Sequence[Label]) -> list[Label
     return [label for label in labels if label_key(label) not in keys]
 
 
-def _unused_finding(cause: str) -> Finding:
+def _no_anchor(cause: str) -> Finding:
     message = f"The old model was not used as an anchor: {cause}."
     return Finding("anchor_unused", message, "The new model follows the data alone.")

@@ -55,7 +55,7 @@ class Segment:
     log_candidates: float
 
 
-class _BinnedColumn:
+class _Bins:
     """A column as integer codes. Numbers are binned in order, with missing values last."""
 
     def __init__(self, index: int, values: Array, cuts: Array | None = None) -> None:
@@ -69,7 +69,7 @@ class _BinnedColumn:
             self.codes, self.levels = pd.factorize(values, use_na_sentinel=False)
             self.size = len(self.levels)
 
-    def rebin_around(self, condition: Condition) -> "_BinnedColumn":
+    def rebin_around(self, condition: Condition) -> "_Bins":
         """The same column, cut finely in the bins on both sides of a condition's bounds."""
         if condition.level is not None:
             return self
@@ -77,7 +77,7 @@ class _BinnedColumn:
         indices = np.searchsorted(self.edges, bounds[np.isfinite(bounds)])
         near = (self.values[np.isin(self.codes, (index - 1, index))] for index in indices)
         cuts = np.concatenate([bounds, *(_quantiles(part[np.isfinite(part)]) for part in near)])
-        return _BinnedColumn(self.index, self.values, cuts)
+        return _Bins(self.index, self.values, cuts)
 
     def best(self, rows: Array, score: Array) -> tuple[float, Condition]:
         """The condition whose rows have the largest sum of scores over the root of their count."""
@@ -99,7 +99,7 @@ class SegmentSearch:
     """A greedy search. Numeric columns are given as floats, and all others as objects."""
 
     def __init__(self, columns: Mapping[int, Array]) -> None:
-        self.columns = {index: _BinnedColumn(index, values) for index, values in columns.items()}
+        self.columns = {index: _Bins(index, values) for index, values in columns.items()}
 
     def refine(self, score: Array, among: Array, indices: Sequence[int]) -> Iterator[Segment]:
         """Ever smaller segments of the rows ``among``, each with one more condition."""
@@ -126,9 +126,7 @@ class SegmentSearch:
         return among
 
     @staticmethod
-    def _best(
-        columns: Sequence[_BinnedColumn], score: Array, among: Array
-    ) -> tuple[float, Condition]:
+    def _best(columns: Sequence[_Bins], score: Array, among: Array) -> tuple[float, Condition]:
         rows, own = np.flatnonzero(among), score[among]
         found = [(*column.best(rows, own), column) for column in columns]
         _, condition, column = max(found, key=lambda each: each[0])

@@ -8,7 +8,7 @@ from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.datasets import make_classification
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
 from sklearn.model_selection import GroupKFold, GroupShuffleSplit, TimeSeriesSplit
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -98,6 +98,7 @@ def test_column_order_does_nothing_to_a_model_that_is_blind_to_it(model, table):
         (XGBClassifier(monotone_constraints=(1, 0, 0, 0, 0, 0)), "columns", {}, "monotone_cons"),
         (XGBClassifier(), "columns", {"eval_set": [(X, Y)]}, "eval_set may refer"),
         (LGBMClassifier(), "columns", {"categorical_feature": [1]}, "categorical_feature"),
+        (SGDClassifier(), "columns", {"coef_init": np.arange(6.0)}, "coef_init"),
         (LogisticRegression(), "init", {}, "Only a network"),
     ],
 )

@@ -15,7 +15,8 @@ from seedwise.learners.registry import family_of
 
 _COLUMN_SETTINGS = re.compile(
     r"(monoton\w+|interaction_c\w+|(cat|categorical|text|embedding|ignored)_(features?|column)"
-    r"|feature_(types|weights|contri|name)|max_bin_by_feature|transformers|eval_set|eval_X|X_val)$"
+    r"|feature_(types|weights|contri|name)|max_bin_by_feature|coef_init|transformers"
+    r"|eval_set|eval_X|X_val)$"
 )
 _WITHOUT_POSITIONS = ("auto", "from_dtype", "pairwise", "no_interactions")
 

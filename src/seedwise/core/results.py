@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import math
 from collections.abc import Iterator, Mapping
@@ -108,10 +109,11 @@ class Table:
     frozen_default=True, kw_only_default=True, eq_default=False, field_specifiers=(field,)
 )
 class _FrozenDataclass:
-    """Makes each subclass a frozen dataclass whose fields are keyword-only."""
+    """Makes each subclass that declares fields a frozen dataclass with keyword-only fields."""
 
     def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, kw_only=True, repr=False, eq=False)(cls)
+        if inspect.get_annotations(cls):
+            dataclass(frozen=True, kw_only=True, repr=False, eq=False)(cls)
 
 
 class Record(_FrozenDataclass):

@@ -59,14 +59,14 @@ def test_the_example(seedwise):
     assert flips.startswith("With another seed")
     assert "luck" in luck
     assert saved.startswith("Saved the student")
-    assert all(words in baselines for words in ("which chose it", "linear model", "booster"))
+    assert all(words in baselines for words in ("optimistic", "linear model", "booster"))
     names = {"model.skops", "pool.npz", "report.html", "report.json", "rows.npz", "run.json"}
     assert {path.name for path in Path("run").iterdir()} == names
 
 
 @pytest.mark.parametrize("target", ["churn", "tier", "spend"])
 @pytest.mark.parametrize("model", ["mlp", "boosting", "forest", "xgboost", "lightgbm", "catboost"])
-def test_predict_repeats_the_chosen_members_answers(seedwise, model, target):
+def test_predict_repeats_the_chosen_members_predictions(seedwise, model, target):
     write_table(table_for(target), "t.parquet")
     options = f"--target {target} --model {model} -n 2 --strategy central"
     report = seedwise(f"fit t.parquet {options} --out run --json").json
@@ -95,7 +95,7 @@ def test_preprocessing_sees_training_rows_only(seedwise):
     assert prepare["text"][-1].categories == first["prepare"]["text"][-1].categories
 
 
-def test_the_test_score_uses_only_rows_that_chose_nothing(seedwise):
+def test_the_test_score_uses_only_independent_rows(seedwise):
     fresh = table_for("churn", 200, seed=1).dropna(subset="income")
     pd.concat([fresh, table_for("churn")[:30]]).to_csv("test.csv", index=False)
     fit = seedwise(f"{FIT} --test test.csv --json").json["fit"]
@@ -104,7 +104,7 @@ def test_the_test_score_uses_only_rows_that_chose_nothing(seedwise):
     assert fit["test"][0]["score"] == pytest.approx(
         log_loss(fresh.churn, model.predict_proba(fresh))
     )
-    assert "30 test rows" in fit["findings"][0]["message"]
+    assert "leaves out 30 rows" in fit["findings"][0]["message"]
 
 
 def test_predict_knows_a_level_in_another_unicode_form(seedwise):

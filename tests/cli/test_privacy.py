@@ -125,7 +125,7 @@ def test_a_time_split_loses_only_the_rows_that_trained_the_anchor(rows, share, f
 
 def test_an_anchor_whose_id_column_is_gone_is_refused():
     anchor = split(TABLE[:500], id="row_id")[1]
-    with pytest.raises(sw.InputError, match="knows its rows by 'row_id'"):
+    with pytest.raises(sw.InputError, match="identifies its rows by 'row_id'"):
         split(TABLE[:600].rename(columns={"row_id": "ref"}), anchor, id="ref")
 
 

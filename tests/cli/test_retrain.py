@@ -9,6 +9,7 @@ import pytest
 import seedwise as sw
 
 from tests.samples import table_for
+from tests.versions import needs_stored_models
 
 pytestmark = pytest.mark.usefixtures("small_students")
 
@@ -131,6 +132,7 @@ def test_audit(seedwise):
     assert Path("a.html").read_text().count("<table") == 2
 
 
+@needs_stored_models
 def test_a_version_1_run_gets_a_limit_for_its_noise(seedwise):
     stored = Path(__file__).parents[1] / "io/stored/run_1"
     result = seedwise("flips --data new.csv --json", stored, stored).json

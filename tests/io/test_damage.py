@@ -28,6 +28,9 @@ from seedwise.workflows.predict import predict_table
 
 from tests.samples import table_for
 from tests.toys import Toy
+from tests.versions import needs_stored_models
+
+pytestmark = needs_stored_models
 
 STORED = Path(__file__).parent / "stored"
 X = np.arange(24.0).reshape(8, 3) ** 2

@@ -13,6 +13,7 @@ from seedwise.io.runs import load_run
 
 from tests.samples import table_for
 from tests.toys import Toy, fits
+from tests.versions import needs_stored_models
 
 STORED = Path(__file__).parent / "stored"
 
@@ -26,6 +27,7 @@ pytestmark = [
 ]
 
 
+@needs_stored_models
 def test_a_pool_of_version_1():
     pool = sw.Pool.load(STORED / "pool_1.npz")
     assert (pool.classes, pool.threshold, pool.metric) == (("no", "yes"), 0.3, "roc_auc")
@@ -34,6 +36,7 @@ def test_a_pool_of_version_1():
     np.testing.assert_allclose(predicted, pool.predictions)
 
 
+@needs_stored_models
 def test_a_run_of_another_scikit_learn_works_or_says_what_to_install(seedwise, monkeypatch):
     shutil.copytree(STORED / "run_1", "run")
     manifest = json.loads(Path("run/run.json").read_text()) | {"scikit_learn": "1.0.2"}
@@ -50,6 +53,7 @@ def test_a_run_of_another_scikit_learn_works_or_says_what_to_install(seedwise, m
 
 
 @pytest.mark.parametrize(("run", "member"), [("run_1", 1), ("run_2", 0)])
+@needs_stored_models
 def test_a_stored_run_predicts_and_serves_as_an_anchor(seedwise, run, member):
     table_for("churn", 80).to_csv("t.csv", index=False)
     Path("served").mkdir()

@@ -15,6 +15,8 @@ from sklearn.preprocessing import StandardScaler
 
 import seedwise as sw
 
+from tests.versions import is_older
+
 X, Y = make_classification(161, 6, n_informative=4, n_classes=3, random_state=0)
 TARGETS = {
     "binary": np.array(["no", "yes"])[Y % 2],
@@ -79,6 +81,8 @@ STOPPING = {"tol": 0.01, "n_iter_no_change": 2, "learning_rate_init": 0.02, "max
     ],
 )
 def test_settings_and_stopping_rules(task, settings):
+    if task == "binary" and settings.get("early_stopping") and is_older("scikit-learn", "1.9"):
+        pytest.skip("its own fit cannot stop early on text labels")
     for member in stacked(network(task, **settings), X, TARGETS[task]):
         assert_equal_fits(member, clone(member).fit(X, TARGETS[task]))
 

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -233,3 +233,13 @@ def test_an_anchored_student_has_the_members_settings_and_columns(fit):
     student, member = new.fit(rows, Y[:1100], **fit).model_, new.pool_.models[0]
     assert (student.reg_lambda, student.feature_name_) == (10, member.feature_name_)
     assert (new.result_.student.start == "anchor") == (not fit)
+
+
+def test_an_anchor_need_only_score_as_the_average_member_does(rng):
+    """The central member is unbiased here, and so far better than a typical retrain."""
+    rows, new = rng.standard_normal((2, 300, 2))
+    y, y_new = (part[:, 0] + rng.standard_normal(300) for part in (rows, new))
+    old, *members = (Ridge().fit(rows, y + bias) for bias in (0.8, -1, -0.9, 0, 0.9, 1))
+    pool = sw.Pool([m.predict(new) for m in members], y_new, "values", models=members)
+    checked, unchecked = (sw.distill(pool, rows, old, holdout=h) for h in ((new, y_new), new))
+    assert checked.anchor_weight == unchecked.anchor_weight > 0.5

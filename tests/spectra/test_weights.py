@@ -16,6 +16,8 @@ from sklearn.preprocessing import StandardScaler
 import seedwise as sw
 from seedwise.spectra.weights import open_weights
 
+from tests.versions import needs
+
 NARROW = ["bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz"]
 
 
@@ -26,6 +28,7 @@ def state(rng):
 
 
 @pytest.mark.parametrize("name", [*NARROW, "float8_e8m0fnu", "float16", "int8"])
+@needs("safetensors", "0.8", "earlier releases cannot write every type")
 def test_every_bit_pattern_is_read_as_pytorch_reads_it(name, tmp_path):
     dtype = getattr(torch, name)
     bits = np.arange(256**dtype.itemsize).astype(f"i{dtype.itemsize}").reshape(16, -1)

@@ -169,3 +169,15 @@ def test_a_module_need_not_return_itself_from_train(vectorise):
     pool = sw.torch.train(build, TRAINING, HOLDOUT, 2, epochs=1, vectorise=vectorise, n_jobs=1)
     results = sw.torch.distill(pool, TRAINING, passes=1), sw.torch.soup(pool, TRAINING, greedy=True)
     assert not any(result.model.training for result in results)
+
+
+def test_nor_for_its_landscape_or_its_tangent_kernel():
+    module, rows = ReturnsNothingFromTrain(64, 10), (TRAINING[0][:20], TRAINING[1][:20])
+    assert sw.landscape.similarity([module, module], rows).cka == pytest.approx(1)
+    plain = nn.Linear(64, 10)
+    np.testing.assert_allclose(*(sw.criteria.tangent_kernel(m, rows[0]) for m in (module, plain)))
+
+
+def test_a_negative_seed_is_refused():
+    with pytest.raises(sw.InputError, match="The seed is -1"):
+        sw.torch.pool([nn.Linear(64, 10), nn.Linear(64, 10)], HOLDOUT, seed=-1)

@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader, SubsetRandomSampler, TensorDataset
 import seedwise as sw
 
 from tests.modules import IMAGES, bert, cnn, fitted, halves, mlp, sentences, state
+from tests.versions import needs
 
 pytestmark = pytest.mark.usefixtures("small_students")
 
@@ -169,6 +170,7 @@ def test_hooks_that_cannot_be_listed_give_a_warning(monkeypatch):
         assert sw.torch.ensemble(MODULES, HOLDOUT)(X).shape == (400, 10)
 
 
+@needs("transformers", "5", "earlier models refuse unknown arguments")
 def test_a_wrapper_gets_the_inputs_that_it_passes_on():
     class Wrapper(nn.Module):
         def __init__(self):

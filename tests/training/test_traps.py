@@ -7,6 +7,7 @@ from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.base import clone
 from sklearn.datasets import make_classification
+from sklearn.linear_model import SGDClassifier
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.random_projection import GaussianRandomProjection
@@ -143,3 +144,12 @@ def test_row_order_moves_xgboost_only_on_a_large_table():
         for n in (2000, 40_000)
     )
     assert sw.stability(small).variance < 1e-12 < 1e-7 < sw.stability(large).variance
+
+
+def test_members_do_not_share_a_starting_point_that_fit_changes_in_place():
+    start = np.full((1, 8), 0.1)
+    pool = sw.train(SGDClassifier(max_iter=1), X, Y, X, 3, "seed", fit_params={"coef_init": start})
+    assert (start == 0.1).all()
+    for member in pool.models:
+        alone = clone(member).fit(X, Y, coef_init=start.copy())
+        np.testing.assert_array_equal(member.coef_, alone.coef_)

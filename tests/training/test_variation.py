@@ -18,6 +18,7 @@ from xgboost import XGBClassifier
 import seedwise as sw
 
 from tests.toys import Witness
+from tests.versions import needs
 
 X, Y = make_classification(200, 6, random_state=0)
 NUMBERED = np.column_stack([np.arange(200), X])
@@ -75,7 +76,9 @@ def test_members_that_differ_in_starting_weights_meet_the_same_batches():
     [
         (Ridge(), np.asarray),
         (Ridge(tol=1e-12), sparse.csr_array),
-        (Ridge(), pl.DataFrame),
+        pytest.param(
+            Ridge(), pl.DataFrame, marks=needs("scikit-learn", "1.8", "a bug with polars")
+        ),
         (
             make_pipeline(make_column_transformer((StandardScaler(), [4, 0, 2])), Ridge()),
             np.asarray,

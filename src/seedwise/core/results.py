@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
 
@@ -77,6 +77,11 @@ class Table:
 
     def __init__(self, columns: Mapping[str, Any]) -> None:
         self.columns: Mapping[str, Array] = {k: np.asarray(v) for k, v in columns.items()}
+
+    @classmethod
+    def from_rows(cls, names: Iterable[str], rows: Sequence[Sequence[object]]) -> Table:
+        """Make a table from rows, whose cells are in the order of ``names``."""
+        return cls({name: [row[i] for row in rows] for i, name in enumerate(names)})
 
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]

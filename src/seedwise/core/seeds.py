@@ -3,10 +3,18 @@
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
 
 import numpy as np
 from joblib import parallel_config
 from threadpoolctl import threadpool_limits
+
+from seedwise.core.errors import InputError
+
+
+def check_seed(seed: int) -> None:
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"The seed is {seed!r}.", "Give a whole number of 0 or more.")
 
 
 def derive_seed(*entropy: int) -> int:
@@ -24,6 +32,7 @@ def isolate(seed: int, threads: int = 1) -> Iterator[None]:
 @contextmanager
 def global_seed(seed: int) -> Iterator[None]:
     """Seed the global generators for code that draws from them, then put them back."""
+    check_seed(seed)
     numpy_state, python_state = np.random.get_state(), random.getstate()
     np.random.seed(seed)
     random.seed(seed)

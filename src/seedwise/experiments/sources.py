@@ -290,4 +290,4 @@ def _remedy_table(
         cells = (remedy.name, remedy.how, source, trial.seconds / seconds)
         rows.append([*cells, *interval_columns(found, _REMEDY_STATISTICS).values()])
     names = ["remedy", "how", "source", "time", *interval_columns({}, _REMEDY_STATISTICS)]
-    return Table({name: [row[i] for row in rows] for i, name in enumerate(names)})
+    return Table.from_rows(names, rows)

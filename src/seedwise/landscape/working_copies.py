@@ -4,7 +4,7 @@ from torch import nn
 
 from seedwise.core.errors import InputError
 from seedwise.core.types import Kind
-from seedwise.nets.modes import trainable_copy
+from seedwise.nets.modes import to_eval, trainable_copy
 from seedwise.nets.types import Device, ModuleSources
 from seedwise.torch.loading import known_kind, resolve_members
 
@@ -16,7 +16,7 @@ def working_copy(module: nn.Module, device: Device | None) -> nn.Module:
     """
     if not isinstance(module, nn.Module) or next(module.parameters(), None) is None:
         raise InputError(f"This {type(module).__name__} has no weights.", "Give a PyTorch module.")
-    copy = trainable_copy(module, device).eval()
+    copy = to_eval(trainable_copy(module, device))
     if not all(weight.isfinite().all() for weight in copy.parameters()):
         raise InputError("A module's weights hold NaN or infinity.", "Its training diverged.")
     if not any(weight.requires_grad for weight in copy.parameters()):

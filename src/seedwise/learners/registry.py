@@ -1,4 +1,4 @@
-"""The list of model families. ``base/family.py`` explains how to add one."""
+"""The list of model families. ``docs/architecture.md`` explains how to add one."""
 
 from collections import Counter
 from typing import Any

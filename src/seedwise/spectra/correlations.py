@@ -1,6 +1,6 @@
 """How well each metric ranks checkpoints by their scores, within families and across them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -31,11 +31,9 @@ def correlate(metrics: Mapping[str, Array], scores: Array, families: Array) -> t
         overall_chance, within_chance = Z / np.sqrt([max(count - 1, 1), freedom])
         summary.append((metric, overall, overall_chance, within, within_chance, simpson))
     names = ("metric", "overall", "overall_chance", "within", "within_chance", "simpson")
-    return _table(names, summary), _table(("metric", "family", "rho", "n"), by_family)
-
-
-def _table(names: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
-    return Table(dict(zip(names, zip(*rows, strict=True), strict=True)))
+    return Table.from_rows(names, summary), Table.from_rows(
+        ("metric", "family", "rho", "n"), by_family
+    )
 
 
 def _spearman(values: Array, scores: Array) -> tuple[float, int]:

@@ -141,7 +141,11 @@ def member_errors(member: Member) -> Iterator[None]:
 def _fit_one(member: Member, train: Samples) -> list[Model | Failure]:
     rows = member.training_rows(train)
     model = _job(member, rows).model
-    params = {member.prefix + name: value for name, value in rows.fit_params.items()}
+    # A model may change an array in place, as SGD does with coef_init, so each gets its own copy.
+    params = {
+        member.prefix + name: value.copy() if isinstance(value, np.ndarray) else value
+        for name, value in rows.fit_params.items()
+    }
     try:
         model.fit(rows.X, rows.y, **params)
     except MemoryError:

@@ -17,7 +17,7 @@ from seedwise.criteria.designs import encode_targets
 from seedwise.criteria.factorisation import merge_targets, unique_rows
 from seedwise.display.text import percent
 from seedwise.nets.batches import Batch, array_of, batches_of, concat_batches
-from seedwise.nets.modes import copy_module, differentiable, torch_seed
+from seedwise.nets.modes import copy_module, differentiable, to_eval, torch_seed
 from seedwise.nets.outputs import Head, module_scores, scores_in
 
 Start: TypeAlias = nn.Module | Mapping[str, Tensor]
@@ -47,7 +47,7 @@ class NetworkFunction:
     @classmethod
     def of(cls, module: nn.Module, X: object) -> Self:
         try:
-            module = copy_module(module).eval()
+            module = to_eval(copy_module(module))
         except (RuntimeError, AttributeError) as error:
             cause = f"The model is not a module that can be copied: {first_line(error)}."
             remedy = "Give a PyTorch module, with any pruning made permanent."

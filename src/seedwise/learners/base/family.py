@@ -1,18 +1,6 @@
 """What seedwise needs to know about a family of models.
 
-Any scikit-learn estimator can be trained, measured and (if its ``fit`` takes sample weights)
-distilled without a family of its own. A family adds a name for the command line, a library's own
-conventions, and faster or better methods.
-
-To add a family:
-
-1. Write ``learners/<name>.py``, and define ``FAMILY = Family(name=..., modules=..., build=...)``
-   in it. ``linear.py`` is the smallest example. Import an optional library only inside functions.
-2. Import that module, and add it to ``_MODULES``, in ``registry.py``.
-3. Set the other fields only where the library departs from scikit-learn's conventions.
-4. Optionally, give it its own way to distil in ``student_fitters``, as ``forest.py`` does. For
-   boosted trees, subclass ``boosting.trees.booster.Booster``, as ``boosting/classic.py`` does.
-5. If skops does not trust the model's classes, add them to ``seedwise.io.models.TRUSTED``.
+``docs/architecture.md`` shows how to add a family.
 
 A family may use a library's private API only where there is no public one, and only for an optional
 route. It imports that API inside a function, and checks for it where it is asked whether the route

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from seedwise.core.containers import concat, row_count, take_rows
 from seedwise.core.errors import InputError, first_line
 from seedwise.core.offsets import OffsetRows
 from seedwise.core.samples import Split
-from seedwise.core.seeds import derive_seed
+from seedwise.core.seeds import check_seed, derive_seed
 from seedwise.core.types import Model
 from seedwise.ship.distillation.synthetic import Synthesiser
 
@@ -32,8 +32,7 @@ class DistillationInputs:
     def __post_init__(self) -> None:
         if not isinstance(self.size, Real) or not 1 <= float(self.size) <= 100:
             raise InputError(f"The size is {self.size!r}.", "Give a factor from 1 to 100.")
-        if not isinstance(self.seed, Integral) or int(self.seed) < 0:
-            raise InputError(f"The seed is {self.seed!r}.", "Give a whole number of 0 or more.")
+        check_seed(self.seed)
         X, weights = self.split.train.inputs, self.split.train.sample_weight
         if weights is not None and (
             weights.shape != (row_count(X),) or not (weights >= 0).all() or not weights.any()

@@ -29,7 +29,7 @@ PARAMETERS = Parameters(
             sparse_threshold opt_dense_col max_cached_hist_node extmem_single_page debug_synchronize
             device fail_on_invalid_gpu_id use_rmm use_cuda_async_pool verbosity validate_parameters
             eval_metric disable_default_eval_metric use_label_encoder gpu_id predictor silent
-            verbose
+            verbose cache_opt sketch_ratio
         """,
         Role.REMOVED: "scale_pos_weight early_stopping_rounds callbacks",
         Role.BLOCKS: "process_type updater updater_seq",

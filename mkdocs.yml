@@ -14,7 +14,8 @@ plugins:
               returns_named_value: false
             docstring_section_style: list
             heading_level: 3
-            inherited_members: true
+            filters: ["!^_", "!^(of|grids|from_.*)$"]
+            inherited_members: [fit, predict, predict_proba, score, update, result]
             merge_init_into_class: true
             separate_signature: true
             show_root_heading: true

@@ -8,7 +8,7 @@ from lightgbm import LGBMClassifier
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.datasets import load_wine, make_classification
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LinearRegression, LogisticRegression, Perceptron
+from sklearn.linear_model import LinearRegression, LogisticRegression, Perceptron, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -162,3 +162,8 @@ def test_a_step_that_works_in_place_changes_nobodys_data():
     model = make_pipeline(StandardScaler(copy=False), LogisticRegression())
     sw.train(model, X, X[:, 0] > 5, X, n=2, vary="seed")
     np.testing.assert_array_equal(X, before)
+
+
+def test_a_fraction_is_not_taken_for_a_holdout():
+    with pytest.raises(sw.InputError, match=r"number 0\.2, not rows.*ShuffleSplit"):
+        sw.train(Ridge(), X, Y, 0.2)

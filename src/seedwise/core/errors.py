@@ -63,7 +63,7 @@ def unknown_choice(cause: str, name: object, choices: Collection[object]) -> Inp
     """The error for a name that is not among ``choices``. It suggests a close match."""
     close = get_close_matches(str(name), [str(choice) for choice in choices], n=1)
     hint = f"Did you mean {close[0]!r}? " if close else ""
-    return InputError(cause, f"{hint}Choose from {format_list(choices, limit=12)}.")
+    return InputError(cause, f"{hint}Choose from {format_list(choices, limit=15)}.")
 
 
 def check_choice(option: str, value: object, choices: Collection[object]) -> None:

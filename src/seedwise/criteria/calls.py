@@ -113,13 +113,17 @@ def iic(
 ) -> Criterion:
     """Compute the interpolating information criterion of a model that fits its rows exactly.
 
-    For a linear or kernel model (Hodgkinson et al. 2023), and for a network with Jacobian J,
-    regulariser R and relative curvature K:
+    For a linear or kernel model with Gram matrix G and targets Y (Hodgkinson et al. 2023), where
+    n is the number of rows and N that of rows times outputs:
 
         IIC = log(tr(Y' G^-1 Y) / 2) + logdet(G) / n - log N
+
+    For a network with Jacobian J, regulariser R and relative curvature K:
+
         IIC = log(R - min R) + logdet(J J') / N + log(K) / N - log N
 
-    The last five arguments apply only to a network, and the three before them never do.
+    ``features``, ``gram`` and ``ridge`` never apply to a network, and the arguments after them
+    apply only to one.
 
     Args:
         model: A PyTorch module, which is not changed; a model that ``factorise`` takes; or the

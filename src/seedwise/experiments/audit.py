@@ -161,7 +161,7 @@ def audit(
         repeats: How often to run each strategy under each condition. At least 3.
         strategies: Among ``"pinned"``, ``"best"``, ``"central"``, ``"ensemble"`` and ``"student"``.
             ``"plain"`` is always run. ``"student"`` is the default strategy ``"auto"``, which
-            ships the central member if the student is measurably worse.
+            ships the central member in place of a student that fails its checks.
         seed: Fixes the whole audit.
         n_jobs: The number of cores to use, as in ``train``.
         sample_weight: For the rows of ``X``.

@@ -94,7 +94,7 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         holdout: Holdout | Splitter | None = None,
         **fit_params: Any,
     ) -> Self:
-        """Train the members on all the rows, and make the one model to ship.
+        """Train the members on the rows that are not held out, and make the one model to ship.
 
         Args:
             X: The features of the training rows.
@@ -241,7 +241,8 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
         n: The number of members to train.
         strategy: What to ship. ``"distill"`` is a student of the members, ``"central"`` the member
             nearest their mean, and ``"ensemble"`` all of them. ``"auto"`` is the student, unless
-            it is measurably worse than the central member.
+            it cannot be made, is no closer to the mean than that member, scores worse, or is too
+            large. That member is then shipped.
         anchor: The fitted model in service. Its predictions change as little as the score allows.
         random_state: Fixes the members and the student.
         size: How many times more trees, or units in each layer, the student may have.
@@ -256,10 +257,10 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
         positive: The positive class. Of two classes, the default is the one that sorts last.
 
     Attributes:
-        model_: The plain model to serve. It needs no seedwise.
-        strategy_: The strategy that made it.
-        result_: Why it was chosen, with the student's fidelity and any findings.
-        pool_: The members. Without a hold-out, their predictions are for synthetic rows.
+        model_ (Model): The plain model to serve. It needs no seedwise.
+        strategy_ (str): The strategy that made it.
+        result_ (StrategyResult): Why it was chosen, with the student's fidelity and any findings.
+        pool_ (Pool): The members. Without a hold-out, their predictions are for synthetic rows.
 
     Examples:
         >>> from sklearn.datasets import load_iris
@@ -306,7 +307,8 @@ class StableRegressor(RegressorMixin, _Stable):  # type: ignore[misc]
         n: The number of members to train.
         strategy: What to ship. ``"distill"`` is a student of the members, ``"central"`` the member
             nearest their mean, and ``"ensemble"`` all of them. ``"auto"`` is the student, unless
-            it is measurably worse than the central member.
+            it cannot be made, is no closer to the mean than that member, scores worse, or is too
+            large. That member is then shipped.
         anchor: The fitted model in service. Its predictions change as little as the score allows.
         random_state: Fixes the members and the student.
         size: How many times more trees, or units in each layer, the student may have.
@@ -318,10 +320,10 @@ class StableRegressor(RegressorMixin, _Stable):  # type: ignore[misc]
         checkpoint: A folder that keeps each member as it finishes, as in ``train``.
 
     Attributes:
-        model_: The plain model to serve. It needs no seedwise.
-        strategy_: The strategy that made it.
-        result_: Why it was chosen, with the student's fidelity and any findings.
-        pool_: The members. Without a hold-out, their predictions are for synthetic rows.
+        model_ (Model): The plain model to serve. It needs no seedwise.
+        strategy_ (str): The strategy that made it.
+        result_ (StrategyResult): Why it was chosen, with the student's fidelity and any findings.
+        pool_ (Pool): The members. Without a hold-out, their predictions are for synthetic rows.
     """
 
     score = _Stable.score  # The mixin's method would take precedence, and has no offset.

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -94,6 +95,9 @@ def holdout_samples(holdout: Any, *, has_offset: bool) -> Samples:
 
     The hold-out must have offsets exactly if the model is fitted with them.
     """
+    if isinstance(holdout, Real):
+        remedy = "Give (X_val, y_val). To hold out a fraction, give ShuffleSplit(1, test_size=...)."
+        raise InputError(f"The hold-out is the number {holdout}, not rows.", remedy)
     parts = to_cpu(holdout if isinstance(holdout, tuple) else (holdout, None))
     offset = parts[2] if len(parts) == 3 else None
     if len(parts) not in (2, 3) or (offset is not None and not has_offset):

@@ -95,9 +95,11 @@ def train(
             divides ``X``. For a model that is fitted with offsets, ``(X_val, y_val, offset_val)``.
         n: The number of members.
         vary: What differs between members. ``"seed"`` varies the seed alone. ``"subsample"``
-            (95% of the rows), ``"bootstrap"`` and ``"shuffle"`` vary the seed and the rows. Any
-            other source of change that ``sources`` measures is varied at one seed. ``"auto"`` is
-            ``"seed"``, unless the seed changes nothing, and then ``"subsample"``.
+            (95% of the rows), ``"bootstrap"`` and ``"shuffle"`` vary the seed and the rows.
+            ``"auto"`` is ``"seed"``, unless the seed changes nothing, and then ``"subsample"``.
+            The others keep one seed, and change only what they name: ``"rows"`` and ``"columns"``
+            (their order), ``"data"`` (1% of the rows), ``"threads"``, a network's ``"init"``,
+            ``"batches"`` or ``"dropout"``, or with ``"rerun"`` nothing at all.
         seed: Fixes the whole pool.
         n_jobs: The number of cores to use; -1 is all. By default all, or one for a small table.
             The pool is the same for any value, and on any joblib back end.

@@ -91,7 +91,7 @@ def fit_table(
     for rows in scored_on:  # This refuses a threshold or a metric that does not apply.
         scoreboard(baselines or {"constant": constant_model(data)}, rows, kind, options.scoring)
 
-    stable = fit_stable(recipe, split, replace(options, keep_order=True))
+    stable = fit_stable(recipe, split, replace(options, keep_order=True))  # Already sorted.
 
     plain_noise, noise, rerun_findings = Reruns(stable).noise()
     run = _make_run(stable, data, roles, family, noise)

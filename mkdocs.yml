@@ -14,7 +14,7 @@ plugins:
               returns_named_value: false
             docstring_section_style: list
             heading_level: 3
-            filters: ["!^_", "!^(of|grids|from_.*)$"]
+            filters: ["!^_", "!^(of|grids|from_.*|prepare|build_module|candidates|for_sweep|is_undertrained)$"]
             inherited_members: [fit, predict, predict_proba, score, update, result]
             merge_init_into_class: true
             separate_signature: true

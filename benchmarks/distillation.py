@@ -50,6 +50,8 @@ def run_audit(model, train, test, repeats):
     distilling = training["student"] - training["ensemble"]
     row["Time", "", "distil / 12 fits"] = distilling / (N * training["plain"])
     row["Time", "", "predict / 1 member"] = predicting["student"] / predicting["plain"]
+    replaced = any(finding.code == "student_replaced" for finding in result.findings)
+    row["Students replaced by a member", "", "in any repeat"] = float(replaced)
     outputs = [
         np.concatenate([result.pools[varied, name].outputs() for varied in ("seed", "data")])
         for name in ("student", "plain")

@@ -1,6 +1,7 @@
 """Files that earlier releases wrote still open whole. The samples must never be made again."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -96,3 +97,11 @@ def test_a_checkpoint_of_version_1(here):
     pool = sw.train(Toy("."), X, X[:, 0], X, 3, "seed", checkpoint="kept")
     assert len(fits(".")) == 1
     np.testing.assert_allclose([model.predict(X) for model in pool.models], pool.predictions)
+
+
+@needs_stored_models
+def test_a_pool_and_a_network_that_the_first_release_pickled():
+    stored = pickle.loads((STORED / "pickles_1.pkl").read_bytes())
+    assert sw.stability(stored["pool"]).flip_rate == pytest.approx(1 / 3)
+    predicted = stored["network"].predict_proba(np.float32(stored["X"]))
+    np.testing.assert_allclose(predicted, stored["probabilities"], rtol=1e-6)

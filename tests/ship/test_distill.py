@@ -328,7 +328,7 @@ def test_a_collapsed_member_is_not_a_teacher():
         (lambda: sw.Pool(np.eye(2)[[[0, 1], [1, 1]]]), {}, "no models"),
         (lambda: pool_of(SVC(), CLASSES), {}, "SVC does not support distillation"),
         (None, {"size": 0.5}, "from 1 to 100"),
-        (None, {"sample_weight": [1, 2]}, "not one a row"),
+        (None, {"sample_weight": [1, 2]}, "not one per row"),
         (None, {"X": pd.DataFrame(X[:, :3])}, "has 3 features"),
         (None, {"anchor": "model.pkl"}, "no predict method"),
         (None, {"anchor": LogisticRegression()}, "not fitted"),

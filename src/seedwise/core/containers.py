@@ -6,9 +6,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing
 
-from seedwise.core.frames import is_tensor
 from seedwise.core.offsets import OffsetRows
 from seedwise.core.types import Array
 
@@ -30,9 +28,12 @@ def row_count(X: Any) -> int:
 def take_rows(X: Any, rows: Array) -> Any:
     if isinstance(X, OffsetRows):
         return OffsetRows(take_rows(X.X, rows), X.offset[rows])
-    if is_tensor(X):
-        return X[rows]
-    return _safe_indexing(X.tocsr() if sparse.issparse(X) else X, rows)
+    rows = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else rows
+    if isinstance(X, list | tuple | range):
+        return [X[row] for row in rows]
+    if hasattr(X, "iloc") or hasattr(X, "to_batches"):  # A pandas object, or an Arrow table.
+        return X.take(rows)
+    return (X.tocsr() if sparse.issparse(X) else X)[rows]
 
 
 def concat(parts: Sequence[Any]) -> Any:

@@ -100,3 +100,6 @@ class DecisionRule:
             remedy = f"Give a number between {low} and {high}."
             raise InputError(f"The threshold {threshold.tolist()} is out of range.", remedy)
         return tuple(threshold.tolist()) if threshold.ndim else float(threshold)
+
+
+Decider = DecisionRule  # Pools that version 0.1.0 pickled hold the class under this name.

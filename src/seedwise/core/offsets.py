@@ -18,7 +18,7 @@ _HAS_OFFSET = "offset"
 
 @dataclass(frozen=True, eq=False)
 class OffsetRows:
-    """Rows that are predicted with their offsets: one a row, or one for each row and class."""
+    """Rows that are predicted with their offsets: one per row, or one for each row and class."""
 
     X: Any
     offset: Array
@@ -36,7 +36,7 @@ def with_offset(X: Any, offset: Any) -> Any:
     if values.ndim not in (1, 2) or len(values) != rows or not np.isfinite(values).all():
         raise InputError(
             f"The offsets have shape {values.shape} for {rows:,} rows, or are not all finite.",
-            "Give one number a row, or for several classes an array of rows x classes.",
+            "Give one number per row, or for several classes an array of rows x classes.",
         )
     return OffsetRows(X, values)
 

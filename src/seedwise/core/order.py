@@ -28,7 +28,7 @@ def canonical_order(X: Features, *more: Features | ArrayLike) -> Array:
 
     Args:
         X: The rows.
-        *more: ``y``, and anything else with one entry a row, such as weights, so that rows which
+        *more: ``y``, and anything else with one entry per row, such as weights, so that rows which
             differ only there are told apart.
 
     Returns:
@@ -52,7 +52,7 @@ def in_canonical_order(X: Any) -> Any:
 def content_hashes(*tables: Any) -> Array:
     """One hash for each row of several tables side by side. Columns count by position."""
     if len(counts := {row_count(table) for table in tables}) > 1:
-        raise InputError(f"The tables have {sorted(counts)} rows.", "Give each one entry a row.")
+        raise InputError(f"The tables have {sorted(counts)} rows.", "Give each one entry per row.")
     total = np.zeros(counts.pop(), np.uint64)
     for table in tables:
         for part in _column_hashes(table):

@@ -334,6 +334,10 @@ class Pool:
 
         return Pool(**read_pool(path))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Migrate a pool that version 0.1.0 pickled."""
+        vars(self).update({"decision_rule": state.pop("decider", None)} | state)
+
     def __len__(self) -> int:
         return self.n_members
 

@@ -124,7 +124,7 @@ def _number_queries(ids: Any, rows: int) -> Array:
     if np.shape(ids) != (rows,):
         raise InputError(
             f"The queries cover {np.size(ids):,} rows, but there are {rows:,}.",
-            "Give one query id a row, or group sizes that add up to the rows.",
+            "Give one query id per row, or group sizes that add up to the rows.",
         )
     return np.asarray(pd.factorize(np.asarray(ids), use_na_sentinel=False)[0])
 

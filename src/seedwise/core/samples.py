@@ -11,8 +11,8 @@ from seedwise.core.order import content_hashes
 from seedwise.core.queries import Queries, describes_queries, without_query_column
 from seedwise.core.types import Array, FitParams
 
-# These fit parameters have one entry a column. In a square table they would be mistaken for
-# parameters with one entry a row.
+# These fit parameters have one entry per column. In a square table they would be mistaken for
+# parameters with one entry per row.
 _BY_COLUMN = ("feature_weights", "feature_name", "categorical_feature", "cat_features", "coef_init")
 
 
@@ -52,7 +52,7 @@ class Samples:
 
     @property
     def sample_weight(self) -> Array | None:
-        """One weight a row, even where they were given one a query."""
+        """One weight a row, even where they were given one per query."""
         if (weights := self.fit_params.get(self.weight_name)) is None:
             return None
         if self.queries is not None and len(weights) == self.size:
@@ -91,7 +91,7 @@ class Samples:
 
     @property
     def _by_row(self) -> dict[str, Any]:
-        """The fit parameters that have one entry a row."""
+        """The fit parameters that have one entry per row."""
         return {
             name: value
             for name, value in self.fit_params.items()

@@ -125,7 +125,7 @@ def flips(
     """Compare two models' predictions for the same rows.
 
     Args:
-        old: The labels, probabilities or values of the model in service, one entry a row, as for
+        old: The labels, probabilities or values of the model in service, one entry per row, as for
             one member of a ``Pool``.
         new: The same for its successor. pandas objects are joined by their index and columns.
         y: The true label or value of each row, to tell harmful flips from helpful ones.
@@ -254,7 +254,7 @@ def _decode(pair: Pool, decisions: Array) -> Array:
 def _group_labels(by: ArrayLike, rows: int) -> Array:
     groups = np.asarray(by)
     if groups.shape != (rows,):
-        raise InputError(f"The groups have shape {groups.shape}.", f"Give {rows:,}, one a row.")
+        raise InputError(f"The groups have shape {groups.shape}.", f"Give {rows:,}, one per row.")
     return np.where(is_missing(groups), "", groups.astype(object))
 
 

@@ -70,6 +70,10 @@ class Head:
     width: int
     has_activation: bool
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Migrate the networks in pickled run folders of version 0.1.0."""
+        vars(self).update({"has_activation": state.pop("squashed", None)} | state)
+
     @classmethod
     def of(cls, module: nn.Module, trial: Batch, kind: Kind | None = None) -> Self:
         """Run the module on two rows. Without a ``kind``, infer it from the scores and targets."""

@@ -31,14 +31,14 @@ def training_samples(
     if y is None or (np.ndim(y) == 2 and np.shape(y)[1] > 1 and not np.isin(y, (0, 1)).all()):
         raise InputError(
             "There is no target." if y is None else "The target has several columns of values.",
-            "Give one label or value a row, or one column of 0 and 1 for each label.",
+            "Give one label or value per row, or one column of 0 and 1 for each label.",
         )
     params, weight_name = dict(fit_params or {}), weight_parameter(model)
     queries = Queries.find(X, len(y), params, objective_of(model).ranks)
     if sample_weight is not None:
         weights = params[weight_name] = np.asarray(sample_weight)
         if weights.shape not in ((len(y),), (queries.count if queries else len(y),)):
-            raise InputError(f"The sample weights have shape {weights.shape}.", "Give one a row.")
+            raise InputError(f"The sample weights have shape {weights.shape}.", "Give one per row.")
     if name := offset_parameter(params):
         if not takes_offset(model):
             raise InputError(

@@ -105,7 +105,7 @@ def train(
             The pool is the same for any value, and on any joblib back end.
         checkpoint: A folder that gets each member as it finishes. The same call, or one with a
             larger ``n``, trains only what is missing. The pool's models are then opened on use.
-        fit_params: Passed to each ``fit``. Whatever has one entry a row follows the rows, and a
+        fit_params: Passed to each ``fit``. Whatever has one entry per row follows the rows, and a
             ranker's queries stay whole.
         sample_weight: For the rows of ``X``. In a Pipeline, it is passed to the last step.
         threshold: The score from which the positive class is decided. Like ``positive`` and

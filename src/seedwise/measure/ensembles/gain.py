@@ -50,7 +50,7 @@ def ensemble_gain(
         The errors before and after ensembling, bounds on them, and their curve by ensemble size.
 
     Raises:
-        InputError: If the weights are negative, all zero or not one a member, or if the threshold
+        InputError: If the weights are negative, all zero or not one per member, or if the threshold
             or the positive class does not suit the predictions.
 
     Examples:

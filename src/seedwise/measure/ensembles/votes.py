@@ -33,7 +33,7 @@ def normalise_weights(pool: Pool, weights: Weights | None) -> Array:
         given = np.zeros(0)
     usable = given.shape == (len(pool),) and given.dtype.kind in "biuf"
     if not (usable and np.isfinite(given).all() and given.min() >= 0 and given.any()):
-        cause = "The weights are negative, all zero, or not one number a member."
+        cause = "The weights are negative, all zero, or not one number per member."
         raise InputError(cause, f"Give {len(pool)} numbers of 0 or more.")
     return np.asarray(given / given.sum(dtype=float), float)
 

@@ -38,7 +38,7 @@ class DistillationInputs:
             weights.shape != (row_count(X),) or not (weights >= 0).all() or not weights.any()
         ):
             raise InputError(
-                "The sample weights are negative, all zero, or not one a row.",
+                "The sample weights are negative, all zero, or not one per row.",
                 f"Give {row_count(X):,} numbers of 0 or more.",
             )
         if self.unlabelled is None:

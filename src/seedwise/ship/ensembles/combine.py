@@ -56,7 +56,7 @@ def combine(
         pool: The members' predictions. If it holds their models, the result can predict new rows.
         weights: ``"uniform"`` for the mean or ``"vote"`` for the plurality. ``"greedy"``,
             ``"stacking"`` and ``"bma"`` fit the weights of a mean to the truth, and ``"tandem"``
-            those of a vote. You may also give your own, as one number a member or a mapping from
+            those of a vote. You may also give your own, as one number per member or a mapping from
             their names. Copies and collapsed runs get no weight, unless you give them some.
         metric: A scikit-learn scorer, its name, or a metric function, for the scores only. By
             default it is the pool's, or else accuracy for a vote.
@@ -69,7 +69,7 @@ def combine(
     Raises:
         InputError: If the method is unknown or does not suit the pool (fitted weights need the
             truth, and regression values cannot vote), if your own weights are negative, all zero
-            or not one a member, if there is only one class, or if the work cannot fit in memory.
+            or not one per member, if there is only one class, or if the work cannot fit in memory.
 
     Examples:
         >>> combine(Pool([[1.5, 2.5], [3.5, 4.5]], kind="values"), [3, 1]).predictions.tolist()

@@ -24,7 +24,8 @@ def audit(
 
     with reserve_file(out, overwrite):
         data, model = job.prepare(holdout)
-        train, test = data.split.train, data.split.evaluation
+        split = data.split
+        train, test = split.train, split.evaluation
         with progress_bar(2 * repeats, "Repeats") as progress, job.running():
             result = audit(
                 model,

@@ -52,7 +52,7 @@ class Samples:
 
     @property
     def sample_weight(self) -> Array | None:
-        """One weight a row, even where they were given one per query."""
+        """One weight per row, even where they were given one per query."""
         if (weights := self.fit_params.get(self.weight_name)) is None:
             return None
         if self.queries is not None and len(weights) == self.size:

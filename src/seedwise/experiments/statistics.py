@@ -22,16 +22,7 @@ def measure_for(metric: Metric | None, kind: Kind) -> Measure:
 
 
 def spread_statistics(pool: Pool) -> dict[str, Statistic]:
-    """The variance, the rmse and, where there are decisions, the flip rate."""
-    spread, groups = spread_of(pool).estimates, pool.group_codes()
-    variance, rmse = spread["variance"], spread["rmse"]
-    found = {
-        "variance": (variance.value, variance.log_interval(groups, spread=True)),
-        "rmse": (rmse.value, rmse.root_interval(groups)),
-    }
-    if flips := spread.get("flip_rate"):
-        found["flip_rate"] = (flips.value, flips.proportion_interval(groups))
-    return found
+    return spread_of(pool).statistics(pool.group_codes())
 
 
 def variance_left(pool: Pool, baseline: Pool) -> dict[str, Statistic]:

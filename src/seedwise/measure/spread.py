@@ -8,7 +8,7 @@ import numpy as np
 from seedwise.core.kinds import row_blocks
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array
-from seedwise.measure.intervals import Estimate, pairwise_jackknife
+from seedwise.measure.intervals import Estimate, Statistic, pairwise_jackknife
 from seedwise.measure.labels import decide_block, narrow_blocks
 
 _BlockStatistics: TypeAlias = dict[str, tuple[Array, Array]]
@@ -28,6 +28,17 @@ class Spread:
 
     estimates: dict[str, Estimate]
     pairwise: Array
+
+    def statistics(self, groups: Array | None) -> dict[str, Statistic]:
+        """The variance, the rmse and whichever rates apply, each with its interval."""
+        intervals = {
+            "variance": self.estimates["variance"].log_interval(groups, spread=True),
+            "rmse": self.estimates["rmse"].root_interval(groups),
+        }
+        for name in ("flip_rate", "disagreement", "positive_rate"):
+            if rate := self.estimates.get(name):
+                intervals[name] = rate.proportion_interval(groups, spread=name == "disagreement")
+        return {name: (self.estimates[name].value, ends) for name, ends in intervals.items()}
 
 
 def spread_of(pool: Pool) -> Spread:

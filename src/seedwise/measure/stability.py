@@ -168,11 +168,8 @@ def stability_of(
     def add(name: str, estimate: Estimate, interval: Interval) -> None:
         values[name], intervals[name] = estimate.value, interval
 
-    add("variance", estimates["variance"], estimates["variance"].log_interval(groups, spread=True))
-    add("rmse", estimates["rmse"], estimates["rmse"].root_interval(groups))
-    for name in ("flip_rate", "disagreement", "positive_rate"):
-        if rate := estimates.get(name):
-            add(name, rate, rate.proportion_interval(groups, spread=name == "disagreement"))
+    for name, statistic in spread.statistics(groups).items():
+        values[name], intervals[name] = statistic
     if values.get("positive_rate"):
         ratio = estimates["positive_flips"].over(estimates["positive_rate"])
         low, high = interval = ratio.log_interval(groups)

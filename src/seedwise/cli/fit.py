@@ -15,13 +15,18 @@ def fit(
     job: table.TableJob,
     *,
     out: Annotated[Path, Option(help="The folder for the model, the pool and the report.")],
-    strategy: Annotated[str, Option(help="What ships: auto, distill, central, ensemble.")] = "auto",
+    strategy: Annotated[
+        str, Option(help="What ships: auto, regularise, distill, merge, central, ensemble.")
+    ] = "auto",
     anchor: Annotated[Path | None, Option(help="The run in service, to stay close to.")] = None,
+    loss_budget: Annotated[
+        float, Option(help="The fraction of loss that an anchor may cost.")
+    ] = 0.01,
     test: Annotated[Path | None, Option(help="An independent test set, to score on.")] = None,
     n: table.Members = 12,
     vary: Annotated[str, training("What differs: auto, seed, subsample, bootstrap, ...")] = "auto",
     unlabelled: Annotated[Path | None, training("More rows for the student to learn on.")] = None,
-    size: Annotated[float, training("How many times larger the student may be.", min=1)] = 1,
+    size: Annotated[float, training("How many times larger the model may be.", min=1)] = 1,
     holdout: table.Holdout = 0.2,
     checkpoint: Annotated[
         Path | None, training("A folder that keeps members, to reuse with a larger -n.")
@@ -63,6 +68,7 @@ def fit(
                 progress=progress,
                 strategy=strategy,
                 size=size,
+                loss_budget=loss_budget,
             )
             result = fit_table(
                 job.read(job.path),

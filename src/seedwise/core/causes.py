@@ -13,8 +13,16 @@ SOURCES = {
 }
 """The sources that can be varied one at a time. All but ``"seed"`` keep the seed fixed."""
 
+KEYED = "keyed"
+"""How a teacher's members differ: in their seed, and in a sample that each row's key decides."""
+
+RETRAIN = "retrain"
+"""How two retrains differ: they have one seed, and each leaves out its own 5% of the rows."""
+
 CAUSES = SOURCES | {
     "shuffle": "With another seed and row order",
     "subsample": "With slightly different training rows",
     "bootstrap": "With the training rows drawn again",
+    KEYED: "Between the members of a teacher",
+    RETRAIN: "With the same seed and 5% of the rows changed",
 }

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
@@ -70,9 +71,12 @@ def _column_hashes(table: Any) -> Iterator[Array]:
     if isinstance(table, list | tuple):  # Documents or records, which NumPy would pad or refuse.
         table = np.array(table) if _is_numeric(table) else np.fromiter(table, object, len(table))
     for column in columns_of(table):
+        codes: Array | slice = slice(None)
+        if column.dtype == object and {*map(type, column)} == {str}:  # Each is hashed only once.
+            codes, column = pd.factorize(column)
         if column.dtype == object:
             column = np.fromiter(map(_full_repr, column), object, len(column))
-        yield row_hashes({"": column})
+        yield row_hashes({"": column})[codes]
 
 
 def _is_numeric(rows: list[Any] | tuple[Any, ...]) -> bool:

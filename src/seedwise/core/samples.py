@@ -81,13 +81,18 @@ class Samples:
     def in_canonical_order(self) -> Self:
         """The same rows, in an order that depends on their content alone."""
         by_row = self._by_row
+        keys = self.content_keys(*(by_row[name] for name in sorted(by_row)))
+        return self.take(np.argsort(keys, kind="stable"))
+
+    def content_keys(self, *more: Any) -> Array:
+        """A hash of each row's features, target and ``more`` values, or of each query's rows."""
         X = without_query_column(self.X) if self.queries and self.queries.in_column else self.X
-        hashes = content_hashes(X, self.y, *(by_row[name] for name in sorted(by_row)))
-        if self.queries is not None:  # Rows keep their order within a query, where it may matter.
-            by_query = np.zeros(self.size, hashes.dtype)
-            np.add.at(by_query, self.queries.of_row, hashes)
-            hashes = by_query
-        return self.take(np.argsort(hashes, kind="stable"))
+        hashes = content_hashes(X, self.y, *more)
+        if self.queries is None:
+            return hashes
+        by_query = np.zeros(self.size, hashes.dtype)  # Rows keep their order within a query.
+        np.add.at(by_query, self.queries.of_row, hashes)
+        return by_query
 
     @property
     def _by_row(self) -> dict[str, Any]:

@@ -1,13 +1,15 @@
 """Derive seeds, and run code that draws from the global generators repeatably."""
 
 import random
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from numbers import Integral
 
 import numpy as np
 from joblib import parallel_config
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from seedwise.core.errors import InputError
 
@@ -25,8 +27,15 @@ def derive_seed(*entropy: int) -> int:
 @contextmanager
 def isolate(seed: int, threads: int = 1) -> Iterator[None]:
     """Run models' own code the same way in any process, and keep their joblib calls in it."""
-    with threadpool_limits(threads), parallel_config("threading", n_jobs=1), global_seed(seed):
+    limit = _thread_pools(len(sys.modules)).limit(limits=threads)
+    with limit, parallel_config("threading", n_jobs=1), global_seed(seed):
         yield
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, so it is repeated only once another module is loaded."""
+    return ThreadpoolController()
 
 
 @contextmanager

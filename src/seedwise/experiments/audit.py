@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from seedwise.core.causes import RETRAIN
 from seedwise.core.confidence import margin, standard_error
 from seedwise.core.decisions import Scoring, Threshold
 from seedwise.core.errors import InputError, check_choice
@@ -40,16 +41,17 @@ from seedwise.experiments.strategies import (
 )
 from seedwise.io.reports import PagedRecord
 from seedwise.learners.common.outputs import kind_of, predict
+from seedwise.learners.common.settings import rivals_of
 from seedwise.measure.metrics import LOG_LOSS, Measure
 from seedwise.measure.scores import Scorer
 from seedwise.ship.stable import StableOptions
-from seedwise.training.fitting import Fitted
+from seedwise.training.fitting import Fitted, fit_plain
 from seedwise.training.holdouts import make_split, training_samples
 from seedwise.training.members import example_of
 from seedwise.training.pooling import build_pool, resolve_scoring
 from seedwise.training.variation import SUBSAMPLE
 
-_AS_IN_TRAIN = {"seed": "seed", "data": "subsample"}
+_AS_IN_TRAIN = {RETRAIN: RETRAIN, "seed": "seed", "data": "subsample"}
 _IN_VERDICT: tuple[AuditStrategy, ...] = ("plain", "student", "ensemble")
 _STATISTICS = ("variance", "flip_rate", "score", "log_loss", "train_seconds", "predict_seconds")
 
@@ -58,8 +60,9 @@ class Audit(PagedRecord, Plotted):
     """Each way to get a model, repeated from scratch and compared on the test rows.
 
     Attributes:
-        table: A row for each ``strategy`` and what was ``varied``: ``"seed"``, or ``"data"`` too.
-            Each statistic has its 95% interval in ``_low`` and ``_high``, and is NaN where it does
+        table: A row for each ``strategy`` and what was ``varied``: the rows alone (``"retrain"``),
+            the ``"seed"``, or both (``"data"``). A rival's name is its setting. Each
+            statistic has its 95% interval in ``_low`` and ``_high``, and is NaN where it does
             not apply. ``score_change`` is the paired difference from one plain fit.
         metric: The name of the metric in ``score``.
         greater_is_better: Whether a higher score is the better one.
@@ -77,7 +80,7 @@ class Audit(PagedRecord, Plotted):
     n_rows: int
     pools: Mapping[tuple[str, str], Pool] = field(metadata=UNEXPORTED)
 
-    _figure_size = (8, 5.4)
+    _figure_size = (8.6, 7)
 
     @property
     def verdict(self) -> list[str]:
@@ -93,15 +96,30 @@ class Audit(PagedRecord, Plotted):
             ]
             what = "the share of decisions that flip" if decides else "the variance"
             sentences.append(f"With {words}, {what} is {', '.join(parts)}.")
-        if student := rows.get(("seed", "student")):
+            if varied == RETRAIN and (rival := self._best_rival(statistic)):
+                sentences.append(
+                    f"The steadiest change of one setting that does not score measurably worse is "
+                    f"{rival['strategy']}, at {show(rival[statistic])}."
+                )
+        if student := rows.get((RETRAIN, "student")):
             sign = 1 if self.greater_is_better else -1
             low, high = sorted(sign * student[f"score_change_{end}"] for end in ("low", "high"))
             how = "better" if low > 0 else "worse" if high < 0 else "not measurably different"
             sentences.append(
                 f"The student's {humanise(self.metric)} is {number(student['score'])} against a "
-                f"plain fit's {number(rows['seed', 'plain']['score'])}, which is {how}."
+                f"plain fit's {number(rows[RETRAIN, 'plain']['score'])}, which is {how}."
             )
         return sentences
+
+    def _best_rival(self, statistic: str) -> dict[str, Any] | None:
+        sign = 1 if self.greater_is_better else -1
+        fair = [
+            row
+            for row in self.table
+            if row["strategy"] not in STRATEGIES
+            if max(sign * row["score_change_low"], sign * row["score_change_high"]) >= 0
+        ]
+        return min(fair, key=lambda row: row[statistic], default=None)
 
     def grids(self, *, intervals: bool) -> list[Grid]:
         """The table as text, for the terminal or the page."""
@@ -111,7 +129,7 @@ class Audit(PagedRecord, Plotted):
     def to_html(self) -> str:
         subject = f"{self.repeats} repeats of each strategy, with pools of {self.n_members}"
         caption = "Each strategy, repeated from scratch. The bars are 95% intervals."
-        picture = Picture("Steadiness, score and cost", caption, render_plot(self._draw, 5.4))
+        picture = Picture("Steadiness, score and cost", caption, render_plot(self._draw, 7))
         return render_page("Stability audit", subject, self, [picture], self.grids(intervals=True))
 
     def _draw(self, ax: Axes) -> None:
@@ -145,11 +163,13 @@ def audit(
     metric: Metric | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> Audit:
-    """Repeat every strategy with independent seeds, and again with 5% of the rows left out.
+    """Repeat every strategy with 5% of the rows left out, with other seeds, and with both.
 
-    The central member, the ensemble and the student are the very models that ``StableClassifier``
-    or ``StableRegressor`` would ship. With all strategies, an audit costs about
-    ``4 * n * repeats`` fits and ``2 * repeats`` students.
+    The first is what a retrain with a pinned seed does. There the strategies also meet their cheap
+    rivals: a lower learning rate, a stronger penalty, smaller trees. The regularised fit, the
+    central member, the ensemble and the student are the very models that ``StableClassifier`` or
+    ``StableRegressor`` would ship. With all strategies, an audit costs about ``15 * n * repeats``
+    fits.
 
     Args:
         model: An unfitted estimator, or a function from a seed to one, as in ``train``.
@@ -159,9 +179,9 @@ def audit(
             offsets, ``(X_test, y_test, offset_test)``.
         n: The number of members in each pool.
         repeats: How often to run each strategy under each condition. At least 3.
-        strategies: Among ``"pinned"``, ``"best"``, ``"central"``, ``"ensemble"`` and ``"student"``.
-            ``"plain"`` is always run. ``"student"`` is the default strategy ``"auto"``, which
-            ships the central member in place of a student that fails its checks.
+        strategies: Among ``"pinned"``, ``"rivals"``, ``"regularised"``, ``"best"``, ``"central"``,
+            ``"ensemble"`` and ``"student"``. ``"plain"`` is always run. ``"student"`` is the
+            default strategy ``"auto"``, whatever that ships.
         seed: Fixes the whole audit.
         n_jobs: The number of cores to use, as in ``train``.
         sample_weight: For the rows of ``X``.
@@ -182,8 +202,8 @@ def audit(
             cannot be fitted.
     """
     wanted = {"plain", strategies} if isinstance(strategies, str) else {"plain", *strategies}
-    for name in wanted:
-        check_choice("strategy", name, STRATEGIES)
+    for choice in wanted:
+        check_choice("strategy", choice, STRATEGIES)
     if not isinstance(test, tuple) or len(test) not in (2, 3) or test[1] is None or repeats < 3:
         raise InputError(
             "An audit needs labelled test rows, and three repeats or more.",
@@ -199,25 +219,28 @@ def audit(
     if unscored:
         raise InputError(unscored[0].message, unscored[0].advice)
     first = Repeat(model, train, replace(options, scoring=scoring), seed)
+    if wanted & {"rivals", "regularised"}:
+        first = replace(first, rivals=rivals_of(example, fit_plain(model, train, seed)))
 
     def pool_of(varied: str, runs: Sequence[_TestedModel]) -> Pool:
         members = {f"member_{i}": run.fitted for i, run in enumerate(runs)}
         return build_pool(members, split, varied=_AS_IN_TRAIN[varied], **scoring._asdict())
 
-    results: dict[tuple[str, AuditStrategy], list[_TestedModel]] = defaultdict(list)
-    skipped: dict[AuditStrategy, str] = {}
-    for done, (varied, repeat) in enumerate(_repeats(first, repeats)):
+    results: dict[tuple[str, str], list[_TestedModel]] = defaultdict(list)
+    skipped: dict[Any, str] = {}
+    for index, (done, repeat) in enumerate(_repeats(first, repeats)):
         report_progress(done)
         for name, made in repeat.models(wanted - {*skipped}):
             if isinstance(made, str):
                 skipped[name] = made
                 continue
-            results[varied, name].append(_test(made, split))
-            if name == "plain" and not done:  # Refuse a metric that does not apply, early.
-                Scorer(pool_of(varied, results[varied, name] * 2)).overall  # noqa: B018
+            results[repeat.varied, name].append(_test(made, split))
+            if name == "plain" and not index:  # Refuse a metric that does not apply, early.
+                Scorer(pool_of(repeat.varied, results[repeat.varied, name] * 2)).overall  # noqa: B018
     report_progress(2 * repeats)
 
-    results = {key: runs for key, runs in results.items() if key[1] not in skipped}
+    kept = (key for key in results if key[1] not in skipped)
+    results = {key: results[key] for key in sorted(kept, key=lambda k: [*CONDITIONS].index(k[0]))}
     pools = {(varied, str(name)): pool_of(varied, runs) for (varied, name), runs in results.items()}
     measure = measure_for(scoring.metric, pools["seed", "plain"].kind)
     rows = [
@@ -230,7 +253,9 @@ def audit(
         for name, cause in skipped.items()
     ]
     if count := sum(run.fell_back for runs in results.values() for run in runs):
-        message = f"In {count} of {2 * repeats} repeats, the central member replaced the student."
+        message = (
+            f"In {count} of {3 * repeats} repeats, another model was shipped, and not a student."
+        )
         advice = "That is what the default strategy ships, so it is counted as the student."
         findings.append(Finding("student_replaced", message, advice))
     return Audit(
@@ -245,15 +270,20 @@ def audit(
     )
 
 
-def _repeats(first: Repeat, count: int) -> Iterator[tuple[str, Repeat]]:
-    """Each repeat with its condition. All have their own seed, and half their own rows too."""
-    for varied in CONDITIONS:
-        for index in range(count):
-            seed, train = derive_seed(first.pinned_seed, index, varied == "data", 7), first.train
-            if varied == "data":
-                order = np.random.default_rng(seed).permutation(train.size)
-                train = train.take(np.sort(order[: round(SUBSAMPLE * train.size)]))
-            yield varied, replace(first, train=train, options=replace(first.options, seed=seed))
+def _repeats(first: Repeat, count: int) -> Iterator[tuple[int, Repeat]]:
+    """Each repeat, after the number that are finished. Two on the same rows count as one."""
+    for index in range(count):
+        seed = derive_seed(first.pinned_seed, index, True, 7)
+        order = np.random.default_rng(seed).permutation(first.train.size)
+        train = first.train.take(np.sort(order[: round(SUBSAMPLE * first.train.size)]))
+        yield index, replace(first, train=train, varied=RETRAIN)
+        yield (
+            index,
+            replace(first, train=train, options=replace(first.options, seed=seed), varied="data"),
+        )
+    for index in range(count):
+        seed = derive_seed(first.pinned_seed, index, False, 7)
+        yield count + index, replace(first, options=replace(first.options, seed=seed))
 
 
 def _test(made: TimedModel, split: Split) -> _TestedModel:

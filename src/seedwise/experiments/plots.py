@@ -5,7 +5,7 @@ import numpy as np
 from seedwise.core.causes import SOURCES
 from seedwise.core.results import Table
 from seedwise.display import plots as style
-from seedwise.display.plots import ACCENT, BLUE, INK, Axes
+from seedwise.display.plots import ACCENT, BLUE, GREY, INK, Axes
 from seedwise.display.text import percent
 from seedwise.experiments.grids import audit_formats
 from seedwise.experiments.strategies import CONDITIONS
@@ -17,11 +17,11 @@ def plot_audit(table: Table, metric: str, ax: Axes) -> None:
     names = list(dict.fromkeys(table["strategy"].tolist()))
     positions = -np.array([names.index(name) for name in table["strategy"]])
     for i, (statistic, (heading, _)) in enumerate(audit_formats(table, metric).items()):
-        panel = ax.inset_axes((0.09 + i % 3 * 0.31, 0.55 - i // 3 * 0.49, 0.27, 0.34))
+        panel = ax.inset_axes((0.17 + i % 3 * 0.28, 0.53 - i // 3 * 0.48, 0.25, 0.37))
         scale = 1000 if statistic == "predict_seconds" else 1
         value, low, high = (scale * table[statistic + end] for end in ("", "_low", "_high"))
         for (varied, words), colour, shift in zip(
-            CONDITIONS.items(), (BLUE, ACCENT), (0.15, -0.15), strict=True
+            CONDITIONS.items(), (ACCENT, BLUE, GREY), (0.22, 0, -0.22), strict=True
         ):
             these = table["varied"] == varied
             panel.hlines(positions[these] + shift, low[these], high[these], colour, alpha=0.5)
@@ -31,14 +31,17 @@ def plot_audit(table: Table, metric: str, ax: Axes) -> None:
         if statistic == "flip_rate":
             style.use_percent_ticks(panel.xaxis)
         panel.locator_params("x", nbins=3)
-        panel.set_yticks(-np.arange(len(names)), names if i % 3 == 0 else [""] * len(names))
+        panel.set_yticks(
+            -np.arange(len(names)), style.safe_labels(names) if i % 3 == 0 else [""] * len(names)
+        )
         panel.set_title(style.safe_labels([heading])[0], fontsize=10, loc="left")
         style.style_axes(panel)
     ax.legend(
         *panel.get_legend_handles_labels(),
         frameon=False,
         loc="upper center",
-        ncols=2,
+        ncols=3,
+        fontsize=8,
         borderaxespad=0,
     )
 

@@ -18,6 +18,9 @@ from seedwise.io.opening import file_inside
 
 VERSION = 1
 
+TEACHER = "teacher"
+"""A checkpoint inside a checkpoint, for a teacher and the fits that chose its settings."""
+
 _DESCRIPTION = "seedwise_member"
 _FIELDS = {
     "run": dict,
@@ -49,6 +52,8 @@ def entry_paths(folder: Path) -> list[Path]:
 
 def remove_entries(folder: Path) -> None:
     """Delete the entries and any half-written files, and then the folder if it is empty."""
+    if (folder / TEACHER).is_dir():
+        remove_entries(folder / TEACHER)
     for path in entry_paths(folder):
         path.unlink()
     for scratch in folder.glob(f"{SCRATCH}*"):

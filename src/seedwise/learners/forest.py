@@ -10,6 +10,7 @@ from seedwise.learners.base.family import Family
 from seedwise.learners.base.parameters import Role
 from seedwise.learners.base.parameters.scikit_learn import PARAMETERS
 from seedwise.learners.base.soft_targets import GENERAL, fit_soft_targets, restore_settings
+from seedwise.learners.base.steadier import Level
 from seedwise.learners.base.students import TransferSet
 
 
@@ -36,10 +37,16 @@ def _fit_student(transfer: TransferSet) -> Model:
     return restore_settings(fit_soft_targets(transfer, limits), transfer, limits)
 
 
+def _levels(model: Model) -> list[Level]:
+    larger = {"min_samples_leaf": 5}
+    return [Level(larger, larger)] if model.min_samples_leaf == 1 else []
+
+
 FAMILY = Family(
     name="forest",
     modules=("sklearn.ensemble._forest", "sklearn.tree."),
     build=_build,
     leaves=lambda model: sum(_leaf_counts(model)),
+    levels=_levels,
     student_fitters=[replace(GENERAL, fit_student=_fit_student, blocked_by=())],
 )

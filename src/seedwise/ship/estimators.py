@@ -38,8 +38,9 @@ from seedwise.learners.base.fitted import with_threshold
 from seedwise.learners.common.default_metric import objective_of
 from seedwise.learners.common.outputs import predict
 from seedwise.learners.common.positions import has_splitter, needs_row_order
+from seedwise.ship.distillation.budget import DEFAULT_BUDGET
+from seedwise.ship.result import Strategy
 from seedwise.ship.stable import StableOptions, fit_stable
-from seedwise.ship.strategy import Strategy
 from seedwise.training.fitting import TrainingError
 from seedwise.training.holdouts import ignores_order, is_splitter, make_split, training_samples
 from seedwise.training.variation import Vary
@@ -79,6 +80,7 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     random_state: int | np.random.RandomState | None = 0
     _: KW_ONLY
     size: float = 1.0
+    loss_budget: float = DEFAULT_BUDGET
     metric: Metric | None = None
     n_jobs: int | None = None
     vary: Vary = "auto"
@@ -204,6 +206,7 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             strategy=self.strategy,
             size=self.size,
             anchor=self.anchor,
+            loss_budget=self.loss_budget,
             unlabelled=unlabelled,
             keep_order=self.keep_order,
         )

@@ -1,26 +1,40 @@
-"""Train a pool, select from it and ship one model. The estimators, fit and audit all call this."""
+"""Make the one model to ship. The estimators, fit and audit all call this."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self, get_args
 
+import numpy as np
+
 from seedwise.core.errors import InputError, NotDistillableError, check_choice
+from seedwise.core.labels import unique_labels
 from seedwise.core.offsets import offset_parameter
 from seedwise.core.order import in_canonical_order
 from seedwise.core.pool import Pool
+from seedwise.core.results import Finding
 from seedwise.core.samples import Samples, Split
 from seedwise.core.seeds import isolate
 from seedwise.core.types import Model, Recipe
+from seedwise.display.options import option
+from seedwise.learners.common.default_metric import unscored_finding
 from seedwise.learners.common.obstacles import check_unfitted, fit_parameter_findings
 from seedwise.learners.common.outputs import kind_of
 from seedwise.learners.common.positions import needs_row_order
-from seedwise.ship.distillation.distill import check_findings
-from seedwise.ship.distillation.distiller import PROBE_ROWS
+from seedwise.ship.candidates.evidence import Evidence
+from seedwise.ship.candidates.fits import SteadyFits
+from seedwise.ship.candidates.validation import MIN_ROWS
+from seedwise.ship.choice import Choice
+from seedwise.ship.distillation.backend import PROBE_ROWS
+from seedwise.ship.distillation.budget import DEFAULT_BUDGET, check_budget
+from seedwise.ship.distillation.estimator_backend import check_findings, student_fitter_for
 from seedwise.ship.distillation.inputs import DistillationInputs
+from seedwise.ship.ensembles.merging import check_mergeable
 from seedwise.ship.ensembles.voting_model import check_averageable
+from seedwise.ship.result import Strategy, StrategyResult
 from seedwise.ship.selection.select import Selection, select
-from seedwise.ship.strategy import Strategy, StrategyResult, ship
+from seedwise.ship.strategy import ship
 from seedwise.training.members import example_of
-from seedwise.training.train import PoolOptions, train_pool
+from seedwise.training.train import train_pool
+from seedwise.training.trainer import PoolOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,12 +44,16 @@ class StableOptions(PoolOptions):
     strategy: str = "auto"
     size: float = 1.0
     anchor: Model | None = None
+    loss_budget: float = DEFAULT_BUDGET
     unlabelled: Any = None
     keep_order: bool = False
 
     def check(self, example: Model, train: Samples) -> None:
         """Refuse a strategy that the model's settings rule out, before anything is trained."""
         check_choice("strategy", self.strategy, get_args(Strategy))
+        check_budget(self.loss_budget)
+        if self.strategy == "merge":
+            check_mergeable(example, self.size)
         if self.strategy == "distill":
             check_unfitted(example, train.fit_params)
             check_findings(fit_parameter_findings(example, train.fit_params))
@@ -68,18 +86,68 @@ class StableFit:
         return replace(self, options=options, result=result)
 
 
-def fit_stable(recipe: Recipe, split: Split, options: StableOptions) -> StableFit:
-    """Put the rows in canonical order, train the members, select one, and apply the strategy."""
-    example, unlabelled = example_of(recipe, options.seed), options.unlabelled
+def fit_stable(
+    recipe: Recipe, split: Split, options: StableOptions, pool: Pool | None = None
+) -> StableFit:
+    """Put the rows in canonical order, and apply the strategy.
+
+    ``pool`` is a pool of the recipe on this split, if the caller has trained one already.
+    """
+    example, unlabelled, strategy = (
+        example_of(recipe, options.seed),
+        options.unlabelled,
+        options.strategy,
+    )
     options.check(example, split.train)
     if not (options.keep_order or needs_row_order(example)):
         split = replace(split, train=split.train.in_canonical_order())
         unlabelled = in_canonical_order(unlabelled)
-    inputs = DistillationInputs(split, options.anchor, unlabelled, options.size, options.seed)
-    pool = train_pool(recipe, split if split.holdout else _with_synthetic_holdout(inputs), options)
+    inputs = DistillationInputs(
+        split, options.anchor, unlabelled, options.size, options.seed, options.loss_budget
+    )
+    compared_on = split if split.holdout else _with_synthetic_holdout(inputs)
+    plain, findings = None, tuple[Finding, ...]()
+    if strategy not in ("central", "ensemble"):
+        with SteadyFits(recipe, compared_on, options) as fits:
+            plain, evidence = fits.plain, _gather_evidence(fits, example, inputs, options)
+            if isinstance(evidence, Evidence):
+                return StableFit(
+                    recipe, options, inputs, *Choice(fits, evidence, inputs, strategy).ship()
+                )
+        if strategy == "regularise":
+            raise InputError(f"Steadier settings cannot be chosen: {evidence}.", "Use 'auto'.")
+        message = f"No candidates were cross-validated: {evidence}."
+        findings = (Finding("not_cross_validated", message, "Only your own settings were used."),)
+    pool = pool or train_pool(recipe, compared_on, options)
     selection = select(pool)
-    result = ship(pool, selection, options.strategy, inputs)
+    result = ship(pool, selection, strategy, inputs, plain)
+    result = replace(result, findings=(*result.findings, *findings))
     return StableFit(recipe, options, inputs, pool, selection, result)
+
+
+def _gather_evidence(
+    fits: SteadyFits, example: Model, inputs: DistillationInputs, options: StableOptions
+) -> Evidence | str:
+    """Start to cross-validate, or say why that cannot be done, as a clause."""
+    train, only_own_settings = fits.train, len(fits.levels) == 1
+    if options.vary != "auto":
+        return f"{option('vary')} says how the members are to differ"
+    if needs_row_order(example):
+        return "the model splits its rows by position or by time"
+    if train.size < MIN_ROWS:
+        return f"that takes {MIN_ROWS} {'rows' if train.queries is None else 'queries'} or more"
+    if fits.kind == "multilabel" or len(unique_labels(np.ravel(train.y))[0]) < 2:
+        return "that takes one target, with two values or more"
+    if unscored_finding(example, options.scoring.metric, train.queries is not None):
+        return f"the model's loss is not known, and {option('metric')} names none"
+    if only_own_settings and options.strategy == "regularise":
+        return "seedwise knows none for this model"
+    try:
+        if only_own_settings and options.strategy != "merge":
+            student_fitter_for(fits.plain, inputs.first_rows)
+        return Evidence(fits, options.n)
+    except InputError as error:
+        return error.cause[0].lower() + error.cause[1:].rstrip(".")
 
 
 def _with_synthetic_holdout(inputs: DistillationInputs) -> Split:

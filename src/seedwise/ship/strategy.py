@@ -1,115 +1,135 @@
-"""Which one model ships: the student, the central member or the whole ensemble."""
+"""Make one model from a pool of the user's own recipe: a member, the ensemble, or a student."""
 
-from dataclasses import field
-from typing import Literal, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from seedwise.core.errors import InputError, ModelError
 from seedwise.core.pool import Pool
-from seedwise.core.results import UNEXPORTED, Finding, Record
+from seedwise.core.results import Finding
 from seedwise.core.seeds import isolate
 from seedwise.core.types import Model
 from seedwise.ship.distillation.anchor import Anchor
-from seedwise.ship.distillation.distill import EstimatorBackend, check_distillable
+from seedwise.ship.distillation.distill import check_distillable
 from seedwise.ship.distillation.distiller import Distiller
+from seedwise.ship.distillation.estimator_backend import Baseline, EstimatorBackend
 from seedwise.ship.distillation.inputs import DistillationInputs
 from seedwise.ship.distillation.student import Student
+from seedwise.ship.ensembles.merging import members_within, merge
 from seedwise.ship.ensembles.voting_model import build_voting_model
+from seedwise.ship.result import StrategyResult
 from seedwise.ship.selection.select import Selection
 
-Strategy: TypeAlias = Literal["auto", "distill", "central", "ensemble"]
 
-_INSTEAD = "A member is shipped instead."
+@dataclass(frozen=True)
+class Attempt:
+    """An attempt to distil. It has a student, or faults that say why not, or both."""
 
-
-class StrategyResult(Record):
-    """The model to ship, and why.
-
-    Attributes:
-        model: The fitted model to ship.
-        strategy: What was shipped: ``"distill"``, ``"central"`` or ``"ensemble"``.
-        name: The member's name, ``"the student"`` or ``"the ensemble"``.
-        reason: Why it is shipped, as a clause.
-        student: The student, if one was trained, whether or not it was shipped.
-        anchor: The old model, if one was given and could be used.
-        intervals: Empty. The student has its own.
-        findings: What was found about the anchor, and why any student was not shipped.
-    """
-
-    model: Model = field(metadata=UNEXPORTED)
-    strategy: str
-    name: str
-    reason: str
+    distiller: Distiller | None = None
     student: Student | None = None
-    anchor: Anchor | None = field(default=None, metadata=UNEXPORTED)
+    faults: tuple[Finding, ...] = ()
 
     @property
-    def verdict(self) -> list[str]:
-        evidence = self.student.evidence if self.student and self.strategy == "distill" else []
-        return [f"Ship {self.name}: {self.reason}.", *evidence]
+    def anchor(self) -> Anchor | None:
+        return None if self.distiller is None else self.distiller.anchor
 
-    @property
-    def timings(self) -> list[str]:
-        return self.student.timings if self.student and self.strategy == "distill" else []
+    def findings(self, instead: str) -> tuple[Finding, ...]:
+        """What to report if something else is shipped, which the sentence ``instead`` names."""
+        faults = (Finding(fault.code, fault.message, instead) for fault in self.faults)
+        return (*(self.distiller.findings if self.distiller else ()), *faults)
 
 
-def ship(
-    pool: Pool, selection: Selection, strategy: str, inputs: DistillationInputs
-) -> StrategyResult:
-    """Make the one model that the strategy ships from a pool."""
-    if strategy == "ensemble":
-        model = build_voting_model(selection.healthy_models(pool), pool.kind)
-        reason = f"it averages {len(model.estimators_)} members, and costs as much as all to serve"
-        return StrategyResult(model=model, strategy=strategy, name="the ensemble", reason=reason)
-
-    distiller, student, faults = None, None, tuple[Finding, ...]()
+def try_student(
+    pool: Pool,
+    selection: Selection,
+    strategy: str,
+    inputs: DistillationInputs,
+    baseline: Baseline | None = None,
+) -> Attempt:
+    """Distil the pool. For the strategy ``"central"``, only read the anchor."""
+    distiller = None
     try:
-        if strategy != "central" or inputs.anchor is not None:
-            check_distillable(pool)
-            with isolate(inputs.seed):
-                distiller = Distiller(EstimatorBackend(pool, selection, inputs), inputs.anchor)
-                if strategy != "central":
-                    student = distiller.distill()
-                    faults = student.faults
+        check_distillable(pool)
+        with isolate(inputs.seed):
+            backend = EstimatorBackend(pool, selection, inputs, baseline=baseline)
+            distiller = Distiller(backend, inputs.anchor, inputs.loss_budget)
+            student = None if strategy == "central" else distiller.distill()
     except InputError as error:
-        # "auto" falls back to a member, unless that would silently ignore the anchor.
+        # "auto" falls back to another model, unless that would silently ignore the anchor.
         if strategy != "auto" or (inputs.anchor is not None and distiller is None):
             raise
         code = "distilling_failed" if isinstance(error, ModelError) else "not_distilled"
-        faults = (Finding(code, error.cause, _INSTEAD),)
-    if student is None or (faults and strategy == "auto"):
-        return _ship_member(pool, selection, distiller, student, faults)
-    teachers = len(pool) - len(selection.left_out)
+        return Attempt(distiller, None, (Finding(code, error.cause, error.remedy),))
+    return Attempt(distiller, student, student.faults if student else ())
+
+
+def ship(
+    pool: Pool,
+    selection: Selection,
+    strategy: str,
+    inputs: DistillationInputs,
+    plain: Model | None = None,
+) -> StrategyResult:
+    """Apply a strategy without cross-validation. Merging and ``"auto"`` need the ``plain`` fit."""
+    members = selection.healthy_models(pool)
+    if strategy == "ensemble":
+        model = build_voting_model(members, pool.kind)
+        reason = f"it averages {len(model.estimators_)} members, and costs as much as all to serve"
+        return StrategyResult(model=model, strategy=strategy, name="the ensemble", reason=reason)
+    if strategy == "merge":
+        return ship_merged(members_within([*members.values()], inputs.size), plain, inputs)
+    attempt = Attempt()
+    if strategy != "central" or inputs.anchor is not None:
+        attempt = try_student(pool, selection, strategy, inputs)
+    if attempt.student is not None and not (attempt.faults and strategy == "auto"):
+        return ship_student(attempt, len(members))
+    if plain is not None and attempt.anchor is None:
+        return ship_plain(plain, attempt, "no student of it is known to be steadier")
+    name, reason = selection.name, selection.reason
+    if (distiller := attempt.distiller) is not None and distiller.anchor is not None:
+        name = min(selection.shortlist, key=lambda n: distiller.target_distances(members[n]).mean())
+        reason = "of the shortlist, it is nearest the old model and the pool"
+    return StrategyResult(
+        model=members[name],
+        strategy="central",
+        name=name,
+        reason=reason,
+        student=attempt.student,
+        anchor=attempt.anchor,
+        findings=attempt.findings("A member is shipped instead."),
+    )
+
+
+def ship_student(attempt: Attempt, teachers: int) -> StrategyResult:
+    student = attempt.student
+    assert student is not None
+    source = f"{teachers} members" if teachers > 1 else "the plain fit"
     return StrategyResult(
         model=student.model,
         strategy="distill",
         name="the student",
-        reason=f"one model with {student.cost.summary}, distilled from {teachers} members",
+        reason=f"one model with {student.cost.summary}, distilled from {source}",
         student=student,
-        anchor=None if distiller is None else distiller.anchor,
+        anchor=attempt.anchor,
         findings=student.findings,
     )
 
 
-def _ship_member(
-    pool: Pool,
-    selection: Selection,
-    distiller: Distiller | None,
-    student: Student | None,
-    faults: tuple[Finding, ...],
+def ship_merged(
+    members: Sequence[Model], plain: Model, inputs: DistillationInputs
 ) -> StrategyResult:
-    """The central member, or with an anchor, the shortlisted one nearest to the targets."""
-    name, model, reason = selection.name, selection.model, selection.reason
-    if distiller is not None and distiller.anchor is not None:
-        models = selection.healthy_models(pool)
-        name = min(selection.shortlist, key=lambda n: distiller.target_distances(models[n]).mean())
-        model, reason = models[name], "of the shortlist, it is nearest the old model and the pool"
-    findings = [Finding(fault.code, fault.message, _INSTEAD) for fault in faults]
+    with isolate(inputs.seed):
+        model = merge(members, plain, inputs.first_rows)
+    reason = f"it holds the trees of {len(members)} members, and gives the mean of their margins"
+    return StrategyResult(model=model, strategy="merge", name="the merged model", reason=reason)
+
+
+def ship_plain(plain: Model, attempt: Attempt, reason: str) -> StrategyResult:
     return StrategyResult(
-        model=model,
-        strategy="central",
-        name=name,
+        model=plain,
+        strategy="plain",
+        name="the plain fit",
         reason=reason,
-        student=student,
-        anchor=None if distiller is None else distiller.anchor,
-        findings=(*(distiller.findings if distiller else ()), *findings),
+        student=attempt.student,
+        anchor=attempt.anchor,
+        findings=attempt.findings("The plain fit is shipped instead."),
     )

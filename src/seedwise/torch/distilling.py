@@ -13,17 +13,24 @@ from torch import nn
 from seedwise.core.errors import InputError
 from seedwise.core.memory import check_memory
 from seedwise.core.pool import Pool
-from seedwise.core.types import Array, Kind, Label, Model
+from seedwise.core.types import Array, Kind, Label
 from seedwise.learners.network.student import fit_module_student, shuffle_passes
 from seedwise.nets.batches import Batch, array_of, concat_batches
 from seedwise.nets.modes import channels_last, copy_module, to_device, torch_seed
 from seedwise.nets.outputs import Head
 from seedwise.nets.reading import in_memory, padding_of
 from seedwise.nets.types import DataSource, Device
-from seedwise.ship.distillation.anchor import Anchor, Rows
-from seedwise.ship.distillation.distiller import SHIFT_FRACTION, Distiller, holdout_squared_error
+from seedwise.ship.distillation.anchor import Anchor
+from seedwise.ship.distillation.backend import (
+    PROBE_ROWS,
+    SHIFT_FRACTION,
+    Start,
+    holdout_squared_error,
+)
+from seedwise.ship.distillation.budget import DEFAULT_BUDGET, MeasuredLoss, check_budget
+from seedwise.ship.distillation.distiller import Distiller
 from seedwise.ship.distillation.shifts import MAX_ROWS
-from seedwise.ship.distillation.student import Student
+from seedwise.ship.distillation.student import ANCHOR, Student
 from seedwise.ship.ensembles.aggregation import Aggregator
 from seedwise.ship.ensembles.predictor import Combination
 from seedwise.ship.ensembles.teacher import MeanVariance
@@ -49,6 +56,7 @@ def distill(
     rows: int | None = None,
     passes: int | None = None,
     device: Device | None = None,
+    loss_budget: float = DEFAULT_BUDGET,
     seed: int = 0,
 ) -> Student:
     """Train a copy of the central member to predict as the members' mean does.
@@ -69,6 +77,7 @@ def distill(
         rows: How many synthetic rows to make. The default depends on the kind of input.
         passes: How many epochs to train for. The default depends on the kind of input.
         device: Where to run. By default, where each module is.
+        loss_budget: With an anchor, the fraction by which the loss may exceed a plain retrain's.
         seed: Fixes the synthetic rows and the student's training.
 
     Returns:
@@ -91,6 +100,7 @@ def distill(
     """
     if (rows is not None and rows < 0) or (passes is not None and passes < 1):
         raise InputError("There is nothing to train on.", "Set rows >= 0 and passes >= 1.")
+    check_budget(loss_budget)
     pool, weights = pool_and_weights(pool)
     modules = modules_of(pool)
     selection = select(pool, among=None if weights is None else np.array(pool.members)[weights > 0])
@@ -116,7 +126,7 @@ def distill(
         device=device,
     )
     with torch_seed(seed):
-        return Distiller(backend, anchor).distill()
+        return Distiller(backend, anchor, loss_budget).distill()
 
 
 @dataclass(frozen=True)
@@ -147,6 +157,7 @@ class ModuleBackend:
     eval_set: EvalSet | None
     passes: int | None
     device: Device | None
+    measured_loss: MeasuredLoss | None = None
 
     def __post_init__(self) -> None:
         self.classes: Sequence[Label] = self.pool.classes
@@ -166,8 +177,10 @@ class ModuleBackend:
         return ModuleAnchor(to_device(old, self.device), can_start, (), self.kind)
 
     def training_rows(self) -> LazyBatches:
-        parts = torch.from_numpy(self.searched).split(self.synthesiser.plan.batch)
-        return [partial(self.synthesiser.real.rows, part) for part in parts]
+        return self._real_batches(self.searched)
+
+    def real_rows(self) -> LazyBatches:
+        return self._real_batches(self.searched[:PROBE_ROWS])
 
     def predict(self, model: nn.Module, rows: LazyBatches) -> Array:
         return _predict(model, rows, self.kind)
@@ -177,7 +190,7 @@ class ModuleBackend:
         cells = len(aggregator.weights) * self.synthesiser.plan.batch * max(1, len(self.classes))
         step = max(1, _MAX_OUTPUT_CELLS // cells)
         for start in range(0, len(rows), step):
-            outputs = np.array(self.predict_members(rows[start : start + step]), float)
+            outputs = np.array(self.predict_plain_fits(rows[start : start + step]), float)
             if not np.isfinite(outputs).all():
                 cause = "A member predicts NaN on the new rows."
                 raise InputError(cause, "Give an augment= whose rows it can take.")
@@ -194,19 +207,22 @@ class ModuleBackend:
     def extend_probe(self, shifted: Array) -> LazyBatches:
         return self._extend(self.probe, shifted)
 
-    def fit_student(
-        self, start: Model, targets: Callable[[Rows], Array], anchor: Anchor | None, shifted: Array
-    ) -> nn.Module:
-        batches = self._extend(self.synthesiser.transfer, shifted)
-        outputs = torch.from_numpy(targets(batches)).split(self.synthesiser.plan.batch)
+    def transfer_rows(self, anchor: Anchor | None, shifted: Array) -> LazyBatches:
+        return self._extend(self.synthesiser.transfer, shifted)
+
+    def can_regrow(self) -> bool:
+        return False
+
+    def fit_student(self, start: Start, batches: LazyBatches, targets: Array) -> nn.Module:
+        outputs = torch.from_numpy(targets).split(self.synthesiser.plan.batch)
         passes = self.passes or self.synthesiser.plan.passes
         return fit_module_student(
-            start,
+            start.model,
             self._teachers(),
-            Head.of(start, batches[0](), self.kind),
+            Head.of(start.model, batches[0](), self.kind),
             lambda number: Batch(batches[number]().inputs, outputs[number]),
             shuffle_passes(len(batches), passes, np.random.default_rng(self.synthesiser.seed)),
-            anchored=anchor is not None and start is anchor.model,
+            anchored=start.name == ANCHOR,
         )
 
     def size_limit(self) -> None:
@@ -223,9 +239,13 @@ class ModuleBackend:
     def squared_error(self) -> float:
         return holdout_squared_error(self.pool)
 
-    def predict_members(self, rows: LazyBatches) -> list[Array]:
+    def predict_plain_fits(self, rows: LazyBatches) -> list[Array]:
         # Unlike a loop, map lets go of each member before it opens the next.
         return [*map(partial(self.predict, rows=rows), self._teachers(self.device))]
+
+    def _real_batches(self, rows: Array) -> LazyBatches:
+        parts = torch.from_numpy(rows).split(self.synthesiser.plan.batch)
+        return [partial(self.synthesiser.real.rows, part) for part in parts]
 
     def _teachers(self, device: Device | None = None) -> Iterator[nn.Module]:
         modules = modules_of(self.pool)

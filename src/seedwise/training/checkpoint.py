@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from seedwise.core.causes import KEYED
 from seedwise.core.containers import take_rows
 from seedwise.core.errors import InputError
 from seedwise.core.lazy_models import LazyModels
 from seedwise.core.results import Finding
 from seedwise.core.samples import Split
 from seedwise.core.seeds import isolate
-from seedwise.core.types import Array, Model
+from seedwise.core.types import Array, Location, Model
 from seedwise.io import models
 from seedwise.io.atomic import check_writable
 from seedwise.io.checkpoints import (
+    TEACHER,
     Entry,
     entry_path,
     entry_paths,
@@ -52,6 +54,14 @@ class Checkpoint:
     check: Callable[[Model], None] | None = None
     remedy: str = "Give another folder, or delete this one to start again."
 
+    @classmethod
+    def of(cls, place: "Location | Checkpoint") -> "Checkpoint":
+        return place if isinstance(place, Checkpoint) else cls(Path(place))
+
+    def for_teacher(self) -> "Checkpoint":
+        """The folder inside this one for a teacher, whose settings are not the user's own."""
+        return replace(self, folder=self.folder / TEACHER)
+
 
 class CheckpointStore:
     """A checkpoint, opened for one call of ``train``."""
@@ -78,7 +88,7 @@ class CheckpointStore:
                 self._check(self._run_of(found), self.run)
 
     def find(self, member: Member, varied: str) -> Fitted | None:
-        path = entry_path(self.folder, member.name, varied)
+        path = self._path(member, varied)
         if (entry := load_entry_if_intact(path)) is None:
             check_writable(self.folder)  # Only now: a finished checkpoint may be read-only.
             return None
@@ -87,7 +97,7 @@ class CheckpointStore:
             self._run_of(entry) | {"model": stored["model"]},
             self.run | {"model": settings_digest(member.model)},
         )
-        if not entry.model:
+        if not entry.model and member.fold is None:
             self.without_model[path] = stored["not_stored"]
         kind, classes, converged = stored["kind"], stored["classes"], stored["converged"]
         other_holdout = stored["run"]["hold-out"] != self.run["hold-out"]  # See _run_of.
@@ -96,9 +106,9 @@ class CheckpointStore:
 
     def save(self, member: Member, varied: str, fitted: Fitted) -> Fitted:
         """Write a member. It is returned without its model, if that is now on disk."""
-        path, data, obstacle = entry_path(self.folder, member.name, varied), b"", None
+        path, data, obstacle = self._path(member, varied), b"", None
         try:
-            data = self._serialise(member, fitted)
+            data = self._serialise(member, fitted) if member.fold is None else data
         except models.NotStorableError as error:
             if self.checkpoint.check is not None:
                 self.checkpoint.check(fitted.model)
@@ -114,7 +124,7 @@ class CheckpointStore:
         self, members: Sequence[Member], varied: str, fitted: Sequence[Fitted]
     ) -> LazyModels:
         def loader(member: Member, one: Fitted) -> Callable[[], Model]:
-            path = entry_path(self.folder, member.name, varied)
+            path = self._path(member, varied)
             if one.model is not None:
                 return lambda: one.model
             if path in self.without_model:
@@ -131,6 +141,11 @@ class CheckpointStore:
         )
         causes = sorted({*self.without_model.values()})
         return [Finding("model_not_stored", cause, advice) for cause in causes]
+
+    def _path(self, member: Member, varied: str) -> Path:
+        """A teacher's members are tried with several settings, and each has a file of its own."""
+        settings = f"-{settings_digest(member.model)[:12]}" if varied == KEYED else ""
+        return entry_path(self.folder, member.name, varied + settings)
 
     def _serialise(self, member: Member, fitted: Fitted) -> bytes:
         """The model's bytes, refused unless they open with the same settings and predictions."""

@@ -49,7 +49,7 @@ class Fitted:
     """A trained member.
 
     Attributes:
-        model: None once it is no longer held in memory.
+        model: None if it is not held in memory.
         classes: The class of each of its columns of probabilities.
         on_training_rows: Whether it refused a synthetic hold-out, and predicted the training rows.
         warnings: Those that it raised. They are returned, since a worker has no terminal.
@@ -187,10 +187,13 @@ def _finish(member: Member, model: Model, split: Split) -> Fitted | Failure:
     if member.streams:
         rejoin_seed(model)
     kind, on_training_rows = kind_of(model, split.train.y), False
+    rows = split.evaluation
+    if member.fold is not None:
+        rows = split.train.take(member.fold.rows(split.train.size))
     try:
-        predictions = predict(model, split.evaluation.inputs, kind)
+        predictions = predict(model, rows.inputs, kind)
     except ModelError as error:
-        if not _predicts_training_rows(model, split, kind):
+        if member.fold is not None or not _predicts_training_rows(model, split, kind):
             return failure_of(error)
         if not split.synthetic:
             # A member with rows of its own may have missed a category that the others know.
@@ -202,7 +205,8 @@ def _finish(member: Member, model: Model, split: Split) -> Fitted | Failure:
         return DIVERGED
     classes = getattr(model, "classes_", None) if kind == "probabilities" else None
     labels = None if classes is None else [*map(plain_label, classes)]
-    return Fitted(model, kind, labels, predictions, on_training_rows=on_training_rows)
+    kept = model if member.fold is None else None
+    return Fitted(kept, kind, labels, predictions, on_training_rows=on_training_rows)
 
 
 def _predicts_training_rows(model: Model, split: Split, kind: Kind) -> bool:

@@ -1,7 +1,7 @@
 """The members of a pool. Every seed is drawn here, before any work."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -31,6 +31,19 @@ class RowSample(NamedTuple):
         return np.sort(rng.choice(total, min(round(self.share * total), total - 1), replace=False))
 
 
+class RowMask(NamedTuple):
+    """Some of the training rows, which are sent to a worker as one bit each."""
+
+    bits: Array
+
+    @classmethod
+    def of(cls, mask: Array) -> Self:
+        return cls(np.packbits(mask))
+
+    def rows(self, total: int) -> Array:
+        return np.flatnonzero(np.unpackbits(self.bits, count=total))
+
+
 @dataclass(frozen=True)
 class Member:
     """A seeded, unfitted model, and how it is to be trained.
@@ -39,6 +52,8 @@ class Member:
         threads: How many cores it takes.
         library_threads: How many of them BLAS and OpenMP get.
         draw: How its training rows are sampled or shuffled. None leaves them as they are.
+        fold: In cross-validation, the training rows that it predicts in place of the hold-out. Its
+            model is then not kept.
         canonical: Whether those rows are then put in the canonical order.
         streams: For a network, separate seeds for its starting weights, its batches and dropout.
         prefix: Goes before the names of fit parameters, if the model was put inside a Pipeline.
@@ -49,7 +64,8 @@ class Member:
     model: Model
     threads: int
     library_threads: int = 1
-    draw: RowSample | None = None
+    draw: RowSample | RowMask | None = None
+    fold: RowMask | None = None
     canonical: bool = False
     streams: tuple[int, ...] | None = None
     prefix: str = ""

@@ -1,16 +1,11 @@
 """Train the same model several times, and keep its predictions as a pool."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import get_args
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from seedwise.core.decisions import Scoring, Threshold
-from seedwise.core.errors import check_choice
-from seedwise.core.offsets import offset_findings
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.samples import Split
@@ -21,20 +16,15 @@ from seedwise.core.types import (
     Label,
     Location,
     Metric,
-    Model,
     Recipe,
     Splitter,
 )
-from seedwise.learners.common.obstacles import fit_parameter_findings
-from seedwise.learners.common.outputs import predict
 from seedwise.learners.common.settings import ignores_seed
-from seedwise.training.checkpoint import Checkpoint, CheckpointStore
-from seedwise.training.fitting import Failure, Fitted, Task, tasks_of
+from seedwise.training.fitting import Fitted, tasks_of
 from seedwise.training.holdouts import make_split, training_samples
-from seedwise.training.members import Member, check_plan, example_of, plan_members
-from seedwise.training.pooling import build_pool, resolve_scoring, split_failures
+from seedwise.training.members import Member, example_of, plan_members
+from seedwise.training.trainer import Outcomes, PoolOptions, Trainer
 from seedwise.training.variation import SUBSAMPLE, Vary, vary_members
-from seedwise.training.workers import Executor
 
 NEGLIGIBLE = 1e-3
 """Members count as identical if they differ by less than this fraction of the spread over rows."""
@@ -45,23 +35,6 @@ _SEED_IGNORED = Finding(
     "training rows.",
     "Read the results as the effect of slightly different data.",
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class PoolOptions:
-    """How to train a pool. ``train`` describes each field."""
-
-    n: int = 12
-    vary: str = "auto"
-    seed: int = 0
-    n_jobs: int | None = None
-    checkpoint: Location | Checkpoint | None = None
-    scoring: Scoring = field(default_factory=Scoring)
-    progress: Callable[[int], None] | None = None
-
-    def __post_init__(self) -> None:
-        check_choice("vary", self.vary, get_args(Vary))
-        check_plan(self.n, self.seed)
 
 
 def train(
@@ -148,88 +121,33 @@ def train(
 
 def train_pool(model: Recipe, split: Split, options: PoolOptions) -> Pool:
     """Train a pool on rows that are already checked and split."""
-    members, params = plan_members(model, options.n, options.seed), split.train.fit_params
-    split, scoring, findings = resolve_scoring(members[0].model, split, options.scoring)
-    findings += offset_findings(params) + fit_parameter_findings(members[0].model, params)
-    store = None
-    if (place := options.checkpoint) is not None:
-        place = place if isinstance(place, Checkpoint) else Checkpoint(Path(place))
-        store = CheckpointStore(place, members[0], split, options.seed, options.vary)
-    with Executor(split, options.n_jobs) as executor:
-        trainer = _PoolTrainer(executor, store, options.progress or (lambda done: None))
-        how, members, outcomes = trainer.run(members, options.vary)
-    if (options.vary, how) == ("auto", "subsample"):
-        findings.append(_SEED_IGNORED)
-
-    fitted, failures = split_failures({m.name: outcomes[m.name] for m in members}, split.train.y)
-    findings += failures
-    models: Sequence[Model] = [one.model for one in fitted.values()]
-    if store is not None:
-        models = store.lazy_models(
-            [m for m in members if m.name in fitted], how, [*fitted.values()]
-        )
-        findings += store.findings
-    if any(one.on_training_rows for one in fitted.values()):  # Then all are compared on those.
-        split = Split(split.train)
-        for index, (name, one) in enumerate(fitted.items()):
-            if not one.on_training_rows:
-                predictions = predict(models[index], split.train.inputs, one.kind)
-                fitted[name] = replace(one, predictions=predictions)
-    details = {"models": models, "varied": how, "findings": findings}
-    return build_pool(fitted, split, **details, **scoring._asdict())
-
-
-_Outcomes = dict[str, Fitted | Failure]
-
-
-@dataclass(frozen=True)
-class _PoolTrainer:
-    """Trains the members that a checkpoint does not already hold."""
-
-    executor: Executor
-    store: CheckpointStore | None
-    progress: Callable[[int], None]
-
-    def run(self, members: list[Member], how: str) -> tuple[str, list[Member], _Outcomes]:
-        """Return what was varied, the members with that variation, and their outcomes."""
+    members, how = plan_members(model, options.n, options.seed), options.vary
+    with Trainer(members[0], split, options) as trainer:
+        findings = []
         if how == "auto":
-            if outcomes := self._try_seeds(members):
-                return "seed", members, outcomes
-            how = "subsample"
-        train = self.executor.split.train
-        members, outcomes = vary_members(members, how, train), _Outcomes()
-        self._add(tasks_of(members, train), how, outcomes)
-        return how, members, outcomes
+            if outcomes := _try_seeds(trainer, members):
+                return trainer.pool(members, "seed", outcomes)
+            how, findings = "subsample", [_SEED_IGNORED]
+        members, outcomes = vary_members(members, how, split.train), Outcomes()
+        trainer.add(tasks_of(members, split.train), how, outcomes)
+        return trainer.pool(members, how, outcomes, *findings)
 
-    def _try_seeds(self, members: list[Member]) -> _Outcomes | None:
-        """Vary the seed alone, but give up as soon as the first members show it changes nothing."""
-        train = self.executor.split.train
-        if all(ignores_seed(member.model, len(train.y)) for member in members):
+
+def _try_seeds(trainer: Trainer, members: list[Member]) -> Outcomes | None:
+    """Vary the seed alone, but give up as soon as the first members show it changes nothing."""
+    train = trainer.split.train
+    if all(ignores_seed(member.model, len(train.y)) for member in members):
+        return None
+    tasks, outcomes = tasks_of(members, train), Outcomes()
+    first = len(tasks) if tasks[0].stacked else max(2, trainer.executor.size(members))
+    for batch in (tasks[:first], tasks[first:]):
+        trainer.add(batch, "seed", outcomes)
+        fitted = [one for m in members if isinstance(one := outcomes.get(m.name), Fitted)]
+        # Labels and other coarse outputs often agree by chance, so all members must agree.
+        enough = len(fitted) > 1 and (len(outcomes) == len(members) or _is_continuous(fitted[0]))
+        if enough and all(_identical(fitted[0], one) for one in fitted[1:]):
             return None
-        tasks, outcomes = tasks_of(members, train), _Outcomes()
-        first = len(tasks) if tasks[0].stacked else max(2, self.executor.size(members))
-        for batch in (tasks[:first], tasks[first:]):
-            self._add(batch, "seed", outcomes)
-            fitted = [one for m in members if isinstance(one := outcomes.get(m.name), Fitted)]
-            # Labels and other coarse outputs often agree by chance, so all members must agree.
-            enough = len(fitted) > 1 and (
-                len(outcomes) == len(members) or _is_continuous(fitted[0])
-            )
-            if enough and all(_identical(fitted[0], one) for one in fitted[1:]):
-                return None
-        return outcomes
-
-    def _add(self, tasks: Sequence[Task], how: str, outcomes: _Outcomes) -> None:
-        if self.store is not None:
-            found = {m.name: self.store.find(m, how) for task in tasks for m in task.members}
-            outcomes |= {name: one for name, one in found.items() if one is not None}
-        left = [Task([m for m in ms if m.name not in outcomes], stacked) for ms, stacked in tasks]
-        self.progress(len(outcomes))
-        for member, outcome in self.executor.perform([task for task in left if task.members]):
-            if self.store is not None and isinstance(outcome, Fitted):
-                outcome = self.store.save(member, how, outcome)
-            outcomes[member.name] = outcome
-            self.progress(len(outcomes))
+    return outcomes
 
 
 def _is_continuous(member: Fitted) -> bool:

@@ -16,10 +16,13 @@ from seedwise.io.tables.raw import RawTable
 from seedwise.learners import registry
 from seedwise.learners.base.fitted import with_threshold
 from seedwise.learners.common.default_metric import objective_of, unscored_finding
-from seedwise.learners.common.outputs import kind_of
+from seedwise.learners.common.outputs import kind_of, predict_outputs
 from seedwise.learners.common.positions import needs_row_order
+from seedwise.measure.membership import Membership
 from seedwise.measure.metrics import resolve_metric
 from seedwise.measure.noise import Noise
+from seedwise.ship.distillation.shifts import squared_distance
+from seedwise.ship.selection.select import select
 from seedwise.ship.stable import StableFit, StableOptions, fit_stable
 from seedwise.tabular.dataset import ColumnRoles, Dataset, make_dataset
 from seedwise.tabular.features import (
@@ -31,6 +34,7 @@ from seedwise.tabular.features import (
 )
 from seedwise.tabular.recipes import make_recipe
 from seedwise.training.checkpoint import Checkpoint
+from seedwise.training.train import train_pool
 from seedwise.workflows.baselines import better_baselines, constant_model, fit_baselines
 from seedwise.workflows.fit_result import Fit
 from seedwise.workflows.inheritance import inherit_model, inherit_roles
@@ -91,7 +95,11 @@ def fit_table(
     for rows in scored_on:  # This refuses a threshold or a metric that does not apply.
         scoreboard(baselines or {"constant": constant_model(data)}, rows, kind, options.scoring)
 
-    stable = fit_stable(recipe, split, replace(options, keep_order=True))  # Already sorted.
+    # The report describes plain retrains, so it has a pool of the recipe whatever is shipped.
+    pool = train_pool(recipe, split, options)
+    stable = fit_stable(recipe, split, replace(options, keep_order=True), pool)  # Already sorted.
+    if stable.pool is not pool:
+        stable = replace(stable, pool=pool, selection=select(pool))
 
     plain_noise, noise, rerun_findings = Reruns(stable).noise()
     run = _make_run(stable, data, roles, family, noise)
@@ -103,6 +111,7 @@ def fit_table(
         pool=stable.pool,
         selection=stable.selection,
         shipment=stable.result,
+        distance=_distance_from_pool(stable),
         noise=noise,
         plain_noise=plain_noise,
         change=change,
@@ -138,6 +147,12 @@ def _check_options(options: StableOptions, example: Model, data: Dataset) -> Sta
         options.checkpoint.check(example)
     metric = metric or objective_of(example).metric
     return replace(options, scoring=options.scoring._replace(metric=metric))
+
+
+def _distance_from_pool(stable: StableFit) -> float:
+    pool, X = stable.pool, stable.inputs.split.evaluation.inputs
+    outputs = predict_outputs(stable.result.model, X, pool.classes)
+    return float(squared_distance(outputs, Membership.of(pool).pool.outputs().mean(axis=0)).mean())
 
 
 def _make_run(

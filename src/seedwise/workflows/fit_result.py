@@ -9,8 +9,8 @@ from seedwise.display.text import humanise, number, percent, pluralise
 from seedwise.io.runs import Run, RunSchema
 from seedwise.measure.flips import Flips
 from seedwise.measure.noise import Noise
+from seedwise.ship.result import StrategyResult
 from seedwise.ship.selection.select import Selection
-from seedwise.ship.strategy import StrategyResult
 
 
 class Fit(Record):
@@ -19,6 +19,7 @@ class Fit(Record):
     Attributes:
         run: What is saved. Its model is a plain scikit-learn Pipeline that takes the raw table.
         shipment: The model that the strategy chose, and why.
+        distance: The saved model's mean squared distance from the pool's mean, on the hold-out.
         noise: How much a rerun would change the saved model. Its ``varied`` says what would differ.
         plain_noise: How much the same kind of rerun would change a plain fit.
         change: The flips from the anchor to the saved model, on the hold-out.
@@ -32,6 +33,7 @@ class Fit(Record):
     pool: Pool = field(metadata=UNEXPORTED)
     selection: Selection = field(metadata=UNEXPORTED)
     shipment: StrategyResult
+    distance: float
     noise: Noise
     plain_noise: Noise
     change: Flips | None
@@ -72,11 +74,13 @@ class Fit(Record):
         if self.change is None or self.fresh_change is None:
             return []
         rows = "On those hold-out rows, which the old model never trained on,"
+        price = self.shipment.anchoring.verdict[1:] if self.shipment.anchoring else []
         if self.change.rate is None:
             own, fresh = number(self.change.rmse), number(self.fresh_change)
-            return [f"{rows} its predictions move by {own}; a plain retrain moves them by {fresh}."]
+            moved = f"{rows} its predictions move by {own}; a plain retrain moves them by {fresh}."
+            return [moved, *price]
         own, fresh = percent(self.change.rate), percent(self.fresh_change)
-        return [f"{rows} {own} of its decisions change; a plain retrain changes {fresh}."]
+        return [f"{rows} {own} of its decisions change; a plain retrain changes {fresh}.", *price]
 
     @property
     def _headline(self) -> str:

@@ -75,6 +75,7 @@ class Report(PagedRecord):
         images += pictures.gain_pictures(self.gain)
         tables = [grids.stability_grid(self.stability), grids.members_grid(*choice)]
         if self.fit is not None:
+            images = [*pictures.saved_model_pictures(self.fit), *images]
             tables = [*grids.saved_model_grids(self.fit), *tables, *grids.baseline_grids(self.fit)]
         tables += [*gain_grids(self.gain), grids.unstable_rows_grid(self.stability.rows)]
         return render_page("Stability report", self.subject, self, images, tables)

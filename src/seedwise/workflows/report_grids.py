@@ -1,5 +1,6 @@
 """The report's tables, with every value turned into the text that a reader sees."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -17,19 +18,25 @@ if TYPE_CHECKING:  # A report on saved predictions loads none of the code that t
 
 
 def saved_model_grids(fit: "Fit") -> Iterator[Grid]:
-    """How the saved model differs from the old one, and how closely it follows the pool."""
+    """What was tried, how the saved model differs from the old one, and a student's fidelity."""
+    if (candidates := fit.shipment.candidates) is not None:
+        yield _candidates_grid(candidates, str(fit.shipment.metric))
     for grid in flips_grids(fit.change) if fit.change else ():
         yield replace(grid, title=f"Against the old model: {grid.title.lower()}")
     if (student := fit.shipment.student) is not None:
         show = "{:.1%}".format if student.decides else "{:.4f}".format
         rows = [
             ("Student", show(student.fidelity), number(student.distance)),
-            ("Central member", show(student.member_fidelity), number(student.member_distance)),
+            (
+                student.baseline.partition(" ")[2].capitalize(),
+                show(student.member_fidelity),
+                number(student.member_distance),
+            ),
         ]
         header = ("Model", "Same decision" if student.decides else "R²", "Squared distance")
         count = pluralise(student.rows, "row")
-        note = f"Each is compared with the pool's mean, on {count} that neither was fitted to."
-        yield Grid("Fidelity to the pool", note, header, rows, (1, 2))
+        note = f"Each is compared with the teacher, on {count} that neither was fitted to."
+        yield Grid("Fidelity to the teacher", note, header, rows, (1, 2))
 
 
 def baseline_grids(fit: "Fit") -> Iterator[Grid]:
@@ -112,6 +119,19 @@ def unstable_rows_grid(table: Table) -> Grid:
     note = "Lowest, mean and highest are over the members' outputs"
     note += " for the class shown." if "class" in names else "."
     return Grid("Least stable rows", note, [shown[name][0] for name in names], rows, numeric)
+
+
+def _candidates_grid(table: Table, metric: str) -> Grid:
+    decides, rows = not all(map(math.isnan, table["flip_rate"])), []
+    for row in table:
+        change = percent(row["flip_rate"]) if decides else number(row["variance"])
+        status = "saved" if row["shipped"] else "scores worse" if row["scores_worse"] else ""
+        cost = f"{row['serving_cost']:g}"
+        rows.append((row["strategy"], change, number(row["score"]), cost, status, row["settings"]))
+    change, score = "Flips" if decides else "Variance", humanise(metric).capitalize()
+    header = ("Candidate", change, score, "Size", "Status", "Settings")
+    note = "These are estimates from cross-validation on the training rows. A plain fit has size 1."
+    return Grid("Candidates", note, header, rows, (1, 2, 3), int(table["shipped"].argmax()))
 
 
 def _scoreboard(title: str, note: str, table: Table, metric: str) -> Grid:

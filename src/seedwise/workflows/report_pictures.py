@@ -19,6 +19,17 @@ if TYPE_CHECKING:  # A report on saved predictions loads none of the code that t
     from seedwise.workflows.fit_result import Fit
 
 
+def saved_model_pictures(fit: "Fit") -> Iterator[Picture]:
+    if fit.shipment.candidates is not None:
+        caption = (
+            "Each is estimated by cross-validation, for a retrain with 5% of the rows changed."
+        )
+        yield Picture("What was tried", caption, render_plot(fit.shipment.plot, 3.4))
+    if (anchoring := fit.shipment.anchoring) is not None:
+        caption = "A larger loss budget keeps more of the old model's predictions."
+        yield Picture("The price of the anchor", caption, render_plot(anchoring.plot, 3.4))
+
+
 def selection_picture(
     selection: Selection, comparison: Comparison | None, fit: "Fit | None"
 ) -> Picture:
@@ -32,8 +43,7 @@ def selection_picture(
         title, height = "Score against distance from the mean", 4.2
         caption += f" {'Higher' if comparison.greater_is_better else 'Lower'} scores are better."
     if fit is not None and fit.shipment.strategy != "central":
-        distance = fit.shipment.student.distance if fit.shipment.student else 0.0
-        saved = (f"{fit.shipment.name} (saved)", distance, float(fit.holdout["score"][0]))
+        saved = (f"{fit.shipment.name} (saved)", fit.distance, float(fit.holdout["score"][0]))
     source = render_plot(lambda ax: plot_centrality(ax, table, selection.metric, saved), height)
     return Picture(title, caption, source)
 

@@ -1,5 +1,8 @@
 """How much a plain fit and the shipped model would change if the whole run were repeated.
 
+Where candidates were cross-validated, both are known already. This is for the other runs: those of
+the strategies ``"central"`` and ``"ensemble"``, and those that could not be cross-validated.
+
 Both are measured under one change. If the members differ in their seed alone, that is another seed.
 Otherwise it is another seed and another 95% of the training rows, as in ``audit``.
 
@@ -25,9 +28,10 @@ from seedwise.measure.membership import Membership
 from seedwise.measure.noise import Noise
 from seedwise.measure.pairs import Pairs
 from seedwise.measure.spread import spread_of
+from seedwise.ship.result import StrategyResult
 from seedwise.ship.selection.select import select
 from seedwise.ship.stable import StableFit, StableOptions, fit_stable
-from seedwise.ship.strategy import StrategyResult, ship
+from seedwise.ship.strategy import ship
 from seedwise.training.members import RowSample
 from seedwise.training.train import train_pool
 from seedwise.training.variation import SUBSAMPLE
@@ -49,6 +53,8 @@ class Reruns:
 
         If the shipped model's cannot be measured, that of a plain fit takes its place.
         """
+        if (result := self.run.result).noise and result.plain_noise:
+            return result.plain_noise, result.noise, []
         plain = self.plain_fits()
         try:
             return *noise_of(plain, self.proxy_reruns(), self.run.result), []
@@ -69,6 +75,8 @@ class Reruns:
     def proxy_reruns(self) -> Pool:
         """Predictions that differ from each other as those of reruns of the shipped model would."""
         pool, result = Membership.of(self.run.pool).pool, self.run.result
+        if result.strategy == "plain":
+            return self.plain_fits()
         if result.strategy == "central" and self._change == "seed":
             nearest = np.argsort(distances(pool).mean(axis=1))[: max(2, round(len(pool) / 3))]
             return pool.only([pool.members[m] for m in nearest])
@@ -88,7 +96,7 @@ class Reruns:
         if self._change == "seed" and len(healthy) >= _MIN_MEMBERS_TO_SPLIT:
             members = run.pool.only([m for m in healthy if m != run.selection.name][:third])
             inputs = replace(run.inputs, seed=options.seed)
-            twin = ship(members, select(members), options.strategy, inputs)
+            twin = ship(members, select(members), options.strategy, inputs, run.result.model)
             return twin, 1 / third - 1 / len(healthy)
         split = run.inputs.split
         if self._change == "subsample":

@@ -10,11 +10,11 @@ applies. If the API is missing, seedwise takes the general route instead:
 |---|---|---|
 | Stacked training | ``Stacking.covers`` or ``size`` | Each member's own ``fit`` |
 | A family's student | ``StudentFitter.covers`` | ``soft_targets.GENERAL`` |
-| Fast prediction | ``fast_predictor`` returns the model | The model's own ``predict`` |
+| Fast prediction | ``read_trees`` returns None | The model's own ``predict`` |
 | Counting leaves | ``leaves`` returns None | The model's size in bytes alone |
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -23,7 +23,9 @@ from seedwise.learners.base.objectives import Objective
 from seedwise.learners.base.objectives.scikit_learn import objective_of
 from seedwise.learners.base.parameters import Parameters
 from seedwise.learners.base.parameters.scikit_learn import PARAMETERS
+from seedwise.learners.base.steadier import Level
 from seedwise.learners.base.students import StudentFitter
+from seedwise.learners.base.trees import Trees
 
 Params: TypeAlias = Mapping[str, Any]
 """A model's settings, as ``get_params`` returns them and ``set_params`` takes them."""
@@ -104,7 +106,13 @@ class Family:
         parameters: What each of the library's settings means for a student.
         student_fitters: The family's own ways to fit a student, best first. The general route,
             ``soft_targets.GENERAL``, is tried after them.
-        fast_predictor: Returns a stand-in for a fitted model that predicts many rows faster.
+        levels: Returns levels of regularisation for a fitted model's recipe, strongest first. None
+            may loosen a limit that the user has set.
+        rivals: Returns changes of one setting for ``audit`` to try. By default it tries ``levels``.
+        merge: Given a plain fit, members and a few rows, returns a copy of that fit whose margins
+            are the mean of the members'. It returns None if their settings rule that out.
+        notes: Returns a fitted model's place for text that is to be saved along with it.
+        read_trees: Returns a fitted booster's trees, with which many rows are predicted faster.
         leaves: Returns the number of leaves in a fitted model, if it is made of trees.
         weight_bytes: Returns the size of a network's weights, without its optimiser's state.
     """
@@ -132,9 +140,13 @@ class Family:
     reads_by_position: Callable[[Model], bool] = lambda model: False
     remedies: Mapping[str, Callable[[Params], Params]] = field(default_factory=dict)
 
-    # Distilling it.
+    # Making it steadier.
     parameters: Parameters = PARAMETERS
     student_fitters: Sequence[StudentFitter] = ()
-    fast_predictor: Callable[[Model], Model] = lambda model: model
+    levels: Callable[[Model], Sequence[Level]] = lambda model: ()
+    rivals: Callable[[Model], Sequence[Params]] = lambda model: ()
+    merge: Callable[[Model, Sequence[Model], Any], Model | None] | None = None
+    notes: Callable[[Model], MutableMapping[str, Any]] = lambda m: getattr(m, "__dict__", {})
+    read_trees: Callable[[Model], Trees | None] = lambda model: None
     leaves: Callable[[Model], int | None] = lambda model: None
     weight_bytes: Callable[[Model], int] | None = None

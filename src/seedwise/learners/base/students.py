@@ -22,7 +22,8 @@ class TransferSet:
         seed: The seed for fitting the student.
         size: How many times larger than ``start`` the student may be.
         anchored: Whether ``start`` is the model in service, which the student should stay near.
-        shifted: Whether the data has shifted in some region since that model was trained.
+        regrown: The fraction of that model's boosting rounds to grow anew.
+        slack: The fraction by which the teacher's loss is known to be below a plain fit's.
         training_rows: How many of the first real rows are training rows. By default, all.
         offset: What ``start`` adds to each row's margin, if it was fitted with offsets.
         removals: Changes to the settings of ``start`` that any new fit needs. The targets already
@@ -37,7 +38,8 @@ class TransferSet:
     seed: int
     size: float = 1.0
     anchored: bool = False
-    shifted: bool = False
+    regrown: float = 0.0
+    slack: float = 0.0
     training_rows: int | None = None
     offset: Array | None = None
     removals: Mapping[str, Any] = field(default_factory=dict)
@@ -60,6 +62,7 @@ class StudentFitter:
         refits: Whether it calls the model's own ``fit``, with the teacher's predictions as target.
             Such a student may come out larger than was asked, so its size must be checked.
         blocked_by: The roles of the settings that it cannot honour.
+        can_regrow: Whether a student that starts from this learner can replace some of its trees.
         obeys: Whether an old model respects the limits in a member's settings, which it must for
             a student to start from it. The arguments are the old model, the training rows as that
             model gets them, the member, and the same rows as the member gets them.
@@ -71,4 +74,5 @@ class StudentFitter:
     teachers_per_row: int | None = None
     refits: bool = False
     blocked_by: tuple[Role, ...] = ()
+    can_regrow: Callable[[Model], bool] = lambda learner: False
     obeys: Callable[[Model, Any, Model, Any], bool] = lambda old, old_X, member, X: True

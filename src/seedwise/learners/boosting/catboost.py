@@ -3,10 +3,11 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,8 +16,10 @@ from seedwise.learners.base.family import Family
 from seedwise.learners.base.objectives.catboost import objective_of
 from seedwise.learners.base.parameters.catboost import PARAMETERS
 from seedwise.learners.base.soft_targets import GENERAL, fit_soft_targets
+from seedwise.learners.base.steadier import Level
 from seedwise.learners.base.students import TransferSet
 from seedwise.learners.boosting.trees.booster import Booster, split_by_tree
+from seedwise.learners.boosting.trees.merging import merge_boosters
 from seedwise.learners.boosting.trees.student import booster_fitter
 
 # By default CatBoost samples rows, and adds noise to the score of each split.
@@ -59,7 +62,7 @@ class CatBoostTrees(Booster):
     """
 
     parameters = PARAMETERS
-    private_attributes = ("_object", "_init_params")
+    private_attributes = ("_object", "_init_params", "_set_trained_model_attributes")
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -93,12 +96,32 @@ class CatBoostTrees(Booster):
         changed.set_leaf_values(flat)
         self.model._object = copy.deepcopy(changed)._object
 
+    def merge(self, members: Sequence[Self], X: Any) -> None:
+        """Each member keeps the target statistics of its own categories."""
+        models = [one.model for one in members]
+        weights = [1 / len(models)] * len(models)
+        merged = import_module("catboost").sum_models(models, weights, "KeepAllTables")
+        metadata = merged.get_metadata()
+        for name, value in self.model.get_metadata().items():  # The loss and the class labels.
+            metadata[name] = value
+        self.model._object = merged._object
+        self.model._set_trained_model_attributes()
+
     def regrow(self, transfer: TransferSet, rounds: int, rate: float) -> None:
         can_refit = objective_of(self.model).predicts_target and transfer.offset is None
         if rounds > self.rounds and can_refit:
             aliases = {PARAMETERS.main_names.get(name): name for name in self.model.get_params()}
             changes = {aliases.get("iterations", "iterations"): rounds}
             self.model = _fit_soft_targets(transfer, **changes)
+
+
+def _levels(model: Model) -> list[Level]:
+    """The learning rate is set too, because CatBoost stops choosing it once a penalty is given."""
+    own, given = model.get_all_params(), model.get_params()
+    rate, penalty = float(f"{own['learning_rate']:.2g}"), max(own["l2_leaf_reg"], 1)
+    changes = ({"learning_rate": rate, "l2_leaf_reg": factor * penalty} for factor in (20, 4))
+    named = (PARAMETERS.under_given_names(given, one) for one in changes)
+    return [Level(one, one) for one in named]
 
 
 FAMILY = Family(
@@ -120,6 +143,9 @@ FAMILY = Family(
     objective=objective_of,
     raw_margins=_margins,
     leaves=lambda model: int(model.get_tree_leaf_counts().sum()),
+    notes=lambda model: model.get_metadata(),
+    levels=_levels,
+    merge=partial(merge_boosters, CatBoostTrees),
     student_fitters=[
         booster_fitter(CatBoostTrees),
         replace(GENERAL, fit_student=_fit_soft_targets),

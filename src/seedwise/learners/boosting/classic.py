@@ -9,6 +9,7 @@ from seedwise.core.types import Array, Model
 from seedwise.learners.base.family import Family
 from seedwise.learners.base.parameters.scikit_learn import PARAMETERS
 from seedwise.learners.base.soft_targets import fit_soft_targets
+from seedwise.learners.base.steadier import FEW_COLUMNS, Level, boosting_rates
 from seedwise.learners.base.students import TransferSet
 from seedwise.learners.boosting.trees.booster import Booster, split_by_tree
 from seedwise.learners.boosting.trees.student import booster_fitter
@@ -65,10 +66,19 @@ class ClassicTrees(Booster):
         self.set_leaf_values(values)
 
 
+def _levels(model: Model) -> list[Level]:
+    """These trees have no penalty on their leaves, so a minimum of rows in a leaf stands in."""
+    slow = {"learning_rate": boosting_rates(model.learning_rate, model.n_estimators_)[0]}
+    larger = {"min_samples_leaf": 10} if model.min_samples_leaf == 1 else {}
+    random = {"max_features": model.max_features or FEW_COLUMNS}
+    return [Level(slow | larger, slow | larger | random)]
+
+
 FAMILY = Family(
     name="classic boosting",
     modules=("sklearn.ensemble._gb",),
     remedies={"no subsampling": lambda params: {"subsample": 1.0, "max_features": None}},
     leaves=lambda model: sum(int(tree.get_n_leaves()) for tree in model.estimators_.flat),
+    levels=_levels,
     student_fitters=[booster_fitter(ClassicTrees)],
 )

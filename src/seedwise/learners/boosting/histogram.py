@@ -9,8 +9,17 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from seedwise.core.types import Array, Model
 from seedwise.learners.base.family import Family, Params
+from seedwise.learners.base.parameters import Role
 from seedwise.learners.base.parameters.scikit_learn import HISTOGRAM_BOOSTING
 from seedwise.learners.base.soft_targets import fit_soft_targets
+from seedwise.learners.base.steadier import (
+    FEW_COLUMNS,
+    MOST_COLUMNS,
+    Level,
+    boosting_rates,
+    boosting_rivals,
+    fewer_leaves,
+)
 from seedwise.learners.base.students import TransferSet
 from seedwise.learners.boosting.trees.booster import Booster
 from seedwise.learners.boosting.trees.student import booster_fitter
@@ -92,6 +101,30 @@ def _leaf_count(model: Model) -> int | None:
     return sum(tree.get_n_leaf_nodes() for tree in _trees(model))
 
 
+def _levels(model: Model) -> list[Level]:
+    slow, fast = boosting_rates(model.learning_rate, model.n_iter_)
+    fewer = {"max_leaf_nodes": model.max_leaf_nodes and fewer_leaves(model.max_leaf_nodes)}
+    # In a member, the penalty takes the place of the default minimum of rows in a leaf.
+    small = (
+        {}
+        if HISTOGRAM_BOOSTING.active(model.get_params(), Role.LEAF_SIZE)
+        else {"min_samples_leaf": 3}
+    )
+
+    def settings(rate: float, penalty: float) -> dict[str, Any]:
+        return {"learning_rate": rate, "l2_regularization": max(model.l2_regularization, penalty)}
+
+    def among(share: float) -> dict[str, Any]:
+        return {"max_features": min(model.max_features, share), **small}
+
+    return [
+        Level(settings(slow, 30) | fewer, settings(slow, 30) | fewer | among(FEW_COLUMNS)),
+        Level(settings(slow, 10) | fewer, settings(slow, 3) | fewer | among(FEW_COLUMNS)),
+        Level(settings(slow, 2), settings(slow, 1) | among(MOST_COLUMNS)),
+        Level(settings(fast, 10), settings(fast, 3) | among(MOST_COLUMNS)),
+    ]
+
+
 FAMILY = Family(
     name="boosting",
     modules=("sklearn.ensemble._hist_gradient_boosting",),
@@ -102,5 +135,7 @@ FAMILY = Family(
     remedies={"no subsampling": lambda params: {"max_features": 1.0, "early_stopping": False}},
     parameters=HISTOGRAM_BOOSTING,
     leaves=_leaf_count,
+    levels=_levels,
+    rivals=lambda model: boosting_rivals(model.get_params(), "l2_regularization", "max_leaf_nodes"),
     student_fitters=[booster_fitter(HistogramTrees)],
 )

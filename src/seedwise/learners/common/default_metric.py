@@ -7,10 +7,15 @@ from seedwise.core.types import Metric, Model
 from seedwise.learners.base import objectives
 from seedwise.learners.base.fitted import Unwrapped
 from seedwise.learners.base.objectives import Objective
+from seedwise.learners.base.parameters import Role
 from seedwise.learners.registry import family_of
 
 # A quantile is still that quantile after the target is transformed and transformed back.
 _UNCHANGED_BY_TRANSFORMS = ("pinball_loss(", "mean_absolute_error")
+_CLASS_WEIGHTS = {
+    *("class_weight", "class_weights", "auto_class_weights", "scale_pos_weight", "is_unbalance"),
+    *("pos_bagging_fraction", "neg_bagging_fraction", "priors", "class_prior"),
+}
 
 
 def objective_of(model: Model) -> Objective:
@@ -50,3 +55,10 @@ def unscored_finding(model: Model, metric: Metric | None, has_groups: bool) -> F
             "Give each hold-out row's query as groups, or let a splitter make the hold-out.",
         )
     return None
+
+
+def weighs_classes(model: Model) -> bool:
+    """Whether the settings make the model's loss count some classes for more than others."""
+    learner = Unwrapped.of(model).learner
+    params = learner.get_params() if hasattr(learner, "get_params") else {}
+    return not _CLASS_WEIGHTS.isdisjoint(family_of(learner).parameters.active(params, Role.REMOVED))

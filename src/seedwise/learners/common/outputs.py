@@ -15,7 +15,6 @@ from seedwise.core.offsets import OFFSET_NAMES, OffsetRows
 from seedwise.core.types import Array, Kind, Label, Model
 from seedwise.learners.base.fitted import Unwrapped, call_errors
 from seedwise.learners.base.links import apply_offset
-from seedwise.learners.boosting.trees.evaluator import FastPredictor
 from seedwise.learners.registry import family_of
 
 _SUM_TOLERANCE = 1e-4
@@ -57,8 +56,6 @@ def takes_offset(model: Model) -> bool:
 
 def _call(model: Model, method: str, X: Any) -> Any:
     """Call a model's prediction method. Every such call in seedwise goes through here."""
-    if isinstance(model, FastPredictor):  # This is our own code, and it wraps its own calls.
-        return getattr(model, method)(X)
     if isinstance(X, OffsetRows):
         return _call_with_offset(model, method, X)
     with call_errors(model, method):

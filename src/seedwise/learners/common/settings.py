@@ -1,7 +1,7 @@
 """Read and change the settings of every step in a model: seeds, threads and remedies."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -9,8 +9,11 @@ from sklearn.frozen import FrozenEstimator
 
 from seedwise.core.seeds import derive_seed
 from seedwise.core.types import Model
+from seedwise.core.wrappers import is_unfitted_search
 from seedwise.learners.base.cloning import clone_unfitted
+from seedwise.learners.base.fitted import Unwrapped
 from seedwise.learners.base.identity import describe_settings, portable_repr
+from seedwise.learners.base.steadier import Level
 from seedwise.learners.registry import family_of
 
 _COPYING = ("copy", "copy_X", "copy_x")  # Members share their data, so none may work in place.
@@ -105,10 +108,41 @@ def remedy_names(model: Model) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def same_recipe(first: Model, second: Model) -> bool:
-    """Whether two models have the same steps and settings, apart from incidental ones."""
-    one, other = (portable_repr(describe_settings(m, _incidental)) for m in (first, second))
-    return one == other
+def levels_of(model: Model, fitted: Model) -> list[Level]:
+    """The levels of regularisation for an unfitted model's learner, given a fit of that model.
+
+    A hyperparameter search has none, since it sets the learner's settings itself.
+    """
+    if any(map(is_unfitted_search, Unwrapped.of(model).wrappers)):
+        return []
+    learner = Unwrapped.of(fitted).learner
+    return list(family_of(learner).levels(learner))
+
+
+def rivals_of(model: Model, fitted: Model) -> list[Mapping[str, Any]]:
+    """Simple changes of settings that a user could make by hand, to steady the same model."""
+    learner, levels = Unwrapped.of(fitted).learner, levels_of(model, fitted)
+    own = family_of(learner).rivals(learner) if levels else ()
+    return list(own or (level.single for level in levels))
+
+
+def with_settings(model: Model, settings: Mapping[str, Any]) -> Model:
+    """An unfitted copy of a model, whose learner has these settings."""
+    model = clone_unfitted(model)
+    Unwrapped.of(model).learner.set_params(**settings)
+    return model
+
+
+def format_settings(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in settings.items()) or "your own settings"
+
+
+def same_recipe(first: Model, second: Model, apart_from: Collection[str] = ()) -> bool:
+    """Whether two models have the same steps and settings, apart from these and incidental ones."""
+    described = (
+        describe_settings(m, lambda s: {*_incidental(s), *apart_from}) for m in (first, second)
+    )
+    return len({*map(portable_repr, described)}) == 1
 
 
 def _incidental(step: Model) -> set[str]:

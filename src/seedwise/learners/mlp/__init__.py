@@ -10,12 +10,14 @@ from sklearn.preprocessing import StandardScaler
 
 from seedwise.core.types import Model
 from seedwise.learners.base.family import Family, FitJob, Stacking
+from seedwise.learners.base.steadier import Level
 from seedwise.learners.base.students import StudentFitter
 from seedwise.learners.mlp.compatibility import can_stack
 from seedwise.learners.mlp.student import fit_student
 from seedwise.learners.mlp.trainer import fit_stacked
 
 _PENALTY = 0.1  # scikit-learn's 0.0001 overfits tables, and gives overconfident probabilities.
+_STEADIER_PENALTIES = (1.5, 0.4, 0.05)
 _TRANSFER_ROWS = 60_000
 _MAX_STACK_BYTES = 2_700_000  # A larger stack loses more to cache misses than it gains.
 
@@ -38,6 +40,11 @@ def _stack_size(job: FitJob) -> int:
     return max(1, int(_MAX_STACK_BYTES / (cells * (4 if first_row.dtype == np.float32 else 8))))
 
 
+def _levels(model: Model) -> list[Level]:
+    penalties = ({"alpha": alpha} for alpha in _STEADIER_PENALTIES if alpha > 2 * model.alpha)
+    return [Level(penalty, penalty) for penalty in penalties]
+
+
 FAMILY = Family(
     name="mlp",
     modules=("sklearn.neural_network._multilayer_perceptron",),
@@ -45,6 +52,7 @@ FAMILY = Family(
     streams=("init", "batches"),
     stacking=Stacking(covers=can_stack, size=_stack_size, fit=fit_stacked),
     weight_bytes=lambda model: sum(part.nbytes for part in model.coefs_ + model.intercepts_),
+    levels=_levels,
     student_fitters=[
         StudentFitter(lambda learner, X: True, lambda real, classes: _TRANSFER_ROWS, fit_student)
     ],

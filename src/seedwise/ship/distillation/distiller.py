@@ -1,42 +1,44 @@
 """The rules of distillation, which are the same for estimators and for PyTorch modules.
 
-Whatever depends on the kind of model is left to a ``Backend``. Throughout, a model's outputs are
-an array of rows x classes of probabilities, or of rows x 1 of regression values.
+Whatever depends on the kind of model is left to a ``Backend``.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from seedwise.core.confidence import margin, standard_error
-from seedwise.core.pool import Pool
-from seedwise.core.results import Finding
-from seedwise.core.types import Array, Label, Model
+from seedwise.core.decisions import DecisionRule
+from seedwise.core.results import Finding, Table
+from seedwise.core.types import Array, Model
+from seedwise.display.text import percent
 from seedwise.measure.scores import Scorer
-from seedwise.ship.distillation.anchor import Anchor, AnchorBlend, Rows
+from seedwise.ship.distillation.anchor import WEIGHTS, Anchor, AnchorBlend, Rows
+from seedwise.ship.distillation.anchoring import Anchoring
+from seedwise.ship.distillation.backend import Backend, Start
+from seedwise.ship.distillation.budget import LossBudget
 from seedwise.ship.distillation.serving import serving_cost
 from seedwise.ship.distillation.shifts import PairedOutputs, squared_distance
-from seedwise.ship.distillation.student import Student, fidelity
+from seedwise.ship.distillation.student import ANCHOR, PLAIN, Student, fidelity
 from seedwise.ship.ensembles.teacher import MeanVariance
 
-PROBE_ROWS = 2000
-SHIFT_FRACTION = 0.25  # The extra synthetic rows in shifted regions, as a fraction of the others.
 SHIP_CENTRAL = "Ship the central member, or the ensemble."
 
-# A student that starts from the old model is accepted outright if its distance from the targets is
-# at most this fraction of the central member's.
-_NEAR_ENOUGH = 0.25
 _SIZE_TOLERANCE = 1.5
+_REGROWN = 0.3  # The fraction of an anchor's trees to grow anew, where they cannot all be kept.
+_FITS_FOR_A_START = 3
 
 _NOT_CLOSER = Finding(
-    "not_closer", "The student is no closer to the pool than the central member.", SHIP_CENTRAL
+    "not_closer", "The student is no closer to the pool than a single fit is.", SHIP_CENTRAL
 )
 _SCORES_WORSE = Finding(
-    "scores_worse", "The student scores measurably worse than the central member.", SHIP_CENTRAL
+    "scores_worse",
+    "On the hold-out, the student scores measurably worse than a single fit.",
+    SHIP_CENTRAL,
 )
 _LARGER = Finding(
     "larger", "The student came out larger than was allowed.", "Allow a larger size, if you can."
@@ -49,65 +51,13 @@ _OTHER_RECIPE = Finding(
 )
 
 
-class Backend(Protocol):
-    """A pool of one kind of model, with the rows to distil it on.
+class _Trial(NamedTuple):
+    """A student, the rule that made its targets, and how far its loss exceeds a plain retrain's."""
 
-    Attributes:
-        pool: The members, and their predictions for their own hold-out.
-        name: The central member's name.
-        member: The central member, which a student starts from and is compared with.
-        classes: The label of each column of the outputs. Empty for regression.
-        probe: Typical synthetic rows, to which no student is fitted.
-        holdout: Real rows that no model was trained on, or None.
-    """
-
-    pool: Pool
-    name: str
-    member: Model
-    classes: Sequence[Label]
-    probe: Rows
-    holdout: Rows | None
-
-    def predict(self, model: Model, rows: Rows) -> Array:
-        """One model's outputs."""
-
-    def predict_members(self, rows: Rows) -> list[Array]:
-        """The outputs of each member of the teacher."""
-
-    def predict_pool(self, rows: Rows, *, mean_only: bool = False) -> MeanVariance:
-        """The teacher's outputs. With ``mean_only``, each row may use only some members."""
-
-    def read_anchor(self, old: Model) -> Anchor | Finding:
-        """The old model as an anchor, or a finding that says why it cannot be one."""
-
-    def training_rows(self) -> Rows:
-        """The real training rows among which shifts are sought."""
-
-    def tables(self, rows: Rows) -> Iterable[Any]:
-        """The rows in one or more blocks, with the columns by which a segment may be defined."""
-
-    def extend_probe(self, shifted: Array) -> Rows:
-        """The probe, and more synthetic rows near the training rows with these indices."""
-
-    def fit_student(
-        self, start: Model, targets: Callable[[Rows], Array], anchor: Anchor | None, shifted: Array
-    ) -> Model:
-        """Fit a copy of ``start`` on real and synthetic rows, with more of them near shifts."""
-
-    def size_limit(self) -> float | None:
-        """The size allowed, relative to the member, for a student that is fitted from scratch.
-
-        None if the student's structure is fixed by its start.
-        """
-
-    def can_score(self) -> bool:
-        """Whether predictions for the hold-out can be scored against its labels."""
-
-    def holdout_pool(self, outputs: Sequence[Array]) -> Pool:
-        """Outputs for the hold-out as a labelled pool, which is scored as ``pool`` is."""
-
-    def squared_error(self) -> float:
-        """For regression, the pool's mean squared error. Zero if it is not known."""
+    start: Start
+    blend: AnchorBlend | None
+    model: Model
+    excess: float
 
 
 class Distiller:
@@ -118,8 +68,18 @@ class Distiller:
         findings: What was found out about the old model.
     """
 
-    def __init__(self, backend: Backend, old: Model | None) -> None:
-        self._backend, self._on_probe = backend, backend.predict_pool(backend.probe)
+    def __init__(self, backend: Backend, old: Model | None, loss_budget: float) -> None:
+        self._backend, self._on_probe, pool = (
+            backend,
+            backend.predict_pool(backend.probe),
+            backend.pool,
+        )
+        self._predicted: dict[tuple[int, int], tuple[Model, Rows, Array]] = {}
+        measured = backend.measured_loss
+        error = backend.squared_error() if measured is None and pool.kind == "values" else 0.0
+        self._budget = LossBudget.of(loss_budget, pool.kind, measured, self._on_probe, error)
+        positive = pool.positive if pool.positive in backend.classes else None
+        self._decide = DecisionRule(pool.kind, backend.classes, pool.threshold, positive)
         anchor = None if old is None else backend.read_anchor(old)
         self.anchor = anchor if isinstance(anchor, Anchor) else None
         self.findings: tuple[Finding, ...] = (anchor,) if isinstance(anchor, Finding) else ()
@@ -128,38 +88,44 @@ class Distiller:
             self._blend = self._fit_blend()
             self.findings = (*self.anchor.findings, *self._blend.findings)
         self._shifted = np.zeros(0, int) if self._blend is None else self._blend.shifts.rows
-        self._validation, self._validation_targets = self._validation_set()
 
     def distill(self) -> Student:
-        """Fit the student, and measure it beside the central member."""
+        """Fit the student, and measure it beside the back end's member."""
         backend, size_limit = self._backend, self._backend.size_limit()
-        baseline = self.target_distances(backend.member)
-        start, model, distances = self._fit_from_best_start(baseline.mean())
+        trial = self._fit_student() if self._blend is None else self._fit_within_budget(self._blend)
+        model, self._blend = trial.model, trial.blend
         rows = backend.probe if backend.holdout is None else backend.holdout
-        mean = (self._on_probe if backend.holdout is None else self._on_holdout).mean
-        own, member = backend.predict(model, rows), backend.predict(backend.member, rows)
-        own_fidelity, interval = fidelity(backend.pool, backend.classes, own, mean)
+        teacher = self._on_probe if backend.holdout is None else self._on_holdout
+        own, member = self._predict(model, rows), self._predict(backend.member, rows)
+        own_fidelity, interval = fidelity(self._decide, own, teacher.mean)
         cost = serving_cost(model, backend.member, lambda m: backend.predict(m, backend.probe))
+        distances = self.target_distances(model) - self.target_distances(backend.member)
         checks = {
-            _NOT_CLOSER: _not_closer(distances - baseline, size_limit is not None),
+            _NOT_CLOSER: _not_closer(distances, size_limit is not None),
             _SCORES_WORSE: backend.can_score() and self._scores_worse(own, [member]),
             _LARGER: cost.bytes_ratio > _SIZE_TOLERANCE * (size_limit or math.inf),
         }
         faults = tuple(fault for fault, failed in checks.items() if failed)
-        findings = self.findings
-        if self.anchor and not self.anchor.can_start and size_limit is None:
-            findings = findings or (_OTHER_RECIPE,)
+        findings, anchoring = self.findings, None
+        if self.anchor is not None:
+            anchoring = self._anchoring(trial, own, rows, teacher)
+            if not self.anchor.can_start and size_limit is None:
+                findings = findings or (_OTHER_RECIPE,)
+            if trial.excess > self._budget.allowed:
+                findings += (_over_budget(anchoring),)
         return Student(
             model=model,
             fidelity=own_fidelity,
-            distance=float(squared_distance(own, mean).mean()),
-            member_fidelity=fidelity(backend.pool, backend.classes, member, mean)[0],
-            member_distance=float(squared_distance(member, mean).mean()),
+            distance=float(squared_distance(own, teacher.mean).mean()),
+            member_fidelity=fidelity(self._decide, member, teacher.mean)[0],
+            member_distance=float(squared_distance(member, teacher.mean).mean()),
+            baseline="a plain fit" if backend.name == PLAIN else "the central member",
             decides=bool(backend.classes),
-            rows=len(mean),
+            rows=len(own),
             synthetic=backend.holdout is None,
-            start=start,
-            anchor_weight=None if self._blend is None else self._blend.weight,
+            start=trial.start.name,
+            anchor_weight=None if trial.blend is None else trial.blend.weight,
+            anchoring=anchoring,
             cost=cost,
             faults=faults,
             intervals={"fidelity": interval},
@@ -168,48 +134,102 @@ class Distiller:
 
     def target_distances(self, model: Model) -> Array:
         """A model's squared distance from the targets, on each of some rows that are not fitted."""
-        outputs = self._backend.predict(model, self._validation)
-        return squared_distance(outputs, self._validation_targets)
-
-    def _fit_from_best_start(self, baseline: float) -> tuple[str, Model, Array]:
-        """Start from the old model where possible, unless the central member does better."""
-        backend, students = self._backend, []
-        starts = [(backend.name, backend.member)]
-        if self.anchor is not None and self.anchor.can_start:
-            starts.insert(0, ("anchor", self.anchor.model))
-        for name, start in starts:
-            model = backend.fit_student(start, self._targets, self.anchor, self._shifted)
-            students.append((name, model, distances := self.target_distances(model)))
-            if distances.mean() <= _NEAR_ENOUGH * baseline:
-                break
-        return min(students, key=lambda student: student[2].mean())
-
-    def _targets(self, rows: Rows) -> Array:
         if self._blend is None:
-            return self._backend.predict_pool(rows, mean_only=True).mean
-        return self._blend.targets(self._compare(rows))
+            rows, targets = self._backend.probe, self._on_probe.mean
+        else:
+            rows, targets = self._validation[0], self._blend.targets(self._validation[1])
+        return squared_distance(self._predict(model, rows), targets)
 
-    def _validation_set(self) -> tuple[Rows, Array]:
-        """The probe, with more rows in any shifted regions, and the targets on those rows."""
+    def excess_loss(self, model: Model) -> float:
+        """The fraction by which a student's loss is expected to exceed a plain retrain's."""
+        rows = self._backend.real_rows()
+        teacher = self._backend.predict_pool(rows).mean
+        return self._budget.excess(self._backend.predict(model, rows), teacher)
+
+    def _fit_student(self) -> _Trial:
         backend = self._backend
-        if self._blend is None:
-            return backend.probe, self._on_probe.mean
-        if not len(self._shifted):
-            return backend.probe, self._blend.targets(self._compare(backend.probe, self._on_probe))
-        rows = backend.extend_probe(self._shifted)
-        return rows, self._targets(rows)
+        start, rows = (
+            Start(backend.name, backend.member),
+            backend.transfer_rows(None, self._shifted),
+        )
+        model = backend.fit_student(start, rows, backend.predict_pool(rows, mean_only=True).mean)
+        return _Trial(start, None, model, math.nan)
+
+    def _fit_within_budget(self, blend: AnchorBlend) -> _Trial:
+        """Keep as much of the old model as the budget allows: all its trees, most, or none."""
+        backend, budget, trials = self._backend, self._budget, list[_Trial]()
+        rows = backend.transfer_rows(self.anchor, self._shifted)
+        transfer, probe = self._compare(rows), self._paired_probe
+        for start, least_share in self._starts():
+            own = blend
+            for _ in range(_FITS_FOR_A_START):
+                model = backend.fit_student(start, rows, own.targets(transfer))
+                excess = budget.excess(self._predict(model, backend.probe), probe.mean)
+                trials.append(_Trial(start, own, model, excess))
+                if excess <= budget.allowed:
+                    return trials[-1]
+                # A student cannot follow its targets exactly, so they must cost less than they do.
+                wanted = budget.excess(own.targets(probe), probe.mean) - 1.5 * (
+                    excess - budget.allowed
+                )
+                lower = own.within(budget, probe, wanted)
+                if not least_share * blend.weight <= lower.weight < own.weight:
+                    break
+                own = lower
+        return min(trials, key=lambda trial: trial.excess)
+
+    def _starts(self) -> list[tuple[Start, float]]:
+        """Each start in turn, with the share of the old model's weight that it must allow."""
+        backend, starts = self._backend, []
+        if self.anchor is not None and self.anchor.can_start:
+            whole, in_part = (Start(ANCHOR, self.anchor.model, share) for share in (0, _REGROWN))
+            # After a shift, the old splits may not separate the rows that have changed.
+            if backend.can_regrow() and not len(self._shifted):
+                starts.append((whole, 0.85))
+            starts.append((in_part if backend.can_regrow() else whole, 0.25))
+        return [*starts, (Start(backend.name, backend.member), 0.0)]
+
+    def _anchoring(self, trial: _Trial, own: Array, rows: Rows, teacher: MeanVariance) -> Anchoring:
+        assert trial.blend is not None
+        shown, typical, decide = self._compare(rows, teacher), self._paired_probe, self._decide
+
+        def change(outputs: Array) -> float:
+            if not decide.decides:
+                return float(np.abs(outputs - shown.old).mean())
+            return float((decide(outputs) != decide(shown.old)).reshape(len(own), -1).any(1).mean())
+
+        plain = float(np.mean([*map(change, self._backend.predict_plain_fits(rows))]))
+        paid = [
+            self._budget.excess(targets, typical.mean) for targets in trial.blend.curve(typical)
+        ]
+        changes = [*map(change, trial.blend.curve(shown))]
+        return Anchoring(
+            loss_budget=self._budget.allowed,
+            loss_paid=trial.excess,
+            flips_saved=1 - change(own) / plain if plain else 0.0,
+            change=change(own),
+            plain_change=plain,
+            decides=decide.decides,
+            weight=trial.blend.weight,
+            curve=Table({"weight": WEIGHTS, "change": changes, "loss_paid": paid}),
+        )
 
     def _fit_blend(self) -> AnchorBlend:
         backend = self._backend
         training = self._compare(backend.training_rows())
-        probe = self._compare(backend.probe, self._on_probe)
-        blend = AnchorBlend.fit(training, probe, self._pool_loss(), backend.classes)
+        blend = AnchorBlend.fit(training, self._paired_probe, self._budget, self._decide)
         if not backend.can_score():
             return blend
         holdout = self._compare(backend.holdout, self._on_holdout)
         # The central member is no fair baseline, since it was often selected on this hold-out.
-        members = backend.predict_members(backend.holdout)
-        return blend.back_off(holdout, lambda targets: self._scores_worse(targets, members))
+        plain = backend.predict_plain_fits(backend.holdout)
+        return blend.back_off(holdout, lambda targets: self._scores_worse(targets, plain))
+
+    def _predict(self, model: Model, rows: Rows) -> Array:
+        """Each model predicts each set of rows only once. Holding them keeps their ids unique."""
+        if (key := (id(model), id(rows))) not in self._predicted:
+            self._predicted[key] = model, rows, self._backend.predict(model, rows)
+        return self._predicted[key][2]
 
     def _compare(self, rows: Rows, pool: MeanVariance | None = None) -> PairedOutputs:
         assert self.anchor is not None
@@ -217,24 +237,35 @@ class Distiller:
         old = self.anchor.predict(rows, mean)
         return PairedOutputs(partial(self._backend.tables, rows), old, mean, variance)
 
-    def _pool_loss(self) -> float:
-        """The pool's squared loss. A classifier's is what its own probabilities imply."""
-        kind, mean = self._backend.pool.kind, self._on_probe.mean
-        if kind == "values":
-            return self._backend.squared_error()
-        if kind == "multilabel":
-            return float((mean * (1 - mean)).sum(axis=1).mean())
-        return float(1 - np.square(mean).sum(axis=1).mean())
+    @cached_property
+    def _paired_probe(self) -> PairedOutputs:
+        return self._compare(self._backend.probe, self._on_probe)
+
+    @cached_property
+    def _validation(self) -> tuple[Rows, PairedOutputs]:
+        """The probe, with more rows in any shifted regions."""
+        if not len(self._shifted):
+            return self._backend.probe, self._paired_probe
+        rows = self._backend.extend_probe(self._shifted)
+        return rows, self._compare(rows)
 
     @cached_property
     def _on_holdout(self) -> MeanVariance:
         return self._backend.predict_pool(self._backend.holdout)
 
     def _scores_worse(self, outputs: Array, others: Sequence[Array]) -> bool:
-        """Whether hold-out outputs score measurably worse than the others do on average."""
+        """Whether hold-out outputs score measurably worse than the others, beyond any budget."""
         scores = Scorer(self._backend.holdout_pool([outputs, *others])).overall
         values, parts = (np.array([a[0], a[1:].mean(0)]) for a in (scores.values, scores.parts))
-        return not replace(scores, values=values, parts=parts).against(1).tied[0]
+        test = replace(scores, values=values, parts=parts).against(1)
+        allowed = 0 if self.anchor is None else self._budget.allowed * abs(values[1])
+        return bool(test.shortfall[0] > test.margin[0] + allowed)
+
+
+def _over_budget(anchoring: Anchoring) -> Finding:
+    paid, budget = percent(anchoring.loss_paid), percent(anchoring.loss_budget)
+    message = f"No student keeps within the budget of {budget}: the best one costs {paid} in loss."
+    return Finding("over_budget", message, "Allow a larger size or a larger budget.")
 
 
 def _not_closer(excess: Array, from_scratch: bool) -> bool:
@@ -244,11 +275,3 @@ def _not_closer(excess: Array, from_scratch: bool) -> bool:
     """
     uncertainty = margin(float(standard_error(excess)), len(excess)) if from_scratch else 0
     return not excess.mean() + uncertainty < 0
-
-
-def holdout_squared_error(pool: Pool) -> float:
-    """The mean squared error of a regression pool's mean. Zero if its hold-out has no labels."""
-    if pool.target is None:
-        return 0.0
-    errors = pool.predictions.mean(axis=0) - pool.target
-    return math.fsum(np.square(errors)) / len(errors)  # An exact sum ignores the rows' order.

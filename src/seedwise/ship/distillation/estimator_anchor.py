@@ -16,6 +16,7 @@ from seedwise.core.results import Finding
 from seedwise.core.types import Array, Label, Model
 from seedwise.display.text import format_list
 from seedwise.learners.base.fitted import without_threshold
+from seedwise.learners.common.history import History
 from seedwise.learners.common.outputs import predict_outputs, takes_offset
 from seedwise.learners.common.settings import same_recipe
 from seedwise.ship.distillation.anchor import Anchor
@@ -60,7 +61,8 @@ class EstimatorAnchor(Anchor):
 
         own = sort_labels(getattr(model, "classes_", classes)) if classes else ()
         findings += _compare_classes(own, classes)
-        can_start = old == new and own == tuple(classes) and same_recipe(model, member)
+        same = same_recipe(model, member, apart_from=History.of(model).changed)
+        can_start = old == new and own == tuple(classes) and same
         return cls(model, can_start, tuple(findings), columns, classes, own)._try_on(X)
 
     def rename_columns(self, rows: Any) -> Any:

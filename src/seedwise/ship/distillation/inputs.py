@@ -13,7 +13,10 @@ from seedwise.core.offsets import OffsetRows
 from seedwise.core.samples import Split
 from seedwise.core.seeds import check_seed, derive_seed
 from seedwise.core.types import Model
+from seedwise.ship.distillation.budget import DEFAULT_BUDGET, check_budget
 from seedwise.ship.distillation.synthetic import Synthesiser
+
+_TRIAL_ROWS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +31,13 @@ class DistillationInputs:
     unlabelled: Any = None
     size: float = 1.0
     seed: int = 0
+    loss_budget: float = DEFAULT_BUDGET
 
     def __post_init__(self) -> None:
         if not isinstance(self.size, Real) or not 1 <= float(self.size) <= 100:
             raise InputError(f"The size is {self.size!r}.", "Give a factor from 1 to 100.")
         check_seed(self.seed)
+        check_budget(self.loss_budget)
         X, weights = self.split.train.inputs, self.split.train.sample_weight
         if weights is not None and (
             weights.shape != (row_count(X),) or not (weights >= 0).all() or not weights.any()
@@ -54,6 +59,12 @@ class DistillationInputs:
                 f"The unlabelled rows are not like the training rows: {first_line(error)}.",
                 "Give the same columns, in the same kind of table.",
             ) from error
+
+    @property
+    def first_rows(self) -> Any:
+        """A few training rows, on which a model is tried."""
+        X = self.split.train.inputs
+        return take_rows(X, np.arange(min(_TRIAL_ROWS, row_count(X))))
 
     @cached_property
     def synthesiser(self) -> Synthesiser:

@@ -13,7 +13,7 @@ from seedwise.learners.base.fitted import Unwrapped
 from seedwise.learners.common.outputs import is_module
 from seedwise.learners.registry import family_of
 
-_MAX_REPEATS, _MAX_SECONDS = 5, 0.2
+_MAX_REPEATS, _MAX_SECONDS = 5, 0.05
 
 
 @dataclass(frozen=True)

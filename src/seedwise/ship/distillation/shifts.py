@@ -74,6 +74,10 @@ class Shifts:
         """The indices of the training rows that lie in any shift."""
         return np.concatenate([np.zeros(0, int), *(shift.rows for shift in self.found)])
 
+    @property
+    def cover_everything(self) -> bool:
+        return any(not shift.conditions and shift.classes is None for shift in self.found)
+
     def row_weights(self, rows: PairedOutputs) -> Array:
         """Scales the old model's weight on each row: about 0 in shifts and outliers, else 1."""
         tables, old, mean, variance = rows

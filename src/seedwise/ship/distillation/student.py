@@ -1,17 +1,19 @@
 """The result of distillation: a student, and how closely it follows its teacher."""
 
-from collections.abc import Sequence
 from dataclasses import field
 
 import numpy as np
 
 from seedwise.core.decisions import DecisionRule
-from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Finding, Interval, Record
-from seedwise.core.types import Array, Label, Model
+from seedwise.core.types import Array, Model
 from seedwise.display.text import pluralise
 from seedwise.measure.intervals import Estimate, Statistic
+from seedwise.ship.distillation.anchoring import Anchoring
 from seedwise.ship.distillation.serving import ServingCost
+
+ANCHOR, PLAIN = "anchor", "plain"
+"""What a student can start from, apart from a member."""
 
 
 class Student(Record):
@@ -22,16 +24,19 @@ class Student(Record):
         fidelity: The fraction of rows that it decides as the pool's mean does. For regression, its
             R² against the pool's mean.
         distance: Its mean squared distance from the pool's mean.
-        member_fidelity: The central member's fidelity, for comparison.
-        member_distance: The central member's distance, for comparison.
+        member_fidelity: For comparison, the fidelity of the central member, or of ``baseline``.
+        member_distance: That model's distance.
+        baseline: What it is compared with, as a phrase. That is a plain fit if the members have
+            other settings than the user's.
         decides: True for classification, and False for regression.
         rows: The number of rows on which fidelity and distance were measured.
         synthetic: Whether those rows were synthetic, because no hold-out was given. Members differ
             more on synthetic rows than on real ones.
-        start: The name of the member that it was initialised from, or ``"anchor"``.
+        start: The name of the member that it was initialised from, ``"plain"`` or ``"anchor"``.
         anchor_weight: The old model's weight in its training targets. None without an anchor.
-        cost: Its leaves, bytes and prediction time, beside those of the central member.
-        faults: Any reasons not to ship it in place of the central member.
+        anchoring: The flips that the anchor saved and the loss that it cost. None without one.
+        cost: Its leaves, bytes and prediction time, beside those of the baseline.
+        faults: Any reasons not to ship it in place of the baseline.
         intervals: The 95% interval of ``fidelity``.
         findings: The faults, and any findings about the anchor.
     """
@@ -41,11 +46,13 @@ class Student(Record):
     distance: float
     member_fidelity: float
     member_distance: float
+    baseline: str
     decides: bool
     rows: int
     synthetic: bool
     start: str
     anchor_weight: float | None
+    anchoring: Anchoring | None
     cost: ServingCost
     faults: tuple[Finding, ...]
 
@@ -63,23 +70,19 @@ class Student(Record):
         """Sentences on how closely it follows the pool and the old model."""
         rows = pluralise(self.rows, "synthetic row" if self.synthetic else "hold-out row")
         if self.decides:
-            agreement = f"decides {self.fidelity:.1%} as the pool does"
+            agreement = f"decides {self.fidelity:.1%} as its teacher does"
             member = f"{self.member_fidelity:.1%}"
         else:
-            agreement = f"follows the pool with R² {self.fidelity:.4f}"
+            agreement = f"follows its teacher with R² {self.fidelity:.4f}"
             member = f"{self.member_fidelity:.4f}"
         fit = f"On {rows} that it was not fitted to, the student {agreement}"
-        sentences = [f"{fit} (the central member: {member})."]
-        if self.anchor_weight is not None:
-            sentences.append(f"The old model has weight {self.anchor_weight:.2f} in its targets.")
-        return sentences
+        anchoring = self.anchoring.verdict if self.anchoring else []
+        return [f"{fit} ({self.baseline}: {member}).", *anchoring]
 
 
-def fidelity(pool: Pool, classes: Sequence[Label], outputs: Array, mean: Array) -> Statistic:
+def fidelity(decide: DecisionRule, outputs: Array, mean: Array) -> Statistic:
     """The fraction of rows decided as the pool's mean does, or for regression the R² against it."""
-    if classes:
-        positive = pool.positive if pool.positive in classes else None
-        decide = DecisionRule(pool.kind, classes, pool.threshold, positive)
+    if decide.classes:
         same = decide(outputs) == decide(mean)
         agreement = Estimate(same.reshape(len(outputs), -1).all(axis=1))
         return agreement.value, agreement.proportion_interval(None)

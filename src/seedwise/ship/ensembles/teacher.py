@@ -9,16 +9,15 @@ import numpy as np
 
 from seedwise.core.containers import row_count, take_rows
 from seedwise.core.errors import InputError
-from seedwise.core.offsets import OffsetRows
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Label, Model
 from seedwise.learners.base.fitted import apply_transforms, split_head
 from seedwise.learners.base.identity import fingerprint
-from seedwise.learners.common.outputs import check_output_memory, predict_outputs
-from seedwise.learners.registry import family_of
+from seedwise.learners.common.joint import JointPredictor
+from seedwise.learners.common.outputs import check_output_memory
 from seedwise.ship.ensembles.aggregation import Aggregator
 
-_BLOCK_ROWS, _BLOCK_CELLS = 32_768, 2**23
+_BLOCK_ROWS, _BLOCK_CELLS = 65_536, 2**23
 
 
 def models_of(pool: Pool) -> Sequence[Model]:
@@ -49,6 +48,18 @@ class MeanVariance(NamedTuple):
         return cls(mean, outputs.var(axis=0, ddof=min(1, len(outputs) - 1)).sum(axis=1))
 
 
+class Encoded(NamedTuple):
+    """Rows after a Pipeline's preprocessing, which members with the same need not repeat."""
+
+    rows: Any
+    fingerprint: str
+
+    @classmethod
+    def of(cls, model: Model, X: Any) -> Self:
+        head = split_head(model)[0]
+        return cls(apply_transforms(head, X), fingerprint(head))
+
+
 @dataclass(frozen=True)
 class Teacher:
     """Fitted estimators that predict together: by their mean, unless there is an ``aggregator``."""
@@ -57,32 +68,53 @@ class Teacher:
     classes: Sequence[Label]
     aggregator: Aggregator | None = None
 
-    def predict(self, X: Any, teachers_per_row: int | None = None) -> MeanVariance:
+    def predict(
+        self, X: Any, teachers_per_row: int | None = None, encoded: Encoded | None = None
+    ) -> MeanVariance:
         """Predict in blocks. ``teachers_per_row`` limits how many members predict each row."""
-        rows, groups = row_count(X), 1
+        rows, shares = row_count(X), 1
         if teachers_per_row and self.aggregator is None:
-            groups = max(1, len(self.models) // teachers_per_row)
+            shares = max(1, len(self.models) // teachers_per_row)
         check_output_memory(1, rows, len(self.classes))
         mean, variance = np.empty((rows, max(1, len(self.classes)))), np.empty(rows)
         step = min(_BLOCK_ROWS, max(1, _BLOCK_CELLS // (len(self.models) * mean.shape[1])))
-        pipelines = self._pipelines if isinstance(X, OffsetRows) else self._fast_pipelines
-        for group in range(min(groups, rows)):
-            models, assigned = pipelines[group::groups], np.arange(group, rows, groups)
+        for share in range(min(shares, rows)):
+            members, assigned = (
+                range(share, len(self.models), shares),
+                np.arange(share, rows, shares),
+            )
             for part in np.array_split(assigned, -(-len(assigned) // step)):
-                block = take_rows(X, part)
-                heads = {id(head): head for head, _ in models}
-                inputs = {key: apply_transforms(head, block) for key, head in heads.items()}
-                outputs = [predict_outputs(m, inputs[id(head)], self.classes) for head, m in models]
-                mean[part], variance[part] = MeanVariance.of(np.stack(outputs), self.aggregator)
+                outputs = np.empty((len(self.models), len(part), mean.shape[1]))
+                for key, (head, places) in self._by_preprocessing(members).items():
+                    if encoded is not None and key == encoded.fingerprint:
+                        block = take_rows(encoded.rows, part)
+                    else:
+                        block = apply_transforms(head, take_rows(X, part))
+                    outputs[places] = self._predictor(tuple(places)).predict(block)
+                mean[part], variance[part] = MeanVariance.of(
+                    outputs[share::shares], self.aggregator
+                )
         return MeanVariance(mean, variance)
 
-    @cached_property
-    def _pipelines(self) -> list[tuple[list[Model], Model]]:
-        """Each member's preprocessing and its last step. Equal preprocessing is one object."""
-        shared: dict[str, list[Model]] = {}
-        parts = map(split_head, self.models)
-        return [(shared.setdefault(fingerprint(head), head), last) for head, last in parts]
+    def _by_preprocessing(self, members: range) -> dict[str, tuple[list[Model], list[int]]]:
+        """Each distinct preprocessing by its fingerprint, with the members that have it."""
+        groups: dict[str, tuple[list[Model], list[int]]] = {}
+        for m in members:
+            groups.setdefault(self._fingerprints[m], (split_head(self.models[m])[0], []))[1].append(
+                m
+            )
+        return groups
+
+    def _predictor(self, members: tuple[int, ...]) -> JointPredictor:
+        if members not in self._predictors:
+            last_steps = [split_head(self.models[m])[1] for m in members]
+            self._predictors[members] = JointPredictor(last_steps, self.classes)
+        return self._predictors[members]
 
     @cached_property
-    def _fast_pipelines(self) -> list[tuple[list[Model], Model]]:
-        return [(head, family_of(last).fast_predictor(last)) for head, last in self._pipelines]
+    def _predictors(self) -> dict[tuple[int, ...], JointPredictor]:
+        return {}
+
+    @cached_property
+    def _fingerprints(self) -> list[str]:
+        return [fingerprint(split_head(model)[0]) for model in self.models]

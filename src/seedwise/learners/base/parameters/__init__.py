@@ -83,6 +83,17 @@ class Parameters:
             if self.role(name) in roles and not self._is_neutral(name, value)
         }
 
+    def under_given_names(
+        self, params: Mapping[str, Any], changes: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Rename changes from their main names to every alias under which the setting is given."""
+        given = [name for name, value in params.items() if value is not None]
+        return {
+            name: value
+            for main, value in changes.items()
+            for name in [name for name in given if self.main_names.get(name) == main] or [main]
+        }
+
     def removals(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """The changes that unset every ``REMOVED`` setting, under the names that the user gave."""
         return {

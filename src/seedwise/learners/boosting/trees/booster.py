@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -14,11 +14,8 @@ from seedwise.learners.base.parameters import Parameters, Role
 from seedwise.learners.base.students import TransferSet
 from seedwise.learners.boosting.trees.loss import MarginLoss
 
-BINS = 1023
-"""The number of bins for new trees.
-
-It is high so that they can split where the members do, although their rows have other quantiles.
-"""
+BINS = 255
+"""The number of bins for new trees, unless the user has set one."""
 
 MIN_LEAF_WEIGHT = 5
 """The least weight in a leaf of a new tree, counted in rows of average weight."""
@@ -85,6 +82,10 @@ class Booster(ABC):
         """The part of the margins that the model leaves out when it is given offsets."""
         return 0.0
 
+    def merge(self, members: Sequence[Self], X: Any) -> None:
+        """Replace the trees with the members', to give their mean margin. ``X`` is a few rows."""
+        raise NotImplementedError
+
     def regrow(self, transfer: TransferSet, rounds: int, rate: float) -> None:
         """Replace all trees with ones grown on the transfer set, if that is worth the time."""
         return
@@ -95,7 +96,7 @@ class ExtendableBooster(Booster):
 
     @abstractmethod
     def truncate(self, rounds: int) -> None:
-        """Keep only the first rounds."""
+        """Keep only the first rounds, or none."""
 
     @abstractmethod
     def grow(self, transfer: TransferSet, loss: MarginLoss, rounds: int, rate: float) -> None:

@@ -1,6 +1,6 @@
 """The weighted squared loss between a student's margins and the teacher's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -11,7 +11,6 @@ from seedwise.core.types import Array
 from seedwise.learners.base.students import TransferSet
 
 _MIN_WEIGHT = 0.01  # Without some weight, nothing would keep a confident row confident.
-_MIN_REAL_WEIGHT = 0.2  # The real rows' total weight, relative to that of the synthetic rows.
 _MIN_PROBABILITY = 1e-7
 
 
@@ -45,8 +44,6 @@ class MarginLoss:
             margins, weights = logit(p[1:]), p[:1] * p[1:] + _MIN_WEIGHT
         else:
             margins, weights = np.log(p), p + _MIN_WEIGHT
-        real, synthetic = transfer.real_rows, len(transfer.targets) - transfer.real_rows
-        weights[:, :real] *= max(1, _MIN_REAL_WEIGHT * synthetic / real)
         return cls(margins, weights / weights.mean())
 
     @cached_property
@@ -61,14 +58,23 @@ class MarginLoss:
         """The diagonal of the Hessian, as margins x rows."""
         return np.asarray(self.weights * (1 - self.mean_weights))
 
-    def derivatives(self, margins: Array) -> tuple[Array, Array]:
-        """The gradient and Hessian at a library's rows x margins, in that same shape.
+    def without_intercepts(self, margins: Array) -> Self:
+        """The loss that is left for new trees, if each margin also gets the best constant."""
+        residuals = self.margins - margins.T
+        residuals -= (self.mean_weights * residuals).sum(axis=0)
+        intercepts = np.average(residuals, axis=1, weights=self.weights)
+        return replace(self, margins=self.margins - intercepts[:, None])
 
-        All margins take their Newton steps at once, so the Hessian is scaled up by K / (K - 1), as
-        the libraries themselves do for a softmax.
-        """
+    def derivatives(self, margins: Array) -> tuple[Array, Array]:
+        """The gradient and Hessian at a library's rows x margins, in that same shape."""
+        errors = np.subtract(margins.reshape(len(margins), -1).T, self.margins, order="C")
+        if len(errors) > 1:
+            errors -= np.einsum("kr,kr->r", self.mean_weights, errors)
+        errors *= self.weights
+        return errors.T.reshape(margins.shape), self._step_hessian.T.reshape(margins.shape)
+
+    @cached_property
+    def _step_hessian(self) -> Array:
+        """All K margins step at once, so this is scaled by K / (K - 1), as the libraries do."""
         count = len(self.margins)
-        errors = margins.reshape(len(margins), -1).T - self.margins
-        gradient = self.weights * (errors - (self.mean_weights * errors).sum(axis=0))
-        hessian = self.hessian * (count / max(count - 1, 1))
-        return gradient.T.reshape(margins.shape), hessian.T.reshape(margins.shape)
+        return (self.hessian * (count / max(count - 1, 1))).astype(np.float32)

@@ -15,21 +15,11 @@ from seedwise.learners.boosting.trees.loss import MarginLoss
 
 _MAX_RIDGE = 250.0  # The penalty on each leaf's change, counted in rows of average weight.
 _ROWS_PER_RIDGE = 120  # A small transfer set, as for a very wide table, gets a weaker penalty.
-_SWEEPS = 15
 _ROWS_FOR_BASE = 8
 
 
-def centre(booster: Booster, X: Any, loss: MarginLoss) -> None:
-    """Shift the first trees, so that each margin's weighted mean error is zero."""
-    residuals, values = loss.margins - booster.margins(X).T, booster.leaf_values()
-    residuals -= (loss.mean_weights * residuals).sum(axis=0)
-    for c, shift in enumerate(np.average(residuals, axis=1, weights=loss.weights)):
-        values[c] = values[c] + shift
-    booster.set_leaf_values(values)
-
-
-def refit(booster: Booster, X: Any, loss: MarginLoss) -> None:
-    """Change the booster's leaf values to lower the loss.
+def refit(booster: Booster, X: Any, loss: MarginLoss, sweeps: int = 15, penalty: float = 1) -> None:
+    """Change the booster's leaf values to lower the loss. ``penalty`` scales the ridge.
 
     Under monotone constraints each tree keeps the order of its own leaves. Every tree then rises
     and falls just where it did before, so the sum stays monotone.
@@ -47,7 +37,7 @@ def refit(booster: Booster, X: Any, loss: MarginLoss) -> None:
     base = booster.margins(X[few]).T - (loss.margins - residuals)[:, few]
     residuals -= base.mean(axis=1, keepdims=True)
     row_mean = (loss.mean_weights * residuals).sum(axis=0)
-    ridge = min(_MAX_RIDGE, residuals.shape[1] / _ROWS_PER_RIDGE)
+    ridge = penalty * min(_MAX_RIDGE, residuals.shape[1] / _ROWS_PER_RIDGE)
     changes = [np.zeros(len(values)) for values in before]
     hessians = [
         np.bincount(indices, loss.hessian[t % count], len(before[t])) + ridge
@@ -64,7 +54,7 @@ def refit(booster: Booster, X: Any, loss: MarginLoss) -> None:
         centred = residuals[c] - row_mean if count > 1 else residuals[c]
         return np.asarray(loss.weights[c] * centred)
 
-    for _ in range(_SWEEPS):
+    for _ in range(sweeps):
         for c in range(count):  # Each margin's intercept is not penalised.
             shift = negative_gradient(c).sum() / loss.hessian[c].sum()
             intercepts[c] += shift

@@ -1,14 +1,14 @@
-"""The student of a booster: keep the first trees, regrow the rest, and then refit every leaf.
+"""The student of a booster: grow new trees on the teacher's margins, and then refit every leaf.
 
-A member's first trees hold most of the signal, and its later trees mostly hold its own noise. New
-trees fitted to the teacher's predictions smooth that noise away. Each library grows them under the
-model's own limits and constraints, and the result is still a plain sum of leaves.
+Each library grows them under the model's own limits and constraints, and the result is still a
+plain sum of leaves. A student that starts from the model in service keeps most of its trees.
 
-A minimum leaf size, a limit on bins and a penalty on splits all refer to the training rows, and
-synthetic rows would weaken them. If the user has set one, the student keeps all the splits of the
-model that it starts from, and only its leaves are refitted.
+A minimum leaf size and a penalty on splits both refer to the training rows, and synthetic rows
+would weaken them. If the user has set one, the student keeps all the splits of the model that it
+starts from, and only its leaves are refitted.
 """
 
+import sys
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,12 +22,10 @@ from seedwise.learners.base.students import FEWER_ROWS, StudentFitter, TransferS
 from seedwise.learners.boosting.trees import limits
 from seedwise.learners.boosting.trees.booster import Booster, ExtendableBooster
 from seedwise.learners.boosting.trees.loss import MarginLoss
-from seedwise.learners.boosting.trees.refitting import centre, refit
+from seedwise.learners.boosting.trees.refitting import refit
 
-# The fraction of the rounds that is kept. An anchor keeps them all unless the data has shifted,
-# in which case its own splits may not separate the shifted rows.
-_KEPT_FRACTION = 0.1
-_KEPT_FRACTION_AFTER_SHIFT = 0.8
+_SLACK_RANGE, _MAX_PENALTY, _SWEEPS_FOR_NEW_TREES = (0.04, 0.08), 8, 3
+_FASTER_AFTER_OLD_TREES = 2.5
 _TEACHERS_PER_ROW = 4
 _TRIAL_ROWS = 50
 
@@ -39,13 +37,14 @@ def booster_fitter(adapter: type[Booster], *, predicts_fast: bool = False) -> St
         synthetic_rows=_synthetic_rows,
         fit_student=lambda transfer: _fit_student(adapter(transfer.start), transfer),
         teachers_per_row=None if predicts_fast else _TEACHERS_PER_ROW,
+        can_regrow=partial(_can_regrow, adapter),
         obeys=lambda old, old_X, member, X: limits.obeys(adapter(old), old_X, adapter(member), X),
     )
 
 
 def _synthetic_rows(real: int, classes: int) -> int:
     """More rows always help, so the limit is their cost, which grows with the number of classes."""
-    return int(np.clip(60 * real, 30_000 if classes > 2 else 50_000, 100_000))
+    return int(np.clip(4 * real, 30_000, 40_000) * (0.5 if classes > 2 else 1))
 
 
 def _fit_student(booster: Booster, transfer: TransferSet) -> Model:
@@ -58,26 +57,48 @@ def _fit_student(booster: Booster, transfer: TransferSet) -> Model:
     if transfer.offset is not None:
         offset = transfer.offset.reshape(rows, -1) - booster.base_score(transfer.X[:_TRIAL_ROWS])
         loss = replace(loss, margins=loss.margins - offset.T)
-    if not booster.active(Role.LEAF_SIZE, Role.BINS, Role.SPLITS):
-        rate = min(0.5, 1.5 / float(np.sqrt(rounds)))
-        if isinstance(booster, ExtendableBooster):
-            _replace_later_trees(booster, transfer, loss, rounds, rate)
-        elif not transfer.anchored:
-            booster.regrow(transfer, rounds, rate)
-    refit(booster, transfer.X, loss)
+    # To follow a teacher closely lowers the loss, but brings back noise. So the more room there is
+    # in the loss, the lower the learning rate, and the less the leaves are refitted.
+    ease = float(np.interp(transfer.slack, _SLACK_RANGE, (0, 1)))
+    kept, rate = rounds, min(0.5, (1.5 - 0.5 * ease) / float(np.sqrt(rounds)))
+    if isinstance(booster, ExtendableBooster):
+        if (kept := _rounds_to_keep(booster, transfer)) < rounds:
+            _replace_later_trees(booster, transfer, loss, kept, rounds - kept, rate)
+    elif not (transfer.anchored or booster.active(Role.LEAF_SIZE, Role.BINS, Role.SPLITS)):
+        booster.regrow(transfer, rounds, rate)
+    if kept:
+        refit(booster, transfer.X, loss)
+    else:
+        refit(booster, transfer.X, loss, _SWEEPS_FOR_NEW_TREES, _MAX_PENALTY**ease)
     return booster.model
 
 
 def _replace_later_trees(
-    booster: ExtendableBooster, transfer: TransferSet, loss: MarginLoss, rounds: int, rate: float
+    booster: ExtendableBooster,
+    transfer: TransferSet,
+    loss: MarginLoss,
+    kept: int,
+    new: int,
+    rate: float,
 ) -> None:
-    fraction = _KEPT_FRACTION
-    if transfer.anchored:
-        fraction = _KEPT_FRACTION_AFTER_SHIFT if transfer.shifted else 1
-    if (kept := max(1, round(fraction * booster.rounds))) < rounds:
-        booster.truncate(kept)
-        centre(booster, transfer.X, loss)
-        booster.grow(transfer, loss, rounds - kept, rate)
+    booster.truncate(kept)
+    if kept:  # The old trees do what they can first, which leaves little noise to the new ones.
+        refit(booster, transfer.X, loss, _SWEEPS_FOR_NEW_TREES)
+        rate = min(0.5, _FASTER_AFTER_OLD_TREES * rate)
+    margins = booster.margins(transfer.X if kept else transfer.X[:1])
+    booster.grow(transfer, loss.without_intercepts(margins), new, rate)
+
+
+def _can_regrow(adapter: type[Booster], learner: Model) -> bool:
+    """New trees bring thresholds of their own, which with the old ones could exceed max_bin."""
+    fixed = adapter.parameters.active(learner.get_params(), Role.LEAF_SIZE, Role.BINS, Role.SPLITS)
+    return issubclass(adapter, ExtendableBooster) and not fixed
+
+
+def _rounds_to_keep(booster: Booster, transfer: TransferSet) -> int:
+    if booster.active(Role.LEAF_SIZE, Role.SPLITS):
+        return sys.maxsize
+    return round(booster.rounds * (1 - transfer.regrown)) if transfer.anchored else 0
 
 
 def _is_sum_of_leaves(adapter: type[Booster], learner: Model, X: Any) -> bool:

@@ -1,0 +1,159 @@
+"""LightGBM's scikit-learn interface."""
+
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from seedwise.core.types import Array as Array
+from seedwise.core.types import Model
+from seedwise.learners.base.family import Family, Params
+from seedwise.learners.base.objectives.lightgbm import RANDOM_RANKING, objective_of
+from seedwise.learners.base.parameters import Role
+from seedwise.learners.base.parameters.lightgbm import PARAMETERS
+from seedwise.learners.base.soft_targets import GENERAL, fit_soft_targets, restore_settings
+from seedwise.learners.base.steadier import (
+    FEW_COLUMNS,
+    MOST_COLUMNS,
+    Level,
+    boosting_rates,
+    boosting_rivals,
+    fewer_leaves,
+)
+from seedwise.learners.base.students import TransferSet
+from seedwise.learners.boosting.lightgbm import text
+from seedwise.learners.boosting.lightgbm.trees import LightGBMTrees, columns_of
+from seedwise.learners.boosting.trees.booster import BINS as BINS
+from seedwise.learners.boosting.trees.booster import MIN_LEAF_WEIGHT as MIN_LEAF_WEIGHT
+from seedwise.learners.boosting.trees.booster import ExtendableBooster as ExtendableBooster
+from seedwise.learners.boosting.trees.booster import split_by_tree as split_by_tree
+from seedwise.learners.boosting.trees.loss import MarginLoss as MarginLoss
+from seedwise.learners.boosting.trees.merging import merge_boosters
+from seedwise.learners.boosting.trees.student import booster_fitter
+
+# The effect of these settings on randomness is known. With any other, the seed may matter.
+_KNOWN_SETTINGS = {
+    *("boosting_type", "class_weight", "colsample_bytree", "importance_type", "learning_rate"),
+    *("max_depth", "min_child_samples", "min_child_weight", "min_split_gain", "n_estimators"),
+    *("n_jobs", "num_leaves", "objective", "random_state", "reg_alpha", "reg_lambda", "subsample"),
+    *("subsample_for_bin", "subsample_freq", "verbose", "verbosity", "force_col_wise"),
+}
+_ROW_SAMPLING = ("bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction")
+_COLUMN_SAMPLING = ("feature_fraction", "feature_fraction_bynode")
+
+
+def _build(classifier: bool) -> Model:
+    library = import_module("lightgbm")
+    return library.LGBMClassifier() if classifier else library.LGBMRegressor()
+
+
+def _ignores_seed(params: Params, rows: int) -> bool:
+    return bool(
+        params.keys() <= _KNOWN_SETTINGS
+        and params["boosting_type"] == "gbdt"
+        and not callable(params["objective"])
+        and str(params["objective"]).lower() not in RANDOM_RANKING
+        and params["colsample_bytree"] == 1
+        and (params["subsample"] == 1 or params["subsample_freq"] <= 0)
+        and rows <= params["subsample_for_bin"]
+    )
+
+
+def _no_subsampling(params: Params) -> dict[str, Any]:
+    own = PARAMETERS.by_main_name(params)
+    plain: dict[str, Any] = dict.fromkeys(_COLUMN_SAMPLING, 1.0)
+    if own.get("bagging_freq") and own.get("boosting") not in ("rf", "random_forest"):
+        plain |= dict.fromkeys(_ROW_SAMPLING, 1.0)
+    for name, value in {"boosting": "gbdt", "data_sample_strategy": "bagging"}.items():
+        if own.get(name) == "goss":
+            plain[name] = value
+    plain["extra_trees"] = False
+    main = {name: PARAMETERS.main_names.get(name, name) for name in params}
+    return {
+        name: plain[main[name]]
+        for name, value in params.items()
+        if main[name] in plain and value not in (None, plain[main[name]])
+    }
+
+
+def _fit_soft_targets(transfer: TransferSet) -> Model:
+    columns = columns_of(transfer.start.booster_)
+    if not hasattr(transfer.start, "feature_names_in_"):  # LightGBM generated the names itself.
+        del columns["feature_name"]
+    return restore_settings(fit_soft_targets(transfer, **columns), transfer)
+
+
+def _leaf_count(model: Model) -> int | None:
+    saved = model.booster_.model_to_string()
+    return int(text.numbers(saved, "num_leaves").sum()) if text.has_known_format(saved) else None
+
+
+def _levels(model: Model) -> list[Level]:
+    params = model.get_params()
+    own = PARAMETERS.by_main_name(params)
+    if own["boosting"] not in ("gbdt", "gbrt", "goss"):
+        return []
+    rounds = model.booster_.best_iteration or own["num_iterations"]
+    slow, fast = boosting_rates(float(own["learning_rate"]), int(rounds))
+    leaves = fewer_leaves(int(own["num_leaves"]))
+
+    def settings(rate: float, penalty: float, **more: float) -> Params:
+        changes = {"learning_rate": rate, "lambda_l2": max(float(own["lambda_l2"]), penalty)}
+        return PARAMETERS.under_given_names(params, changes | more)
+
+    # In a member, the penalty takes the place of the default minimum of rows in a leaf.
+    small = {} if PARAMETERS.active(params, Role.LEAF_SIZE) else {"min_data_in_leaf": 3}
+
+    def among(share: float) -> dict[str, float]:
+        return {
+            "feature_fraction_bynode": min(own.get("feature_fraction_bynode", 1), share),
+            **small,
+        }
+
+    fewer = {"num_leaves": leaves}
+    return [
+        Level(settings(slow, 30, **fewer), settings(slow, 20, extra_trees=True, **small)),
+        Level(settings(slow, 10, **fewer), settings(slow, 3, **fewer, **among(FEW_COLUMNS))),
+        Level(settings(slow, 2), settings(slow, 1, **among(MOST_COLUMNS))),
+        Level(settings(fast, 10), settings(fast, 3, **among(MOST_COLUMNS))),
+    ]
+
+
+def _rivals(model: Model) -> list[Params]:
+    own = PARAMETERS.by_main_name(params := model.get_params())
+    rivals = boosting_rivals(own, "lambda_l2", "num_leaves")
+    if not own.get("extra_trees"):
+        rivals.append({"extra_trees": True})
+    return [PARAMETERS.under_given_names(params, changes) for changes in rivals]
+
+
+FAMILY = Family(
+    name="lightgbm",
+    modules=("lightgbm.",),
+    build=_build,
+    threads=("n_jobs", "num_threads", "num_thread", "nthread", "nthreads"),
+    devices=("device", "device_type"),
+    defaults={
+        ("verbose", "verbosity"): -1,
+        # By default a timing test chooses the histogram layout, so it can differ between runs.
+        ("force_col_wise", "force_row_wise"): True,
+    },
+    for_rare_classes={"reg_lambda": 1.0},
+    ignores_seed=_ignores_seed,
+    remedies={
+        "no subsampling": _no_subsampling,
+        "deterministic mode": lambda params: {"deterministic": True},
+    },
+    parameters=PARAMETERS,
+    objective=objective_of,
+    raw_margins=lambda model, X: model.predict(X, raw_score=True),
+    leaves=_leaf_count,
+    read_trees=text.read_trees,
+    levels=_levels,
+    rivals=_rivals,
+    merge=partial(merge_boosters, LightGBMTrees),
+    student_fitters=[
+        booster_fitter(LightGBMTrees, predicts_fast=True),
+        replace(GENERAL, fit_student=_fit_soft_targets),
+    ],
+)

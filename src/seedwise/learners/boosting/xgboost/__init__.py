@@ -1,0 +1,122 @@
+"""XGBoost's scikit-learn interface."""
+
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from sklearn.ensemble import VotingClassifier
+
+from seedwise.core.queries import without_query_column as without_query_column
+from seedwise.core.types import Array as Array
+from seedwise.core.types import Model
+from seedwise.learners.base.family import Family, Params
+from seedwise.learners.base.objectives.xgboost import objective_of
+from seedwise.learners.base.parameters import Role
+from seedwise.learners.base.parameters.xgboost import PARAMETERS
+from seedwise.learners.base.steadier import (
+    FEW_COLUMNS,
+    MOST_COLUMNS,
+    Level,
+    boosting_rates,
+    boosting_rivals,
+)
+from seedwise.learners.base.students import TransferSet as TransferSet
+from seedwise.learners.boosting.trees.booster import BINS as BINS
+from seedwise.learners.boosting.trees.booster import MIN_LEAF_WEIGHT as MIN_LEAF_WEIGHT
+from seedwise.learners.boosting.trees.booster import ExtendableBooster as ExtendableBooster
+from seedwise.learners.boosting.trees.booster import split_by_tree as split_by_tree
+from seedwise.learners.boosting.trees.limits import unused_columns as unused_columns
+from seedwise.learners.boosting.trees.loss import MarginLoss as MarginLoss
+from seedwise.learners.boosting.trees.merging import merge_boosters
+from seedwise.learners.boosting.trees.student import booster_fitter
+from seedwise.learners.boosting.xgboost.document import read_trees, to_json, trees_in, used_rounds
+from seedwise.learners.boosting.xgboost.trees import XGBoostTrees
+
+_DEFAULTS: dict[str, Any] = {"learning_rate": 0.3, "reg_lambda": 1, "max_depth": 6}
+_SAMPLING = ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode")
+
+
+def _build(classifier: bool) -> Model:
+    library = import_module("xgboost")
+    return library.XGBClassifier() if classifier else library.XGBRegressor()
+
+
+def _ignores_seed(params: Params, rows: int) -> bool:
+    plain_trees = params.get("booster") in (None, "gbtree") and not params.get("rate_drop")
+    may_draw = callable(params.get("objective")) or params.get("lambdarank_pair_method") == "mean"
+    return plain_trees and not (may_draw or _no_subsampling(params))
+
+
+def _no_subsampling(params: Params) -> dict[str, Any]:
+    return {name: 1 for name in _SAMPLING if params.get(name) not in (None, 1)}
+
+
+def _exact(params: Params) -> dict[str, Any]:
+    """Exact splits. They help only without subsampling, which picks rows by their position."""
+    if params.get("tree_method") == "exact" or params.get("booster") == "gblinear":
+        return {}
+    return {"tree_method": "exact", **_no_subsampling(params)}
+
+
+def _with_labels(model: Model) -> Model:
+    """XGBoost needs labels 0, 1, 2 and so on. A VotingClassifier of one model encodes them."""
+    return VotingClassifier([("xgboost", model)], voting="soft")
+
+
+def _leaf_count(model: Model) -> int | None:
+    if model.booster == "gblinear":
+        return None
+    return sum(tree["left_children"].count(-1) for tree in trees_in(to_json(used_rounds(model))))
+
+
+def _levels(model: Model) -> list[Level]:
+    params = model.get_xgb_params()
+    if PARAMETERS.active(params, Role.REFIT):
+        return []
+    own = _DEFAULTS | PARAMETERS.by_main_name(params)
+    slow, fast = boosting_rates(
+        float(own["learning_rate"]), used_rounds(model).num_boosted_rounds()
+    )
+    depth = min(own["max_depth"], max(4, own["max_depth"] - 1))
+
+    def settings(rate: float, penalty: float, **more: float) -> Params:
+        changes = {"learning_rate": rate, "reg_lambda": max(float(own["reg_lambda"]), penalty)}
+        return PARAMETERS.under_given_names(model.get_params(), changes | more)
+
+    def among(share: float) -> dict[str, float]:
+        if model.tree_method == "exact" or PARAMETERS.active(model.get_params(), Role.COLUMNS):
+            return {}  # The first does not support it, and the second would mean something else.
+        return {"colsample_bynode": min(own.get("colsample_bynode", 1), share)}
+
+    shallower = {"max_depth": depth}
+    return [
+        Level(settings(slow, 30), settings(slow, 20, **among(FEW_COLUMNS))),
+        Level(settings(slow, 5, **shallower), settings(slow, 2, **shallower, **among(FEW_COLUMNS))),
+        Level(settings(fast, 5), settings(fast, 1, **among(MOST_COLUMNS))),
+    ]
+
+
+def _rivals(model: Model) -> list[Params]:
+    if PARAMETERS.active(params := model.get_xgb_params(), Role.REFIT):
+        return []
+    rivals = boosting_rivals(_DEFAULTS | PARAMETERS.by_main_name(params), "reg_lambda", None)
+    return [PARAMETERS.under_given_names(params, changes) for changes in rivals]
+
+
+FAMILY = Family(
+    name="xgboost",
+    modules=("xgboost.",),
+    build=_build,
+    threads=("n_jobs", "nthread"),
+    ignores_seed=_ignores_seed,
+    with_labels=_with_labels,
+    remedies={"no subsampling": _no_subsampling, "exact method": _exact},
+    parameters=PARAMETERS,
+    objective=objective_of,
+    leaves=_leaf_count,
+    read_trees=read_trees,
+    levels=_levels,
+    rivals=_rivals,
+    merge=partial(merge_boosters, XGBoostTrees),
+    student_fitters=[booster_fitter(XGBoostTrees, predicts_fast=True)],
+)

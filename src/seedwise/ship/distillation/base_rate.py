@@ -1,0 +1,43 @@
+"""Move an old model's outputs to a new base rate, without changing how it ranks rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from seedwise.core.types import Array, Kind
+
+_STEPS = 50
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class BaseRate:
+    """A factor for each class's odds or for positive values, or else a term to add to values."""
+
+    kind: Kind
+    factors: Array | float = 1.0
+    term: float = 0.0
+
+    @classmethod
+    def fit(cls, old: Array, new: Array, kind: Kind) -> Self:
+        """The correction that gives the old outputs the mean of the new ones."""
+        if not len(old):
+            return cls(kind)
+        if kind == "values":
+            term = float(new.mean() - old.mean())
+            if min(old.min(), new.min()) > 0 >= old.min() + 2 * term:  # Amounts must stay positive.
+                return cls(kind, float(new.mean() / old.mean()))
+            return cls(kind, term=term)
+        factors, wanted = np.ones(old.shape[1]), new.mean(axis=0) + _TINY
+        for _ in range(_STEPS):  # Iterative proportional fitting.
+            factors = factors * wanted / (cls(kind, factors)(old).mean(axis=0) + _TINY)
+            factors = factors.clip(1e-6, 1e6)
+        return cls(kind, factors)
+
+    def __call__(self, old: Array) -> Array:
+        scaled = old * self.factors
+        if self.kind == "values":
+            return np.asarray(scaled + self.term)
+        total = scaled + 1 - old if self.kind == "multilabel" else scaled.sum(axis=1, keepdims=True)
+        return np.asarray(scaled / np.maximum(total, 1e-300))

@@ -59,7 +59,7 @@ def methods(data):
 
 
 def chain(folder, name, family, drift, repeat):
-    """For each method: the flips a month, or for regression the move, and the last month's loss and mean prediction."""
+    """For each method, the monthly flips (for regression, the move) and how the last month ends."""
     warnings.simplefilter("ignore")
     data, rng = changing_data.load(folder, name), np.random.default_rng(repeat)
     rows, model = rng.permutation(len(data.y))[: SIZES[-1]], changing_data.model_for(family, data)
@@ -76,13 +76,9 @@ def chain(folder, name, family, drift, repeat):
             for size in sizes[1:]:
                 models.append(retrain(models[-1], model, X[:size], y[:size]))
             outputs = np.array([outputs_of(one, data.X_test) for one in models])
-            decided = outputs.argmax(axis=2) if data.classifies else outputs
+            moves = np.diff(outputs.argmax(axis=2), axis=0) != 0
             results[method] = {
-                "flips": (
-                    np.diff(decided, axis=0).astype(bool)
-                    if data.classifies
-                    else abs(np.diff(decided, axis=0))
-                ).mean(),
+                "flips": (moves if data.classifies else np.abs(np.diff(outputs, axis=0))).mean(),
                 "loss": row_losses(outputs[-1], y_test).mean(),
                 "mean prediction": outputs[-1, :, -1].mean(),
                 "trees": models[-1].booster_.num_trees(),

@@ -25,6 +25,7 @@ from xgboost import XGBClassifier
 
 import seedwise as sw
 from seedwise.learners.boosting.trees import evaluator
+from seedwise.learners.common import joint
 from seedwise.training.members import plan_members
 
 from benchmarks.timing import ratio
@@ -51,7 +52,7 @@ def race_evaluator(name, X, y, X_val):
     pool = sw.train(LGBMClassifier(), X, y, X_val)
 
     def with_lightgbm():
-        with patch.object(evaluator, "_MIN_ROWS", np.inf):
+        with patch.object(evaluator, "MIN_ROWS", np.inf), patch.object(joint, "MIN_ROWS", np.inf):
             sw.distill(pool, X)
 
     ratio(name, with_lightgbm, lambda: sw.distill(pool, X), 1)

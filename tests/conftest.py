@@ -33,6 +33,8 @@ def small_students(monkeypatch):
     draw = Synthesiser.draw
     monkeypatch.setattr(Synthesiser, "draw", lambda s, n, *more: draw(s, min(n, 4000), *more))
     monkeypatch.setattr("seedwise.learners.mlp.student._STEPS", 400)
+    monkeypatch.setattr("seedwise.ship.candidates.validation._ROWS_TO_SCORE", 1)  # One fold.
+    monkeypatch.setattr("seedwise.ship.candidates.validation._RARE_ROWS_TO_SCORE", 1)
     monkeypatch.setattr(Plan, "rows", lambda plan, real: 20 * plan.batch)
 
 

@@ -17,11 +17,11 @@ ALL, LABELS = make_classification(700, 8, n_informative=5, flip_y=0.1, random_st
 X, Y, TEST = ALL[:300], LABELS[:300], (ALL[300:], LABELS[300:])
 
 
-def test_each_strategy_under_both_conditions():
+def test_each_strategy_under_each_condition():
     model = MLPClassifier((16,), max_iter=30, learning_rate_init=0.01)
     result = sw.audit(model, X, Y, TEST, n=8, repeats=3)
     table = result.table.to_frame().set_index(["varied", "strategy"])
-    assert len(table) == 12
+    assert len(table) == 21
     for place, row in table.iterrows():
         p = result.pools[place].predictions
         flips = [(a != b).mean() for a, b in itertools.combinations(p.argmax(axis=2), 2)]
@@ -34,9 +34,13 @@ def test_each_strategy_under_both_conditions():
             assert row[f"{name}_low"] <= row[name] <= row[f"{name}_high"]
     variance = table.variance
     assert variance["seed", "pinned"] == 0 < variance["data", "pinned"]
+    assert variance["retrain", "plain"] == variance["data", "pinned"]
+    assert result.verdict[0].startswith("With the same seed and 5% of the rows changed")
+    assert "alpha=" in result.verdict[1]
+    assert variance["retrain", "alpha=1.5"] < variance["retrain", "plain"]
     for varied in ("seed", "data"):
         assert 0 < variance[varied, "student"] < variance[varied, "plain"] / 2
-    assert len(json.loads(result.to_json())["table"]) == 12
+    assert len(json.loads(result.to_json())["table"]) == 21
     assert len(result.plot().child_axes) == 6
 
 

@@ -173,8 +173,7 @@ def test_members_are_judged_by_their_own_loss_and_can_be_distilled(model, target
 def test_a_quantile_student_stays_a_quantile_model_when_saved(tmp_path):
     y = TARGETS["amounts"]
     model = xgb("reg:quantileerror", quantile_alpha=0.9).set_params(n_estimators=30)
-    stable = sw.StableRegressor(model, 3).fit(X[OLD], y[OLD], holdout=(X[NEW], y[NEW]))
-    assert stable.strategy_ == "distill"
+    stable = sw.StableRegressor(model, 3, "distill").fit(X[OLD], y[OLD], holdout=(X[NEW], y[NEW]))
     assert (y[NEW] <= stable.predict(X[NEW])).mean() == pytest.approx(0.88, abs=0.07)
     assert b"reg:quantileerror" in stable.model_.get_booster().save_raw("json")
     stable.pool_.save(tmp_path / "pool.npz", models=False)

@@ -175,7 +175,7 @@ def test_a_lightgbm_file_lists_only_limits_that_its_trees_obey(limits):
     splits, listed = made.booster_.trees_to_dataframe(), claims(made)
     assert splits.groupby("split_feature").threshold.nunique().max() < listed["max_bin"]
     assert leaf_sizes(made).min() >= listed["min_data_in_leaf"]
-    assert listed["max_bin"] == (8 if limits else 1023)
+    assert listed["max_bin"] == (8 if limits else 255)
     reopened = lightgbm.Booster(model_str=made.booster_.model_to_string())
     assert (reopened.params["objective"], reopened.params["alpha"]) == ("huber", 3)
     np.testing.assert_array_equal(reopened.predict(X), made.predict(X))
@@ -213,7 +213,8 @@ BLOCKED = {
 def test_a_setting_that_no_student_could_honour_blocks_distillation(name, monkeypatch):
     model, fit = BLOCKED[name]
     shipped = stable(model, "auto").fit(X, Y, **fit)
-    assert (shipped.strategy_, shipped.result_.findings[0].code) == ("central", "not_distilled")
+    assert shipped.strategy_ in ("regularise", "plain")
+    assert shipped.result_.findings[0].code == "not_distilled"
     with pytest.raises(sw.InputError, match=name):
         sw.distill(shipped.pool_, X)
     monkeypatch.setattr("seedwise.ship.stable.train_pool", None)  # Nothing may be trained.
@@ -229,7 +230,7 @@ def test_a_setting_that_no_student_could_honour_blocks_distillation(name, monkey
     ],
 )
 def test_a_leaf_minimum_blocks_a_student_that_would_be_fitted_anew(model, monkeypatch):
-    assert stable(model, "auto").fit(X, Y).strategy_ == "central"
+    assert stable(model, "auto").fit(X, Y).strategy_ in ("regularise", "plain")
     monkeypatch.setattr("seedwise.ship.stable.train_pool", None)  # Nothing may be trained.
     with pytest.raises(sw.InputError, match="could not honour 'min_"):
         student(model)

@@ -100,7 +100,7 @@ def test_a_new_lightgbm_text_format_is_not_parsed(monkeypatch):
     model = LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=1).fit(X, Y)
     text = model.booster_.model_to_string().replace("version=v4", "version=v5")
     monkeypatch.setattr(Booster, "model_to_string", lambda *args, **options: text)
-    assert family_of(model).fast_predictor(model) is model
+    assert family_of(model).read_trees(model) is None
     assert family_of(model).leaves(model) is None
     assert student_fitter_of(model, X).refits
 

@@ -9,10 +9,10 @@ from xgboost import XGBClassifier
 from seedwise.learners.base.students import TransferSet
 from seedwise.learners.boosting.trees import refitting
 from seedwise.learners.boosting.trees.loss import MarginLoss
-from seedwise.learners.boosting.xgboost import XGBoostTrees
+from seedwise.learners.boosting.xgboost.trees import XGBoostTrees
 
 
-def refit_and_solve(model, X, targets):
+def refit_and_solve(model, X, targets, **options):
     """Return the exact change of the margins, the refit's error in it, and the loss's norm."""
     rows, classes = targets.shape
     booster = XGBoostTrees(model.fit(X, targets.argmax(axis=1)))
@@ -35,16 +35,17 @@ def refit_and_solve(model, X, targets):
     residuals = (loss.margins - before).ravel()
     exact = A @ np.linalg.lstsq(A.T @ W @ A + ridge, A.T @ W @ residuals)[0]
 
-    refitting.refit(booster, X, loss)
+    refitting.refit(booster, X, loss, **options)
     error = (booster.margins(X).T - before).ravel() - exact
     return exact, error, lambda margins: np.sqrt(margins @ W @ margins)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_the_sweeps_converge_to_the_ridge_solution(monkeypatch, rng, classes):
-    monkeypatch.setattr(refitting, "_SWEEPS", 5000)
+def test_the_sweeps_converge_to_the_ridge_solution(rng, classes):
     X, targets = rng.standard_normal((300, 3)), rng.dirichlet(np.ones(classes), 300)
-    _, error, _ = refit_and_solve(XGBClassifier(n_estimators=4, max_depth=2), X, targets)
+    _, error, _ = refit_and_solve(
+        XGBClassifier(n_estimators=4, max_depth=2), X, targets, sweeps=5000
+    )
     shift = error.mean() if classes > 2 else 0  # A softmax ignores a common shift.
     np.testing.assert_allclose(error, shift, atol=1e-4)
 

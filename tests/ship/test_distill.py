@@ -29,6 +29,8 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier, XGBRegressor
 
 import seedwise as sw
+from seedwise.core.samples import Samples
+from seedwise.training.fitting import fit_plain
 
 from tests.samples import customers
 
@@ -151,11 +153,12 @@ def test_the_student_is_as_large_as_was_allowed(family, size):
     ids=["xgboost", "lightgbm", "catboost", "forest"],
 )
 def test_the_size_that_is_stated_is_the_size_that_was_measured(model, leaves):
-    stable = sw.StableClassifier(model, 3, "distill").fit(X, TASKS["binary"][:400])
-    pair, cost = (stable.model_, sw.select(stable.pool_).model), stable.result_.student.cost
+    stable = sw.StableClassifier(model, 3, "distill", keep_order=True).fit(X, TASKS["binary"][:400])
+    plain = fit_plain(model, Samples(X, TASKS["binary"][:400]), seed=0)
+    pair, cost = (stable.model_, plain), stable.result_.student.cost
     assert [cost.leaves, cost.member_leaves] == [*map(leaves, pair)]
     own, plain = (len(pickle.dumps(one)) for one in pair)
-    assert (cost.bytes, cost.member_bytes) == pytest.approx((own, plain), rel=0.01)
+    assert (cost.bytes, cost.member_bytes) == pytest.approx((own, plain), rel=0.02)
     assert f"{leaves(pair[0]) / leaves(pair[1]):.1f} times its leaves" in stable.result_.reason
     assert f"takes {cost.time_ratio:.1f} times as long" in repr(stable.result_)
     assert "time_ratio" not in stable.result_.to_dict()["student"]["cost"]

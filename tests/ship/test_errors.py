@@ -15,7 +15,7 @@ import seedwise as sw
 pytestmark = pytest.mark.usefixtures("small_students")
 
 X, Y = make_classification(200, 5, random_state=0)
-MLP = MLPClassifier((8,), max_iter=20)
+MLP = MLPClassifier((8,), max_iter=30, learning_rate_init=0.05)
 BOOSTER = LGBMClassifier(n_estimators=5)
 
 
@@ -26,10 +26,10 @@ BOOSTER = LGBMClassifier(n_estimators=5)
         ("learners.mlp.student._train", MLP),
         ("learners.mlp.trainer.summed_loss", MLP),
         ("learners.boosting.trees.student.refit", BOOSTER),
-        ("learners.boosting.trees.evaluator.Tree.leaves", BOOSTER),
+        ("learners.boosting.trees.evaluator.Evaluator.sums", BOOSTER),
         ("ship.distillation.synthetic.tables.recombine_cells", MLP),
         ("learners.common.outputs.align_classes", MLP),
-        ("training.members.RowSample.rows", BOOSTER),
+        ("training.members.Member.training_rows", BOOSTER),
     ],
 )
 def test_a_fault_in_seedwise_is_raised_as_it_is(monkeypatch, place, model, strategy):
@@ -85,6 +85,10 @@ def fits():
 def test_a_model_that_fails_is_not_trained_again(fits, error, count):
     with pytest.raises(error):
         sw.StableClassifier(Counted(error), 4).fit(X, Y)
+    assert len(fits) == 1
+    fits.clear()
+    with pytest.raises(error):
+        sw.StableClassifier(Counted(error), 4, "central").fit(X, Y)
     assert len(fits) == count
 
 
@@ -100,7 +104,8 @@ def test_members_that_refuse_synthetic_rows_are_compared_on_the_training_rows(
     np.testing.assert_array_equal(stable.pool_.predictions, expected)
 
 
-def test_rows_from_which_no_synthetic_ones_can_be_made_ship_a_member():
+def test_rows_from_which_no_synthetic_ones_can_be_made_ship_no_student():
     records = [dict(zip("abcde", row, strict=True)) for row in X]
     stable = sw.StableClassifier(make_pipeline(DictVectorizer(), MLP), 2).fit(records, Y)
-    assert (stable.strategy_, stable.result_.findings[0].code) == ("central", "not_distilled")
+    assert stable.strategy_ in ("regularise", "plain")
+    assert stable.result_.findings[0].code == "not_distilled"

@@ -57,13 +57,13 @@ def refuses_mixed_rows(rows):
 @pytest.mark.parametrize(
     "model", [SVC(), make_pipeline(FunctionTransformer(refuses_mixed_rows), MLP)]
 )
-def test_auto_ships_a_member_where_there_can_be_no_student(model):
+def test_auto_ships_a_single_fit_where_there_can_be_no_student(model):
     rows = np.column_stack([X, X[:, 0]])
     with warnings.catch_warnings(record=True, action="always") as caught:
         stable = sw.StableClassifier(model, 3).fit(rows, Y)
     expected = ("not_distilled", 0) if isinstance(model, SVC) else ("distilling_failed", 1)
     assert (stable.strategy_, stable.result_.findings[0].code, len(caught)) == (
-        "central",
+        "plain",
         *expected,
     )
     with pytest.raises(sw.InputError):
@@ -74,7 +74,7 @@ def test_auto_ships_a_member_where_there_can_be_no_student(model):
 def test_auto_does_not_ship_a_bad_student(monkeypatch, holdout, faults):
     monkeypatch.setattr("seedwise.learners.mlp.student._RATE", -0.001)
     stable = sw.StableClassifier(MLP, 3).fit(X, Y, holdout=holdout)
-    assert stable.strategy_ == "central"
+    assert stable.strategy_ in ("plain", "regularise")
     assert [f.code for f in stable.result_.student.faults] == ["not_closer", "scores_worse"][
         :faults
     ]

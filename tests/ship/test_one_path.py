@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
 
 import seedwise as sw
 from seedwise.core.seeds import derive_seed
@@ -41,7 +42,8 @@ def test_the_command_saves_the_estimators_model(rows, seedwise, strategy):
 
 
 def test_the_audit_measures_the_estimators_models(rows):
-    train, test, recipe = rows
+    train, test, full_size = rows
+    recipe = full_size(0).set_params(model__xgboost__n_estimators=5)
     result = sw.audit(
         recipe, train.X, train.y, (test.X, test.y), n=3, repeats=3, strategies=STRATEGIES.values()
     )
@@ -53,18 +55,11 @@ def test_the_audit_measures_the_estimators_models(rows):
         np.testing.assert_allclose(audited, stable.predict_proba(test.X), rtol=1e-6)
 
 
-def test_the_audit_counts_the_member_that_replaces_a_poor_student(rows, monkeypatch):
-    train, test, recipe = rows
+def test_the_audit_counts_the_model_that_replaces_a_poor_student(rows, monkeypatch):
+    train, test, _ = rows
     monkeypatch.setattr("seedwise.ship.distillation.distiller._not_closer", lambda *arguments: True)
-    result = sw.audit(
-        recipe,
-        train.X,
-        train.y,
-        (test.X, test.y),
-        n=2,
-        repeats=3,
-        strategies=["central", "student"],
-    )
-    student, central = (result.pools["seed", name].predictions for name in ("student", "central"))
-    np.testing.assert_array_equal(student, central)
+    X, X_test = (part.X.select_dtypes("number") for part in (train, test))
+    model, names = LGBMClassifier(n_estimators=5), ["regularised", "student"]
+    result = sw.audit(model, X, train.y, (X_test, test.y), n=2, repeats=3, strategies=names)
+    np.testing.assert_array_equal(*(result.pools["retrain", name].predictions for name in names))
     assert [finding.code for finding in result.findings] == ["student_replaced"]

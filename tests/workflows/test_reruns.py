@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn.datasets import make_classification
 from sklearn.linear_model import Ridge
 from sklearn.neural_network import MLPClassifier
@@ -30,7 +31,7 @@ ALL, Y = make_classification(3300, 10, n_informative=6, flip_y=0.2, random_state
 X, NEW = ALL[:300], ALL[300:]
 
 
-@pytest.mark.parametrize("strategy", ["distill", "ensemble", "central"])
+@pytest.mark.parametrize("strategy", ["ensemble", "central"])
 def test_one_runs_estimate_matches_real_reruns(strategy):
     model, predictions, estimates = (
         MLPClassifier((16,), max_iter=30, learning_rate_init=0.01),
@@ -45,6 +46,19 @@ def test_one_runs_estimate_matches_real_reruns(strategy):
     truth = sw.stability(sw.Pool(predictions)).flip_rate
     assert np.mean([noise.value for noise in estimates]) == pytest.approx(truth, rel=0.3)
     assert sum(noise.low <= truth <= noise.high for noise in estimates) >= 4
+
+
+def test_the_default_strategys_estimate_matches_real_retrains_and_distils_once(monkeypatch):
+    model, runs = LGBMClassifier(n_estimators=20, num_leaves=12), []
+    for repeat in range(4):
+        rows = np.random.default_rng(repeat).permutation(1500)[:1425]
+        split = Split(Samples(ALL[rows], Y[rows]), Samples(ALL[1500:]))
+        runs.append(fit_stable(model, split, StableOptions(n=6)))
+    monkeypatch.setattr("seedwise.workflows.rerun_noise.fit_stable", None)
+    truth = sw.stability(sw.Pool([run.result.model.predict(ALL[1500:]) for run in runs])).flip_rate
+    estimates = [Reruns(run).noise()[1] for run in runs]
+    assert np.mean([noise.value for noise in estimates]) == pytest.approx(truth, rel=0.4)
+    assert all(noise.low <= truth <= noise.high for noise in estimates)
 
 
 def fitted(table, target, anchor=None, **options):

@@ -14,8 +14,10 @@ from seedwise.ship.candidates.evidence import TOLERANCE, Estimate, Evidence
 from seedwise.ship.candidates.fits import SteadyFits
 from seedwise.ship.candidates.table import Candidate, candidate_table
 from seedwise.ship.distillation.budget import MeasuredLoss
+from seedwise.ship.distillation.distiller import OVER_BUDGET
 from seedwise.ship.distillation.estimator_backend import Baseline
 from seedwise.ship.distillation.inputs import DistillationInputs
+from seedwise.ship.distillation.student import ANCHOR
 from seedwise.ship.ensembles.merging import members_within
 from seedwise.ship.result import StrategyResult
 from seedwise.ship.selection.select import Selection, select
@@ -24,8 +26,9 @@ from seedwise.ship.strategy import Attempt, ship_merged, ship_plain, ship_studen
 # Candidates are listed from the one that is usually steadiest. A later one takes the place of an
 # earlier one only if it has under this fraction of its variance, so that a near tie has one answer.
 _CLEARLY_STEADIER = 0.5
-_WORTH_SHIPPING = 0.9  # A candidate must have under this fraction of the plain fit's variance.
-_ROUGH_ESTIMATE = 1.2
+# A candidate must have under this fraction of the plain fit's variance. The estimates are rough, so
+# where averaging is known to help, a teacher and its student are dropped only on clear evidence.
+_WORTH_SHIPPING, _WORTH_AVERAGING = 0.9, 1.3
 # A student adds about this share of its squared distance from its targets, on synthetic rows, to
 # its teacher's variance. The rest is the same at every retrain, or is peculiar to those rows.
 _STUDENT_NOISE = 0.3
@@ -92,7 +95,8 @@ class Choice:
     def _steadiest(self) -> Candidate | None:
         """A student costs the most to make, and is not made if its teacher rules it out."""
         anchored, size = self._inputs.anchor is not None, self._inputs.size
-        promising = self._beats_plain(self._evidence.teacher(self._level))
+        limit = _WORTH_AVERAGING if self._fits.is_noisy else _WORTH_SHIPPING
+        promising = self._beats_plain(self._evidence.teacher(self._level), limit)
         student = merged = None
         if anchored or (promising and not (size >= len(self._members) and self._merged)):
             student = self._distill()
@@ -102,10 +106,9 @@ class Choice:
             merged = self._merge()
         if student is None and merged is None and not promising:
             self._add("distill", self._evidence.teacher(self._level), size)
-        # The teacher has been compared with the plain fit. The estimate for its student is rougher.
-        passed = [merged] if merged and self._beats_plain(merged.estimate) else []
-        if student and self._beats_plain(student.estimate, _ROUGH_ESTIMATE):
-            passed.append(student)
+        passed = [
+            one for one in (merged, student) if one and self._beats_plain(one.estimate, limit)
+        ]
         # Beside a good student, the one regularised fit that is most like its teacher is tried.
         levels = range(len(self._fits.levels) - 1)
         nearest = min(round(self._level), len(levels) - 1)
@@ -136,21 +139,18 @@ class Choice:
     def _distill(self) -> Candidate | None:
         """The student. Under ``"auto"``, None if it cannot be made or has a fault."""
         teacher, losses = self._evidence.teacher(self._level), self._evidence.losses
-        # A teacher that scores worse would use up an anchor's budget, so the plain fit teaches.
-        alone = teacher.loss.value > TOLERANCE and self._inputs.anchor is not None
-        teacher = self._evidence.plain if alone else teacher
-        measured = MeasuredLoss(*losses.plain_losses, teacher.loss.value)
-        baseline = Baseline(self._fits.plain, measured, teaches=alone)
-        self._teachers = 1 if alone else len(self._members)
-        self._attempt = try_student(*self._teacher, self._strategy, self._inputs, baseline)
+        uses_up_budget = (
+            self._inputs.anchor is not None and teacher.loss.value > self._inputs.loss_budget
+        )
+        if not uses_up_budget:
+            self._try_student(teacher, len(self._members))
+        if uses_up_budget or OVER_BUDGET in (fault.code for fault in self._attempt.faults):
+            # A student of the plain fit can stay as near to that as any budget demands.
+            self._try_student(teacher := self._evidence.plain, 1)
         student, distiller = self._attempt.student, self._attempt.distiller
         if student is None or distiller is None:
             return None
-        excess = (
-            student.anchoring.loss_paid
-            if student.anchoring
-            else distiller.excess_loss(student.model)
-        )
+        excess = distiller.excess_loss(student.model)
         distance = float(distiller.target_distances(student.model).mean())
         followed = 1 - (student.anchor_weight or 0)
         variance = followed**2 * teacher.change.variance + _STUDENT_NOISE * distance
@@ -159,9 +159,15 @@ class Choice:
         estimate = replace(
             estimate, change=teacher.change.with_variance(variance), scores_worse=worse
         )
-        size = self._history.size if student.start == "anchor" else self._inputs.size
+        size = self._history.size if student.start == ANCHOR else self._inputs.size
         candidate = self._add("distill", estimate, size)
         return None if student.faults and self._strategy == "auto" else candidate
+
+    def _try_student(self, teacher: Estimate, members: int) -> None:
+        measured = MeasuredLoss(*self._evidence.losses.plain_losses, teacher.loss.value)
+        baseline = Baseline(self._fits.plain, measured, teaches=members == 1)
+        self._attempt = try_student(*self._teacher, self._strategy, self._inputs, baseline)
+        self._teachers = members
 
     def _merge(self) -> Candidate:
         count = len(members_within(self._members, self._inputs.size))
@@ -201,7 +207,7 @@ class Choice:
             changed = [*self._fits.levels[int(chosen.level)].single]
             return History(level, int(chosen.level), changed)
         student = self._attempt.student
-        if chosen.strategy == "distill" and student is not None and student.start == "anchor":
+        if chosen.strategy == "distill" and student is not None and student.start == ANCHOR:
             return replace(self._history, teacher_level=level)  # It has the old model's settings.
         return History(level, size=chosen.size)
 

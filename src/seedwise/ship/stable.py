@@ -32,6 +32,7 @@ from seedwise.ship.ensembles.voting_model import check_averageable
 from seedwise.ship.result import Strategy, StrategyResult
 from seedwise.ship.selection.select import Selection, select
 from seedwise.ship.strategy import ship
+from seedwise.training.fitting import TrainingError
 from seedwise.training.members import example_of
 from seedwise.training.train import train_pool
 from seedwise.training.trainer import PoolOptions
@@ -109,14 +110,16 @@ def fit_stable(
     plain, findings = None, tuple[Finding, ...]()
     if strategy not in ("central", "ensemble"):
         with SteadyFits(recipe, compared_on, options) as fits:
-            plain, evidence = fits.plain, _gather_evidence(fits, example, inputs, options)
-            if isinstance(evidence, Evidence):
-                return StableFit(
-                    recipe, options, inputs, *Choice(fits, evidence, inputs, strategy).ship()
-                )
+            plain, obstacle = fits.plain, _obstacle(fits, example, inputs, options)
+            try:
+                if obstacle is None:
+                    choice = Choice(fits, Evidence(fits, options.n), inputs, strategy)
+                    return StableFit(recipe, options, inputs, *choice.ship())
+            except TrainingError as error:  # The model may refuse fewer rows, or other settings.
+                obstacle = _as_clause(error)
         if strategy == "regularise":
-            raise InputError(f"Steadier settings cannot be chosen: {evidence}.", "Use 'auto'.")
-        message = f"No candidates were cross-validated: {evidence}."
+            raise InputError(f"Steadier settings cannot be chosen: {obstacle}.", "Use 'auto'.")
+        message = f"No candidates were cross-validated: {obstacle}."
         findings = (Finding("not_cross_validated", message, "Only your own settings were used."),)
     pool = pool or train_pool(recipe, compared_on, options)
     selection = select(pool)
@@ -125,10 +128,10 @@ def fit_stable(
     return StableFit(recipe, options, inputs, pool, selection, result)
 
 
-def _gather_evidence(
+def _obstacle(
     fits: SteadyFits, example: Model, inputs: DistillationInputs, options: StableOptions
-) -> Evidence | str:
-    """Start to cross-validate, or say why that cannot be done, as a clause."""
+) -> str | None:
+    """Why candidates cannot be cross-validated, as a clause. None if they can."""
     train, only_own_settings = fits.train, len(fits.levels) == 1
     if options.vary != "auto":
         return f"{option('vary')} says how the members are to differ"
@@ -145,9 +148,14 @@ def _gather_evidence(
     try:
         if only_own_settings and options.strategy != "merge":
             student_fitter_for(fits.plain, inputs.first_rows)
-        return Evidence(fits, options.n)
-    except InputError as error:
-        return error.cause[0].lower() + error.cause[1:].rstrip(".")
+    except NotDistillableError as error:
+        return _as_clause(error)
+    return None
+
+
+def _as_clause(error: InputError) -> str:
+    first, _, rest = error.cause.rstrip(".").partition(" ")
+    return f"{first.lower() if first in ('A', 'This', 'Training', 'The') else first} {rest}"
 
 
 def _with_synthetic_holdout(inputs: DistillationInputs) -> Split:

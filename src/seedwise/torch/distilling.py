@@ -22,7 +22,6 @@ from seedwise.nets.reading import in_memory, padding_of
 from seedwise.nets.types import DataSource, Device
 from seedwise.ship.distillation.anchor import Anchor
 from seedwise.ship.distillation.backend import (
-    PROBE_ROWS,
     SHIFT_FRACTION,
     Start,
     holdout_squared_error,
@@ -30,7 +29,7 @@ from seedwise.ship.distillation.backend import (
 from seedwise.ship.distillation.budget import DEFAULT_BUDGET, MeasuredLoss, check_budget
 from seedwise.ship.distillation.distiller import Distiller
 from seedwise.ship.distillation.shifts import MAX_ROWS
-from seedwise.ship.distillation.student import ANCHOR, Student
+from seedwise.ship.distillation.student import Student
 from seedwise.ship.ensembles.aggregation import Aggregator
 from seedwise.ship.ensembles.predictor import Combination
 from seedwise.ship.ensembles.teacher import MeanVariance
@@ -157,6 +156,7 @@ class ModuleBackend:
     eval_set: EvalSet | None
     passes: int | None
     device: Device | None
+    member_teaches: bool = False
     measured_loss: MeasuredLoss | None = None
 
     def __post_init__(self) -> None:
@@ -177,10 +177,8 @@ class ModuleBackend:
         return ModuleAnchor(to_device(old, self.device), can_start, (), self.kind)
 
     def training_rows(self) -> LazyBatches:
-        return self._real_batches(self.searched)
-
-    def real_rows(self) -> LazyBatches:
-        return self._real_batches(self.searched[:PROBE_ROWS])
+        parts = torch.from_numpy(self.searched).split(self.synthesiser.plan.batch)
+        return [partial(self.synthesiser.real.rows, part) for part in parts]
 
     def predict(self, model: nn.Module, rows: LazyBatches) -> Array:
         return _predict(model, rows, self.kind)
@@ -222,7 +220,7 @@ class ModuleBackend:
             Head.of(start.model, batches[0](), self.kind),
             lambda number: Batch(batches[number]().inputs, outputs[number]),
             shuffle_passes(len(batches), passes, np.random.default_rng(self.synthesiser.seed)),
-            anchored=start.name == ANCHOR,
+            anchored=start.stays_near,
         )
 
     def size_limit(self) -> None:
@@ -242,10 +240,6 @@ class ModuleBackend:
     def predict_plain_fits(self, rows: LazyBatches) -> list[Array]:
         # Unlike a loop, map lets go of each member before it opens the next.
         return [*map(partial(self.predict, rows=rows), self._teachers(self.device))]
-
-    def _real_batches(self, rows: Array) -> LazyBatches:
-        parts = torch.from_numpy(rows).split(self.synthesiser.plan.batch)
-        return [partial(self.synthesiser.real.rows, part) for part in parts]
 
     def _teachers(self, device: Device | None = None) -> Iterator[nn.Module]:
         modules = modules_of(self.pool)

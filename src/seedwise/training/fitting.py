@@ -4,8 +4,10 @@ import math
 import time
 import warnings
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -38,7 +40,7 @@ class DivergedError(TrainingError):
 
 
 class Task(NamedTuple):
-    """One member, or several that are fitted as one computation."""
+    """Members that are fitted as one stacked computation, or else each in a thread of its own."""
 
     members: Sequence[Member]
     stacked: bool = False
@@ -110,23 +112,22 @@ def perform(task: Task, split: Split) -> list[Fitted | Failure]:
     """Fit each member of a task. A hold-out that no member could predict is refused at once."""
     members, start = task.members, time.perf_counter()
     with _isolate(members[0]) as caught:
-        models = (
-            _fit_stack(members, split.train) if task.stacked else _fit_one(members[0], split.train)
-        )
-        seconds = (time.perf_counter() - start) / len(members)
-        outcomes = [
-            model if isinstance(model, Failure) else _finish(member, model, split)
-            for member, model in zip(members, models, strict=True)
-        ]
+        if task.stacked:
+            pairs = zip(members, _fit_stack(members, split.train), strict=True)
+            seconds = (time.perf_counter() - start) / len(members)
+            outcomes = [_finish(member, model, split, seconds) for member, model in pairs]
+        elif len(members) == 1:
+            outcomes = [_fit_and_finish(split, members[0])]
+        else:
+            with ThreadPoolExecutor(len(members)) as threads:
+                outcomes = [*threads.map(partial(_fit_and_finish, split), members)]
     raised = dict.fromkeys((w.category, str(w.message)) for w in caught)
     if any("interrupted by user" in message for _, message in raised):
         raise KeyboardInterrupt  # Some estimators swallow it, and return half trained.
     others = tuple(warning for warning in raised if not issubclass(warning[0], ConvergenceWarning))
     converged = len(others) == len(raised)
     return [
-        one
-        if isinstance(one, Failure)
-        else replace(one, converged=converged, warnings=others, seconds=seconds)
+        one if isinstance(one, Failure) else replace(one, converged=converged, warnings=others)
         for one in outcomes
     ]
 
@@ -136,6 +137,12 @@ def member_errors(member: Member) -> Iterator[None]:
     """Run a model's own code as a worker would, and name the member if it fails."""
     with _isolate(member), model_errors(f"Training {member.name}", _CHECK_THE_MODEL):
         yield
+
+
+def _fit_and_finish(split: Split, member: Member) -> Fitted | Failure:
+    start = time.perf_counter()
+    model = _fit_one(member, split.train)[0]
+    return _finish(member, model, split, time.perf_counter() - start)
 
 
 def _fit_one(member: Member, train: Samples) -> list[Model | Failure]:
@@ -182,8 +189,12 @@ def _job(member: Member, train: Samples) -> FitJob:
     return FitJob(model, train.X, train.y)
 
 
-def _finish(member: Member, model: Model, split: Split) -> Fitted | Failure:
+def _finish(
+    member: Member, model: Model | Failure, split: Split, seconds: float
+) -> Fitted | Failure:
     """Give a fitted model its single seed back, and predict the hold-out with it."""
+    if isinstance(model, Failure):
+        return model
     if member.streams:
         rejoin_seed(model)
     kind, on_training_rows = kind_of(model, split.train.y), False
@@ -206,7 +217,9 @@ def _finish(member: Member, model: Model, split: Split) -> Fitted | Failure:
     classes = getattr(model, "classes_", None) if kind == "probabilities" else None
     labels = None if classes is None else [*map(plain_label, classes)]
     kept = model if member.fold is None else None
-    return Fitted(kept, kind, labels, predictions, on_training_rows=on_training_rows)
+    return Fitted(
+        kept, kind, labels, predictions, seconds=seconds, on_training_rows=on_training_rows
+    )
 
 
 def _predicts_training_rows(model: Model, split: Split, kind: Kind) -> bool:

@@ -53,10 +53,11 @@ class SharedPreprocessing:
         return replace(member, model=model)
 
     def wrap(self, learner: Model) -> Model:
-        """The whole model, around a learner that was fitted to the encoded rows."""
-        if not self.pipelines:
-            return learner
-        return copy.deepcopy(self.pipelines[0], {id(self.pipelines[-1][-1]): learner})
+        """The whole model around a learner of the encoded rows. All share the fitted steps."""
+        for pipeline in map(copy.copy, reversed(self.pipelines)):
+            pipeline.steps = [*pipeline.steps[:-1], (pipeline.steps[-1][0], learner)]
+            learner = pipeline
+        return learner
 
 
 def _is_separable(model: Model, train: Samples) -> bool:

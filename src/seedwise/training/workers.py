@@ -1,4 +1,4 @@
-"""Share members out among processes, within one budget of threads, on any joblib back end."""
+"""Share members out among processes or threads, within one budget, on any joblib back end."""
 
 import math
 import threading
@@ -16,7 +16,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from seedwise.core.errors import InputError
 from seedwise.core.samples import Split
 from seedwise.display.options import option
-from seedwise.learners.common.settings import on_accelerator
+from seedwise.learners.common.settings import fits_in_threads, on_accelerator
 from seedwise.training.fitting import Failure, Fitted, Task, perform
 from seedwise.training.members import Member
 
@@ -53,13 +53,19 @@ class Executor(ExitStack):
             return max(1, len(self.backend.client.nthreads()))
         if self.local and not self.requested and on_accelerator(members[0].model):
             return 1  # Each process would take its own share of the one device's memory.
-        budget = self.n_jobs
+        budget = (self.requested or -1) if self._in_threads(members) else self.n_jobs
         if budget < 0:
             budget += 1 + (cpu_count() if self.local else effective_n_jobs(-1))
         return max(1, int(budget) // max(member.threads for member in members))
 
     def perform(self, tasks: Sequence[Task]) -> Iterator[tuple[Member, Fitted | Failure]]:
         """Each member with its outcome, as soon as it has one."""
+        if tasks and self._in_threads(members := [m for task in tasks for m in task.members]):
+            step = self.size(members)
+            for start in range(0, len(members), step):
+                batch = members[start : start + step]
+                yield from zip(batch, perform(Task(batch), self.split), strict=True)
+            return
         try:
             for place, outcomes in self._run_tasks(tasks):
                 yield from zip(tasks[place].members, outcomes, strict=True)
@@ -68,6 +74,16 @@ class Executor(ExitStack):
                 "A worker process died: it ran out of memory, or the model's own code crashed.",
                 f"Lower {option('n_jobs')}. Members in a checkpoint are kept.",
             ) from error
+
+    def _in_threads(self, members: Sequence[Member]) -> bool:
+        """Threads start at once and share the rows, so they are used wherever they can be."""
+        params = self.split.train.fit_params
+        return self.local and all(
+            member.threads == 1
+            and not on_accelerator(member.model)
+            and fits_in_threads(member.model, params)
+            for member in members
+        )
 
     def _run_tasks(self, tasks: Sequence[Task]) -> Iterator[tuple[int, list[Fitted | Failure]]]:
         workers = self.size([m for task in tasks for m in task.members]) if tasks else 1

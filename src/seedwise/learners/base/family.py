@@ -90,6 +90,8 @@ class Family:
             lists a setting's aliases. The first is set, unless the user has set any of them.
         ignores_seed: Whether the seed certainly has no effect, given the settings and the number
             of rows. When this is false, seedwise finds out by training members.
+        fits_in_threads: Whether its ``fit`` releases the GIL and keeps no global state, so that
+            members can be trained in threads of one process.
         stacking: A way to train several members at once.
         state: A way to store a fitted model in a checkpoint, if skops cannot.
 
@@ -108,6 +110,8 @@ class Family:
             ``soft_targets.GENERAL``, is tried after them.
         levels: Returns levels of regularisation for a fitted model's recipe, strongest first. None
             may loosen a limit that the user has set.
+        seed_is_enough: Whether members differ enough by their seed that a teacher's can each have
+            all the rows. A network that has fewer rows also takes fewer steps, and scores worse.
         rivals: Returns changes of one setting for ``audit`` to try. By default it tries ``levels``.
         merge: Given a plain fit, members and a few rows, returns a copy of that fit whose margins
             are the mean of the members'. It returns None if their settings rule that out.
@@ -130,6 +134,7 @@ class Family:
     devices: tuple[str, ...] = ("device",)
     defaults: Mapping[tuple[str, ...], Any] = field(default_factory=dict)
     ignores_seed: Callable[[Params, int], bool] = lambda params, rows: False
+    fits_in_threads: bool = False
     stacking: Stacking | None = None
     state: Serialiser | None = None
 
@@ -144,6 +149,7 @@ class Family:
     parameters: Parameters = PARAMETERS
     student_fitters: Sequence[StudentFitter] = ()
     levels: Callable[[Model], Sequence[Level]] = lambda model: ()
+    seed_is_enough: bool = False
     rivals: Callable[[Model], Sequence[Params]] = lambda model: ()
     merge: Callable[[Model, Sequence[Model], Any], Model | None] | None = None
     notes: Callable[[Model], MutableMapping[str, Any]] = lambda m: getattr(m, "__dict__", {})

@@ -6,7 +6,7 @@ same ``fingerprint``.
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pickle import PicklingError
 from typing import Any
 from uuid import uuid4
@@ -57,3 +57,11 @@ def fingerprint(value: object) -> str:
         return str(joblib.hash(value))
     except (PicklingError, TypeError):
         return uuid4().hex
+
+
+def steps_key(steps: Sequence[Model]) -> str:
+    """A key for fitted steps in use. Those that cannot be pickled equal only themselves."""
+    try:
+        return str(joblib.hash(steps))
+    except (PicklingError, TypeError):
+        return repr([*map(id, steps)])

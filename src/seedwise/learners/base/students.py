@@ -21,7 +21,7 @@ class TransferSet:
         real_rows: The number of real rows.
         seed: The seed for fitting the student.
         size: How many times larger than ``start`` the student may be.
-        anchored: Whether ``start`` is the model in service, which the student should stay near.
+        anchored: Whether the student should stay near ``start``, as it should near an anchor.
         regrown: The fraction of that model's boosting rounds to grow anew.
         slack: The fraction by which the teacher's loss is known to be below a plain fit's.
         training_rows: How many of the first real rows are training rows. By default, all.

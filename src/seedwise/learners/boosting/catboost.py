@@ -97,10 +97,10 @@ class CatBoostTrees(Booster):
         self.model._object = copy.deepcopy(changed)._object
 
     def merge(self, members: Sequence[Self], X: Any) -> None:
-        """Each member keeps the target statistics of its own categories."""
+        """This is exact if the members had the same rows, and so the same target statistics."""
         models = [one.model for one in members]
         weights = [1 / len(models)] * len(models)
-        merged = import_module("catboost").sum_models(models, weights, "KeepAllTables")
+        merged = import_module("catboost").sum_models(models, weights, "LeaveMostDiversifiedTable")
         metadata = merged.get_metadata()
         for name, value in self.model.get_metadata().items():  # The loss and the class labels.
             metadata[name] = value
@@ -145,6 +145,7 @@ FAMILY = Family(
     leaves=lambda model: int(model.get_tree_leaf_counts().sum()),
     notes=lambda model: model.get_metadata(),
     levels=_levels,
+    seed_is_enough=True,
     merge=partial(merge_boosters, CatBoostTrees),
     student_fitters=[
         booster_fitter(CatBoostTrees),

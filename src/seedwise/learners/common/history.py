@@ -9,7 +9,7 @@ from seedwise.core.wrappers import held_model
 from seedwise.learners.base.fitted import Unwrapped
 from seedwise.learners.registry import family_of
 
-_KEY = "seedwise_history_"
+_KEY = "retraining_history_"
 
 
 @dataclass(frozen=True)

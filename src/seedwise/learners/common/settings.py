@@ -82,6 +82,15 @@ def on_accelerator(model: Model) -> bool:
     return any(device is not None and str(device).lower() != "cpu" for device in devices)
 
 
+def fits_in_threads(model: Model, fit_params: Mapping[str, Any]) -> bool:
+    """Whether members can share a process. They cannot if any of the user's own code may run."""
+    family = family_of(model)
+    if not (family.fits_in_threads and type(model).__module__.startswith(family.modules)):
+        return False
+    given = (*params_of(model).items(), *fit_params.items())
+    return not any(callable(value) or (name == "callbacks" and value) for name, value in given)
+
+
 def set_threads(model: Model, count: int) -> None:
     """Replace every thread count in a model that ``limit_threads`` has already been applied to."""
     for _, step in list(steps_of(model)):

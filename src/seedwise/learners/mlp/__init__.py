@@ -53,6 +53,7 @@ FAMILY = Family(
     stacking=Stacking(covers=can_stack, size=_stack_size, fit=fit_stacked),
     weight_bytes=lambda model: sum(part.nbytes for part in model.coefs_ + model.intercepts_),
     levels=_levels,
+    seed_is_enough=True,
     student_fitters=[
         StudentFitter(lambda learner, X: True, lambda real, classes: _TRANSFER_ROWS, fit_student)
     ],

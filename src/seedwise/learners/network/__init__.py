@@ -47,5 +47,6 @@ FAMILY = Family(
         covers=lambda model: model.vectorise is not False, size=_stack_size, fit=_fit_together
     ),
     state=Serialiser(lambda model: model._dump(), lambda model, state: model._restore(state)),
+    seed_is_enough=True,
     student_fitters=[_student_fitter(plan) for plan in (TABLES, IMAGES, TOKENS)],
 )

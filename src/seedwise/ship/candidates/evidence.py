@@ -1,13 +1,12 @@
 """Choose how strongly to regularise by cross-validation, and estimate what each candidate gives.
 
-A teacher gets about the strongest level whose loss is below the plain fit's with room to spare. A
-step towards weaker regularisation must also gain enough, measured in standard errors, so that noise
-does not move the choice. The level can lie between two of the family's. Where the evidence is
-close, the next retrain then changes the settings of a member or two, and not of all.
+A teacher gets about the strongest level whose loss is below the plain fit's with room to spare. Its
+level can lie between two of the family's, and is a mean over all those that nearly tie. So it is a
+continuous function of the evidence: a near tie changes the settings of a member or two, never all.
 """
 
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -24,10 +23,11 @@ TOLERANCE = 0.01
 
 # The room that is wanted below the plain fit's loss: for what a student loses, and in standard
 # errors, for chance and because a fold's fewer rows favour strong regularisation.
-_MIN_ROOM, _ROOM_IN_ERRORS = 0.02, 2.5
+_MIN_ROOM, _ROOM_IN_ERRORS = 0.04, 2
 # A step of one level costs a standard error. Against that, loss has these weights.
-_WEIGHT_WITH_ROOM, _WEIGHT_WITHOUT_ROOM = 0.3, 3
+_WEIGHT_WITH_ROOM, _WEIGHT_WITHOUT_ROOM = 0.1, 2
 _MIN_ERROR = 0.005
+_NEAR_TIE = 0.5  # Levels whose losses differ by less than this many standard errors nearly tie.
 _STEPS_PER_LEVEL = 12
 
 
@@ -61,7 +61,10 @@ class Evidence:
         self._fits, self._n, self.keys = fits, n, fits.row_keys()
         self._validation = CrossValidation(fits, self.keys)
         self._outputs: dict[int, Array] = {}
-        plain = self._validation.outputs(partial(self._single, -1))
+        self._validation.retrained(
+            plan := partial(self._single, -1)
+        )  # Its two fits can run at once.
+        plain = self._validation.outputs(plan)
         self.losses = LossComparison(self._validation, plain, fits.plain, fits.trainer.scoring, n)
         self.plain = self.single(-1)
 
@@ -71,9 +74,12 @@ class Evidence:
         The level that an anchor has is ``kept`` unless it scores worse by a standard error.
         """
         plan = partial(self._single, level)
-        outputs = self._validation.outputs(plan)
+        change, outputs = (
+            Change.of(self._validation.retrained(plan)),
+            self._validation.outputs(plan),
+        )
         worse = self.losses.bound(outputs, -1 if kept else 0) > 0
-        return self._estimate(outputs, Change.of(self._validation.retrained(plan)), worse, None)
+        return self._estimate(outputs, change, worse, None)
 
     def teacher(self, level: float, n: int | None = None) -> Estimate:
         """The mean of the teacher's members, or of ``n`` of them."""
@@ -95,27 +101,28 @@ class Evidence:
         return level
 
     def _search(self, last: int) -> float:
-        """Try the family's levels in turn, for as long as the next one may be better."""
+        """Try the family's levels in turn, until one leaves room in the loss."""
         if not last:
             return 0.0
         error = max(self.losses.excess(self._teacher_outputs(1)).error, _MIN_ERROR)
-        room = max(_MIN_ROOM, _ROOM_IN_ERRORS * error)
-        excess = cache(lambda level: self.losses.bound(self._teacher_outputs(level), 0))
-
-        def cost(level: float) -> float:
-            lacking = excess(level) + room
-            return (
-                lacking * (_WEIGHT_WITHOUT_ROOM if lacking > 0 else _WEIGHT_WITH_ROOM)
-                + error * level
-            )
-
+        room, found = max(_MIN_ROOM, _ROOM_IN_ERRORS * error), list[float]()
         for newest in range(1, last + 1):
-            best = min(np.arange(newest * _STEPS_PER_LEVEL + 1) / _STEPS_PER_LEVEL, key=cost)
-            # The user's own settings come last, and are tried only if nothing else will do.
-            settled = best <= newest - 1 or newest == last - 1
-            if excess(best) <= (0 if settled else -_MIN_ROOM - error):
+            levels = np.arange(newest * _STEPS_PER_LEVEL + 1) / _STEPS_PER_LEVEL
+            found += [self.losses.bound(self._teacher_outputs(x), 0) for x in levels[len(found) :]]
+            # The user's own settings come last, and are tried only if all else scores worse.
+            if min(found) <= (0 if 1 < newest == last - 1 else -room):
                 break
-        return float(best)
+            if min(found) <= -room / 2 and found[-1] > found[-1 - _STEPS_PER_LEVEL]:
+                break  # There is some room, and weaker regularisation has begun to cost.
+        lacking = np.array(found) + room
+        weights = np.where(lacking > 0, _WEIGHT_WITHOUT_ROOM, _WEIGHT_WITH_ROOM)
+        costs = weights * lacking + error * levels
+        # Noise in the losses moves the costs by more where there is little room.
+        near = np.interp(lacking.min(), (-error, 0), (_WEIGHT_WITH_ROOM, _WEIGHT_WITHOUT_ROOM))
+        shares = np.maximum(costs.min() + _NEAR_TIE * near * error - costs, 0)
+        return (
+            round(float(np.average(levels, weights=shares)) * _STEPS_PER_LEVEL) / _STEPS_PER_LEVEL
+        )
 
     def _estimate(self, outputs: Array, change: Change, worse: bool, n: int | None) -> Estimate:
         losses = self.losses

@@ -13,9 +13,11 @@ from seedwise.core.lazy_models import LazyModels
 from seedwise.core.pool import Pool
 from seedwise.core.samples import Split
 from seedwise.core.types import Array, Model, Recipe
+from seedwise.learners.base.fitted import Unwrapped
 from seedwise.learners.base.steadier import Level
 from seedwise.learners.common.outputs import kind_of
 from seedwise.learners.common.settings import levels_of, with_settings
+from seedwise.learners.registry import family_of
 from seedwise.training.checkpoint import Checkpoint
 from seedwise.training.fitting import Failure, Fitted, tasks_of
 from seedwise.training.keys import RowKeys
@@ -60,6 +62,12 @@ class SteadyFits(ExitStack):
         self.levels = [_OWN_SETTINGS]
         self.plain = self.fit_single(-1)
         self.levels[:0] = levels_of(self._members[0].model, self.plain)
+        self._seed_is_enough = family_of(Unwrapped.of(self.plain).learner).seed_is_enough
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether the recipe is of a family whose fits are known to vary by more than the data."""
+        return self._seed_is_enough or len(self.levels) > 1
 
     def row_keys(self) -> RowKeys:
         """The keys come from the raw rows, since an encoding changes with the data."""
@@ -73,10 +81,12 @@ class SteadyFits(ExitStack):
 
     def member(self, index: int, level: int, keys: RowKeys, among: Array | None = None) -> Member:
         """A member of a teacher, with its keyed sample of these rows."""
-        first_of_six = self._members[index - index % _BLOCKS]
-        left_out = keys.block(first_of_six.seed, index % _BLOCKS, _BLOCKS, among)
-        sample = RowMask.of(~left_out if among is None else among & ~left_out)
-        return replace(_with_settings(self._members[index], self.levels[level].member), draw=sample)
+        member = _with_settings(self._members[index], self.levels[level].member)
+        if not self._seed_is_enough:
+            salt = self._members[index - index % _BLOCKS].seed  # Six members share out the blocks.
+            kept = ~keys.block(salt, index % _BLOCKS, _BLOCKS, among)
+            among = kept if among is None else among & kept
+        return member if among is None else replace(member, draw=RowMask.of(among))
 
     def run(self, members: Sequence[Member]) -> list[Fitted | Failure]:
         """Train those members whose names are new."""

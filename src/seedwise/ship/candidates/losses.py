@@ -15,6 +15,7 @@ from seedwise.measure.intervals import cluster_values
 from seedwise.measure.metrics import ACCURACY, LOG_LOSS, Measure, resolve_metric
 from seedwise.measure.scores import Scorer
 from seedwise.ship.candidates.validation import CrossValidation
+from seedwise.training.fitting import TrainingError
 
 _MEASURABLY = 2  # In standard errors.
 
@@ -113,10 +114,13 @@ class LossComparison:
             rows = measure.by_row(self.pool, outputs, self.pool.target) * weights
             values, parts = rows.mean(axis=1), cluster_values(rows, self.pool.group_codes())
         else:
-            overall = Scorer(self._pool_of(outputs), measure).overall
+            try:
+                overall = Scorer(self._pool_of(outputs), measure).overall
+            except InputError as error:  # For example, the AUC of a fold with one class.
+                raise TrainingError(error.cause, error.remedy) from error
             values, parts = overall.values, overall.parts
         if not np.isfinite(values).all():
-            raise InputError(f"The {measure.name} of a fit is not finite.", "")
+            raise TrainingError(f"The {measure.name} of a fit is not finite.", "")
         return np.column_stack([values, parts])
 
     def _pool_of(self, outputs: Array) -> Pool:

@@ -23,12 +23,11 @@ MIN_ROWS = 60
 
 _FOLDS = 4
 # Folds are used until they hold this many rows, and this many outside the most common class.
-_ROWS_TO_SCORE, _RARE_ROWS_TO_SCORE = 2000, 200
-_SHARE_TO_RETRAIN = 1 / 4  # Of those numbers, for the folds that are also retrained.
+_ROWS_TO_SCORE, _RARE_ROWS_TO_SCORE = 1500, 200
+_SHARE_TO_RETRAIN = 1 / 3  # Of those numbers, for the folds that are also retrained.
 _MAX_RETRAINED = 2
 _MAX_FOLD_ROWS = 20_000
-# Two retrains that each lack their own 5% of the rows differ in a tenth of them.
-_CHANGE_BLOCKS = 10
+_CHANGE_BLOCKS = 20  # Each of two retrains lacks its own block of rows.
 _FOLD_SALT, _CHANGE_SALT = 2**40, 2**40 + 1  # These are above any seed.
 
 Plan: TypeAlias = Callable[[Array], Sequence[Member]]
@@ -36,7 +35,7 @@ Plan: TypeAlias = Callable[[Array], Sequence[Member]]
 
 
 class Retrained(NamedTuple):
-    """Outputs for unseen rows, and how they change when a tenth of the training rows is removed."""
+    """Outputs for unseen rows, and how they change when another 5% of the rows is left out."""
 
     outputs: Array
     changes: Array
@@ -63,27 +62,33 @@ class CrossValidation:
             needed = max(needed, _RARE_ROWS_TO_SCORE / (len(train.y) - common))
         self._folds = folds[: int(np.ceil(needed * blocks))]
         self._retrained = min(_MAX_RETRAINED, int(np.ceil(_SHARE_TO_RETRAIN * needed * blocks)))
-        self._removed = keys.block(_CHANGE_SALT, 0, _CHANGE_BLOCKS)
+        self._keys = keys
         self.rows = train.take(np.concatenate([*map(np.flatnonzero, self._folds)]))
 
     def outputs(self, plan: Plan) -> Array:
         """What each of the plan's fits predicts for ``rows``, having been trained without them."""
-        return self._predict(plan, self._folds, changed=False)
+        return self._predict(self._members(plan, self._folds, 0))
 
     def retrained(self, plan: Plan) -> Retrained:
         """The same for the first of those rows, with the changes that a retrain causes."""
-        folds = self._folds[: self._retrained]
-        before, after = (self._predict(plan, folds, changed) for changed in (False, True))
+        twins = [self._members(plan, self._folds[: self._retrained], block) for block in (0, 1)]
+        self._fits.run([member for folds in twins for fold in folds for member in fold])
+        before, after = map(self._predict, twins)
         return Retrained(before, after - before)
 
-    def _predict(self, plan: Plan, folds: Sequence[Array], changed: bool) -> Array:
-        members = [
-            replace(m, name=f"{m.name}_fold_{index}_{int(changed)}", fold=RowMask.of(fold))
+    def _members(self, plan: Plan, folds: Sequence[Array], block: int) -> list[list[Member]]:
+        """For each fold, the plan's members. Of the other rows, they also lack this block."""
+        return [
+            [
+                replace(m, name=f"{m.name}_fold_{index}_{block}", fold=RowMask.of(fold))
+                for m in plan(~fold & ~self._keys.block(_CHANGE_SALT, block, _CHANGE_BLOCKS, ~fold))
+            ]
             for index, fold in enumerate(folds)
-            for m in plan(~(fold | self._removed) if changed else ~fold)
         ]
-        outputs = [*map(self._outputs_of, self._fits.run(members))]
-        each = len(members) // len(folds)
+
+    def _predict(self, folds: Sequence[Sequence[Member]]) -> Array:
+        outcomes = self._fits.run([member for fold in folds for member in fold])
+        outputs, each = [*map(self._outputs_of, outcomes)], len(folds[0])
         return np.array([np.concatenate(outputs[fit::each]) for fit in range(each)], float)
 
     def _outputs_of(self, outcome: Fitted | Failure) -> Array:

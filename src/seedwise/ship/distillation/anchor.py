@@ -92,7 +92,7 @@ class AnchorBlend:
 
     def within(self, budget: LossBudget, rows: PairedOutputs, excess: float) -> Self:
         """The blend with the largest weight whose targets have at most this excess loss."""
-        costs = np.array([budget.excess(targets, rows.mean) for targets in self.curve(rows)])
+        costs = np.array([budget.excess(targets) for targets in self.curve(rows)])
         allowed = WEIGHTS[(costs <= excess) & (WEIGHTS <= _MAX_WEIGHT)]
         return replace(self, weight=float(allowed.max(initial=0)))
 

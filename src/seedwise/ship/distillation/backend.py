@@ -21,10 +21,16 @@ SHIFT_FRACTION = 0.25  # The extra synthetic rows in shifted regions, as a fract
 
 
 class Start(NamedTuple):
-    """The model that a student starts from, and for an anchor, the share of its trees to regrow."""
+    """The model that a student starts from.
+
+    Attributes:
+        stays_near: Whether the student should change it as little as the targets allow.
+        regrown: If so, the fraction of its trees that is grown anew all the same.
+    """
 
     name: str
     model: Model
+    stays_near: bool = False
     regrown: float = 0.0
 
 
@@ -35,6 +41,7 @@ class Backend(Protocol):
         pool: The members, and their predictions for their own hold-out.
         name: The name of ``member``.
         member: What a student starts from and is compared with: the central member or a plain fit.
+        member_teaches: Whether ``member`` is the whole teacher.
         measured_loss: The losses of a plain fit and the teacher, if they were cross-validated.
         classes: The label of each column of the outputs. Empty for regression.
         probe: Typical synthetic rows, to which no student is fitted.
@@ -44,6 +51,7 @@ class Backend(Protocol):
     pool: Pool
     name: str
     member: Model
+    member_teaches: bool
     measured_loss: MeasuredLoss | None
     classes: Sequence[Label]
     probe: Rows
@@ -69,9 +77,6 @@ class Backend(Protocol):
 
     def extend_probe(self, shifted: Array) -> Rows:
         """The probe, and more synthetic rows near the training rows with these indices."""
-
-    def real_rows(self) -> Rows:
-        """A sample of the training rows."""
 
     def transfer_rows(self, anchor: Anchor | None, shifted: Array) -> Rows:
         """The real and synthetic rows to fit a student on, with more of them near shifts."""

@@ -1,6 +1,6 @@
 """How much loss it costs to predict otherwise than a teacher, and how much may be spent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import NamedTuple, Self
 
@@ -15,9 +15,7 @@ from seedwise.ship.ensembles.teacher import MeanVariance
 DEFAULT_BUDGET = 0.01
 
 _MIN_PROBABILITY = 1e-4
-# A teacher is itself regularised, so the truth tends to lie beyond it, as seen from an older or a
-# smaller model. Such a model therefore loses this many times its divergence from the teacher.
-_LOSS_PER_DIVERGENCE = 1.5
+_WITH_LOG_LOSS = ("probabilities", "logits")
 
 
 def check_budget(budget: float) -> None:
@@ -42,58 +40,68 @@ class MeasuredLoss(NamedTuple):
 
 @dataclass(frozen=True)
 class LossBudget:
-    """Estimates the loss of any outputs against this month's plain retrain, without labels.
+    """Estimates the loss of a model against this month's plain retrain, on some unlabelled rows.
 
-    If the teacher's probabilities are right, other ones lose their Kullback-Leibler divergence
-    from them in log loss. Likewise other values lose their squared distance in squared error. No
-    labels are used, so an old model gains nothing from the rows that it was trained on.
+    Probabilities lose their Kullback-Leibler divergence from the true ones in log loss, and values
+    their squared distance in squared error. The truth is taken to be the mixture of the teacher and
+    the plain fit that explains the difference between their cross-validated losses. No labels are
+    used, so an old model gains nothing from the rows that it was trained on.
 
     Attributes:
         allowed: The fraction by which the loss may exceed a plain retrain's.
         losses: Those of a plain retrain and the teacher.
         uses_log_loss: Whether the outputs are a classifier's own probabilities.
+        teacher: The teacher's outputs for the rows.
+        truth: The outputs that are taken to be right.
     """
 
     allowed: float
     losses: MeasuredLoss
     uses_log_loss: bool
+    teacher: Array
+    truth: Array
 
     @classmethod
-    def of(
-        cls,
-        allowed: float,
-        kind: Kind,
-        measured: MeasuredLoss | None,
-        pool: MeanVariance,
-        error: float,
+    def measured(
+        cls, allowed: float, kind: Kind, losses: MeasuredLoss, teacher: Array, plain: Array
     ) -> Self:
-        """Without ``measured`` losses, a member is taken to lose its variance against the pool.
+        budget = cls(allowed, losses, kind in _WITH_LOG_LOSS, teacher, teacher)
+        # With a share s of the plain fit in the truth, the teacher loses s² of the divergence
+        # between the two, and the plain fit (1 - s)².
+        apart = budget._divergence(plain)
+        share = float(np.clip((1 + losses.teacher_excess / apart) / 2, 0, 1)) if apart else 0
+        return replace(budget, truth=teacher + share * (plain - teacher))
+
+    @classmethod
+    def implied(cls, allowed: float, kind: Kind, pool: MeanVariance, error: float) -> Self:
+        """For a pool of plain fits. Its mean is taken to be right, and a member loses its variance.
 
         ``error`` is the pool's squared error. A classifier's is what its own probabilities imply.
         """
-        uses_log_loss, (mean, variance) = kind in ("probabilities", "logits"), pool
-        if measured is None:
-            if kind != "values":
-                error = float((mean * (1 - mean)).sum(axis=1).mean())
-            squared = max(error + float(variance.mean()), 1e-12 * float(mean.var()), 1e-100)
-            plain = squared
-            if uses_log_loss and error:
-                plain = float(entr(mean).sum(axis=1).mean()) * squared / error
-            measured = MeasuredLoss(plain, squared, -float(variance.mean()) / squared)
-        return cls(allowed, measured, uses_log_loss)
+        mean, variance = pool.mean, float(pool.variance.mean())
+        if kind != "values":
+            error = float((mean * (1 - mean)).sum(axis=1).mean())
+        plain = squared = max(error + variance, 1e-12 * float(mean.var()), 1e-100)
+        if kind in _WITH_LOG_LOSS and error:
+            plain = float(entr(mean).sum(axis=1).mean()) * squared / error
+        losses = MeasuredLoss(plain, squared, -variance / squared)
+        return cls(allowed, losses, kind in _WITH_LOG_LOSS, mean, mean)
 
     @property
     def for_targets(self) -> float:
         """The excess that a student's targets may have, which leaves a little to the student."""
         return self.allowed - 0.15 * max(self.allowed - self.losses.teacher_excess, 0)
 
-    def excess(self, outputs: Array, teacher: Array) -> float:
+    def excess(self, outputs: Array) -> float:
         """The fraction by which these outputs' loss is expected to exceed a plain retrain's."""
+        beyond_teacher = self._divergence(outputs) - self._divergence(self.teacher)
+        return self.losses.teacher_excess + beyond_teacher
+
+    def _divergence(self, outputs: Array) -> float:
+        """From the truth, as a fraction of the plain fit's loss."""
         if self.uses_log_loss:
-            own, right = (np.maximum(p, _MIN_PROBABILITY) for p in (outputs, teacher))
+            own, right = (np.maximum(p, _MIN_PROBABILITY) for p in (outputs, self.truth))
             cost = (rel_entr(right, own) - right + own).sum(axis=1).mean()
         else:
-            cost = squared_distance(outputs, teacher).mean()
-        return self.losses.teacher_excess + _LOSS_PER_DIVERGENCE * float(cost) / max(
-            self.losses.plain, 1e-100
-        )
+            cost = squared_distance(outputs, self.truth).mean()
+        return float(cost) / max(self.losses.plain, 1e-100)

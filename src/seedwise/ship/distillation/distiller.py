@@ -26,6 +26,7 @@ from seedwise.ship.distillation.shifts import PairedOutputs, squared_distance
 from seedwise.ship.distillation.student import ANCHOR, PLAIN, Student, fidelity
 from seedwise.ship.ensembles.teacher import MeanVariance
 
+OVER_BUDGET = "over_budget"
 SHIP_CENTRAL = "Ship the central member, or the ensemble."
 
 _SIZE_TOLERANCE = 1.5
@@ -75,9 +76,12 @@ class Distiller:
             backend.pool,
         )
         self._predicted: dict[tuple[int, int], tuple[Model, Rows, Array]] = {}
-        measured = backend.measured_loss
-        error = backend.squared_error() if measured is None and pool.kind == "values" else 0.0
-        self._budget = LossBudget.of(loss_budget, pool.kind, measured, self._on_probe, error)
+        if (losses := backend.measured_loss) is None:
+            error = backend.squared_error() if pool.kind == "values" else 0.0
+            self._budget = LossBudget.implied(loss_budget, pool.kind, self._on_probe, error)
+        else:
+            outputs = self._on_probe.mean, self._predict(backend.member, backend.probe)
+            self._budget = LossBudget.measured(loss_budget, pool.kind, losses, *outputs)
         positive = pool.positive if pool.positive in backend.classes else None
         self._decide = DecisionRule(pool.kind, backend.classes, pool.threshold, positive)
         anchor = None if old is None else backend.read_anchor(old)
@@ -112,7 +116,7 @@ class Distiller:
             if not self.anchor.can_start and size_limit is None:
                 findings = findings or (_OTHER_RECIPE,)
             if trial.excess > self._budget.allowed:
-                findings += (_over_budget(anchoring),)
+                faults += (_over_budget(anchoring),)
         return Student(
             model=model,
             fidelity=own_fidelity,
@@ -142,9 +146,7 @@ class Distiller:
 
     def excess_loss(self, model: Model) -> float:
         """The fraction by which a student's loss is expected to exceed a plain retrain's."""
-        rows = self._backend.real_rows()
-        teacher = self._backend.predict_pool(rows).mean
-        return self._budget.excess(self._backend.predict(model, rows), teacher)
+        return self._budget.excess(self._predict(model, self._backend.probe))
 
     def _fit_student(self) -> _Trial:
         backend = self._backend
@@ -153,7 +155,7 @@ class Distiller:
             backend.transfer_rows(None, self._shifted),
         )
         model = backend.fit_student(start, rows, backend.predict_pool(rows, mean_only=True).mean)
-        return _Trial(start, None, model, math.nan)
+        return _Trial(start, None, model, self.excess_loss(model))
 
     def _fit_within_budget(self, blend: AnchorBlend) -> _Trial:
         """Keep as much of the old model as the budget allows: all its trees, most, or none."""
@@ -164,14 +166,12 @@ class Distiller:
             own = blend
             for _ in range(_FITS_FOR_A_START):
                 model = backend.fit_student(start, rows, own.targets(transfer))
-                excess = budget.excess(self._predict(model, backend.probe), probe.mean)
+                excess = self.excess_loss(model)
                 trials.append(_Trial(start, own, model, excess))
                 if excess <= budget.allowed:
                     return trials[-1]
                 # A student cannot follow its targets exactly, so they must cost less than they do.
-                wanted = budget.excess(own.targets(probe), probe.mean) - 1.5 * (
-                    excess - budget.allowed
-                )
+                wanted = budget.excess(own.targets(probe)) - 1.5 * (excess - budget.allowed)
                 lower = own.within(budget, probe, wanted)
                 if not least_share * blend.weight <= lower.weight < own.weight:
                     break
@@ -182,12 +182,14 @@ class Distiller:
         """Each start in turn, with the share of the old model's weight that it must allow."""
         backend, starts = self._backend, []
         if self.anchor is not None and self.anchor.can_start:
-            whole, in_part = (Start(ANCHOR, self.anchor.model, share) for share in (0, _REGROWN))
+            whole, in_part = (
+                Start(ANCHOR, self.anchor.model, True, share) for share in (0, _REGROWN)
+            )
             # After a shift, the old splits may not separate the rows that have changed.
             if backend.can_regrow() and not len(self._shifted):
                 starts.append((whole, 0.85))
             starts.append((in_part if backend.can_regrow() else whole, 0.25))
-        return [*starts, (Start(backend.name, backend.member), 0.0)]
+        return [*starts, (Start(backend.name, backend.member, backend.member_teaches), 0.0)]
 
     def _anchoring(self, trial: _Trial, own: Array, rows: Rows, teacher: MeanVariance) -> Anchoring:
         assert trial.blend is not None
@@ -199,9 +201,7 @@ class Distiller:
             return float((decide(outputs) != decide(shown.old)).reshape(len(own), -1).any(1).mean())
 
         plain = float(np.mean([*map(change, self._backend.predict_plain_fits(rows))]))
-        paid = [
-            self._budget.excess(targets, typical.mean) for targets in trial.blend.curve(typical)
-        ]
+        paid = [self._budget.excess(targets) for targets in trial.blend.curve(typical)]
         changes = [*map(change, trial.blend.curve(shown))]
         return Anchoring(
             loss_budget=self._budget.allowed,
@@ -265,7 +265,7 @@ class Distiller:
 def _over_budget(anchoring: Anchoring) -> Finding:
     paid, budget = percent(anchoring.loss_paid), percent(anchoring.loss_budget)
     message = f"No student keeps within the budget of {budget}: the best one costs {paid} in loss."
-    return Finding("over_budget", message, "Allow a larger size or a larger budget.")
+    return Finding(OVER_BUDGET, message, "Allow a larger size or a larger budget.")
 
 
 def _not_closer(excess: Array, from_scratch: bool) -> bool:

@@ -19,7 +19,7 @@ from seedwise.core.samples import Samples
 from seedwise.core.seeds import derive_seed
 from seedwise.core.types import Array, Kind, Label, Model
 from seedwise.learners.base.fitted import Unwrapped, split_head
-from seedwise.learners.base.identity import fingerprint
+from seedwise.learners.base.identity import steps_key
 from seedwise.learners.base.students import StudentFitter, TransferSet
 from seedwise.learners.common.default_metric import metric_for, objective_of, unscored_finding
 from seedwise.learners.common.history import History
@@ -105,10 +105,10 @@ class EstimatorBackend:
             self.classes = sort_labels(label for labels in seen.values() for label in labels)
         self.member, self._baseline = models[self.name], baseline
         self._typical_member, self.measured_loss = Teacher([self.member], self.classes), None
-        teachers = [*models.values()]
+        self.member_teaches = baseline is not None and baseline.teaches
         if baseline is not None:
             self.name, self.member, self.measured_loss = PLAIN, baseline.model, baseline.losses
-            teachers = [self.member] if baseline.teaches else teachers
+        teachers = [self.member] if self.member_teaches else [*models.values()]
         aggregator = None if combination is None else combination.aggregator_for(self.classes)
         self._teacher = Teacher(teachers, self.classes, aggregator)
         self._member_alone = Teacher([self.member], self.classes)
@@ -145,10 +145,6 @@ class EstimatorBackend:
             return replace(anchor, can_start=small_enough and self._obeys_settings(anchor.model))
         return anchor
 
-    def real_rows(self) -> Any:
-        chosen = np.linspace(0, self._n_training - 1, min(self._n_training, PROBE_ROWS), dtype=int)
-        return take_rows(self._synthesiser.real, chosen)
-
     def training_rows(self) -> Any:
         return self._first_rows(self._n_training)
 
@@ -173,7 +169,7 @@ class EstimatorBackend:
         return rows
 
     def fit_student(self, start: Start, X: Any, outputs: Array) -> Model:
-        parts, anchored = Unwrapped.of(start.model), start.name == ANCHOR
+        parts, anchored = Unwrapped.of(start.model), start.stays_near
         if self.classes:
             outputs = outputs[:, label_positions(np.asarray(start.model.classes_), self.classes)]
         transfer = TransferSet(
@@ -192,7 +188,7 @@ class EstimatorBackend:
             members=[Unwrapped.of(model).learner for model in self._teacher.models],
         )
         student = self._fitter.fit_student(transfer)
-        if anchored and (names := family_of(student).for_rare_classes):
+        if start.name == ANCHOR and (names := family_of(student).for_rare_classes):
             # These settings follow the data, so the old model's may be out of date.
             current = Unwrapped.of(self.member).learner.get_params()
             student.set_params(**{name: current[name] for name in names})
@@ -237,7 +233,7 @@ class EstimatorBackend:
     def _features(self, model: Model, X: Any) -> Any:
         """The transfer rows as this model's learner gets them. They are encoded only once."""
         head, last = split_head(model)
-        if self._transfer is not None and fingerprint(head) == self._transfer[1].fingerprint:
+        if self._transfer is not None and steps_key(head) == self._transfer[1].key:
             return Unwrapped.of(last).features(self._transfer[1].rows)
         return Unwrapped.of(model).features(X)
 

@@ -12,7 +12,7 @@ from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Label, Model
 from seedwise.learners.base.fitted import apply_transforms, split_head
-from seedwise.learners.base.identity import fingerprint
+from seedwise.learners.base.identity import steps_key
 from seedwise.learners.common.joint import JointPredictor
 from seedwise.learners.common.outputs import check_output_memory
 from seedwise.ship.ensembles.aggregation import Aggregator
@@ -52,12 +52,12 @@ class Encoded(NamedTuple):
     """Rows after a Pipeline's preprocessing, which members with the same need not repeat."""
 
     rows: Any
-    fingerprint: str
+    key: str
 
     @classmethod
     def of(cls, model: Model, X: Any) -> Self:
         head = split_head(model)[0]
-        return cls(apply_transforms(head, X), fingerprint(head))
+        return cls(apply_transforms(head, X), steps_key(head))
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Teacher:
             for part in np.array_split(assigned, -(-len(assigned) // step)):
                 outputs = np.empty((len(self.models), len(part), mean.shape[1]))
                 for key, (head, places) in self._by_preprocessing(members).items():
-                    if encoded is not None and key == encoded.fingerprint:
+                    if encoded is not None and key == encoded.key:
                         block = take_rows(encoded.rows, part)
                     else:
                         block = apply_transforms(head, take_rows(X, part))
@@ -97,12 +97,10 @@ class Teacher:
         return MeanVariance(mean, variance)
 
     def _by_preprocessing(self, members: range) -> dict[str, tuple[list[Model], list[int]]]:
-        """Each distinct preprocessing by its fingerprint, with the members that have it."""
+        """Each distinct preprocessing by its key, with the members that have it."""
         groups: dict[str, tuple[list[Model], list[int]]] = {}
         for m in members:
-            groups.setdefault(self._fingerprints[m], (split_head(self.models[m])[0], []))[1].append(
-                m
-            )
+            groups.setdefault(self._keys[m], (split_head(self.models[m])[0], []))[1].append(m)
         return groups
 
     def _predictor(self, members: tuple[int, ...]) -> JointPredictor:
@@ -116,5 +114,5 @@ class Teacher:
         return {}
 
     @cached_property
-    def _fingerprints(self) -> list[str]:
-        return [fingerprint(split_head(model)[0]) for model in self.models]
+    def _keys(self) -> list[str]:
+        return [steps_key(split_head(model)[0]) for model in self.models]

@@ -140,6 +140,7 @@ FAMILY = Family(
     },
     for_rare_classes={"reg_lambda": 1.0},
     ignores_seed=_ignores_seed,
+    fits_in_threads=True,
     remedies={
         "no subsampling": _no_subsampling,
         "deterministic mode": lambda params: {"deterministic": True},

@@ -86,7 +86,7 @@ class LightGBMTrees(ExtendableBooster):
 
     def grow(self, transfer: TransferSet, loss: MarginLoss, rounds: int, rate: float) -> None:
         """LightGBM avoids the switched-off columns itself, because it gets ``feature_contri``."""
-        library, before = import_module("lightgbm"), self.booster.model_to_string()
+        library, before = import_module("lightgbm"), transfer.start.booster_.model_to_string(1)
         params = (
             {"max_bin": BINS}
             | self.active(Role.GROWTH, Role.COLUMNS, Role.BINS)

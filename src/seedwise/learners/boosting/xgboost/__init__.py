@@ -109,6 +109,7 @@ FAMILY = Family(
     build=_build,
     threads=("n_jobs", "nthread"),
     ignores_seed=_ignores_seed,
+    fits_in_threads=True,
     with_labels=_with_labels,
     remedies={"no subsampling": _no_subsampling, "exact method": _exact},
     parameters=PARAMETERS,

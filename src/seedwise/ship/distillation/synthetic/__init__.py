@@ -21,7 +21,7 @@ from seedwise.ship.distillation.synthetic.tables import TableSampler
 _MAX_SOURCE_ROWS = 100_000
 _BLOCK_CELLS = 2**21
 MAX_CELLS = 2**25
-_MAX_CANDIDATES = 4  # At most this many rows are sampled for each one that is kept.
+_MAX_CANDIDATES = 3  # At most this many rows are sampled for each one that is kept.
 
 
 class RowSampler(Protocol):

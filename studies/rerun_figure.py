@@ -1,5 +1,6 @@
 """The rerun figure that ``seedwise fit`` prints holds for real reruns, under the change it names.
 
+This covers the strategies whose figure comes from a twin; benchmarks/retraining.py checks the rest.
 Each strategy is run from scratch 14 times under that change: another seed, and for a model that
 ignores its seed, another 95% of the training rows too. Every run estimates its own noise, on all
 40,000 rows and on subsets. The truth is the mean difference between the runs' shipped models.
@@ -21,7 +22,7 @@ from studies import common, rerun_models
 from studies.rerun_models import NEW_ROWS, SIZES, alarms, as_in_version_1, difference, on_rows
 
 RUNS = 14
-STRATEGIES = ("distill", "ensemble", "central")
+STRATEGIES = ("ensemble", "central")
 SETTINGS = [
     *((task, family) for task in ("income", "age") for family in ("MLP", "booster", "SGD")),
     *(("Friedman", "MLP"), ("Friedman", "booster"), ("four classes", "MLP")),

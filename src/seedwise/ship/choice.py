@@ -76,7 +76,7 @@ class Choice:
         result, losses = self._result_of(chosen), self._evidence.losses
         self._history_of(chosen).write_to(result.model)
         findings, decide = [*result.findings], losses.pool.decision_rule
-        if chosen is self._plain:
+        if chosen is self._plain and self._inputs.anchor is None:
             findings.append(_NOTHING_STEADIER)
         elif chosen.estimate.scores_worse:
             findings.append(_SCORES_WORSE)

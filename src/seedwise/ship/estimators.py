@@ -236,22 +236,27 @@ class _Stable(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
-    """One classifier, made from ``n`` runs, that changes less between retrains than they do.
+    """One classifier that changes less between retrains than a plain fit, and scores no worse.
 
     Args:
         model: A scikit-learn classifier or Pipeline, or a function from a seed to one. The default
             is an MLP on standardised columns.
-        n: The number of members to train.
-        strategy: What to ship. ``"distill"`` is a student of the members, ``"central"`` the member
-            nearest their mean, and ``"ensemble"`` all of them. ``"auto"`` is the student, unless
-            it cannot be made, is no closer to the mean than that member, scores worse, or is too
-            large. That member is then shipped.
-        anchor: The fitted model in service. Its predictions change as little as the score allows.
+        n: The number of members in the teacher, or in the pool.
+        strategy: What to ship. ``"auto"`` is the steadiest candidate that scores no worse than a
+            plain fit in cross-validation, or else that plain fit. Its candidates are
+            ``"regularise"``, one fit with steadier settings; ``"distill"``, the student of a
+            teacher with such settings; and if ``size`` allows, ``"merge"``, that teacher as one
+            native XGBoost, LightGBM or CatBoost model. ``"central"`` is the most typical of ``n``
+            runs of the model as it is, and ``"ensemble"`` is all of those runs.
+        anchor: The fitted model in service. Its predictions change as little as the budget allows.
         random_state: Fixes the members and the student.
-        size: How many times more trees, or units in each layer, the student may have.
-        metric: How a hold-out is scored. The default is the loss that the model minimises.
+        size: How many times more trees, or units in each layer, the shipped model may have. With
+            ``"merge"``, the default of 1 sets no limit.
+        loss_budget: With an anchor, the fraction by which the loss may exceed a plain retrain's.
+        metric: A score that may not get measurably worse. The default is the model's own loss.
         n_jobs: The number of cores to use, as in ``train``. The model is the same for any value.
-        vary: What differs between the members, as in ``train``.
+        vary: What differs between the members, as in ``train``. With any value but ``"auto"`` they
+            keep the model's own settings, and nothing is cross-validated.
         keep_order: Train on the rows as they come. By default they are put in a canonical order,
             so that the same rows in any order give the same model.
         checkpoint: A folder that keeps each member as it finishes, as in ``train``.
@@ -261,9 +266,10 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
 
     Attributes:
         model_ (Model): The plain model to serve. It needs no seedwise.
-        strategy_ (str): The strategy that made it.
-        result_ (StrategyResult): Why it was chosen, with the student's fidelity and any findings.
-        pool_ (Pool): The members. Without a hold-out, their predictions are for synthetic rows.
+        strategy_ (str): The strategy that made it, or ``"plain"``.
+        result_ (StrategyResult): Why it was chosen, with the candidates and any findings.
+        pool_ (Pool): The members, which as a teacher may have steadier settings than the model.
+            Without a hold-out, their predictions are for synthetic rows.
 
     Examples:
         >>> from sklearn.datasets import load_iris
@@ -302,31 +308,37 @@ class StableClassifier(ClassifierMixin, _Stable):  # type: ignore[misc]
 
 
 class StableRegressor(RegressorMixin, _Stable):  # type: ignore[misc]
-    """One regressor, made from ``n`` runs, that changes less between retrains than they do.
+    """One regressor that changes less between retrains than a plain fit, and scores no worse.
 
     Args:
         model: A scikit-learn regressor or Pipeline, or a function from a seed to one. The default
             is an MLP on standardised columns.
-        n: The number of members to train.
-        strategy: What to ship. ``"distill"`` is a student of the members, ``"central"`` the member
-            nearest their mean, and ``"ensemble"`` all of them. ``"auto"`` is the student, unless
-            it cannot be made, is no closer to the mean than that member, scores worse, or is too
-            large. That member is then shipped.
-        anchor: The fitted model in service. Its predictions change as little as the score allows.
+        n: The number of members in the teacher, or in the pool.
+        strategy: What to ship. ``"auto"`` is the steadiest candidate that scores no worse than a
+            plain fit in cross-validation, or else that plain fit. Its candidates are
+            ``"regularise"``, one fit with steadier settings; ``"distill"``, the student of a
+            teacher with such settings; and if ``size`` allows, ``"merge"``, that teacher as one
+            native XGBoost, LightGBM or CatBoost model. ``"central"`` is the most typical of ``n``
+            runs of the model as it is, and ``"ensemble"`` is all of those runs.
+        anchor: The fitted model in service. Its predictions change as little as the budget allows.
         random_state: Fixes the members and the student.
-        size: How many times more trees, or units in each layer, the student may have.
-        metric: How a hold-out is scored. The default is the loss that the model minimises.
+        size: How many times more trees, or units in each layer, the shipped model may have. With
+            ``"merge"``, the default of 1 sets no limit.
+        loss_budget: With an anchor, the fraction by which the loss may exceed a plain retrain's.
+        metric: A score that may not get measurably worse. The default is the model's own loss.
         n_jobs: The number of cores to use, as in ``train``. The model is the same for any value.
-        vary: What differs between the members, as in ``train``.
+        vary: What differs between the members, as in ``train``. With any value but ``"auto"`` they
+            keep the model's own settings, and nothing is cross-validated.
         keep_order: Train on the rows as they come. By default they are put in a canonical order,
             so that the same rows in any order give the same model.
         checkpoint: A folder that keeps each member as it finishes, as in ``train``.
 
     Attributes:
         model_ (Model): The plain model to serve. It needs no seedwise.
-        strategy_ (str): The strategy that made it.
-        result_ (StrategyResult): Why it was chosen, with the student's fidelity and any findings.
-        pool_ (Pool): The members. Without a hold-out, their predictions are for synthetic rows.
+        strategy_ (str): The strategy that made it, or ``"plain"``.
+        result_ (StrategyResult): Why it was chosen, with the candidates and any findings.
+        pool_ (Pool): The members, which as a teacher may have steadier settings than the model.
+            Without a hold-out, their predictions are for synthetic rows.
     """
 
     score = _Stable.score  # The mixin's method would take precedence, and has no offset.

@@ -2,8 +2,12 @@
 
     python -m benchmarks.retraining --data FOLDER [--quick]
 
-Each repeat leaves out its own 5% of the training rows. FOLDER is as in benchmarks/distillation.py.
-The quick form trains on up to 3,000 rows of each set.
+Each repeat leaves out its own 5% of up to 3,000 training rows. With --seeds it keeps the rows and
+has its own seed, and the boosters sample 80% of the rows for each tree so that the seed matters.
+--quick has three repeats, and leaves out the merged models.
+
+FOLDER holds nine data sets of the UCI repository (archive.ics.uci.edu) as NAME.csv.gz, each with a
+header and its label in a column named target; see benchmarks/tabular.py for the names.
 """
 
 import argparse
@@ -23,23 +27,25 @@ from seedwise.learners.common.settings import format_settings, rivals_of, with_s
 
 from benchmarks import changing_data
 from benchmarks.changing_data import OTHER_SETS, outputs_of, row_losses, stable
-from benchmarks.tabular import SETS
+from benchmarks.tabular import SETS, SETTINGS
 
-QUICK_ROWS = 3000
 FAMILIES = ("xgboost", "lightgbm", "tuned", "mlp")
 MERGED = ("xgboost", "lightgbm")
 
 
 class Repeats:
-    """One way to get a model, repeated on changing rows."""
+    """One way to get a model, repeated on changing rows, or with changing seeds."""
 
-    def __init__(self, model, data, count):
+    def __init__(self, model, data, count, seeds=False):
         self.models, self.data, seconds = [], data, []
         for repeat in range(count):
             rows = np.random.default_rng([repeat, 5]).permutation(len(data.y))
-            rows = np.sort(rows[: round(0.95 * len(rows))])
-            start = time.process_time()
-            self.models.append(clone(model).fit(data.X.iloc[rows], data.y[rows]))
+            rows = np.sort(rows if seeds else rows[: round(0.95 * len(rows))])
+            fresh, start = clone(model), time.process_time()
+            if seeds:
+                names = [name for name in fresh.get_params() if name.endswith("random_state")]
+                fresh.set_params(**dict.fromkeys(names, repeat))
+            self.models.append(fresh.fit(data.X.iloc[rows], data.y[rows]))
             seconds.append(time.process_time() - start)
         self.seconds = float(np.median(seconds))
         self.outputs = np.array([outputs_of(model, data.X_test) for model in self.models])
@@ -79,7 +85,7 @@ def prediction_time_ratio(model, plain, X):
 def describe(own, plain):
     change, low = own.loss_change(plain)
     results = [model.result_ for model in own.models]
-    shipped = [next(row for row in result.candidates if row["shipped"]) for result in results]
+    shipped = [row for result in results for row in result.candidates or () if row["shipped"]]
     return {
         "fall": 1 - own.variance / plain.variance,
         "fall in flips": 1 - own.flips / plain.flips,
@@ -96,20 +102,24 @@ def describe(own, plain):
     }
 
 
-def measure(folder, name, family, max_rows, repeats):
+def measure(name, family, options):
     warnings.simplefilter("ignore")
-    data = changing_data.load(folder, name, max_rows)
+    data, repeats = changing_data.load(options.data, name, options.rows), options.repeats
     data = data.one_hot() if family in ("mlp", "catboost") else data
     model = changing_data.model_for(family, data)
+    if options.seeds and family != "mlp":
+        model.set_params(**SETTINGS.get(family, {}))
     with threadpool_limits(1):
-        plain = Repeats(model, data, repeats if family == "mlp" else 2 * repeats)
-        default = Repeats(stable(model, data, n_jobs=1), data, repeats)
+        plain = Repeats(model, data, repeats if family == "mlp" else 2 * repeats, options.seeds)
+        default = Repeats(stable(model, data, n_jobs=1), data, repeats, options.seeds)
         rows = {"default": describe(default, plain)}
+        if options.seeds or family == "mlp":
+            return rows
         rivals = {
             format_settings(changes): Repeats(with_settings(model, changes), data, repeats)
-            for changes in ([] if family == "mlp" else rivals_of(model, plain.models[0]))
+            for changes in rivals_of(model, plain.models[0])
         }
-        if family in MERGED:
+        if family in MERGED and not options.quick:
             merged = Repeats(stable(model, data, strategy="merge", n_jobs=1), data, repeats)
             rows["merged"] = describe(merged, plain)
     if rivals:
@@ -127,34 +137,40 @@ def measure(folder, name, family, max_rows, repeats):
 
 def show(title, rows):
     frame = pd.DataFrame.from_dict(rows, orient="index")
-    frame.loc["mean"] = frame.mean(numeric_only=True)
+    frame.loc["mean"] = mean = frame.mean(numeric_only=True)
     print(f"\n{title}\n{frame.to_string(na_rep='', float_format='{:.3f}'.format)}", flush=True)
+    return mean
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--repeats", type=int, default=4)
+    parser.add_argument("--seeds", action="store_true")
+    parser.add_argument("--rows", type=int, default=3000, help="The most rows to train on.")
+    parser.add_argument("--repeats", type=int)
     parser.add_argument("--families", nargs="*", default=FAMILIES)
     parser.add_argument("--sets", nargs="*", default=SETS, help='"other" is six more sets.')
     options = parser.parse_args()
     sets = [*OTHER_SETS] if options.sets == ["other"] else options.sets
-    max_rows = QUICK_ROWS if options.quick else None
+    options.repeats = options.repeats or (3 if options.quick else 4)
     print(
         "fall: in variance, against a plain fit. loss, accuracy: the change from that "
         "fit's. worse: "
         "measurably. predict, fit: times, in plain fits. est.: result_.candidates over the truth."
     )
     done = Parallel(-1, batch_size=1, return_as="generator")(
-        delayed(measure)(options.data, name, family, max_rows, options.repeats)
-        for family in options.families
-        for name in sets
+        delayed(measure)(name, family, options) for family in options.families for name in sets
     )
     for family in options.families:
         results = {name: next(done) for name in sets}
-        for part in results[sets[0]]:
-            show(f"{family}: {part}", {name: rows[part] for name, rows in results.items()})
+        means = {
+            part: show(f"{family}: {part}", {name: rows[part] for name, rows in results.items()})
+            for part in results[sets[0]]
+        }
+        if "rivals" in means:
+            left = (1 - means["default"]["fall"]) / (1 - means["rivals"]["best's fall"])
+            print(f"Mean variance left, over that of each set's best rival: {left:.2f}")
 
 
 if __name__ == "__main__":

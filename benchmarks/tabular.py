@@ -1,4 +1,4 @@
-"""The real data sets of the distillation benchmark, split and prepared as ``seedwise fit`` does."""
+"""The nine real data sets, split and prepared as ``seedwise fit`` does."""
 
 from dataclasses import replace
 from functools import partial
@@ -12,7 +12,6 @@ from seedwise.learners import registry
 from seedwise.tabular.dataset import ColumnRoles, make_dataset
 from seedwise.tabular.features import make_preprocessor
 
-RARE = "adult_3pct"
 REGRESSION = ("concrete", "wine_quality")
 SETS = (
     *("adult", "satimage", "thyroid_ann", "spambase", "wine_quality"),
@@ -23,19 +22,12 @@ SETTINGS = {
     "xgboost": {"subsample": 0.8},
     "lightgbm": {"subsample": 0.8, "subsample_freq": 1},
 }
-_RARE_ROWS = 12_000
 
 
 def load(folder, name):
     """Training and test rows, with classes as 0, 1, 2. Duplicates stay on one side."""
     task = "regression" if name in REGRESSION else "classification"
-    table = read_table(folder / f"{name.removesuffix('_3pct')}.csv.gz")
-    if name == RARE:
-        y, rng = table.labels("target"), np.random.default_rng(0)
-        rare = y == min(set(y), key=list(y).count)
-        parts = [(rare, 0.03), (~rare, 0.97)]
-        rows = [rng.choice(np.flatnonzero(r), round(s * _RARE_ROWS), False) for r, s in parts]
-        table = table.take(np.sort(np.concatenate(rows)))
+    table = read_table(folder / f"{name}.csv.gz")
     data = make_dataset(table, ColumnRoles("target", task, holdout=0.25))
     sides = data.train, data.holdout
     if task == "classification":

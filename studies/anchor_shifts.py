@@ -2,7 +2,7 @@
 
     python -m studies.anchor_shifts --data FOLDER
 
-FOLDER is as for benchmarks/distillation.py. An old model is fitted to 90% of up to 2,000 training
+FOLDER is as for benchmarks/retraining.py. An old model is fitted to 90% of up to 2,000 training
 rows. The new one gets them all, with the labels unchanged, with two classes swapped, or with the
 labels changed in the top 3% of one column. For false alarms, the old model is also fitted to half.
 """

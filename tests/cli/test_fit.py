@@ -55,8 +55,9 @@ def test_the_example(seedwise):
     result = seedwise("fit --target target --out run", example)
     assert result.code == 0
     assert "12/12" in result.err
-    flips, luck, saved, baselines = result.out.splitlines()[-4:]
-    assert flips.startswith("With another seed")
+    flips, members, luck, saved, baselines = result.out.splitlines()[-5:]
+    assert flips.startswith("With the same seed and 5% of the rows changed")
+    assert members.startswith("Between members, with another seed")
     assert "luck" in luck
     assert saved.startswith("Saved the student")
     assert all(words in baselines for words in ("optimistic", "linear model", "booster"))

@@ -41,6 +41,13 @@ def retrained(model, old, y=Y, rows=X, **options):
     return sw.StableClassifier(model, 6, anchor=old, n_jobs=1, **options).fit(rows, y[:1100])
 
 
+def plain_fits(model, rows, y):
+    seeds = [name for name in model.get_params() if name.endswith("random_state")] or [
+        "random_seed"
+    ]
+    return [clone(model).set_params(**{seeds[0]: s}).fit(rows, y[:1100]) for s in range(3)]
+
+
 def codes(stable):
     return {finding.code for finding in stable.result_.findings} - {"not_converged", "seed_ignored"}
 
@@ -67,7 +74,7 @@ def test_a_real_change_in_the_labels_is_followed_and_reported(model, edge):
     y, old = np.where(region, 1 - Y, Y), old_of(model)
     new = retrained(model, old, y)
     for rows in filter(np.any, (region[1100:], ~region[1100:])):
-        own, *plain = (m.score(NEW[rows], y[1100:][rows]) for m in (new, *new.pool_.models))
+        own, *plain = (m.score(NEW[rows], y[1100:][rows]) for m in (new, *plain_fits(model, X, y)))
         assert own > np.mean(plain) - 0.05
     assert "shift" in codes(new)
 
@@ -94,7 +101,9 @@ def test_a_few_relabelled_classes_are_followed_and_named(model):
     rows, before = make_blobs(3000, 5, centers=20, cluster_std=3, random_state=0)
     y, old = np.where(before < 2, 1 - before, before), clone(model).fit(rows[:1000], before[:1000])
     new, moved = retrained(model, old, y, rows[:1100]), 1100 + np.flatnonzero(before[1100:] < 2)
-    own, *plain = (m.score(rows[moved], y[moved]) for m in (new, *new.pool_.models))
+    own, *plain = (
+        m.score(rows[moved], y[moved]) for m in (new, *plain_fits(model, rows[:1100], y))
+    )
     assert own > np.mean(plain) - 0.05
     assert {*re.findall(r"predicts (\d+) and the labels now say (\d+)", shift_of(new))} == {
         ("0", "1"),
@@ -119,7 +128,7 @@ def test_a_small_segment_is_followed_and_named_while_the_rest_stays_anchored(mod
     model, y = make_pipeline(encode, model), np.where(east, 1, SIGNAL > 1)
     old = clone(model).fit(rows[:1000], 1 * (SIGNAL[:1000] > 1))
     new, later, inside = retrained(model, old, y, rows[:1100]), rows[1100:], east[1100:]
-    own, *plain = (m.predict(later) for m in (new, *new.pool_.models))
+    own, *plain = (m.predict(later) for m in (new, *plain_fits(model, rows[:1100], y)))
     assert own[inside].mean() > np.mean(plain, axis=0)[inside].mean() - 0.05
     assert "'branch' is 'east'" in shift_of(new)
     flips = [(decided != old.predict(later))[~inside].mean() for decided in (own, *plain)]
@@ -131,7 +140,8 @@ def test_a_regression_follows_and_names_a_shift_in_a_small_segment():
     new = sw.StableRegressor(model, 6, anchor=old_of(model, y=SIGNAL))
     new.fit(X, (SIGNAL + 3 * inside)[:1100])
     rises = [
-        (m.predict(ALL) - SIGNAL)[1100:][inside[1100:]].mean() for m in (new, *new.pool_.models)
+        (m.predict(ALL) - SIGNAL)[1100:][inside[1100:]].mean()
+        for m in (new, *plain_fits(model, X, SIGNAL + 3 * inside))
     ]
     assert rises[0] > 0.95 * np.mean(rises[1:]) > 2
     assert float(re.search(r"'d' is over ([\d.]+)", shift_of(new))[1]) == pytest.approx(2, abs=0.1)
@@ -163,7 +173,12 @@ def test_a_new_column_is_used(model):
 
 def test_an_old_model_that_needs_a_lost_column_is_set_aside_with_a_warning():
     with pytest.warns(UserWarning, match="it needs 'e'"):
-        new = retrained(MODELS["xgboost"], old_of(MODELS["xgboost"]), rows=X.drop(columns="e"))
+        new = retrained(
+            MODELS["xgboost"],
+            old_of(MODELS["xgboost"]),
+            rows=X.drop(columns="e"),
+            strategy="distill",
+        )
     assert (codes(new), new.result_.student.anchor_weight) == ({"anchor_unused"}, None)
 
 

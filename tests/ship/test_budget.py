@@ -71,11 +71,12 @@ def test_a_moved_base_rate_is_followed_at_once_whatever_the_budget():
 
 @pytest.mark.parametrize("kind", ["probabilities", "multilabel", "values"])
 def test_the_base_rate_is_matched_without_changing_odds_ratios_or_signs(kind, rng):
-    old, new = rng.dirichlet([1, 2, 3], 500), rng.dirichlet([1, 2, 8], 500)
+    old, new = rng.dirichlet([1, 2, 3], 20_000), rng.dirichlet([1, 2, 8], 20_000)
     if kind == "values":
         old, new = old[:, :1], new[:, :1]
     moved = BaseRate.fit(old, new, kind)(old)
-    np.testing.assert_allclose(moved.mean(axis=0), new.mean(axis=0), 1e-4)
+    np.testing.assert_allclose(moved.mean(axis=0), new.mean(axis=0), 2e-3)
+    np.testing.assert_allclose(BaseRate.fit(old, old[::-1], kind)(old), old)
     odds = [
         p / (1 - p if kind == "multilabel" else 1 if kind == "values" else p[:, :1])
         for p in (old, moved)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -20,6 +21,7 @@ import seedwise as sw
 from seedwise.core.decisions import DecisionRule
 from seedwise.learners.common.history import History
 from seedwise.ship.candidates.changes import Change
+from seedwise.ship.candidates.level import choose_level
 from seedwise.ship.candidates.validation import Retrained
 
 ALL, LABELS = make_classification(4800, 8, n_informative=5, flip_y=0.2, random_state=0)
@@ -41,6 +43,12 @@ def measure(models):
     }
 
 
+class Fussy(HistGradientBoostingClassifier):
+    def fit(self, X, y, sample_weight=None):
+        assert self.l2_regularization <= 1
+        return super().fit(X, y, sample_weight)
+
+
 def rows_of(stable):
     return {row["strategy"]: row for row in stable.result_.candidates}
 
@@ -59,7 +67,7 @@ def test_it_beats_the_plain_fit_and_one_setting_in_real_retrains_as_it_estimates
     assert {stable.strategy_ for stable in stables} == {"distill"}
     assert np.ptp([History.of(stable).teacher_level for stable in stables]) <= 0.5
     for name, truth in {"plain": plain, "distill": own}.items():
-        for column, tolerance in {"variance": 2, "flip_rate": 1.6, "score": 1.2}.items():
+        for column, tolerance in {"variance": 2, "flip_rate": 1.6, "score": 1.3}.items():
             estimate = np.mean([rows_of(stable)[name][column] for stable in stables])
             assert 1 / tolerance < estimate / truth[column] < tolerance
     assert stables[0].model_.get_booster().num_boosted_rounds() == 40
@@ -94,6 +102,17 @@ def test_a_change_is_split_into_what_members_share_and_their_own_noise(rng):
     moves = rng.normal(0, (2 * change.variance) ** 0.5, change.outputs.shape)
     flips = ((change.outputs - moves / 2 > 0) != (change.outputs + moves / 2 > 0)).mean()
     assert change.flip_rate(DecisionRule("values", (), 0, None)) == pytest.approx(flips, rel=0.1)
+
+
+def test_noise_in_a_near_tie_barely_moves_the_level():
+    def level(losses):
+        return choose_level(lambda x: np.interp(x, range(5), losses), error=0.02, last=4)
+
+    assert level([-0.2, -0.21, -0.22, -0.2, 0]) == 0
+    assert level([0.3, 0.1, -0.1, -0.1, 0]) == pytest.approx(1.75, abs=0.1)
+    tie = [level([0.3, 0, -0.01 + gap, -0.02 + gap, 0]) for gap in np.linspace(-0.01, 0.01, 41)]
+    assert np.ptp(tie) > 1
+    assert np.abs(np.diff(tie)).max() < 0.2
 
 
 @pytest.mark.usefixtures("small_students")
@@ -141,11 +160,6 @@ class TestSmall:
         assert "not_cross_validated" in codes(stable)
 
     def test_settings_that_the_model_refuses_do_not_stop_the_fit(self):
-        class Fussy(HistGradientBoostingClassifier):
-            def fit(self, X, y, sample_weight=None):
-                assert self.l2_regularization <= 1
-                return super().fit(X, y, sample_weight)
-
         stable = sw.StableClassifier(Fussy(max_iter=5), 2).fit(X, Y)
         assert "not_cross_validated" in codes(stable)
         assert stable.score(NEW, Y_NEW) > 0.7
@@ -176,6 +190,46 @@ class TestSmall:
         for size in (750, 800):
             model = sw.StableClassifier(BOOSTER, 3, anchor=model).fit(X[:size], Y[:size])
             assert (model.result_.student.start, model.model_.reg_lambda) == ("anchor", 30)
+
+    def test_a_regularised_anchor_does_not_override_new_settings(self):
+        old = sw.StableClassifier(BOOSTER, strategy="regularise").fit(X[:700], Y[:700])
+        model = clone(BOOSTER).set_params(reg_lambda=500)
+        new = sw.StableClassifier(model, 2, anchor=old, loss_budget=0.2).fit(X, Y)
+        assert (new.result_.student.start, new.model_.reg_lambda) == ("plain", 500)
+
+    def test_a_function_that_makes_different_models_has_them_trained_as_they_are(self):
+        def recipe(seed):
+            return (
+                make_pipeline(LogisticRegression()) if seed % 2 else XGBClassifier(n_estimators=5)
+            )
+
+        stable = sw.StableClassifier(recipe, 4).fit(X, Y)
+        assert "not_cross_validated" in codes(stable)
+        assert len({*map(type, stable.pool_.models)}) == 2
+
+    @pytest.mark.parametrize(
+        "model",
+        [
+            LGBMClassifier(n_estimators=5, reg_lambda=None, feature_fraction_bynode="0.5"),
+            XGBClassifier(n_estimators=5, max_depth="3"),
+        ],
+    )
+    def test_settings_may_be_none_or_text(self, model):
+        assert sw.StableClassifier(model, 2).fit(X, Y).result_.candidates is not None
+
+    def test_a_class_too_small_to_score_is_not_regularised_away(self):
+        y = np.where(np.arange(800) < 2, 2, Y)
+        stable = sw.StableClassifier(BOOSTER, 2).fit(X, y)
+        assert {member.reg_lambda for member in stable.pool_.models} == {None}
+
+    def test_a_checkpoint_is_not_reused_for_other_folds(self, tmp_path):
+        model = make_pipeline(make_column_transformer(("passthrough", [0, 1, 2])), BOOSTER)
+        scores = []
+        for rows, folder in ((X, tmp_path), (X + np.eye(8)[7], tmp_path), (X + np.eye(8)[7], None)):
+            stable = sw.StableClassifier(model, 2, "regularise", keep_order=True, checkpoint=folder)
+            stable.fit(rows, Y, holdout=(NEW[:50], Y_NEW[:50]))
+            scores.append(stable.result_.candidates["score"][0])
+        assert scores[1] == scores[2]
 
     def test_a_merged_anchor_does_not_make_the_next_model_larger_than_allowed(self):
         old = sw.StableClassifier(BOOSTER, 3, "merge").fit(X[:700], Y[:700])

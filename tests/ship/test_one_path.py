@@ -59,7 +59,7 @@ def test_the_audit_counts_the_model_that_replaces_a_poor_student(rows, monkeypat
     train, test, _ = rows
     monkeypatch.setattr("seedwise.ship.distillation.distiller._not_closer", lambda *arguments: True)
     X, X_test = (part.X.select_dtypes("number") for part in (train, test))
-    model, names = LGBMClassifier(n_estimators=5), ["regularised", "student"]
+    model, names = LGBMClassifier(n_estimators=5), ["student"]
     result = sw.audit(model, X, train.y, (X_test, test.y), n=2, repeats=3, strategies=names)
-    np.testing.assert_array_equal(*(result.pools["retrain", name].predictions for name in names))
     assert [finding.code for finding in result.findings] == ["student_replaced"]
+    assert result.findings[0].message.startswith("In 9 of 9 repeats")

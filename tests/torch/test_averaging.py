@@ -161,6 +161,7 @@ def test_refusals(call, message):
         call()
 
 
+@pytest.mark.filterwarnings("ignore:The average is measurably worse")  # The noise is not seeded.
 @pytest.mark.parametrize("call", [partial(sw.torch.soup, greedy=True), sw.torch.ensemble])
 def test_a_loader_that_draws_from_numpy_leaves_its_generator_alone(call):
     class Noisy:

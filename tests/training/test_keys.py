@@ -45,3 +45,8 @@ def test_a_group_stays_whole():
 def test_a_rare_class_is_never_left_out():
     y = np.where(np.arange(3000) < 2, 2, Y)
     assert not blocks(Samples(X, y))[:, :2].any()
+
+
+def test_one_large_group_does_not_unbalance_the_blocks():
+    masks = blocks(Samples(X, Y, groups=np.maximum(np.arange(3000), 2000)), classifies=False)
+    assert masks.sum(axis=1).tolist() == [500] * 6

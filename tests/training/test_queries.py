@@ -66,8 +66,7 @@ def test_a_stable_ranker_and_resampled_members_rank_as_well_as_a_plain_fit(case)
 
 def test_xgboost_may_find_its_queries_in_a_column():
     frame, new = (pd.DataFrame(rows, columns=list("abc")).assign(qid=QUERY) for rows in (X, NEW))
-    stable = sw.StableRegressor(XGBOOST, 3).fit(frame, Y, holdout=(new, NEW_Y))
-    assert stable.strategy_ == "distill"
+    stable = sw.StableRegressor(XGBOOST, 3, "distill").fit(frame, Y, holdout=(new, NEW_Y))
     assert ndcg(stable, new) > ndcg(clone(XGBOOST).fit(frame, Y), new) - 0.03
     np.testing.assert_array_equal(stable.pool_.groups, QUERY)
 

@@ -8,9 +8,9 @@ from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.types import Model
-from seedwise.learners.common.history import History
+from seedwise.learners.common.history import History, own_values
 from seedwise.learners.common.settings import format_settings
-from seedwise.ship.candidates.evidence import TOLERANCE, Estimate, Evidence
+from seedwise.ship.candidates.evidence import TOLERANCE, Evidence, Forecast
 from seedwise.ship.candidates.fits import SteadyFits
 from seedwise.ship.candidates.table import Candidate, candidate_table
 from seedwise.ship.distillation.budget import MeasuredLoss
@@ -44,7 +44,7 @@ _ANCHOR_NOT_FOLLOWED = Finding(
     "Only a student can follow the old model's predictions, and none is shipped.",
     "The new model keeps the old one's level of regularisation, and follows the data alone.",
 )
-_SCORES_WORSE = Finding(
+_EXPECTED_WORSE = Finding(
     "scores_worse",
     "In cross-validation, the shipped model is expected to score worse than the plain fit.",
     "Use the strategy 'auto', or allow a larger size.",
@@ -79,8 +79,9 @@ class Choice:
         if chosen is self._plain and self._inputs.anchor is None:
             findings.append(_NOTHING_STEADIER)
         elif chosen.estimate.scores_worse:
-            findings.append(_SCORES_WORSE)
-        if self._inputs.anchor is not None and chosen.strategy != "distill":
+            findings.append(_EXPECTED_WORSE)
+        set_aside = any(finding.code == "anchor_unused" for finding in findings)
+        if self._inputs.anchor is not None and chosen.strategy != "distill" and not set_aside:
             findings.append(_ANCHOR_NOT_FOLLOWED)
         result = replace(
             result,
@@ -121,7 +122,7 @@ class Choice:
                 best = other
         return best
 
-    def _beats_plain(self, estimate: Estimate, limit: float = _WORTH_SHIPPING) -> bool:
+    def _beats_plain(self, estimate: Forecast, limit: float = _WORTH_SHIPPING) -> bool:
         steadier = estimate.change.variance < limit * self._plain.variance
         return steadier and not estimate.scores_worse
 
@@ -155,7 +156,9 @@ class Choice:
         followed = 1 - (student.anchor_weight or 0)
         variance = followed**2 * teacher.change.variance + _STUDENT_NOISE * distance
         estimate = teacher.with_excess(excess, losses.metric == losses.loss)
-        worse = student.anchoring is None and (teacher.scores_worse or excess > _STUDENT_TOLERANCE)
+        worse = student.anchoring is None and (
+            teacher.scores_worse or excess > max(_STUDENT_TOLERANCE, teacher.loss.error)
+        )
         estimate = replace(
             estimate, change=teacher.change.with_variance(variance), scores_worse=worse
         )
@@ -163,7 +166,7 @@ class Choice:
         candidate = self._add("distill", estimate, size)
         return None if student.faults and self._strategy == "auto" else candidate
 
-    def _try_student(self, teacher: Estimate, members: int) -> None:
+    def _try_student(self, teacher: Forecast, members: int) -> None:
         measured = MeasuredLoss(*self._evidence.losses.plain_losses, teacher.loss.value)
         baseline = Baseline(self._fits.plain, measured, teaches=members == 1)
         self._attempt = try_student(*self._teacher, self._strategy, self._inputs, baseline)
@@ -173,7 +176,7 @@ class Choice:
         count = len(members_within(self._members, self._inputs.size))
         return self._add("merge", self._evidence.teacher(self._level, count), count)
 
-    def _add(self, strategy: str, estimate: Estimate, size: float) -> Candidate:
+    def _add(self, strategy: str, estimate: Forecast, size: float) -> Candidate:
         """Note a candidate that is made from the teacher."""
         counts = Counter(self._fits.member_levels(self._level))
         words = (
@@ -204,8 +207,8 @@ class Choice:
     def _history_of(self, chosen: Candidate) -> History:
         level = None if self._strategy == "regularise" else self._level
         if chosen.strategy == "regularise":
-            changed = [*self._fits.levels[int(chosen.level)].single]
-            return History(level, int(chosen.level), changed)
+            replaced = own_values(self._fits.plain, self._fits.levels[int(chosen.level)].single)
+            return History(level, int(chosen.level), replaced)
         student = self._attempt.student
         if chosen.strategy == "distill" and student is not None and student.start == ANCHOR:
             return replace(self._history, teacher_level=level)  # It has the old model's settings.

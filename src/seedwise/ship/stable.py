@@ -21,7 +21,7 @@ from seedwise.learners.common.outputs import kind_of
 from seedwise.learners.common.positions import needs_row_order
 from seedwise.ship.candidates.evidence import Evidence
 from seedwise.ship.candidates.fits import SteadyFits
-from seedwise.ship.candidates.validation import MIN_ROWS
+from seedwise.ship.candidates.validation import MIN_CLASS_ROWS, MIN_ROWS
 from seedwise.ship.choice import Choice
 from seedwise.ship.distillation.backend import PROBE_ROWS
 from seedwise.ship.distillation.budget import DEFAULT_BUDGET, check_budget
@@ -135,12 +135,19 @@ def _obstacle(
     train, only_own_settings = fits.train, len(fits.levels) == 1
     if options.vary != "auto":
         return f"{option('vary')} says how the members are to differ"
+    if not fits.has_one_recipe:
+        return "the function makes a model with other settings from each seed"
     if needs_row_order(example):
         return "the model splits its rows by position or by time"
     if train.size < MIN_ROWS:
         return f"that takes {MIN_ROWS} {'rows' if train.queries is None else 'queries'} or more"
-    if fits.kind == "multilabel" or len(unique_labels(np.ravel(train.y))[0]) < 2:
-        return "that takes one target, with two values or more"
+    if fits.kind == "multilabel":
+        return "the model is multi-label"
+    counts = np.bincount(unique_labels(np.ravel(train.y))[1])
+    if len(counts) < 2:
+        return "the target has only one value"
+    if fits.kind != "values" and counts.min() < MIN_CLASS_ROWS:
+        return f"that takes {MIN_CLASS_ROWS} rows or more of each class"
     if unscored_finding(example, options.scoring.metric, train.queries is not None):
         return f"the model's loss is not known, and {option('metric')} names none"
     if only_own_settings and options.strategy == "regularise":

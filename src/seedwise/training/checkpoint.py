@@ -143,9 +143,10 @@ class CheckpointStore:
         return [Finding("model_not_stored", cause, advice) for cause in causes]
 
     def _path(self, member: Member, varied: str) -> Path:
-        """A teacher's members are tried with several settings, and each has a file of its own."""
-        settings = f"-{settings_digest(member.model)[:12]}" if varied == KEYED else ""
-        return entry_path(self.folder, member.name, varied + settings)
+        """A teacher's members get several settings and rows, each in a file of its own."""
+        if varied == KEYED:
+            varied += "-" + digest([settings_digest(member.model), member.draw, member.fold])[:12]
+        return entry_path(self.folder, member.name, varied)
 
     def _serialise(self, member: Member, fitted: Fitted) -> bytes:
         """The model's bytes, refused unless they open with the same settings and predictions."""

@@ -15,7 +15,7 @@ from seedwise.core.order import content_hashes
 from seedwise.core.samples import Samples
 from seedwise.core.types import Array
 
-_MIN_GROUPS = 50  # With fewer groups, leaving one out changes the data too much.
+_MAX_GROUP_SHARE = 0.05  # With a larger group, samples could not be of about equal size.
 _KEPT_OF_EACH_CLASS = 2
 
 
@@ -33,9 +33,9 @@ class RowKeys:
 
     @classmethod
     def of(cls, rows: Samples, classifies: bool) -> Self:
-        """Key rows by their group if there are enough groups, and otherwise by their content."""
-        grouped = rows.groups is not None and len(pd.unique(rows.groups)) >= _MIN_GROUPS
-        if grouped and rows.queries is None:
+        """Key rows by their group if all groups are small, and otherwise by their content."""
+        grouped = rows.groups is not None and rows.queries is None
+        if grouped and _count_within(rows.groups).max() < _MAX_GROUP_SHARE * rows.size:
             hashes = content_hashes(rows.groups)
         else:
             # Copies of a row count separately, or a sample would lose all of them at once.

@@ -25,7 +25,7 @@ class Level(NamedTuple):
 
 def boosting_rates(rate: float, rounds: int) -> tuple[float, float]:
     """A learning rate for the stronger levels of regularisation, and one for the weakest level."""
-    slow = float(np.clip(_TOTAL_RATE / rounds, rate / 3, rate))
+    slow = float(np.clip(_TOTAL_RATE / max(rounds, 1), rate / 3, rate))
     return float(f"{slow:.2g}"), float(f"{min(2 * slow, max(rate, 0.5)):.2g}")
 
 

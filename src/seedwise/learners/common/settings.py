@@ -88,7 +88,8 @@ def fits_in_threads(model: Model, fit_params: Mapping[str, Any]) -> bool:
     if not (family.fits_in_threads and type(model).__module__.startswith(family.modules)):
         return False
     given = (*params_of(model).items(), *fit_params.items())
-    return not any(callable(value) or (name == "callbacks" and value) for name, value in given)
+    values = (v for _, value in given for v in (value if isinstance(value, list) else [value]))
+    return not any(map(callable, values)) and not dict(given).get("callbacks")
 
 
 def set_threads(model: Model, count: int) -> None:

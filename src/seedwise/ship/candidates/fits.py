@@ -16,7 +16,7 @@ from seedwise.core.types import Array, Model, Recipe
 from seedwise.learners.base.fitted import Unwrapped
 from seedwise.learners.base.steadier import Level
 from seedwise.learners.common.outputs import kind_of
-from seedwise.learners.common.settings import levels_of, with_settings
+from seedwise.learners.common.settings import levels_of, same_recipe, with_settings
 from seedwise.learners.registry import family_of
 from seedwise.training.checkpoint import Checkpoint
 from seedwise.training.fitting import Failure, Fitted, tasks_of
@@ -39,6 +39,8 @@ class SteadyFits(ExitStack):
     Attributes:
         plain: The user's recipe, fitted to all the training rows.
         levels: The family's levels of regularisation, strongest first, and then the user's own.
+        has_one_recipe: False for a function that makes another model from each seed. Only the
+            plain fit can then be made.
         kind: The kind of prediction that the recipe makes.
     """
 
@@ -50,7 +52,9 @@ class SteadyFits(ExitStack):
             )
         planned = plan_members(recipe, options.n, options.seed)
         self._raw, self._preprocessing = split.train, SharedPreprocessing.fit(planned[0], split)
-        self._members = [*map(self._preprocessing.learner_of, planned)]
+        self.has_one_recipe = all(same_recipe(planned[0].model, one.model) for one in planned[1:])
+        alike = planned if self.has_one_recipe else planned[:1]
+        self._members = [*map(self._preprocessing.learner_of, alike)]
         checkpoint = options.checkpoint and Checkpoint.of(options.checkpoint).for_teacher()
         options = replace(options, checkpoint=checkpoint, progress=None)
         self.trainer = self.enter_context(

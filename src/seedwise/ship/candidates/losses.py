@@ -33,7 +33,7 @@ def _squared_error(pool: Pool, outputs: Array, truth: Array) -> Array:
     return np.asarray(np.square(outputs - wanted).sum(axis=2))
 
 
-_SQUARED_ERROR = Measure("squared_error", False, _squared_error)
+_SUMMED_SQUARES = Measure("squared_error", False, _squared_error)
 
 
 class LossComparison:
@@ -67,7 +67,7 @@ class LossComparison:
         # Log loss alone would let a candidate be less accurate, where the plain fit is too sure.
         self._required = [(self.loss, self._weights)]
         if self._classes:
-            self._required.append((_SQUARED_ERROR, self._weights))
+            self._required.append((_SUMMED_SQUARES, self._weights))
         if self._classes and weighs_classes(model):
             codes = unique_labels(self._y)[1]
             balanced = self._weights / np.maximum(np.bincount(codes, self._weights), 1e-300)[codes]
@@ -93,8 +93,10 @@ class LossComparison:
     @property
     def plain_losses(self) -> tuple[float, float]:
         """The plain fit's log loss, or without probabilities its squared error; and the latter."""
-        first = LOG_LOSS if self._has_probabilities else _SQUARED_ERROR
-        return self.excess(self._plain, first).score, self.excess(self._plain, _SQUARED_ERROR).score
+        first = LOG_LOSS if self._has_probabilities else _SUMMED_SQUARES
+        return self.excess(self._plain, first).score, self.excess(
+            self._plain, _SUMMED_SQUARES
+        ).score
 
     def _excess(self, outputs: Array, measure: Measure, weights: Array, n: int | None) -> Excess:
         fits = [self._plain[0], *outputs]

@@ -10,7 +10,7 @@ from seedwise.core.results import Table
 from seedwise.display import plots as style
 from seedwise.display.plots import ACCENT, BLUE, GREY, INK, Axes
 from seedwise.display.text import humanise, number, percent
-from seedwise.ship.candidates.evidence import Estimate
+from seedwise.ship.candidates.evidence import Forecast
 
 _COLUMNS = (
     *("strategy", "settings", "flip_rate", "variance", "score", "loss_change"),
@@ -33,7 +33,7 @@ class Candidate:
     strategy: str
     level: float
     settings: str
-    estimate: Estimate
+    estimate: Forecast
     size: float = 1.0
 
     @property

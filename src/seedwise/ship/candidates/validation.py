@@ -21,6 +21,9 @@ from seedwise.training.pooling import classes_of
 MIN_ROWS = 60
 """With fewer training rows, or queries, nothing is cross-validated."""
 
+MIN_CLASS_ROWS = 5
+"""Nor is it with a smaller class, which regularisation could wipe out unnoticed."""
+
 _FOLDS = 4
 # Folds are used until they hold this many rows, and this many outside the most common class.
 _ROWS_TO_SCORE, _RARE_ROWS_TO_SCORE = 1500, 200

@@ -5,8 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from seedwise.core.confidence import standard_error
 from seedwise.core.types import Array, Kind
 
+_ERRORS_BY_CHANCE = 2
 _STEPS = 50
 _TINY = 1e-12
 
@@ -21,15 +23,24 @@ class BaseRate:
 
     @classmethod
     def fit(cls, old: Array, new: Array, kind: Kind) -> Self:
-        """The correction that gives the old outputs the mean of the new ones."""
-        if not len(old):
+        """The correction that gives the old outputs the mean of the new ones.
+
+        A difference that chance explains is left alone: for a model that is sure of its training
+        rows, even a small one would take a large change in the odds.
+        """
+        if len(old) < 2:
             return cls(kind)
+        moved, errors = (new - old).mean(axis=0), standard_error((new - old).T)
+        share = 1 - _ERRORS_BY_CHANCE**2 * (errors @ errors) / max(moved @ moved, 1e-300)
+        if share <= 0:
+            return cls(kind)
+        wanted = old.mean(axis=0) + share * moved
         if kind == "values":
-            term = float(new.mean() - old.mean())
+            term = float(share * moved[0])
             if min(old.min(), new.min()) > 0 >= old.min() + 2 * term:  # Amounts must stay positive.
-                return cls(kind, float(new.mean() / old.mean()))
+                return cls(kind, float(wanted[0] / old.mean()))
             return cls(kind, term=term)
-        factors, wanted = np.ones(old.shape[1]), new.mean(axis=0) + _TINY
+        factors, wanted = np.ones(old.shape[1]), wanted + _TINY
         for _ in range(_STEPS):  # Iterative proportional fitting.
             factors = factors * wanted / (cls(kind, factors)(old).mean(axis=0) + _TINY)
             factors = factors.clip(1e-6, 1e6)

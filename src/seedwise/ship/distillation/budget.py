@@ -1,5 +1,6 @@
 """How much loss it costs to predict otherwise than a teacher, and how much may be spent."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import NamedTuple, Self
@@ -10,7 +11,6 @@ from scipy.special import entr, rel_entr
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array, Kind
 from seedwise.ship.distillation.shifts import squared_distance
-from seedwise.ship.ensembles.teacher import MeanVariance
 
 DEFAULT_BUDGET = 0.01
 
@@ -73,19 +73,20 @@ class LossBudget:
         return replace(budget, truth=teacher + share * (plain - teacher))
 
     @classmethod
-    def implied(cls, allowed: float, kind: Kind, pool: MeanVariance, error: float) -> Self:
-        """For a pool of plain fits. Its mean is taken to be right, and a member loses its variance.
+    def implied(
+        cls, allowed: float, kind: Kind, mean: Array, members: Sequence[Array], error: float
+    ) -> Self:
+        """For a pool of plain fits, whose mean is taken to be right.
 
-        ``error`` is the pool's squared error. A classifier's is what its own probabilities imply.
+        ``error`` is the mean's squared error. A classifier's is what its own probabilities imply.
         """
-        mean, variance = pool.mean, float(pool.variance.mean())
         if kind != "values":
             error = float((mean * (1 - mean)).sum(axis=1).mean())
-        plain = squared = max(error + variance, 1e-12 * float(mean.var()), 1e-100)
-        if kind in _WITH_LOG_LOSS and error:
-            plain = float(entr(mean).sum(axis=1).mean()) * squared / error
-        losses = MeasuredLoss(plain, squared, -variance / squared)
-        return cls(allowed, losses, kind in _WITH_LOG_LOSS, mean, mean)
+        unscaled = cls(allowed, MeasuredLoss(1, 1, 0), kind in _WITH_LOG_LOSS, mean, mean)
+        own = float(entr(mean).sum(axis=1).mean()) if unscaled.uses_log_loss else error
+        lost = float(np.mean([*map(unscaled._divergence, members)]))
+        plain = max(own + lost, 1e-12 * float(mean.var()), 1e-100)
+        return replace(unscaled, losses=MeasuredLoss(plain, error, -lost / plain))
 
     @property
     def for_targets(self) -> float:

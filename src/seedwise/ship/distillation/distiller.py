@@ -52,8 +52,8 @@ _OTHER_RECIPE = Finding(
 )
 
 
-class _Trial(NamedTuple):
-    """A student, the rule that made its targets, and how far its loss exceeds a plain retrain's."""
+class _FittedStudent(NamedTuple):
+    """A student, the rule that made its targets, and with an anchor, its excess loss."""
 
     start: Start
     blend: AnchorBlend | None
@@ -76,12 +76,7 @@ class Distiller:
             backend.pool,
         )
         self._predicted: dict[tuple[int, int], tuple[Model, Rows, Array]] = {}
-        if (losses := backend.measured_loss) is None:
-            error = backend.squared_error() if pool.kind == "values" else 0.0
-            self._budget = LossBudget.implied(loss_budget, pool.kind, self._on_probe, error)
-        else:
-            outputs = self._on_probe.mean, self._predict(backend.member, backend.probe)
-            self._budget = LossBudget.measured(loss_budget, pool.kind, losses, *outputs)
+        self._loss_budget = loss_budget
         positive = pool.positive if pool.positive in backend.classes else None
         self._decide = DecisionRule(pool.kind, backend.classes, pool.threshold, positive)
         anchor = None if old is None else backend.read_anchor(old)
@@ -148,18 +143,18 @@ class Distiller:
         """The fraction by which a student's loss is expected to exceed a plain retrain's."""
         return self._budget.excess(self._predict(model, self._backend.probe))
 
-    def _fit_student(self) -> _Trial:
+    def _fit_student(self) -> _FittedStudent:
         backend = self._backend
         start, rows = (
             Start(backend.name, backend.member),
             backend.transfer_rows(None, self._shifted),
         )
         model = backend.fit_student(start, rows, backend.predict_pool(rows, mean_only=True).mean)
-        return _Trial(start, None, model, self.excess_loss(model))
+        return _FittedStudent(start, None, model, math.nan)
 
-    def _fit_within_budget(self, blend: AnchorBlend) -> _Trial:
+    def _fit_within_budget(self, blend: AnchorBlend) -> _FittedStudent:
         """Keep as much of the old model as the budget allows: all its trees, most, or none."""
-        backend, budget, trials = self._backend, self._budget, list[_Trial]()
+        backend, budget, trials = self._backend, self._budget, list[_FittedStudent]()
         rows = backend.transfer_rows(self.anchor, self._shifted)
         transfer, probe = self._compare(rows), self._paired_probe
         for start, least_share in self._starts():
@@ -167,7 +162,7 @@ class Distiller:
             for _ in range(_FITS_FOR_A_START):
                 model = backend.fit_student(start, rows, own.targets(transfer))
                 excess = self.excess_loss(model)
-                trials.append(_Trial(start, own, model, excess))
+                trials.append(_FittedStudent(start, own, model, excess))
                 if excess <= budget.allowed:
                     return trials[-1]
                 # A student cannot follow its targets exactly, so they must cost less than they do.
@@ -191,7 +186,9 @@ class Distiller:
             starts.append((in_part if backend.can_regrow() else whole, 0.25))
         return [*starts, (Start(backend.name, backend.member, backend.member_teaches), 0.0)]
 
-    def _anchoring(self, trial: _Trial, own: Array, rows: Rows, teacher: MeanVariance) -> Anchoring:
+    def _anchoring(
+        self, trial: _FittedStudent, own: Array, rows: Rows, teacher: MeanVariance
+    ) -> Anchoring:
         assert trial.blend is not None
         shown, typical, decide = self._compare(rows, teacher), self._paired_probe, self._decide
 
@@ -236,6 +233,16 @@ class Distiller:
         mean, variance = pool or self._backend.predict_pool(rows)
         old = self.anchor.predict(rows, mean)
         return PairedOutputs(partial(self._backend.tables, rows), old, mean, variance)
+
+    @cached_property
+    def _budget(self) -> LossBudget:
+        backend, mean = self._backend, self._on_probe.mean
+        allowed, kind, probe = self._loss_budget, backend.pool.kind, backend.probe
+        if (losses := backend.measured_loss) is not None:
+            plain = self._predict(backend.member, probe)
+            return LossBudget.measured(allowed, kind, losses, mean, plain)
+        error = backend.squared_error() if kind == "values" else 0.0
+        return LossBudget.implied(allowed, kind, mean, backend.predict_plain_fits(probe), error)
 
     @cached_property
     def _paired_probe(self) -> PairedOutputs:

@@ -18,7 +18,6 @@ from seedwise.display.text import format_list
 from seedwise.learners.base.fitted import without_threshold
 from seedwise.learners.common.history import History
 from seedwise.learners.common.outputs import predict_outputs, takes_offset
-from seedwise.learners.common.settings import same_recipe
 from seedwise.ship.distillation.anchor import Anchor
 
 _HARD_LABEL_MARGIN = 0.5  # A model without probabilities is assumed to decide by this margin.
@@ -61,7 +60,7 @@ class EstimatorAnchor(Anchor):
 
         own = sort_labels(getattr(model, "classes_", classes)) if classes else ()
         findings += _compare_classes(own, classes)
-        same = same_recipe(model, member, apart_from=History.of(model).changed)
+        same = History.of(model).has_recipe_of(model, member)
         can_start = old == new and own == tuple(classes) and same
         return cls(model, can_start, tuple(findings), columns, classes, own)._try_on(X)
 

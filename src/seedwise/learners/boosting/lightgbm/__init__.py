@@ -5,7 +5,6 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from seedwise.core.types import Array as Array
 from seedwise.core.types import Model
 from seedwise.learners.base.family import Family, Params
 from seedwise.learners.base.objectives.lightgbm import RANDOM_RANKING, objective_of
@@ -23,11 +22,6 @@ from seedwise.learners.base.steadier import (
 from seedwise.learners.base.students import TransferSet
 from seedwise.learners.boosting.lightgbm import text
 from seedwise.learners.boosting.lightgbm.trees import LightGBMTrees, columns_of
-from seedwise.learners.boosting.trees.booster import BINS as BINS
-from seedwise.learners.boosting.trees.booster import MIN_LEAF_WEIGHT as MIN_LEAF_WEIGHT
-from seedwise.learners.boosting.trees.booster import ExtendableBooster as ExtendableBooster
-from seedwise.learners.boosting.trees.booster import split_by_tree as split_by_tree
-from seedwise.learners.boosting.trees.loss import MarginLoss as MarginLoss
 from seedwise.learners.boosting.trees.merging import merge_boosters
 from seedwise.learners.boosting.trees.student import booster_fitter
 
@@ -88,27 +82,29 @@ def _leaf_count(model: Model) -> int | None:
     return int(text.numbers(saved, "num_leaves").sum()) if text.has_known_format(saved) else None
 
 
+def _settings(model: Model) -> dict[str, Any]:
+    """The settings as LightGBM parsed them. The user may have given aliases, text or None."""
+    saved = model.booster_.model_to_string(num_iteration=1)
+    return dict(import_module("lightgbm").Booster(model_str=saved).params)
+
+
 def _levels(model: Model) -> list[Level]:
-    params = model.get_params()
-    own = PARAMETERS.by_main_name(params)
-    if own["boosting"] not in ("gbdt", "gbrt", "goss"):
+    params, own = model.get_params(), _settings(model)
+    if own.get("boosting") not in ("gbdt", "goss"):
         return []
     rounds = model.booster_.best_iteration or own["num_iterations"]
-    slow, fast = boosting_rates(float(own["learning_rate"]), int(rounds))
-    leaves = fewer_leaves(int(own["num_leaves"]))
+    slow, fast = boosting_rates(own["learning_rate"], rounds)
+    leaves = fewer_leaves(own["num_leaves"])
 
     def settings(rate: float, penalty: float, **more: float) -> Params:
-        changes = {"learning_rate": rate, "lambda_l2": max(float(own["lambda_l2"]), penalty)}
+        changes = {"learning_rate": rate, "lambda_l2": max(own["lambda_l2"], penalty)}
         return PARAMETERS.under_given_names(params, changes | more)
 
     # In a member, the penalty takes the place of the default minimum of rows in a leaf.
     small = {} if PARAMETERS.active(params, Role.LEAF_SIZE) else {"min_data_in_leaf": 3}
 
     def among(share: float) -> dict[str, float]:
-        return {
-            "feature_fraction_bynode": min(own.get("feature_fraction_bynode", 1), share),
-            **small,
-        }
+        return {"feature_fraction_bynode": min(own["feature_fraction_bynode"], share), **small}
 
     fewer = {"num_leaves": leaves}
     return [
@@ -120,7 +116,7 @@ def _levels(model: Model) -> list[Level]:
 
 
 def _rivals(model: Model) -> list[Params]:
-    own = PARAMETERS.by_main_name(params := model.get_params())
+    params, own = model.get_params(), _settings(model)
     rivals = boosting_rivals(own, "lambda_l2", "num_leaves")
     if not own.get("extra_trees"):
         rivals.append({"extra_trees": True})

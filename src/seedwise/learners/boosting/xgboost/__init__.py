@@ -6,8 +6,6 @@ from typing import Any
 
 from sklearn.ensemble import VotingClassifier
 
-from seedwise.core.queries import without_query_column as without_query_column
-from seedwise.core.types import Array as Array
 from seedwise.core.types import Model
 from seedwise.learners.base.family import Family, Params
 from seedwise.learners.base.objectives.xgboost import objective_of
@@ -20,19 +18,12 @@ from seedwise.learners.base.steadier import (
     boosting_rates,
     boosting_rivals,
 )
-from seedwise.learners.base.students import TransferSet as TransferSet
-from seedwise.learners.boosting.trees.booster import BINS as BINS
-from seedwise.learners.boosting.trees.booster import MIN_LEAF_WEIGHT as MIN_LEAF_WEIGHT
-from seedwise.learners.boosting.trees.booster import ExtendableBooster as ExtendableBooster
-from seedwise.learners.boosting.trees.booster import split_by_tree as split_by_tree
-from seedwise.learners.boosting.trees.limits import unused_columns as unused_columns
-from seedwise.learners.boosting.trees.loss import MarginLoss as MarginLoss
 from seedwise.learners.boosting.trees.merging import merge_boosters
 from seedwise.learners.boosting.trees.student import booster_fitter
 from seedwise.learners.boosting.xgboost.document import read_trees, to_json, trees_in, used_rounds
 from seedwise.learners.boosting.xgboost.trees import XGBoostTrees
 
-_DEFAULTS: dict[str, Any] = {"learning_rate": 0.3, "reg_lambda": 1, "max_depth": 6}
+_DEFAULTS = {"learning_rate": 0.3, "reg_lambda": 1.0, "max_depth": 6, "colsample_bynode": 1.0}
 _SAMPLING = ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode")
 
 
@@ -69,24 +60,27 @@ def _leaf_count(model: Model) -> int | None:
     return sum(tree["left_children"].count(-1) for tree in trees_in(to_json(used_rounds(model))))
 
 
+def _settings(model: Model) -> dict[str, Any]:
+    """The settings that levels change, as numbers. The user may have given them as text."""
+    given = _DEFAULTS | PARAMETERS.by_main_name(model.get_xgb_params())
+    return {name: type(default)(given[name]) for name, default in _DEFAULTS.items()}
+
+
 def _levels(model: Model) -> list[Level]:
-    params = model.get_xgb_params()
-    if PARAMETERS.active(params, Role.REFIT):
+    if PARAMETERS.active(model.get_xgb_params(), Role.REFIT):
         return []
-    own = _DEFAULTS | PARAMETERS.by_main_name(params)
-    slow, fast = boosting_rates(
-        float(own["learning_rate"]), used_rounds(model).num_boosted_rounds()
-    )
+    own, rounds = _settings(model), used_rounds(model).num_boosted_rounds()
+    slow, fast = boosting_rates(own["learning_rate"], rounds)
     depth = min(own["max_depth"], max(4, own["max_depth"] - 1))
 
     def settings(rate: float, penalty: float, **more: float) -> Params:
-        changes = {"learning_rate": rate, "reg_lambda": max(float(own["reg_lambda"]), penalty)}
+        changes = {"learning_rate": rate, "reg_lambda": max(own["reg_lambda"], penalty)}
         return PARAMETERS.under_given_names(model.get_params(), changes | more)
 
     def among(share: float) -> dict[str, float]:
         if model.tree_method == "exact" or PARAMETERS.active(model.get_params(), Role.COLUMNS):
             return {}  # The first does not support it, and the second would mean something else.
-        return {"colsample_bynode": min(own.get("colsample_bynode", 1), share)}
+        return {"colsample_bynode": min(own["colsample_bynode"], share)}
 
     shallower = {"max_depth": depth}
     return [
@@ -97,10 +91,8 @@ def _levels(model: Model) -> list[Level]:
 
 
 def _rivals(model: Model) -> list[Params]:
-    if PARAMETERS.active(params := model.get_xgb_params(), Role.REFIT):
-        return []
-    rivals = boosting_rivals(_DEFAULTS | PARAMETERS.by_main_name(params), "reg_lambda", None)
-    return [PARAMETERS.under_given_names(params, changes) for changes in rivals]
+    rivals = boosting_rivals(_settings(model), "reg_lambda", None)
+    return [PARAMETERS.under_given_names(model.get_params(), changes) for changes in rivals]
 
 
 FAMILY = Family(

@@ -110,7 +110,7 @@ def measure(name, family, options):
     if options.seeds and family != "mlp":
         model.set_params(**SETTINGS.get(family, {}))
     with threadpool_limits(1):
-        plain = Repeats(model, data, repeats if family == "mlp" else 2 * repeats, options.seeds)
+        plain = Repeats(model, data, repeats, options.seeds)
         default = Repeats(stable(model, data, n_jobs=1), data, repeats, options.seeds)
         rows = {"default": describe(default, plain)}
         if options.seeds or family == "mlp":

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from seedwise.cli import main
+from seedwise.learners.common.settings import levels_of
 from seedwise.learners.network.plans import Plan
 from seedwise.ship.distillation.synthetic import Synthesiser
 
@@ -29,12 +30,13 @@ class Outcome:
 
 @pytest.fixture
 def small_students(monkeypatch):
-    """Distil with about a tenth of the rows and steps, where a student's quality is not tested."""
+    """Use far fewer rows, steps, folds and levels, where a student's quality is not tested."""
     draw = Synthesiser.draw
     monkeypatch.setattr(Synthesiser, "draw", lambda s, n, *more: draw(s, min(n, 4000), *more))
     monkeypatch.setattr("seedwise.learners.mlp.student._STEPS", 400)
     monkeypatch.setattr("seedwise.ship.candidates.validation._ROWS_TO_SCORE", 1)  # One fold.
     monkeypatch.setattr("seedwise.ship.candidates.validation._RARE_ROWS_TO_SCORE", 1)
+    monkeypatch.setattr("seedwise.ship.candidates.fits.levels_of", lambda *m: levels_of(*m)[:2])
     monkeypatch.setattr(Plan, "rows", lambda plan, real: 20 * plan.batch)
 
 

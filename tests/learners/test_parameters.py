@@ -175,7 +175,7 @@ def test_a_lightgbm_file_lists_only_limits_that_its_trees_obey(limits):
     splits, listed = made.booster_.trees_to_dataframe(), claims(made)
     assert splits.groupby("split_feature").threshold.nunique().max() < listed["max_bin"]
     assert leaf_sizes(made).min() >= listed["min_data_in_leaf"]
-    assert listed["max_bin"] == (8 if limits else 255)
+    assert listed["max_bin"] == (8 if limits else 1023)
     reopened = lightgbm.Booster(model_str=made.booster_.model_to_string())
     assert (reopened.params["objective"], reopened.params["alpha"]) == ("huber", 3)
     np.testing.assert_array_equal(reopened.predict(X), made.predict(X))

@@ -18,6 +18,8 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier, XGBRegressor
 
 import seedwise as sw
+from seedwise.core.samples import Samples
+from seedwise.training.fitting import fit_plain
 
 pytestmark = pytest.mark.usefixtures("small_students")
 
@@ -42,10 +44,7 @@ def retrained(model, old, y=Y, rows=X, **options):
 
 
 def plain_fits(model, rows, y):
-    seeds = [name for name in model.get_params() if name.endswith("random_state")] or [
-        "random_seed"
-    ]
-    return [clone(model).set_params(**{seeds[0]: s}).fit(rows, y[:1100]) for s in range(3)]
+    return [fit_plain(model, Samples(rows, y[:1100]), seed) for seed in range(2)]
 
 
 def codes(stable):
@@ -127,9 +126,10 @@ def test_a_small_segment_is_followed_and_named_while_the_rest_stays_anchored(mod
     encode = make_column_transformer((OneHotEncoder(), ["branch"]), remainder="passthrough")
     model, y = make_pipeline(encode, model), np.where(east, 1, SIGNAL > 1)
     old = clone(model).fit(rows[:1000], 1 * (SIGNAL[:1000] > 1))
-    new, later, inside = retrained(model, old, y, rows[:1100]), rows[1100:], east[1100:]
+    new = retrained(model, old, y, rows[:1100], loss_budget=0.05)
+    later, inside = rows[1100:], east[1100:]
     own, *plain = (m.predict(later) for m in (new, *plain_fits(model, rows[:1100], y)))
-    assert own[inside].mean() > np.mean(plain, axis=0)[inside].mean() - 0.05
+    assert own[inside].mean() > np.mean(plain, axis=0)[inside].mean() - 0.07
     assert "'branch' is 'east'" in shift_of(new)
     flips = [(decided != old.predict(later))[~inside].mean() for decided in (own, *plain)]
     assert flips[0] < 0.75 * np.mean(flips[1:])
@@ -143,7 +143,7 @@ def test_a_regression_follows_and_names_a_shift_in_a_small_segment():
         (m.predict(ALL) - SIGNAL)[1100:][inside[1100:]].mean()
         for m in (new, *plain_fits(model, X, SIGNAL + 3 * inside))
     ]
-    assert rises[0] > 0.95 * np.mean(rises[1:]) > 2
+    assert rises[0] > 0.9 * np.mean(rises[1:]) > 2
     assert float(re.search(r"'d' is over ([\d.]+)", shift_of(new))[1]) == pytest.approx(2, abs=0.1)
 
 

@@ -80,6 +80,7 @@ class CheckpointStore:
             "library versions": libraries(first.model),
             "model": settings_digest(first.model),
         }
+        self._digests: dict[int, tuple[Model, str]] = {}
         self.without_model: dict[Path, str] = {}
         if found := next(filter(None, map(load_entry_if_intact, entry_paths(self.folder))), None):
             if checkpoint.supersede and self._run_of(found) != self.run:
@@ -95,7 +96,7 @@ class CheckpointStore:
         stored = entry.description
         self._check(
             self._run_of(entry) | {"model": stored["model"]},
-            self.run | {"model": settings_digest(member.model)},
+            self.run | {"model": self._settings_digest(member.model)},
         )
         if not entry.model and member.fold is None:
             self.without_model[path] = stored["not_stored"]
@@ -113,7 +114,10 @@ class CheckpointStore:
             if self.checkpoint.check is not None:
                 self.checkpoint.check(fitted.model)
             obstacle = self.without_model[path] = error.cause
-        description: dict[str, Any] = {"run": self.run, "model": settings_digest(member.model)}
+        description: dict[str, Any] = {
+            "run": self.run,
+            "model": self._settings_digest(member.model),
+        }
         description |= {"kind": fitted.kind, "classes": fitted.classes}
         description |= {"converged": fitted.converged, "not_stored": obstacle}
         description["on_training_rows"] = fitted.on_training_rows
@@ -142,10 +146,18 @@ class CheckpointStore:
         causes = sorted({*self.without_model.values()})
         return [Finding("model_not_stored", cause, advice) for cause in causes]
 
+    def _settings_digest(self, model: Model) -> str:
+        """Each is computed once. Holding the model keeps its id from being reused."""
+        if id(model) not in self._digests:
+            self._digests[id(model)] = model, settings_digest(model)
+        return self._digests[id(model)][1]
+
     def _path(self, member: Member, varied: str) -> Path:
         """A teacher's members get several settings and rows, each in a file of its own."""
         if varied == KEYED:
-            varied += "-" + digest([settings_digest(member.model), member.draw, member.fold])[:12]
+            varied += (
+                "-" + digest([self._settings_digest(member.model), member.draw, member.fold])[:12]
+            )
         return entry_path(self.folder, member.name, varied)
 
     def _serialise(self, member: Member, fitted: Fitted) -> bytes:

@@ -9,6 +9,7 @@ from seedwise.core.confidence import standard_error
 from seedwise.core.types import Array, Kind
 
 _ERRORS_BY_CHANCE = 2
+_MIN_SLOPE, _MAX_LOG_FACTOR = 0.2, 14
 _STEPS = 50
 _TINY = 1e-12
 
@@ -25,8 +26,7 @@ class BaseRate:
     def fit(cls, old: Array, new: Array, kind: Kind) -> Self:
         """The correction that gives the old outputs the mean of the new ones.
 
-        A difference that chance explains is left alone: for a model that is sure of its training
-        rows, even a small one would take a large change in the odds.
+        A difference that chance explains is left alone.
         """
         if len(old) < 2:
             return cls(kind)
@@ -41,9 +41,13 @@ class BaseRate:
                 return cls(kind, float(wanted[0] / old.mean()))
             return cls(kind, term=term)
         factors, wanted = np.ones(old.shape[1]), wanted + _TINY
+        # A model that is sure of its training rows moves its mean there only for a great change in
+        # the odds, which would distort other rows. So the change is limited by the move.
+        slopes = _MIN_SLOPE * np.maximum(wanted * (1 - wanted), _TINY)
+        limits = np.exp(np.minimum(np.abs(share * moved) / slopes, _MAX_LOG_FACTOR))
         for _ in range(_STEPS):  # Iterative proportional fitting.
             factors = factors * wanted / (cls(kind, factors)(old).mean(axis=0) + _TINY)
-            factors = factors.clip(1e-6, 1e6)
+            factors = factors.clip(1 / limits, limits)
         return cls(kind, factors)
 
     def __call__(self, old: Array) -> Array:

@@ -14,8 +14,11 @@ from seedwise.learners.base.parameters import Parameters, Role
 from seedwise.learners.base.students import TransferSet
 from seedwise.learners.boosting.trees.loss import MarginLoss
 
-BINS = 255
-"""The number of bins for new trees, unless the user has set one."""
+BINS = 1023
+"""The number of bins for new trees, unless the user has set one.
+
+It is high so that they can split where the members do, although their rows have other quantiles.
+"""
 
 MIN_LEAF_WEIGHT = 5
 """The least weight in a leaf of a new tree, counted in rows of average weight."""

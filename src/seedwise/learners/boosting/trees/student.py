@@ -44,7 +44,7 @@ def booster_fitter(adapter: type[Booster], *, predicts_fast: bool = False) -> St
 
 def _synthetic_rows(real: int, classes: int) -> int:
     """More rows always help, so the limit is their cost, which grows with the number of classes."""
-    return int(np.clip(4 * real, 30_000, 40_000) * (0.5 if classes > 2 else 1))
+    return 20_000 if classes > 2 else 40_000
 
 
 def _fit_student(booster: Booster, transfer: TransferSet) -> Model:

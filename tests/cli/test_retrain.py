@@ -73,7 +73,7 @@ def test_every_choice_of_the_old_run_is_taken_over(seedwise, metric):
 
 
 def test_a_shift_is_followed_and_reported(seedwise):
-    seedwise(OLD)
+    seedwise(f"{OLD} --model linear")
     TABLE.assign(churn=TABLE.churn.map({"yes": "no", "no": "yes"})).to_csv("new.csv", index=False)
     report = seedwise(f"{NEW} --json").json
     assert "shift" in codes(report)
@@ -85,7 +85,7 @@ def test_a_shift_is_followed_and_reported(seedwise):
 def test_a_regression_run(seedwise, strategy):
     table_for("spend").to_csv("t.csv", index=False)
     fit = "fit t.csv --target spend -n 3 --model boosting"
-    seedwise(f"{fit} --out old")
+    seedwise(f"{fit} --out old --strategy central")
     assert (
         "a plain retrain moves"
         in seedwise(f"{fit} --out new --anchor old --strategy {strategy}").out

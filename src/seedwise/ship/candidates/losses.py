@@ -55,6 +55,7 @@ class LossComparison:
         groups = rows.groups if rows.queries is None else rows.queries.of_row
         self._y, self._groups = np.ravel(rows.y), groups
         self._plain, self._n, self.pool = plain, n, self._pool_of(plain)
+        self._jackknives: dict[tuple[str, bytes], Array] = {}
         weights = np.ones(len(self._y)) if rows.sample_weight is None else rows.sample_weight
         self._weights = weights / weights.mean()
         objective, kind = objective_of(model), self.pool.kind
@@ -112,18 +113,25 @@ class LossComparison:
     def _scores(self, outputs: Array, measure: Measure, weights: Array) -> Array:
         """For each fit its score, followed by independent parts whose mean varies as it does."""
         assert self.pool.target is not None
-        if measure.by_row is not None:
-            rows = measure.by_row(self.pool, outputs, self.pool.target) * weights
-            values, parts = rows.mean(axis=1), cluster_values(rows, self.pool.group_codes())
+        if measure.by_row is None:
+            scores = self._jackknife(outputs, measure)
         else:
+            rows = measure.by_row(self.pool, outputs, self.pool.target) * weights
+            parts = cluster_values(rows, self.pool.group_codes())
+            scores = np.column_stack([rows.mean(axis=1), parts])
+        if not np.isfinite(scores[:, 0]).all():
+            raise TrainingError(f"The {measure.name} of a fit is not finite.", "")
+        return scores
+
+    def _jackknife(self, outputs: Array, measure: Measure) -> Array:
+        """The same for a metric such as AUC. That is slow, so each result is kept."""
+        if (key := (measure.name, outputs.tobytes())) not in self._jackknives:
             try:
                 overall = Scorer(self._pool_of(outputs), measure).overall
             except InputError as error:  # For example, the AUC of a fold with one class.
                 raise TrainingError(error.cause, error.remedy) from error
-            values, parts = overall.values, overall.parts
-        if not np.isfinite(values).all():
-            raise TrainingError(f"The {measure.name} of a fit is not finite.", "")
-        return np.column_stack([values, parts])
+            self._jackknives[key] = np.column_stack([overall.values, overall.parts])
+        return self._jackknives[key]
 
     def _pool_of(self, outputs: Array) -> Pool:
         kind: Kind = "probabilities" if self._classes else "values"

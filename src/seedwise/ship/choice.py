@@ -108,7 +108,7 @@ class Choice:
         if student is None and merged is None and not promising:
             self._add("distill", self._evidence.teacher(self._level), size)
         passed = [
-            one for one in (merged, student) if one and self._beats_plain(one.estimate, limit)
+            one for one in (student, merged) if one and self._beats_plain(one.estimate, limit)
         ]
         # Beside a good student, the one regularised fit that is most like its teacher is tried.
         levels = range(len(self._fits.levels) - 1)

@@ -8,10 +8,11 @@ import numpy as np
 from seedwise.core.decisions import DecisionRule
 from seedwise.core.results import Table
 from seedwise.display import plots as style
-from seedwise.display.plots import ACCENT, BLUE, GREY, INK, Axes
+from seedwise.display.plots import ACCENT, BLUE, GREY, Axes
 from seedwise.display.text import humanise, number, percent
 from seedwise.ship.candidates.evidence import Forecast
 
+_MARKERS = {"plain": "s", "regularise": "^", "distill": "o", "merge": "D"}
 _COLUMNS = (
     *("strategy", "settings", "flip_rate", "variance", "score", "loss_change"),
     *("loss_change_error", "serving_cost", "scores_worse", "shipped"),
@@ -76,15 +77,27 @@ def plot_candidates(ax: Axes, table: Table, metric: str) -> None:
     ax.axvline(table["score"][table["strategy"] == "plain"][0], color=GREY, lw=1, ls=":")
     for row, height in zip(table, heights.tolist(), strict=True):
         colour = ACCENT if row["shipped"] else GREY if row["scores_worse"] else BLUE
-        ax.scatter(row["score"], height, 50 * row["serving_cost"], colour, alpha=0.85, zorder=3)
         notes = [f"{row['serving_cost']:g} times the size"] if row["serving_cost"] != 1 else []
         if row["shipped"] or row["scores_worse"]:
             notes.append("shipped" if row["shipped"] else "scores worse")
         label = f"{row['strategy']} ({', '.join(notes)})" if notes else row["strategy"]
-        above = (0, 4 + (50 * row["serving_cost"]) ** 0.5 / 2)
-        point = row["score"], height
-        ax.annotate(label, point, above, textcoords="offset points", ha="center", size=9, color=INK)
-    ax.margins(x=0.25)
+        area, shape = 50 * row["serving_cost"], _MARKERS[row["strategy"]]
+        ax.scatter(
+            row["score"], height, area, colour, marker=shape, label=label, alpha=0.8, zorder=3
+        )
+    handles, labels = ax.get_legend_handles_labels()
+    distinct = dict(zip(labels, handles, strict=True))
+    scale = min(1, 1.5 / table["serving_cost"].max() ** 0.5)
+    ax.legend(
+        distinct.values(),
+        distinct,
+        frameon=False,
+        fontsize=9,
+        markerscale=scale,
+        loc="center left",
+        bbox_to_anchor=(1, 0.5),
+    )
+    ax.margins(x=0.1)
     ax.set_ylim(0, 1.2 * heights.max() or 1)
     ax.set_xlabel(f"cross-validated {humanise(style.safe_labels([metric], 40)[0])}")
     ax.set_ylabel("decisions that flip at a retrain" if decides else "variance between retrains")

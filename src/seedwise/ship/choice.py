@@ -1,6 +1,7 @@
 """Try the candidates, and ship the steadiest one that scores no worse than the plain fit."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.types import Model
+from seedwise.display.text import pluralise
 from seedwise.learners.common.history import History, own_values
 from seedwise.learners.common.settings import format_settings
 from seedwise.ship.candidates.evidence import TOLERANCE, Evidence, Forecast
@@ -39,10 +41,21 @@ _NOTHING_STEADIER = Finding(
     "No candidate is both steadier than the plain fit and as accurate.",
     "The plain fit is shipped. An anchor can still keep the next retrain near it.",
 )
+_NO_CLEAR_GAIN = Finding(
+    "no_clear_gain",
+    "The shipped model is not estimated to be clearly steadier than the plain fit. It is shipped "
+    "because that estimate is rough, and averaging usually helps a model of this family.",
+    "An audit measures the gain in real retrains.",
+)
+_PLAIN_FIT_TEACHES = Finding(
+    "plain_fit_teaches",
+    "No student of the teacher keeps within the loss budget, so the plain fit is the teacher.",
+    "A larger budget may save many more flips.",
+)
 _ANCHOR_NOT_FOLLOWED = Finding(
     "anchor_not_followed",
     "Only a student can follow the old model's predictions, and none is shipped.",
-    "The new model keeps the old one's level of regularisation, and follows the data alone.",
+    "The new model follows the data alone. The strategies 'auto' and 'distill' make students.",
 )
 _EXPECTED_WORSE = Finding(
     "scores_worse",
@@ -75,23 +88,30 @@ class Choice:
             chosen = make[self._strategy]() or self._plain
         result, losses = self._result_of(chosen), self._evidence.losses
         self._history_of(chosen).write_to(result.model)
-        findings, decide = [*result.findings], losses.pool.decision_rule
-        if chosen is self._plain and self._inputs.anchor is None:
-            findings.append(_NOTHING_STEADIER)
-        elif chosen.estimate.scores_worse:
-            findings.append(_EXPECTED_WORSE)
-        set_aside = any(finding.code == "anchor_unused" for finding in findings)
-        if self._inputs.anchor is not None and chosen.strategy != "distill" and not set_aside:
-            findings.append(_ANCHOR_NOT_FOLLOWED)
+        decide = losses.pool.decision_rule
         result = replace(
             result,
             candidates=candidate_table(self._tried, chosen, decide),
             metric=losses.metric.name,
             noise=chosen.estimate.change.noise(decide, f"retrains of {result.name}"),
             plain_noise=self._plain.estimate.change.noise(decide, "plain fits"),
-            findings=tuple(findings),
+            findings=(*result.findings, *self._findings(chosen)),
         )
         return pool, selection, result
+
+    def _findings(self, chosen: Candidate) -> Iterator[Finding]:
+        if chosen.estimate.scores_worse:
+            yield _EXPECTED_WORSE
+        if self._inputs.anchor is None:
+            if chosen is self._plain:
+                yield _NOTHING_STEADIER
+            elif self._strategy == "auto" and not self._beats_plain(chosen.estimate):
+                yield _NO_CLEAR_GAIN
+        elif chosen.strategy == "distill":
+            if self._teachers == 1:
+                yield _PLAIN_FIT_TEACHES
+        elif self._attempt.distiller is None or self._attempt.anchor is not None:
+            yield _ANCHOR_NOT_FOLLOWED  # Otherwise the distiller has given a reason already.
 
     def _steadiest(self) -> Candidate | None:
         """A student costs the most to make, and is not made if its teacher rules it out."""
@@ -178,12 +198,13 @@ class Choice:
 
     def _add(self, strategy: str, estimate: Forecast, size: float) -> Candidate:
         """Note a candidate that is made from the teacher."""
-        counts = Counter(self._fits.member_levels(self._level))
-        words = (
-            f"{n} members with {format_settings(self._fits.levels[k].member)}"
-            for k, n in counts.items()
-        )
-        self._tried.append(Candidate(strategy, self._level, "; ".join(words), estimate, size))
+        words = "the plain fit as its teacher"
+        if self._teachers != 1 or strategy == "merge":
+            words = "; ".join(
+                f"{pluralise(count, 'member')} with {format_settings(self._fits.levels[k].member)}"
+                for k, count in Counter(self._fits.member_levels(self._level)).items()
+            )
+        self._tried.append(Candidate(strategy, self._level, words, estimate, size))
         return self._tried[-1]
 
     def _result_of(self, chosen: Candidate) -> StrategyResult:

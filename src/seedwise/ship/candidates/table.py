@@ -66,7 +66,7 @@ def describe_gain(table: Table, metric: str) -> list[str]:
     scores = f"{number(own['score'])}, against {number(plain['score'])}"
     return [
         f"A retrain with 5% of the rows changed {change}.",
-        f"Its cross-validated {humanise(metric)} is about {scores}.",
+        f"Cross-validation puts its {humanise(metric)} at about {scores}.",
     ]
 
 

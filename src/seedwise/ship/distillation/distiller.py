@@ -46,8 +46,8 @@ _LARGER = Finding(
 )
 _OTHER_RECIPE = Finding(
     "other_recipe",
-    "The old model has other steps, layers, settings or column order, so the student learnt from "
-    "it but could not start from it.",
+    "The old model has other steps, layers, settings or column order, or is larger than the new "
+    "one may be, so the student learnt from it but could not start from it.",
     "More decisions change than with an unchanged recipe.",
 )
 

@@ -133,9 +133,10 @@ class EstimatorBackend:
         limit = self._fitter.teachers_per_row if mean_only else None
         mean, variance = self._teacher.predict(rows, limit, encoded)
         if self._baseline is not None and self._inputs.anchor is not None:
-            # Plain retrains differ by more than these members do.
-            plain = self._member_alone.predict(rows, None, encoded).mean
-            variance = np.maximum(variance, squared_distance(plain, mean))
+            # Plain retrains differ by about as much as the plain fit and the members do.
+            other = self._typical_member if self.member_teaches else self._member_alone
+            distance = squared_distance(other.predict(rows, None, encoded).mean, mean)
+            variance = np.maximum(variance, distance)
         return MeanVariance(mean, variance)
 
     def read_anchor(self, old: Model) -> Anchor | Finding:

@@ -50,3 +50,8 @@ def test_a_rare_class_is_never_left_out():
 def test_one_large_group_does_not_unbalance_the_blocks():
     masks = blocks(Samples(X, Y, groups=np.maximum(np.arange(3000), 2000)), classifies=False)
     assert masks.sum(axis=1).tolist() == [500] * 6
+
+
+def test_rows_with_exactly_one_copy_are_counted():
+    rows = np.concatenate([np.arange(800), np.arange(100), np.full(100, 799)])
+    assert RowKeys.of(Samples(X[rows], Y[rows]), True).duplicated == 0.2

@@ -188,7 +188,8 @@ class Choice:
 
     def _try_student(self, teacher: Forecast, members: int) -> None:
         measured = MeasuredLoss(*self._evidence.losses.plain_losses, teacher.loss.value)
-        baseline = Baseline(self._fits.plain, measured, teaches=members == 1)
+        slack = -teacher.loss.value - self._evidence.room_for_copies / 2
+        baseline = Baseline(self._fits.plain, measured, slack, teaches=members == 1)
         self._attempt = try_student(*self._teacher, self._strategy, self._inputs, baseline)
         self._teachers = members
 

@@ -26,26 +26,31 @@ class RowKeys:
     Attributes:
         hashes: The keys. Rows of one group share theirs.
         optional: Which rows may be left out. A few of each class may not, so every fit sees all.
+        duplicated: The share of rows that have exactly one copy, which a fold can part them from.
     """
 
     hashes: Array
     optional: Array
+    duplicated: float
 
     @classmethod
     def of(cls, rows: Samples, classifies: bool) -> Self:
         """Key rows by their group if all groups are small, and otherwise by their content."""
         grouped = rows.groups is not None and rows.queries is None
         if grouped and _count_within(rows.groups).max() < _MAX_GROUP_SHARE * rows.size:
-            hashes = content_hashes(rows.groups)
+            hashes, duplicated = content_hashes(rows.groups), 0.0
         else:
             # Copies of a row count separately, or a sample would lose all of them at once.
             hashes = rows.content_keys()
+            duplicated = (
+                2 * float((np.unique(hashes, return_counts=True)[1] == 2).sum()) / rows.size
+            )
             hashes = mix_bits(hashes + _count_within(hashes).astype(np.uint64))
         optional = np.ones(len(hashes), bool)
         if classifies and rows.queries is None:
             order = np.argsort(hashes, kind="stable")
             optional[order] = _count_within(np.ravel(rows.y)[order]) >= _KEPT_OF_EACH_CLASS
-        return cls(hashes, optional)
+        return cls(hashes, optional, duplicated)
 
     def block(self, salt: int, index: int, count: int, among: Array | None = None) -> Array:
         """A mask of one of ``count`` equal blocks, into which ``salt`` divides the optional rows.

@@ -15,6 +15,8 @@ from seedwise.training.members import Member, RowMask
 TOLERANCE = 0.01
 """A teacher whose loss exceeds the plain fit's by more, and by a standard error, is not used."""
 
+_ROOM_PER_DUPLICATED_SHARE = 0.6
+
 
 @dataclass(frozen=True)
 class Forecast:
@@ -50,6 +52,15 @@ class Evidence:
         self.losses = LossComparison(self._validation, plain, fits.plain, fits.trainer.scoring, n)
         self.plain = self.single(-1)
 
+    @property
+    def room_for_copies(self) -> float:
+        """More room that is wanted in the loss, where new rows are often copies of training rows.
+
+        A plain fit gains by memorising those. A fold, which has fewer rows, understates that gain,
+        and a student forgets much of what its teacher memorised.
+        """
+        return _ROOM_PER_DUPLICATED_SHARE * self.keys.duplicated
+
     def single(self, level: int, kept: bool = False) -> Forecast:
         """One fit with a level's settings. It must score no worse than the plain fit.
 
@@ -78,7 +89,12 @@ class Evidence:
         if not last:
             return 0.0
         error = self.losses.excess(self._teacher_outputs(1)).error
-        level = choose_level(lambda x: self.losses.bound(self._teacher_outputs(x), 0), error, last)
+        level = choose_level(
+            lambda x: self.losses.bound(self._teacher_outputs(x), 0),
+            error,
+            last,
+            self.room_for_copies,
+        )
         while level < last and self.losses.is_measurably_worse(self._teacher_outputs(level)):
             level = min(level + 0.25, last)
         return level

@@ -21,14 +21,16 @@ _MIN_ERROR = 0.005
 _NEAR_TIE = 0.5  # Levels whose losses differ by less than this many standard errors nearly tie.
 
 
-def choose_level(excess: Callable[[float], float], error: float, last: int) -> float:
+def choose_level(
+    excess: Callable[[float], float], error: float, last: int, least_room: float = 0
+) -> float:
     """A level from 0 to ``last``, which stands for the user's own settings.
 
     ``excess`` gives the fraction by which the loss at a level exceeds the plain fit's, and
     ``error`` is its standard error.
     """
     error = max(error, _MIN_ERROR)
-    room = max(_MIN_ROOM, _ROOM_IN_ERRORS * error)
+    room = max(_MIN_ROOM, _ROOM_IN_ERRORS * error, least_room)
     lacking = _try_levels(excess, room, last) + room
     steps = np.arange(len(lacking))
     weights = np.where(lacking > 0, _WEIGHT_WITHOUT_ROOM, _WEIGHT_WITH_ROOM)

@@ -67,11 +67,13 @@ class Baseline(NamedTuple):
     Attributes:
         model: The plain fit.
         losses: Its cross-validated losses, and the teacher's.
+        slack: The fraction of its loss that a student may safely lose against the teacher.
         teaches: Whether it is the teacher too, in place of the pool.
     """
 
     model: Model
     losses: MeasuredLoss
+    slack: float = 0.0
     teaches: bool = False
 
 
@@ -182,7 +184,7 @@ class EstimatorBackend:
             size=1.0 if anchored else self._inputs.size,
             anchored=anchored,
             regrown=start.regrown,
-            slack=-self.measured_loss.teacher_excess if self.measured_loss else 0.0,
+            slack=self._baseline.slack if self._baseline else 0.0,
             training_rows=self._n_training,
             offset=X.offset if isinstance(X, OffsetRows) else None,
             removals=settings_to_unset(parts.learner),

@@ -129,7 +129,7 @@ def test_audit(seedwise):
     result = seedwise("audit old.csv --target churn --model linear -n 2 --repeats 3 --out a.html")
     assert result.code == 0
     assert result.out.count("\nstudent ") == 3
-    assert Path("a.html").read_text().count("<table") == 2
+    assert Path("a.html").read_text().count("<table") == 3
 
 
 @needs_stored_models

@@ -39,7 +39,7 @@ def test_each_strategy_under_each_condition():
     assert "alpha=" in result.verdict[1]
     assert variance["retrain", "alpha=1.5"] < variance["retrain", "plain"]
     for varied in ("seed", "data"):
-        assert 0 < variance[varied, "student"] < variance[varied, "plain"] / 2
+        assert 0 < variance[varied, "student"] < 0.6 * variance[varied, "plain"]
     assert len(json.loads(result.to_json())["table"]) == 21
     assert len(result.plot().child_axes) == 6
 

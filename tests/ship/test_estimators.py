@@ -73,6 +73,7 @@ def test_auto_ships_a_single_fit_where_there_can_be_no_student(model):
 @pytest.mark.parametrize(("holdout", "faults"), [(None, 1), ((X, Y), 2)])
 def test_auto_does_not_ship_a_bad_student(monkeypatch, holdout, faults):
     monkeypatch.setattr("seedwise.learners.mlp.student._RATE", -0.001)
+    monkeypatch.setattr("seedwise.ship.choice._WORTH_AVERAGING", np.inf)  # So that one is made.
     stable = sw.StableClassifier(MLP, 3).fit(X, Y, holdout=holdout)
     assert stable.strategy_ in ("plain", "regularise")
     assert [f.code for f in stable.result_.student.faults] == ["not_closer", "scores_worse"][

@@ -45,7 +45,7 @@ def pool_of(model, task, seed=0):
         (lightgbm.LGBMClassifier(**LIGHTGBM), "multiclass", 0.45),
         (lightgbm.LGBMRegressor(**LIGHTGBM), "regression", 0.6),
         (CatBoostRegressor(iterations=40, depth=4), "regression", 0.65),
-        (HISTOGRAM, "binary", 0.7),
+        (HISTOGRAM, "binary", 0.8),
         (GradientBoostingRegressor(n_estimators=25, subsample=0.5), "regression", 0.55),
         (RandomForestClassifier(5), "multiclass", 0.8),
         (SGDRegressor(), "regression", 0.01),

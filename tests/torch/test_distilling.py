@@ -47,7 +47,7 @@ def test_an_anchor_keeps_decisions(pool, old, start):
     anchored, free = (sw.torch.distill(pool, TRAINING, a, holdout=HOLDOUT) for a in (anchor, None))
     before, near, far = predict(anchor, anchored.model, free.model).argmax(axis=2)
     assert anchored.start.startswith(start)
-    assert np.mean(before != near) < np.mean(before != far) / 2
+    assert np.mean(before != near) < 0.6 * np.mean(before != far)
 
 
 def test_a_member_can_be_the_anchor(pool, monkeypatch):

@@ -232,7 +232,13 @@ class Distiller:
         assert self.anchor is not None
         mean, variance = pool or self._backend.predict_pool(rows)
         old = self.anchor.predict(rows, mean)
-        return PairedOutputs(partial(self._backend.tables, rows), old, mean, variance)
+        paired = PairedOutputs(partial(self._backend.tables, rows), old, mean, variance)
+        if self._blend is None or not self._blend.shifts.found or self._backend.name != PLAIN:
+            return paired
+        # A regularised teacher is slow to learn a small region, so a shift follows the plain fit.
+        shifted = 1 - self._blend.shifts.row_weights(paired)[:, None]
+        plain = self._predict(self._backend.member, rows)
+        return paired._replace(mean=mean + shifted * (plain - mean))
 
     @cached_property
     def _budget(self) -> LossBudget:

@@ -231,6 +231,11 @@ class TestSmall:
             scores.append(stable.result_.candidates["score"][0])
         assert scores[1] == scores[2]
 
+    def test_the_seed_does_not_change_the_evidence(self):
+        fits = (sw.StableClassifier(BOOSTER, 2, "merge", random_state=s).fit(X, Y) for s in (1, 2))
+        first, second = (list(stable.result_.candidates) for stable in fits)
+        assert first == second
+
     def test_a_merged_anchor_does_not_make_the_next_model_larger_than_allowed(self):
         old = sw.StableClassifier(BOOSTER, 3, "merge").fit(X[:700], Y[:700])
         new = sw.StableClassifier(BOOSTER, 3, anchor=old).fit(X, Y)

@@ -10,7 +10,7 @@ from seedwise.ship.candidates.fits import SteadyFits
 from seedwise.ship.candidates.level import choose_level
 from seedwise.ship.candidates.losses import Excess, LossComparison
 from seedwise.ship.candidates.validation import CrossValidation, Plan
-from seedwise.training.members import Member, RowMask
+from seedwise.training.members import Member
 
 TOLERANCE = 0.01
 """A teacher whose loss exceeds the plain fit's by more, and by a standard error, is not used."""
@@ -120,7 +120,7 @@ class Evidence:
         return self._outputs[level]
 
     def _single(self, level: int, rows: Array) -> list[Member]:
-        return [replace(self._fits.single(level), draw=RowMask.of(rows))]
+        return [self._fits.single(level, rows)]
 
     def _pair(self, level: int, rows: Array) -> list[Member]:
         pair = (self._fits.member(index, level, self.keys, rows) for index in range(2))

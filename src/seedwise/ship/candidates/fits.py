@@ -27,6 +27,7 @@ from seedwise.training.trainer import Outcomes, PoolOptions, Trainer
 
 _BLOCKS = 6  # Each member of a teacher leaves out one of this many blocks of rows.
 _THINNING = 4  # Little is chosen by a synthetic hold-out here, so one row in this many will do.
+_SEED_FOR_FOLDS = 0
 _OWN_SETTINGS = Level({}, {})
 
 
@@ -52,9 +53,14 @@ class SteadyFits(ExitStack):
             )
         planned = plan_members(recipe, options.n, options.seed)
         self._raw, self._preprocessing = split.train, SharedPreprocessing.fit(planned[0], split)
-        self.has_one_recipe = all(same_recipe(planned[0].model, one.model) for one in planned[1:])
-        alike = planned if self.has_one_recipe else planned[:1]
-        self._members = [*map(self._preprocessing.learner_of, alike)]
+        # Cross-validation has seeds of its own, so that the user's seed never changes the choice.
+        for_folds = plan_members(recipe, 2, _SEED_FOR_FOLDS)
+        others = [*planned[1:], *for_folds]
+        self.has_one_recipe = all(same_recipe(planned[0].model, one.model) for one in others)
+        if not self.has_one_recipe:
+            planned, for_folds = planned[:1], []
+        self._members = [*map(self._preprocessing.learner_of, planned)]
+        self._for_folds = [*map(self._preprocessing.learner_of, for_folds)]
         checkpoint = options.checkpoint and Checkpoint.of(options.checkpoint).for_teacher()
         options = replace(options, checkpoint=checkpoint, progress=None)
         self.trainer = self.enter_context(
@@ -77,17 +83,19 @@ class SteadyFits(ExitStack):
         """The keys come from the raw rows, since an encoding changes with the data."""
         return RowKeys.of(self._raw, self.kind != "values")
 
-    def single(self, level: int) -> Member:
-        """One fit with a level's settings, and the seed of the plain fit."""
-        settings = self.levels[level].single
+    def single(self, level: int, among: Array | None = None) -> Member:
+        """One fit with a level's settings. ``among`` is a mask of the rows outside a fold."""
+        settings, draw = self.levels[level].single, None if among is None else RowMask.of(among)
+        first = (self._members if among is None else self._for_folds)[0]
         name = f"member_0_level_{level}" if settings else "member_0_plain"
-        return replace(_with_settings(self._members[0], settings), name=name)
+        return replace(_with_settings(first, settings), name=name, draw=draw)
 
     def member(self, index: int, level: int, keys: RowKeys, among: Array | None = None) -> Member:
-        """A member of a teacher, with its keyed sample of these rows."""
-        member = _with_settings(self._members[index], self.levels[level].member)
+        """A member of a teacher, with its keyed sample of all rows, or of those outside a fold."""
+        planned = self._members if among is None else self._for_folds
+        member = _with_settings(planned[index], self.levels[level].member)
         if not self._seed_is_enough:
-            salt = self._members[index - index % _BLOCKS].seed  # Six members share out the blocks.
+            salt = planned[index - index % _BLOCKS].seed  # Six members share out the blocks.
             kept = ~keys.block(salt, index % _BLOCKS, _BLOCKS, among)
             among = kept if among is None else among & kept
         return member if among is None else replace(member, draw=RowMask.of(among))

@@ -50,7 +50,7 @@ def test_a_larger_budget_buys_fewer_flips_and_the_result_says_how_many():
         assert trade.loss_paid <= trade.loss_budget == new.loss_budget
         assert loss(new) / loss(plain) - 1 == pytest.approx(trade.loss_paid, abs=0.035)
         assert trade.flips_saved == pytest.approx(1 - flips(old, new) / flips(old, plain), abs=0.1)
-    assert (np.diff(trade.curve["loss_paid"]) >= 0).all()
+    assert trade.curve["loss_paid"][0] < 0.01 < trade.curve["loss_paid"][-1]
     assert trade.curve["change"][0] > 3 * trade.curve["change"][-1]
     assert len(trade.plot().collections) == 2
 

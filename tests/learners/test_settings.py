@@ -105,7 +105,7 @@ def test_each_comparison_of_models_ignores_only_what_it_should(
     second = make_pipeline(forest.set_params(**settings)).fit(X[:rows], Y[:rows])
     assert same_recipe(first, second) == recipe
     assert (stacking_key(first) == stacking_key(second)) == stack
-    assert (fingerprint(first) == fingerprint(second)) == state
+    assert (fingerprint([first]) == fingerprint([second])) == state
 
 
 def test_a_missing_library_is_named_with_its_install_command(monkeypatch):

@@ -23,6 +23,7 @@ from seedwise.learners.common.history import History
 from seedwise.ship.candidates.changes import Change
 from seedwise.ship.candidates.level import choose_level
 from seedwise.ship.candidates.validation import Retrained
+from seedwise.training.checkpoint import CheckpointStore
 
 ALL, LABELS = make_classification(4800, 8, n_informative=5, flip_y=0.2, random_state=0)
 X, Y, NEW, Y_NEW = ALL[:800], LABELS[:800], ALL[800:], LABELS[800:]
@@ -158,6 +159,13 @@ class TestSmall:
             assert {member.reg_lambda for member in stable.pool_.models} == {None}
             assert stable.result_.candidates is None
         assert "not_cross_validated" in codes(stable)
+
+    def test_central_opens_only_the_member_that_it_ships(self, tmp_path, monkeypatch):
+        stable = sw.StableClassifier(BOOSTER, 4, "central", checkpoint=tmp_path).fit(X, Y)
+        opened, load = [], CheckpointStore._load_model
+        monkeypatch.setattr(CheckpointStore, "_load_model", lambda *a: opened.append(a) or load(*a))
+        clone(stable).fit(X, Y)
+        assert len(opened) == 1
 
     def test_settings_that_the_model_refuses_do_not_stop_the_fit(self):
         stable = sw.StableClassifier(Fussy(max_iter=5), 2).fit(X, Y)

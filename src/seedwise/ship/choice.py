@@ -73,7 +73,7 @@ class Choice:
         self._fits, self._evidence, self._inputs, self._strategy = fits, evidence, inputs, strategy
         self._history, self._attempt = History.of(inputs.anchor), Attempt()
         self._plain = Candidate("plain", len(fits.levels) - 1, format_settings({}), evidence.plain)
-        self._tried, self._teachers = [self._plain], 0
+        self._tried, self._plain_teaches = [self._plain], False
 
     def ship(self) -> tuple[Pool, Selection, StrategyResult]:
         """The members that were trained, the central one of them, and the model to ship."""
@@ -108,7 +108,7 @@ class Choice:
             elif self._strategy == "auto" and not self._beats_plain(chosen.estimate):
                 yield _NO_CLEAR_GAIN
         elif chosen.strategy == "distill":
-            if self._teachers == 1:
+            if self._plain_teaches:
                 yield _PLAIN_FIT_TEACHES
         elif self._attempt.distiller is None or self._attempt.anchor is not None:
             yield _ANCHOR_NOT_FOLLOWED  # Otherwise the distiller has given a reason already.
@@ -117,7 +117,7 @@ class Choice:
         """A student costs the most to make, and is not made if its teacher rules it out."""
         anchored, size = self._inputs.anchor is not None, self._inputs.size
         limit = _WORTH_AVERAGING if self._fits.is_noisy else _WORTH_SHIPPING
-        promising = self._beats_plain(self._evidence.teacher(self._level), limit)
+        promising = self._beats_plain(self._teacher_forecast, limit)
         student = merged = None
         if anchored or (promising and not (size >= len(self._members) and self._merged)):
             student = self._distill()
@@ -126,7 +126,7 @@ class Choice:
         if size >= 2 and self._merged:
             merged = self._merge()
         if student is None and merged is None and not promising:
-            self._add("distill", self._evidence.teacher(self._level), size)
+            self._add("distill", self._teacher_forecast, size)
         passed = [
             one for one in (student, merged) if one and self._beats_plain(one.estimate, limit)
         ]
@@ -159,15 +159,16 @@ class Choice:
 
     def _distill(self) -> Candidate | None:
         """The student. Under ``"auto"``, None if it cannot be made or has a fault."""
-        teacher, losses = self._evidence.teacher(self._level), self._evidence.losses
+        teacher, losses = self._teacher_forecast, self._evidence.losses
         uses_up_budget = (
             self._inputs.anchor is not None and teacher.loss.value > self._inputs.loss_budget
         )
         if not uses_up_budget:
-            self._try_student(teacher, len(self._members))
+            self._try_student(teacher)
         if uses_up_budget or OVER_BUDGET in (fault.code for fault in self._attempt.faults):
             # A student of the plain fit can stay as near to that as any budget demands.
-            self._try_student(teacher := self._evidence.plain, 1)
+            self._plain_teaches = True
+            self._try_student(teacher := self._evidence.plain)
         student, distiller = self._attempt.student, self._attempt.distiller
         if student is None or distiller is None:
             return None
@@ -179,19 +180,17 @@ class Choice:
         worse = student.anchoring is None and (
             teacher.scores_worse or excess > max(_STUDENT_TOLERANCE, teacher.loss.error)
         )
-        estimate = replace(
-            estimate, change=teacher.change.with_variance(variance), scores_worse=worse
-        )
+        change = replace(teacher.change, variance=variance)
+        estimate = replace(estimate, change=change, scores_worse=worse)
         size = self._history.size if student.start == ANCHOR else self._inputs.size
         candidate = self._add("distill", estimate, size)
         return None if student.faults and self._strategy == "auto" else candidate
 
-    def _try_student(self, teacher: Forecast, members: int) -> None:
+    def _try_student(self, teacher: Forecast) -> None:
         measured = MeasuredLoss(*self._evidence.losses.plain_losses, teacher.loss.value)
         slack = -teacher.loss.value - self._evidence.room_for_copies / 2
-        baseline = Baseline(self._fits.plain, measured, slack, teaches=members == 1)
+        baseline = Baseline(self._fits.plain, measured, slack, self._plain_teaches)
         self._attempt = try_student(*self._teacher, self._strategy, self._inputs, baseline)
-        self._teachers = members
 
     def _merge(self) -> Candidate:
         count = len(members_within(self._members, self._inputs.size))
@@ -200,7 +199,7 @@ class Choice:
     def _add(self, strategy: str, estimate: Forecast, size: float) -> Candidate:
         """Note a candidate that is made from the teacher."""
         words = "the plain fit as its teacher"
-        if self._teachers != 1 or strategy == "merge":
+        if not self._plain_teaches or strategy == "merge":
             words = "; ".join(
                 f"{pluralise(count, 'member')} with {format_settings(self._fits.levels[k].member)}"
                 for k, count in Counter(self._fits.member_levels(self._level)).items()
@@ -210,7 +209,8 @@ class Choice:
 
     def _result_of(self, chosen: Candidate) -> StrategyResult:
         if chosen.strategy == "distill":
-            return ship_student(self._attempt, self._teachers)
+            members = pluralise(len(self._members), "member")
+            return ship_student(self._attempt, "the plain fit" if self._plain_teaches else members)
         if chosen.strategy == "merge":
             return self._merged or self._ship_merged()
         if chosen.strategy == "plain":
@@ -239,6 +239,10 @@ class Choice:
     @cached_property
     def _level(self) -> float:
         return self._evidence.teacher_level(self._history.teacher_level)
+
+    @cached_property
+    def _teacher_forecast(self) -> Forecast:
+        return self._evidence.teacher(self._level)
 
     @cached_property
     def _teacher(self) -> tuple[Pool, Selection]:

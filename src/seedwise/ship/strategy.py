@@ -8,6 +8,7 @@ from seedwise.core.pool import Pool
 from seedwise.core.results import Finding
 from seedwise.core.seeds import isolate
 from seedwise.core.types import Model
+from seedwise.display.text import pluralise
 from seedwise.ship.distillation.anchor import Anchor
 from seedwise.ship.distillation.distill import check_distillable
 from seedwise.ship.distillation.distiller import Distiller
@@ -70,26 +71,27 @@ def ship(
     plain: Model | None = None,
 ) -> StrategyResult:
     """Apply a strategy without cross-validation. Merging and ``"auto"`` need the ``plain`` fit."""
-    members = selection.healthy_models(pool)
     if strategy == "ensemble":
-        model = build_voting_model(members, pool.kind)
+        model = build_voting_model(selection.healthy_models(pool), pool.kind)
         reason = f"it averages {len(model.estimators_)} members, and costs as much as all to serve"
         return StrategyResult(model=model, strategy=strategy, name="the ensemble", reason=reason)
     if strategy == "merge":
-        return ship_merged(members_within([*members.values()], inputs.size), plain, inputs)
+        members = [*selection.healthy_models(pool).values()]
+        return ship_merged(members_within(members, inputs.size), plain, inputs)
     attempt = Attempt()
     if strategy != "central" or inputs.anchor is not None:
         attempt = try_student(pool, selection, strategy, inputs)
     if attempt.student is not None and not (attempt.faults and strategy == "auto"):
-        return ship_student(attempt, len(members))
+        return ship_student(attempt, pluralise(len(pool) - len(selection.left_out), "member"))
     if plain is not None and attempt.anchor is None:
         return ship_plain(plain, attempt, "no student of it is known to be steadier")
-    name, reason = selection.name, selection.reason
+    name, model, reason = selection.name, selection.model, selection.reason
     if (distiller := attempt.distiller) is not None and distiller.anchor is not None:
-        name = min(selection.shortlist, key=lambda n: distiller.target_distances(members[n]).mean())
-        reason = "of the shortlist, it is nearest the old model and the pool"
+        models = selection.healthy_models(pool)
+        name = min(selection.shortlist, key=lambda n: distiller.target_distances(models[n]).mean())
+        model, reason = models[name], "of the shortlist, it is nearest the old model and the pool"
     return StrategyResult(
-        model=members[name],
+        model=model,
         strategy="central",
         name=name,
         reason=reason,
@@ -99,15 +101,14 @@ def ship(
     )
 
 
-def ship_student(attempt: Attempt, teachers: int) -> StrategyResult:
+def ship_student(attempt: Attempt, teacher: str) -> StrategyResult:
     student = attempt.student
     assert student is not None
-    source = f"{teachers} members" if teachers > 1 else "the plain fit"
     return StrategyResult(
         model=student.model,
         strategy="distill",
         name="the student",
-        reason=f"one model with {student.cost.summary}, distilled from {source}",
+        reason=f"one model with {student.cost.summary}, distilled from {teacher}",
         student=student,
         anchor=attempt.anchor,
         findings=student.findings,

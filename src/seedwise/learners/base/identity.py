@@ -9,7 +9,6 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from pickle import PicklingError
 from typing import Any
-from uuid import uuid4
 
 import joblib
 from sklearn.frozen import FrozenEstimator
@@ -47,21 +46,13 @@ def portable_repr(value: object) -> str:
     return re.sub(r" at 0x[0-9a-f]+", "", repr(value))
 
 
-def fingerprint(value: object) -> str:
-    """A hash of an object's whole state, fitted attributes included.
+def fingerprint(values: Sequence[object]) -> str:
+    """A hash of some objects' whole state, fitted attributes included.
 
-    An object that cannot be pickled, such as a lambda, equals no other, so equal fingerprints
-    always mean that one object can stand in for the other.
+    Objects that cannot be pickled, such as lambdas, equal only themselves. So while they are held,
+    equal fingerprints always mean that the objects can stand in for each other.
     """
     try:
-        return str(joblib.hash(value))
+        return str(joblib.hash(values))
     except (PicklingError, TypeError):
-        return uuid4().hex
-
-
-def steps_key(steps: Sequence[Model]) -> str:
-    """A key for fitted steps in use. Those that cannot be pickled equal only themselves."""
-    try:
-        return str(joblib.hash(steps))
-    except (PicklingError, TypeError):
-        return repr([*map(id, steps)])
+        return repr([*map(id, values)])

@@ -19,10 +19,9 @@ from seedwise.core.types import Model
 from seedwise.io.redaction import drop_row_arrays
 from seedwise.learners.base.cloning import clone_unfitted
 from seedwise.learners.base.parameters import Role
-from seedwise.learners.base.students import FEWER_ROWS, StudentFitter, TransferSet
+from seedwise.learners.base.students import FEWER_ROWS, SHIP_ANOTHER, StudentFitter, TransferSet
 
 _MIN_PROBABILITY = 1e-3
-_SHIP_A_MEMBER = "Ship the central member, or the ensemble."
 
 
 def fit_soft_targets(
@@ -43,7 +42,7 @@ def fit_soft_targets(
         check_memory(len(rows) * _bytes_per_row(transfer.X), step, FEWER_ROWS)
         X, y = take_rows(X, rows), np.asarray(transfer.start.classes_)[columns]
         fit_params["sample_weight"] = transfer.targets[rows, columns]
-    with model_errors(f"Fitting {type(student).__name__} as a student", _SHIP_A_MEMBER):
+    with model_errors(f"Fitting {type(student).__name__} as a student", SHIP_ANOTHER):
         student.fit(X, y, **fit_params)
     return student
 

@@ -7,7 +7,8 @@ from typing import Any
 from seedwise.core.types import Array, Model
 from seedwise.learners.base.parameters import Role
 
-FEWER_ROWS = "Distil on a sample of the rows, or ship the member that select picks."
+SHIP_ANOTHER = "Ship one plain fit, regularised if it can be, or the ensemble."
+FEWER_ROWS = "Distil on a sample of the rows, or ship one plain fit."
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ def fit_wrappers(jobs: Sequence[FitJob]) -> list[FitJob]:
             return job
         in_pipeline = type(model) is Pipeline
         outer = model[:-1] if in_pipeline else clone(model).set_params(regressor=DummyRegressor())
-        key = (fingerprint(outer), id(X), id(y))
+        key = (fingerprint([outer]), id(X), id(y))
         if key not in done:  # Holding the job keeps the ids in the key from being reused.
             fit_transform = _fit_features if in_pipeline else _fit_targets
             done[key] = (job, outer, fit_transform(outer, X, y))

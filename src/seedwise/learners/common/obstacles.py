@@ -18,7 +18,7 @@ from seedwise.learners.registry import family_of
 BLOCKS_DISTILLATION = "blocks_distillation"
 """The code by which a pool records that its members' fit parameters rule out a student."""
 
-_REMEDY = "Ship the central member or the ensemble, or train without that setting."
+_REMEDY = "Ship one plain fit or the ensemble, or train without that setting."
 
 
 def check_unfitted(model: Model, fit_params: Mapping[str, Any]) -> None:

@@ -43,9 +43,6 @@ class Change:
         shared = max(float((changes[0] * changes[-1]).sum(axis=1).mean()), 0)
         return cls(outputs.mean(axis=0), changes.mean(axis=0), (shared + (own - shared) / n) / 2)
 
-    def with_variance(self, variance: float) -> Self:
-        return type(self)(self.outputs, self.direction, variance)
-
     def flip_rate(self, decide: DecisionRule) -> float:
         """The share of rows that two retrains decide differently. NaN if there are no decisions."""
         return float(self._flip_chances(decide).mean()) if decide.decides else np.nan

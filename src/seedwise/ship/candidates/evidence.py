@@ -48,9 +48,9 @@ class Evidence:
         self._fits, self._n, self.keys = fits, n, fits.row_keys()
         self._validation = CrossValidation(fits, self.keys)
         self._outputs: dict[int, Array] = {}
-        plain = self._measure(partial(self._single, -1))[1]
+        change, plain = self._measure(partial(self._single, -1))
         self.losses = LossComparison(self._validation, plain, fits.plain, fits.trainer.scoring, n)
-        self.plain = self.single(-1)
+        self.plain = self._estimate(plain, change, False, None)
 
     @property
     def room_for_copies(self) -> float:

@@ -11,10 +11,10 @@ from seedwise.core.pool import Pool
 from seedwise.core.samples import Samples, Split
 from seedwise.core.seeds import isolate
 from seedwise.core.types import Features, Holdout, Predictor
+from seedwise.learners.base.students import SHIP_ANOTHER
 from seedwise.learners.common.outputs import is_module
 from seedwise.ship.distillation.budget import DEFAULT_BUDGET
 from seedwise.ship.distillation.distiller import (
-    SHIP_CENTRAL,
     Distiller,
 )
 from seedwise.ship.distillation.estimator_backend import EstimatorBackend
@@ -100,6 +100,6 @@ def check_distillable(pool: Pool) -> None:
     if is_module(models_of(pool)[0]):
         raise InputError("The members are PyTorch modules.", "Use seedwise.torch.distill.")
     if pool.kind == "multilabel":
-        raise NotDistillableError("Multi-label models cannot be distilled.", SHIP_CENTRAL)
+        raise NotDistillableError("Multi-label models cannot be distilled.", SHIP_ANOTHER)
     if len(pool.classes) == 1:
-        raise NotDistillableError("There is one class, and so nothing to distil.", SHIP_CENTRAL)
+        raise NotDistillableError("There is one class, and so nothing to distil.", SHIP_ANOTHER)

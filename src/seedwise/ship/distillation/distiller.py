@@ -16,6 +16,7 @@ from seedwise.core.decisions import DecisionRule
 from seedwise.core.results import Finding, Table
 from seedwise.core.types import Array, Model
 from seedwise.display.text import percent
+from seedwise.learners.base.students import SHIP_ANOTHER
 from seedwise.measure.scores import Scorer
 from seedwise.ship.distillation.anchor import WEIGHTS, Anchor, AnchorBlend, Rows
 from seedwise.ship.distillation.anchoring import Anchoring
@@ -27,19 +28,18 @@ from seedwise.ship.distillation.student import ANCHOR, PLAIN, Student, fidelity
 from seedwise.ship.ensembles.teacher import MeanVariance
 
 OVER_BUDGET = "over_budget"
-SHIP_CENTRAL = "Ship the central member, or the ensemble."
 
 _SIZE_TOLERANCE = 1.5
 _REGROWN = 0.3  # The fraction of an anchor's trees to grow anew, where they cannot all be kept.
 _FITS_FOR_A_START = 3
 
 _NOT_CLOSER = Finding(
-    "not_closer", "The student is no closer to the pool than a single fit is.", SHIP_CENTRAL
+    "not_closer", "The student is no closer to the pool than a single fit is.", SHIP_ANOTHER
 )
 _SCORES_WORSE = Finding(
     "scores_worse",
     "On the hold-out, the student scores measurably worse than a single fit.",
-    SHIP_CENTRAL,
+    SHIP_ANOTHER,
 )
 _LARGER = Finding(
     "larger", "The student came out larger than was allowed.", "Allow a larger size, if you can."

@@ -19,8 +19,8 @@ from seedwise.core.samples import Samples
 from seedwise.core.seeds import derive_seed
 from seedwise.core.types import Array, Kind, Label, Model
 from seedwise.learners.base.fitted import Unwrapped, split_head
-from seedwise.learners.base.identity import steps_key
-from seedwise.learners.base.students import StudentFitter, TransferSet
+from seedwise.learners.base.identity import fingerprint
+from seedwise.learners.base.students import SHIP_ANOTHER, StudentFitter, TransferSet
 from seedwise.learners.common.default_metric import metric_for, objective_of, unscored_finding
 from seedwise.learners.common.history import History
 from seedwise.learners.common.obstacles import (
@@ -38,7 +38,6 @@ from seedwise.ship.distillation.backend import (
     holdout_squared_error,
 )
 from seedwise.ship.distillation.budget import MeasuredLoss
-from seedwise.ship.distillation.distiller import SHIP_CENTRAL
 from seedwise.ship.distillation.estimator_anchor import EstimatorAnchor
 from seedwise.ship.distillation.inputs import DistillationInputs
 from seedwise.ship.distillation.shifts import squared_distance
@@ -49,14 +48,13 @@ from seedwise.ship.ensembles.teacher import Encoded, MeanVariance, Teacher
 from seedwise.ship.selection.select import Selection
 
 _MIN_SAMPLING_WEIGHT = 0.01  # The weight of a synthetic row whose class the model is sure of.
-_SAMPLE_ROWS = 50
 
 
 def check_findings(findings: Iterable[Finding]) -> None:
     """Refuse members whose ``fit`` was given something that a student could not honour."""
     for finding in findings:
         if finding.code == BLOCKS_DISTILLATION:
-            raise NotDistillableError(finding.message, f"{finding.advice} {SHIP_CENTRAL}")
+            raise NotDistillableError(finding.message, f"{finding.advice} {SHIP_ANOTHER}")
 
 
 class Baseline(NamedTuple):
@@ -82,7 +80,7 @@ def student_fitter_for(model: Model, rows: Any) -> StudentFitter:
     parts = Unwrapped.of(model)
     if (fitter := student_fitter_of(parts.learner, parts.features(rows))) is None:
         learner = type(parts.learner).__name__
-        raise NotDistillableError(f"{learner} does not support distillation.", SHIP_CENTRAL)
+        raise NotDistillableError(f"{learner} does not support distillation.", SHIP_ANOTHER)
     check_student_fitter(model, fitter, isinstance(rows, OffsetRows))
     return fitter
 
@@ -118,7 +116,7 @@ class EstimatorBackend:
         self._synthesiser = inputs.synthesiser
         # The real rows begin with the training rows, and end with any unlabelled ones.
         self._n_training = int((self._synthesiser.rows < inputs.split.train.size).sum())
-        self._sample = self._first_rows(_SAMPLE_ROWS)
+        self._sample = inputs.first_rows
         self.probe = self._synthesiser.draw(PROBE_ROWS)
         self._held = inputs.split.holdout or Samples(None)
         self.holdout = self._held.inputs
@@ -149,7 +147,7 @@ class EstimatorBackend:
         return anchor
 
     def training_rows(self) -> Any:
-        return self._first_rows(self._n_training)
+        return take_rows(self._synthesiser.real, np.arange(self._n_training))
 
     def tables(self, rows: Any) -> list[Any]:
         """Rows without columns, such as documents, are represented by the member's features."""
@@ -236,7 +234,7 @@ class EstimatorBackend:
     def _features(self, model: Model, X: Any) -> Any:
         """The transfer rows as this model's learner gets them. They are encoded only once."""
         head, last = split_head(model)
-        if self._transfer is not None and steps_key(head) == self._transfer[1].key:
+        if self._transfer is not None and fingerprint(head) == self._transfer[1].key:
             return Unwrapped.of(last).features(self._transfer[1].rows)
         return Unwrapped.of(model).features(X)
 
@@ -251,9 +249,6 @@ class EstimatorBackend:
             return False
         X, before, now = self.training_rows(), Unwrapped.of(old), Unwrapped.of(self.member)
         return fitter.obeys(before.learner, before.features(X), now.learner, now.features(X))
-
-    def _first_rows(self, count: int) -> Any:
-        return take_rows(self._synthesiser.real, np.arange(min(count, len(self._synthesiser.rows))))
 
     def _rows_near(self, shifted: Array, other_rows: int) -> list[Any]:
         """Extra synthetic rows in shifted regions, which may be too small to learn otherwise."""

@@ -6,7 +6,7 @@ from typing import Any
 from seedwise.core.errors import InputError
 from seedwise.core.types import Model
 from seedwise.learners.base.fitted import Unwrapped, split_head
-from seedwise.learners.base.identity import steps_key
+from seedwise.learners.base.identity import fingerprint
 from seedwise.learners.registry import family_of
 
 _REMEDY = "Use the strategy 'auto' or 'ensemble'."
@@ -50,4 +50,4 @@ def _surroundings(parts: Unwrapped) -> tuple[str, str]:
     """A key for the steps around the learner, and for its classes."""
     steps = [step for wrapper in parts.wrappers for step in split_head(wrapper)[0]]
     steps += [getattr(wrapper, "transformer_", None) for wrapper in parts.wrappers]
-    return steps_key(steps), repr(getattr(parts.learner, "classes_", None))
+    return fingerprint(steps), repr(getattr(parts.learner, "classes_", None))

@@ -12,7 +12,7 @@ from seedwise.core.errors import InputError
 from seedwise.core.pool import Pool
 from seedwise.core.types import Array, Label, Model
 from seedwise.learners.base.fitted import apply_transforms, split_head
-from seedwise.learners.base.identity import steps_key
+from seedwise.learners.base.identity import fingerprint
 from seedwise.learners.common.joint import JointPredictor
 from seedwise.learners.common.outputs import check_output_memory
 from seedwise.ship.ensembles.aggregation import Aggregator
@@ -57,7 +57,7 @@ class Encoded(NamedTuple):
     @classmethod
     def of(cls, model: Model, X: Any) -> Self:
         head = split_head(model)[0]
-        return cls(apply_transforms(head, X), steps_key(head))
+        return cls(apply_transforms(head, X), fingerprint(head))
 
 
 @dataclass(frozen=True)
@@ -115,4 +115,4 @@ class Teacher:
 
     @cached_property
     def _keys(self) -> list[str]:
-        return [steps_key(split_head(model)[0]) for model in self.models]
+        return [fingerprint(split_head(model)[0]) for model in self.models]

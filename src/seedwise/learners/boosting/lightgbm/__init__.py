@@ -21,7 +21,7 @@ from seedwise.learners.base.steadier import (
 )
 from seedwise.learners.base.students import TransferSet
 from seedwise.learners.boosting.lightgbm import text
-from seedwise.learners.boosting.lightgbm.trees import LightGBMTrees, columns_of
+from seedwise.learners.boosting.lightgbm.trees import LightGBMTrees, columns_of, parsed_settings
 from seedwise.learners.boosting.trees.merging import merge_boosters
 from seedwise.learners.boosting.trees.student import booster_fitter
 
@@ -82,14 +82,8 @@ def _leaf_count(model: Model) -> int | None:
     return int(text.numbers(saved, "num_leaves").sum()) if text.has_known_format(saved) else None
 
 
-def _settings(model: Model) -> dict[str, Any]:
-    """The settings as LightGBM parsed them. The user may have given aliases, text or None."""
-    saved = model.booster_.model_to_string(num_iteration=1)
-    return dict(import_module("lightgbm").Booster(model_str=saved).params)
-
-
 def _levels(model: Model) -> list[Level]:
-    params, own = model.get_params(), _settings(model)
+    params, own = model.get_params(), parsed_settings(model.booster_)
     if own.get("boosting") not in ("gbdt", "goss"):
         return []
     rounds = model.booster_.best_iteration or own["num_iterations"]
@@ -116,7 +110,7 @@ def _levels(model: Model) -> list[Level]:
 
 
 def _rivals(model: Model) -> list[Params]:
-    params, own = model.get_params(), _settings(model)
+    params, own = model.get_params(), parsed_settings(model.booster_)
     rivals = boosting_rivals(own, "lambda_l2", "num_leaves")
     if not own.get("extra_trees"):
         rivals.append({"extra_trees": True})

@@ -28,6 +28,12 @@ def columns_of(booster: Any) -> dict[str, Any]:
     return {"feature_name": names, "categorical_feature": levels or "auto"}
 
 
+def parsed_settings(booster: Any) -> dict[str, Any]:
+    """The settings as LightGBM parsed them. The user may have given aliases, text or None."""
+    saved = booster.model_to_string(num_iteration=1)
+    return dict(import_module("lightgbm").Booster(model_str=saved).params)
+
+
 class LightGBMTrees(ExtendableBooster):
     """LightGBM's trees, read from the model's text, which also lists its parsed settings."""
 
@@ -37,10 +43,9 @@ class LightGBMTrees(ExtendableBooster):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.booster = self.model.booster_
-        header = self.booster.model_to_string(num_iteration=1)
-        if not text.has_known_format(header):
+        if not text.has_known_format(self.booster.model_to_string(num_iteration=1)):
             raise NotImplementedError
-        self.settings = import_module("lightgbm").Booster(model_str=header).params
+        self.settings = parsed_settings(self.booster)
         if self.settings["boosting"] == "rf" or self.settings["linear_tree"]:
             raise NotImplementedError
         if self.booster.best_iteration > 0:

@@ -49,7 +49,7 @@ def sampler_for(X: Any, rng: np.random.Generator, mask_token: int | None = None)
         raise NotDistillableError(
             "Synthetic rows can be made from tables, sparse rows, documents and images, and these "
             "rows are none of those.",
-            "Ship the central member, or give the rows as a table.",
+            "Ship one plain fit, or give the rows as a table.",
         )
     return TableSampler(X, rng)
 

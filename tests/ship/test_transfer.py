@@ -3,6 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse, stats
+from sklearn.neighbors import NearestNeighbors
 
 from seedwise.ship.distillation.synthetic import Synthesiser
 
@@ -17,7 +18,7 @@ TABLE = customers().assign(
 
 
 def synthetic(X, weights=None, count=3000, weigh=None):
-    return Synthesiser(X, weights, np.random.default_rng(0)).draw(count, weigh)
+    return Synthesiser(X, weights, 0).draw(count, weigh)
 
 
 def test_new_rows_have_the_tables_types_and_missing_values_but_are_new():
@@ -31,9 +32,13 @@ def test_new_rows_have_the_tables_types_and_missing_values_but_are_new():
 
 def test_polars_and_object_arrays_give_the_same_rows_as_pandas():
     table = customers().drop(columns="active")
-    rows = synthetic(table).to_numpy(object)
     polars = pl.DataFrame({name: [v if v == v else None for v in table[name]] for name in table})
-    for other in (synthetic(polars).to_numpy(), synthetic(table.to_numpy(object))):
+    missing = synthetic(polars).null_count().to_numpy()[0] / 3000
+    np.testing.assert_allclose(missing, table.isna().mean(), atol=0.03)
+    known = table.select_dtypes(exclude="number").notna().all(axis=1).to_numpy()
+    rows = synthetic(table[known]).to_numpy(object)  # Each library spells missing text its own way.
+    others = synthetic(polars.filter(known)).to_numpy(), synthetic(table[known].to_numpy(object))
+    for other in others:
         np.testing.assert_array_equal(other[:, [0, 3, 4, 5]], rows[:, [0, 3, 4, 5]])
 
 
@@ -57,6 +62,19 @@ def test_sample_and_sampling_weights_decide_where_rows_go():
     X = np.random.default_rng(0).standard_normal((500, 2))
     assert synthetic(X, 1.0 * (X[:, 0] > 0))[:, 0].min() > 0
     assert (synthetic(X, weigh=lambda rows: (rows[:, 1] > 0) + 0.01)[:, 1] > 0).mean() > 0.9
+
+
+def test_a_retrain_gets_mostly_the_same_rows_and_another_draw_gets_others():
+    X = np.random.default_rng(0).standard_normal((2000, 6))
+    synthesiser, reordered = Synthesiser(X[100:], None, 0), X[:-100][::-1]
+    rows, others = synthesiser.draw(6000), synthesiser.draw(6000)
+    search = NearestNeighbors(n_neighbors=1, metric="chebyshev").fit(rows)
+
+    def share_near(new):
+        return (search.kneighbors(new)[0] < 0.1).mean()
+
+    assert share_near(synthetic(reordered, count=6000)) > 0.65
+    assert share_near(others) < 0.3
 
 
 def test_sparse_rows_and_documents_are_spliced():

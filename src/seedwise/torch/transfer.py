@@ -45,13 +45,14 @@ class BatchSynthesiser:
         seed: int,
     ) -> None:
         self.real, self._augment, self.seed = Batch(real.inputs), augment, seed
-        table, self._rng = records(real), np.random.default_rng(seed)
+        table, rng = records(real), np.random.default_rng(seed)
         self.plan, self._n_batches = plan_for(table), 0
         total = real.size + (self.plan.rows(real.size) if rows is None else rows)
         count = -(-total // (self.plan.batch - 1))  # Every batch gets at least one synthetic row.
-        parts = np.array_split(self._rng.permutation(real.size), count)
+        parts = np.array_split(rng.permutation(real.size), count)
         everywhere = np.arange(real.size)
-        self._sampler = None if augment else sampler_for(table, self._rng, mask_token)
+        keys = rng.integers(2**64, size=real.size, dtype=np.uint64)
+        self._sampler = None if augment else sampler_for(table, keys, mask_token)
         self.transfer = [self._lazy_batch(kept, everywhere) for kept in parts]
         self.probe: LazyBatches = [*map(cache, self.draw_near(everywhere, _PROBE_BATCHES))]
 
@@ -65,10 +66,14 @@ class BatchSynthesiser:
         return partial(self._batch, kept, sources, seed)
 
     def _batch(self, kept: Array, sources: Array, seed: int) -> Batch:
-        # The sampler shares this generator, so it is reseeded in place.
-        self._rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
-        bases = sources[self._rng.integers(len(sources), size=self.plan.batch - len(kept))]
-        rows = self._sampler.around(bases) if self._sampler else self._apply_augment(bases, seed)
+        rng = np.random.default_rng(seed)
+        bases = sources[rng.integers(len(sources), size=self.plan.batch - len(kept))]
+        if self._sampler is None:
+            rows = self._apply_augment(bases, seed)
+        else:
+            rows = self._sampler.around(
+                bases, rng.integers(2**64, size=len(bases), dtype=np.uint64)
+            )
         real, new = self.real.rows(kept).inputs, as_batch((rows,)).inputs
         return Batch({n: torch.cat([real[n], new[n].detach().to(real[n])]) for n in real})
 

@@ -45,7 +45,7 @@ class RowKeys:
             duplicated = (
                 2 * float((np.unique(hashes, return_counts=True)[1] == 2).sum()) / rows.size
             )
-            hashes = mix_bits(hashes + _count_within(hashes).astype(np.uint64))
+            hashes = distinct_keys(hashes)
         optional = np.ones(len(hashes), bool)
         if classifies and rows.queries is None:
             order = np.argsort(hashes, kind="stable")
@@ -65,6 +65,11 @@ class RowKeys:
         low, high = index * size, (index + 1) * size - 1
         first, last = np.partition(values[eligible], [low, high])[[low, high]]
         return np.asarray(eligible & (values >= first) & (values <= last))
+
+
+def distinct_keys(hashes: Array) -> Array:
+    """Keys from hashes of the rows' content, which differ between the copies of a row too."""
+    return mix_bits(hashes + _count_within(hashes).astype(np.uint64))
 
 
 def _count_within(values: Array) -> Array:

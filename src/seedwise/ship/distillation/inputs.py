@@ -23,7 +23,7 @@ _TRIAL_ROWS = 50
 class DistillationInputs:
     """What a student learns from, beside the pool. ``distill`` describes each field.
 
-    One object serves one run, because its ``synthesiser`` goes on drawing from one random stream.
+    One object serves one run, because each draw of its ``synthesiser`` gives other rows.
     """
 
     split: Split
@@ -73,4 +73,4 @@ class DistillationInputs:
         if self.unlabelled is not None:
             weights = np.append(weights, np.full(row_count(self.unlabelled), weights.mean()))
             X = concat([X, self.unlabelled])
-        return Synthesiser(X, weights, np.random.default_rng(derive_seed(self.seed, 1)))
+        return Synthesiser(X, weights, derive_seed(self.seed, 1))

@@ -20,8 +20,8 @@ class SignalSampler:
     The layout is not known, so rows move along the axes on which neighbouring cells are correlated.
     """
 
-    def __init__(self, X: Array, rng: np.random.Generator) -> None:
-        self.X, self.rng, self.width = X, rng, X[0].size
+    def __init__(self, X: Array) -> None:
+        self.X, self.width = X, X[0].size
         sample = X[:: 1 + len(X) // _SAMPLE_ROWS].astype(np.float32)
         sample -= sample.mean(axis=0)
         floor = _MIN_AUTOCORRELATION * np.square(sample).sum()
@@ -35,18 +35,19 @@ class SignalSampler:
     def accepts(X: Any) -> bool:
         return isinstance(X, np.ndarray) and X.ndim > 2 and (X.dtype.kind == "f" or X.dtype == "u1")
 
-    def around(self, bases: Array) -> Array:
-        partners = self.rng.integers(len(self.X), size=len(bases))
-        own, other = self._translate(bases), self._translate(partners)
-        fraction = _MAX_MIXED * self.rng.random((len(bases), *[1] * (own.ndim - 1)), np.float32)
+    def around(self, bases: Array, seeds: Array) -> Array:
+        rng = np.random.default_rng(seeds.sum())
+        partners = rng.integers(len(self.X), size=len(bases))
+        own, other = self._translate(bases, rng), self._translate(partners, rng)
+        fraction = _MAX_MIXED * rng.random((len(bases), *[1] * (own.ndim - 1)), np.float32)
         blend = (1 - fraction) * own + fraction * other
         return np.asarray(blend if own.dtype.kind == "f" else blend.round(), own.dtype)
 
-    def _translate(self, indices: Array) -> Array:
+    def _translate(self, indices: Array, rng: np.random.Generator) -> Array:
         rows = self.X[indices]
         for axis in self.axes:
-            directions = self.rng.integers(-1, 2, len(rows))
-            step = 1 + int(self.rng.integers(max(1, rows.shape[axis] // _CELLS_PER_STEP)))
+            directions = rng.integers(-1, 2, len(rows))
+            step = 1 + int(rng.integers(max(1, rows.shape[axis] // _CELLS_PER_STEP)))
             for direction in (-1, 1):
                 chosen = directions == direction
                 rows[chosen] = np.roll(rows[chosen], direction * step, axis)
@@ -59,8 +60,8 @@ class TokenSampler:
     Without the id of a mask token, a token is masked by hiding it from attention.
     """
 
-    def __init__(self, X: Array, rng: np.random.Generator, mask_token: int | None = None) -> None:
-        self.X, self.rng, self.mask_token = X, rng, mask_token
+    def __init__(self, X: Array, mask_token: int | None = None) -> None:
+        self.X, self.mask_token = X, mask_token
         self.width = X["input_ids"][0].size
         self.vocabulary = X["input_ids"][self._inner(X)]
 
@@ -68,14 +69,15 @@ class TokenSampler:
     def accepts(X: Any) -> bool:
         return isinstance(X, np.ndarray) and "input_ids" in (X.dtype.names or ())
 
-    def around(self, bases: Array) -> Array:
+    def around(self, bases: Array, seeds: Array) -> Array:
+        rng = np.random.default_rng(seeds.sum())
         rows = self.X[bases]
         inner = self._inner(rows)
         masked, replaced = (
-            inner & (self.rng.random(inner.shape) < limit * self.rng.random((len(rows), 1)))
+            inner & (rng.random(inner.shape) < limit * rng.random((len(rows), 1)))
             for limit in (_MAX_MASKED, _MAX_REPLACED)
         )
-        rows["input_ids"][replaced] = self.rng.choice(self.vocabulary, replaced.sum())
+        rows["input_ids"][replaced] = rng.choice(self.vocabulary, replaced.sum())
         if self.mask_token is not None:
             rows["input_ids"][masked] = self.mask_token
         elif "attention_mask" in (rows.dtype.names or ()):

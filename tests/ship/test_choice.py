@@ -22,6 +22,7 @@ from seedwise.core.decisions import DecisionRule
 from seedwise.learners.common.history import History
 from seedwise.ship.candidates.changes import Change
 from seedwise.ship.candidates.level import choose_level
+from seedwise.ship.candidates.losses import Excess
 from seedwise.ship.candidates.validation import Retrained
 from seedwise.training.checkpoint import CheckpointStore
 
@@ -107,7 +108,7 @@ def test_a_change_is_split_into_what_members_share_and_their_own_noise(rng):
 
 def test_noise_in_a_near_tie_barely_moves_the_level():
     def level(losses):
-        return choose_level(lambda x: np.interp(x, range(5), losses), error=0.02, last=4)
+        return choose_level(lambda x: Excess(0, np.interp(x, range(5), losses), 0.02), last=4)
 
     assert level([-0.2, -0.21, -0.22, -0.2, 0]) == 0
     assert level([0.3, 0.1, -0.1, -0.1, 0]) == pytest.approx(1.75, abs=0.1)

@@ -26,11 +26,11 @@ from seedwise.ship.selection.select import Selection, select
 from seedwise.ship.strategy import Attempt, ship_merged, ship_plain, ship_student, try_student
 
 # Candidates are listed from the one that is usually steadiest. A later one takes the place of an
-# earlier one only if it has under this fraction of its variance, so that a near tie has one answer.
-_CLEARLY_STEADIER = 0.5
+# earlier one only if that clearly has this many times its variance, so a near tie has one answer.
+_CLEARLY_NOISIER = 2
 # A candidate must have under this fraction of the plain fit's variance. The estimates are rough, so
-# where averaging is known to help, a teacher and its student are dropped only on clear evidence.
-_WORTH_SHIPPING, _WORTH_AVERAGING = 0.9, 1.3
+# where averaging is known to help, a teacher and its student are dropped only if clearly noisier.
+_WORTH_SHIPPING, _WORTH_AVERAGING = 0.9, 1.1
 # A student adds about this share of its squared distance from its targets, on synthetic rows, to
 # its teacher's variance. The rest is the same at every retrain, or is peculiar to those rows.
 _STUDENT_NOISE = 0.3
@@ -116,8 +116,7 @@ class Choice:
     def _steadiest(self) -> Candidate | None:
         """A student costs the most to make, and is not made if its teacher rules it out."""
         anchored, size = self._inputs.anchor is not None, self._inputs.size
-        limit = _WORTH_AVERAGING if self._fits.is_noisy else _WORTH_SHIPPING
-        promising = self._beats_plain(self._teacher_forecast, limit)
+        promising = self._averaging_pays(self._teacher_forecast)
         student = merged = None
         if anchored or (promising and not (size >= len(self._members) and self._merged)):
             student = self._distill()
@@ -127,9 +126,7 @@ class Choice:
             merged = self._merge()
         if student is None and merged is None and not promising:
             self._add("distill", self._teacher_forecast, size)
-        passed = [
-            one for one in (student, merged) if one and self._beats_plain(one.estimate, limit)
-        ]
+        passed = [one for one in (student, merged) if one and self._averaging_pays(one.estimate)]
         # Beside a good student, the one regularised fit that is most like its teacher is tried.
         levels = range(len(self._fits.levels) - 1)
         nearest = min(round(self._level), len(levels) - 1)
@@ -138,13 +135,21 @@ class Choice:
             passed.append(single)
         best = next(iter(passed), None)
         for other in passed:
-            if best and other.variance < _CLEARLY_STEADIER * best.variance:
+            if best and best.estimate.change.clearly_exceeds(
+                other.estimate.change, _CLEARLY_NOISIER
+            ):
                 best = other
         return best
 
-    def _beats_plain(self, estimate: Forecast, limit: float = _WORTH_SHIPPING) -> bool:
-        steadier = estimate.change.variance < limit * self._plain.variance
+    def _beats_plain(self, estimate: Forecast) -> bool:
+        steadier = estimate.change.variance < _WORTH_SHIPPING * self._plain.variance
         return steadier and not estimate.scores_worse
+
+    def _averaging_pays(self, estimate: Forecast) -> bool:
+        if not self._fits.is_noisy:
+            return self._beats_plain(estimate)
+        noisier = estimate.change.clearly_exceeds(self._plain.estimate.change, _WORTH_AVERAGING)
+        return not (noisier or estimate.scores_worse)
 
     def _regularise(self, levels: range) -> Candidate | None:
         """The strongest of these levels that scores no worse. An anchor's level is tried first."""

@@ -88,6 +88,8 @@ class Family:
         devices: The names of the setting that chooses the device to train on.
         defaults: Settings that make members silent, repeatable and free of side effects. Each key
             lists a setting's aliases. The first is set, unless the user has set any of them.
+        faster: Given a fitted learner, settings that make such a fit take less time and change
+            nothing else. They are given to a teacher's members, and in cross-validation.
         ignores_seed: Whether the seed certainly has no effect, given the settings and the number
             of rows. When this is false, seedwise finds out by training members.
         fits_in_threads: Whether its ``fit`` releases the GIL and keeps no global state, so that
@@ -133,6 +135,7 @@ class Family:
     threads: tuple[str, ...] = ()
     devices: tuple[str, ...] = ("device",)
     defaults: Mapping[tuple[str, ...], Any] = field(default_factory=dict)
+    faster: Callable[[Model], Params] = lambda learner: {}
     ignores_seed: Callable[[Params, int], bool] = lambda params, rows: False
     fits_in_threads: bool = False
     stacking: Stacking | None = None

@@ -1,11 +1,11 @@
 """Settings under which a family's fits change less with the data."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-FEW_COLUMNS, MOST_COLUMNS = 0.4, 0.7
+FEW_COLUMNS, _MOST_COLUMNS = 0.4, 0.7
 """The shares of the columns among which a randomised member of a teacher chooses each split."""
 
 _TOTAL_RATE = 10  # Learning rate times rounds. Default LightGBM has 10, and default XGBoost 30.
@@ -22,11 +22,59 @@ class Level(NamedTuple):
     single: Mapping[str, Any]
     member: Mapping[str, Any]
 
+    def renamed(self, rename: Callable[[Mapping[str, Any]], Mapping[str, Any]]) -> Self:
+        return self._replace(single=rename(self.single), member=rename(self.member))
+
+
+def boosting_levels(
+    own: Mapping[str, Any],
+    rounds: int,
+    *,
+    penalty: str,
+    columns: str | None,
+    smaller_trees: Mapping[str, Any],
+    smaller_leaves: Mapping[str, Any],
+    extra_trees: Mapping[str, Any] | None = None,
+) -> list[Level]:
+    """The levels of a booster with an L2 penalty, strongest first.
+
+    Args:
+        own: The user's settings.
+        rounds: The number of rounds that the plain fit uses.
+        penalty: The name of the penalty.
+        columns: The name of the share of the columns for each split, if that may be changed.
+        smaller_trees: Settings for trees of about half the size.
+        smaller_leaves: Settings that lift a default minimum for leaves. In a member, the penalty
+            takes its place.
+        extra_trees: Settings for random thresholds, if the library has them. Their mean is smoother
+            than that of greedy trees, and usually as accurate. The weakest level is greedy all the
+            same, for data with sharp thresholds.
+    """
+    slow, fast = boosting_rates(own["learning_rate"], rounds)
+
+    def at(rate: float, least: float, *more: Mapping[str, Any]) -> dict[str, Any]:
+        settings = {"learning_rate": rate, penalty: max(own[penalty], least)}
+        return settings | {name: value for part in more for name, value in part.items()}
+
+    few, most = (
+        {columns: min(own[columns], share)} if columns else {}
+        for share in (FEW_COLUMNS, _MOST_COLUMNS)
+    )
+    singles = [at(slow, 30, smaller_trees), at(slow, 10, smaller_trees), at(slow, 2), at(fast, 10)]
+    members = [at(slow, 20, few), at(slow, 3, few, smaller_trees), at(slow, 1, most)]
+    if extra_trees:
+        members = [at(slow, 20, extra_trees), at(slow, 1, extra_trees), at(fast, 2, extra_trees)]
+    members.append(at(_two_digits((slow * fast) ** 0.5) if extra_trees else fast, 3, most))
+    return [
+        Level(one, {**member, **smaller_leaves})
+        for one, member in zip(singles, members, strict=True)
+    ]
+
 
 def boosting_rates(rate: float, rounds: int) -> tuple[float, float]:
     """A learning rate for the stronger levels of regularisation, and one for the weakest level."""
     slow = float(np.clip(_TOTAL_RATE / max(rounds, 1), rate / 3, rate))
-    return float(f"{slow:.2g}"), float(f"{min(2 * slow, max(rate, 0.5)):.2g}")
+    return _two_digits(slow), _two_digits(min(2 * slow, max(rate, 0.5)))
 
 
 def fewer_leaves(leaves: int) -> int:
@@ -38,7 +86,7 @@ def boosting_rivals(
 ) -> list[dict[str, Any]]:
     """A lower rate, a strong penalty and smaller trees. The last two arguments name settings."""
     rate = own["learning_rate"]
-    rivals = [{"learning_rate": float(f"{rate / (3 if rate > 0.2 else 2):.2g}")}]
+    rivals = [{"learning_rate": _two_digits(rate / (3 if rate > 0.2 else 2))}]
     if own[penalty] < 30:
         rivals.append({penalty: 30})
     if leaves is not None and (own[leaves] or 0) > 6:
@@ -46,3 +94,7 @@ def boosting_rivals(
     elif (own.get("max_depth") or 0) > 3:
         rivals.append({"max_depth": max(3, own["max_depth"] // 2)})
     return rivals
+
+
+def _two_digits(rate: float) -> float:
+    return float(f"{rate:.2g}")

@@ -13,10 +13,8 @@ from seedwise.learners.base.parameters import Role
 from seedwise.learners.base.parameters.scikit_learn import HISTOGRAM_BOOSTING
 from seedwise.learners.base.soft_targets import fit_soft_targets
 from seedwise.learners.base.steadier import (
-    FEW_COLUMNS,
-    MOST_COLUMNS,
     Level,
-    boosting_rates,
+    boosting_levels,
     boosting_rivals,
     fewer_leaves,
 )
@@ -102,27 +100,16 @@ def _leaf_count(model: Model) -> int | None:
 
 
 def _levels(model: Model) -> list[Level]:
-    slow, fast = boosting_rates(model.learning_rate, model.n_iter_)
-    fewer = {"max_leaf_nodes": model.max_leaf_nodes and fewer_leaves(model.max_leaf_nodes)}
-    # In a member, the penalty takes the place of the default minimum of rows in a leaf.
-    small = (
-        {}
-        if HISTOGRAM_BOOSTING.active(model.get_params(), Role.LEAF_SIZE)
-        else {"min_samples_leaf": 3}
+    own, leaves = model.get_params(), model.max_leaf_nodes
+    has_minimum = HISTOGRAM_BOOSTING.active(own, Role.LEAF_SIZE)
+    return boosting_levels(
+        own,
+        model.n_iter_,
+        penalty="l2_regularization",
+        columns="max_features",
+        smaller_trees={"max_leaf_nodes": leaves and fewer_leaves(leaves)},
+        smaller_leaves={} if has_minimum else {"min_samples_leaf": 3},
     )
-
-    def settings(rate: float, penalty: float) -> dict[str, Any]:
-        return {"learning_rate": rate, "l2_regularization": max(model.l2_regularization, penalty)}
-
-    def among(share: float) -> dict[str, Any]:
-        return {"max_features": min(model.max_features, share), **small}
-
-    return [
-        Level(settings(slow, 30) | fewer, settings(slow, 30) | fewer | among(FEW_COLUMNS)),
-        Level(settings(slow, 10) | fewer, settings(slow, 3) | fewer | among(FEW_COLUMNS)),
-        Level(settings(slow, 2), settings(slow, 1) | among(MOST_COLUMNS)),
-        Level(settings(fast, 10), settings(fast, 3) | among(MOST_COLUMNS)),
-    ]
 
 
 FAMILY = Family(

@@ -1,11 +1,13 @@
 """How far a candidate's predictions would move at the next retrain."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from seedwise.core.causes import RETRAIN
+from seedwise.core.confidence import standard_error
 from seedwise.core.decisions import DecisionRule
 from seedwise.core.types import Array
 from seedwise.measure.noise import Noise
@@ -42,6 +44,19 @@ class Change:
         own = float(np.square(changes).sum(axis=2).mean())
         shared = max(float((changes[0] * changes[-1]).sum(axis=1).mean()), 0)
         return cls(outputs.mean(axis=0), changes.mean(axis=0), (shared + (own - shared) / n) / 2)
+
+    def clearly_exceeds(self, other: Self, factor: float) -> bool:
+        """Whether the variance is over ``factor`` times the other's, by two standard errors.
+
+        Those are large where a few rows, such as those of a rare class, hold most of the change.
+        """
+        error = math.hypot(self._relative_error, other._relative_error)
+        return self.variance > factor * other.variance * math.exp(2 * error)
+
+    @property
+    def _relative_error(self) -> float:
+        squares = np.square(self.direction).sum(axis=1)
+        return float(standard_error(squares) / squares.mean()) if squares.any() else 0.0
 
     def flip_rate(self, decide: DecisionRule) -> float:
         """The share of rows that two retrains decide differently. NaN if there are no decisions."""

@@ -88,12 +88,8 @@ class Evidence:
                 return kept
         if not last:
             return 0.0
-        error = self.losses.excess(self._teacher_outputs(1)).error
         level = choose_level(
-            lambda x: self.losses.bound(self._teacher_outputs(x), 0),
-            error,
-            last,
-            self.room_for_copies,
+            lambda x: self.losses.worst_excess(self._teacher_outputs(x)), last, self.room_for_copies
         )
         while level < last and self.losses.is_measurably_worse(self._teacher_outputs(level)):
             level = min(level + 0.25, last)

@@ -72,7 +72,10 @@ class SteadyFits(ExitStack):
         self.levels = [_OWN_SETTINGS]
         self.plain = self.fit_single(-1)
         self.levels[:0] = levels_of(self._members[0].model, self.plain)
-        self._seed_is_enough = family_of(Unwrapped.of(self.plain).learner).seed_is_enough
+        family = family_of(learner := Unwrapped.of(self.plain).learner)
+        self._seed_is_enough = family.seed_is_enough
+        self._faster = family.faster(learner) if len(self.levels) > 1 else {}
+        self._for_folds = [_with_settings(member, self._faster) for member in self._for_folds]
 
     @property
     def is_noisy(self) -> bool:
@@ -93,7 +96,7 @@ class SteadyFits(ExitStack):
     def member(self, index: int, level: int, keys: RowKeys, among: Array | None = None) -> Member:
         """A member of a teacher, with its keyed sample of all rows, or of those outside a fold."""
         planned = self._members if among is None else self._for_folds
-        member = _with_settings(planned[index], self.levels[level].member)
+        member = _with_settings(planned[index], {**self.levels[level].member, **self._faster})
         if not self._seed_is_enough:
             salt = planned[index - index % _BLOCKS].seed  # Six members share out the blocks.
             kept = ~keys.block(salt, index % _BLOCKS, _BLOCKS, among)

@@ -80,6 +80,10 @@ class LossComparison:
         """By default in ``loss``, and for the whole teacher."""
         return self._excess(outputs, measure or self.loss, self._weights, n)
 
+    def worst_excess(self, outputs: Array) -> Excess:
+        """The largest excess in any loss that must not rise, with the error of that in ``loss``."""
+        return self.excess(outputs)._replace(value=self.bound(outputs, 0))
+
     def bound(self, outputs: Array, errors: float, n: int | None = None) -> float:
         """The largest excess in any loss that must not rise, plus this many standard errors."""
         found = (self._excess(outputs, measure, weights, n) for measure, weights in self._required)

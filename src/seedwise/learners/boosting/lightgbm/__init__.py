@@ -12,10 +12,8 @@ from seedwise.learners.base.parameters import Role
 from seedwise.learners.base.parameters.lightgbm import PARAMETERS
 from seedwise.learners.base.soft_targets import GENERAL, fit_soft_targets, restore_settings
 from seedwise.learners.base.steadier import (
-    FEW_COLUMNS,
-    MOST_COLUMNS,
     Level,
-    boosting_rates,
+    boosting_levels,
     boosting_rivals,
     fewer_leaves,
 )
@@ -32,6 +30,7 @@ _KNOWN_SETTINGS = {
     *("n_jobs", "num_leaves", "objective", "random_state", "reg_alpha", "reg_lambda", "subsample"),
     *("subsample_for_bin", "subsample_freq", "verbose", "verbosity", "force_col_wise"),
 }
+_NARROW = 200  # Columns.
 _ROW_SAMPLING = ("bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction")
 _COLUMN_SAMPLING = ("feature_fraction", "feature_fraction_bynode")
 
@@ -82,31 +81,27 @@ def _leaf_count(model: Model) -> int | None:
     return int(text.numbers(saved, "num_leaves").sum()) if text.has_known_format(saved) else None
 
 
+def _faster(model: Model) -> Params:
+    """On one thread and a narrow table, row-wise histograms give the same trees a tenth sooner."""
+    if parsed_settings(model.booster_)["num_threads"] > 1 or model.n_features_in_ > _NARROW:
+        return {}
+    return {"force_col_wise": False, "force_row_wise": True}
+
+
 def _levels(model: Model) -> list[Level]:
     params, own = model.get_params(), parsed_settings(model.booster_)
     if own.get("boosting") not in ("gbdt", "goss"):
         return []
-    rounds = model.booster_.best_iteration or own["num_iterations"]
-    slow, fast = boosting_rates(own["learning_rate"], rounds)
-    leaves = fewer_leaves(own["num_leaves"])
-
-    def settings(rate: float, penalty: float, **more: float) -> Params:
-        changes = {"learning_rate": rate, "lambda_l2": max(own["lambda_l2"], penalty)}
-        return PARAMETERS.under_given_names(params, changes | more)
-
-    # In a member, the penalty takes the place of the default minimum of rows in a leaf.
-    small = {} if PARAMETERS.active(params, Role.LEAF_SIZE) else {"min_data_in_leaf": 3}
-
-    def among(share: float) -> dict[str, float]:
-        return {"feature_fraction_bynode": min(own["feature_fraction_bynode"], share), **small}
-
-    fewer = {"num_leaves": leaves}
-    return [
-        Level(settings(slow, 30, **fewer), settings(slow, 20, extra_trees=True, **small)),
-        Level(settings(slow, 10, **fewer), settings(slow, 3, **fewer, **among(FEW_COLUMNS))),
-        Level(settings(slow, 2), settings(slow, 1, **among(MOST_COLUMNS))),
-        Level(settings(fast, 10), settings(fast, 3, **among(MOST_COLUMNS))),
-    ]
+    levels = boosting_levels(
+        own,
+        model.booster_.best_iteration or own["num_iterations"],
+        penalty="lambda_l2",
+        columns="feature_fraction_bynode",
+        smaller_trees={"num_leaves": fewer_leaves(own["num_leaves"])},
+        smaller_leaves={} if PARAMETERS.active(params, Role.LEAF_SIZE) else {"min_data_in_leaf": 3},
+        extra_trees={"extra_trees": True},
+    )
+    return [level.renamed(partial(PARAMETERS.under_given_names, params)) for level in levels]
 
 
 def _rivals(model: Model) -> list[Params]:
@@ -129,6 +124,7 @@ FAMILY = Family(
         ("force_col_wise", "force_row_wise"): True,
     },
     for_rare_classes={"reg_lambda": 1.0},
+    faster=_faster,
     ignores_seed=_ignores_seed,
     fits_in_threads=True,
     remedies={

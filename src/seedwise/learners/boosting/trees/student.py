@@ -43,8 +43,8 @@ def booster_fitter(adapter: type[Booster], *, predicts_fast: bool = False) -> St
 
 
 def _synthetic_rows(real: int, classes: int) -> int:
-    """More rows always help, so the limit is their cost, which grows with the number of classes."""
-    return 20_000 if classes > 2 else 40_000
+    """Retrains share most of their synthetic rows, so more would barely steady a student."""
+    return 20_000
 
 
 def _fit_student(booster: Booster, transfer: TransferSet) -> Model:
@@ -69,7 +69,8 @@ def _fit_student(booster: Booster, transfer: TransferSet) -> Model:
     if kept:
         refit(booster, transfer.X, loss)
     else:
-        refit(booster, transfer.X, loss, _SWEEPS_FOR_NEW_TREES, _MAX_PENALTY**ease)
+        sweeps = round((2 - ease) * _SWEEPS_FOR_NEW_TREES)
+        refit(booster, transfer.X, loss, sweeps, _MAX_PENALTY**ease)
     return booster.model
 
 

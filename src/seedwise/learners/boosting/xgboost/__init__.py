@@ -12,10 +12,8 @@ from seedwise.learners.base.objectives.xgboost import objective_of
 from seedwise.learners.base.parameters import Role
 from seedwise.learners.base.parameters.xgboost import PARAMETERS
 from seedwise.learners.base.steadier import (
-    FEW_COLUMNS,
-    MOST_COLUMNS,
     Level,
-    boosting_rates,
+    boosting_levels,
     boosting_rivals,
 )
 from seedwise.learners.boosting.trees.merging import merge_boosters
@@ -69,25 +67,18 @@ def _settings(model: Model) -> dict[str, Any]:
 def _levels(model: Model) -> list[Level]:
     if PARAMETERS.active(model.get_xgb_params(), Role.REFIT):
         return []
-    own, rounds = _settings(model), used_rounds(model).num_boosted_rounds()
-    slow, fast = boosting_rates(own["learning_rate"], rounds)
-    depth = min(own["max_depth"], max(4, own["max_depth"] - 1))
-
-    def settings(rate: float, penalty: float, **more: float) -> Params:
-        changes = {"learning_rate": rate, "reg_lambda": max(own["reg_lambda"], penalty)}
-        return PARAMETERS.under_given_names(model.get_params(), changes | more)
-
-    def among(share: float) -> dict[str, float]:
-        if model.tree_method == "exact" or PARAMETERS.active(model.get_params(), Role.COLUMNS):
-            return {}  # The first does not support it, and the second would mean something else.
-        return {"colsample_bynode": min(own["colsample_bynode"], share)}
-
-    shallower = {"max_depth": depth}
-    return [
-        Level(settings(slow, 30), settings(slow, 20, **among(FEW_COLUMNS))),
-        Level(settings(slow, 5, **shallower), settings(slow, 2, **shallower, **among(FEW_COLUMNS))),
-        Level(settings(fast, 5), settings(fast, 1, **among(MOST_COLUMNS))),
-    ]
+    own, params = _settings(model), model.get_params()
+    # The exact method cannot sample columns, and with feature weights that means something else.
+    all_columns = model.tree_method == "exact" or PARAMETERS.active(params, Role.COLUMNS)
+    levels = boosting_levels(
+        own,
+        used_rounds(model).num_boosted_rounds(),
+        penalty="reg_lambda",
+        columns=None if all_columns else "colsample_bynode",
+        smaller_trees={"max_depth": min(own["max_depth"], max(4, own["max_depth"] - 1))},
+        smaller_leaves={},
+    )
+    return [level.renamed(partial(PARAMETERS.under_given_names, params)) for level in levels]
 
 
 def _rivals(model: Model) -> list[Params]:

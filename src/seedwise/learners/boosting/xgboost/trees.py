@@ -1,5 +1,6 @@
 """XGBoost's trees, as a student and a merge read and edit them."""
 
+import math
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, Self
@@ -35,6 +36,7 @@ from seedwise.learners.boosting.xgboost.document import (
 # transfer set has no labels, so squared error replaces them while trees are grown.
 _ADAPTIVE = ("reg:absoluteerror", "reg:quantileerror")
 _SQUARED_ERROR = {"name": "reg:squarederror", "reg_loss_param": {"scale_pos_weight": "1"}}
+_DEFAULT_DEPTH, _MIN_DEPTH = 6, 3
 
 
 class XGBoostTrees(ExtendableBooster):
@@ -117,6 +119,9 @@ class XGBoostTrees(ExtendableBooster):
                 for tree in trees_in(to_json(transfer.start.get_booster()))
             )
             params["max_leaves"] = (max(sizes) + 1) // 2
+        if params.get("max_depth") != 0:
+            depth = int(params.get("max_depth", _DEFAULT_DEPTH))
+            params["max_depth"] = min(depth, _usual_depth(transfer.start))
         params |= {"eta": rate, "min_child_weight": MIN_LEAF_WEIGHT, "seed": transfer.seed}
         library, rows, saved = import_module("xgboost"), self._matrix(transfer.X), self._read()
         if self.unused:  # These weights make each tree sample all the other columns, and no more.
@@ -150,6 +155,16 @@ class XGBoostTrees(ExtendableBooster):
             enable_categorical=model.enable_categorical,
             nthread=model.n_jobs,
         )
+
+
+def _usual_depth(model: Model) -> int:
+    """The mean depth of a model's trees, rounded up. The time to predict follows it.
+
+    A plain fit's trees stop short once it is sure of its rows, and a student's would not.
+    """
+    dumps = model.get_booster().get_dump()  # Each line is a node, indented by its depth.
+    depths = [max(line.count("\t") for line in tree.splitlines()) for tree in dumps]
+    return max(_MIN_DEPTH, math.ceil(np.mean(depths)))
 
 
 def _set_leaves(tree: dict[str, Any], values: Array) -> None:

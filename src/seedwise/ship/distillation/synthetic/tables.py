@@ -20,7 +20,8 @@ from seedwise.core.hashing import mix_bits
 from seedwise.core.types import Array
 
 _NEIGHBOURS = 10
-_SEARCH_BLOCK = 2200  # Neighbours are sought within random blocks of about this many rows.
+# Neighbours are sought within random blocks of about this many rows, fewer in a large table.
+_SEARCH_BLOCK_RANGE, _PAIRS_TO_SEARCH = (700, 2200), 4e7
 _RING_BITS, _SLOT_BITS = 16, 4  # The bits of a draw that picks any row, and a neighbour.
 _MAX_LEVELS = 12  # In that search, rarer levels of a category share a direction.
 _GRID, _MAX_Z = 2048, 4.5  # Scores are rounded to a grid this fine and this wide.
@@ -169,7 +170,8 @@ def _indicators(levels: Array) -> Array:
 def _neighbours(points: Array, keys: Array) -> Array:
     """The number of blocks is a power of two, so that it seldom changes as a table grows."""
     found = np.empty((len(points), _NEIGHBOURS), np.int32)
-    block_of = keys % 2 ** max(0, round(math.log2(len(points) / _SEARCH_BLOCK)))
+    size = np.clip(_PAIRS_TO_SEARCH / len(points), *_SEARCH_BLOCK_RANGE)
+    block_of = keys % 2 ** max(0, round(math.log2(len(points) / size)))
     for block in (np.flatnonzero(block_of == index) for index in np.unique(block_of)):
         count = min(_NEIGHBOURS + 1, len(block))
         search = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(points[block])

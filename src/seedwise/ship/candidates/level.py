@@ -19,6 +19,7 @@ _STEPS = 12  # From one level to the next.
 # errors, for chance and because a fold's fewer rows favour strong regularisation.
 _MIN_ROOM, _ROOM_IN_ERRORS = 0.04, 2
 _NEAR_LOWEST, _NEAREST = 0.9, 0.3  # In standard errors.
+_MAX_NEAR = 0.03  # A large error is no reason to give up much loss.
 _SPREAD = 0.75 * ndtri((np.arange(15) + 0.5) / 15)  # The range of the limits, in standard errors.
 
 
@@ -33,10 +34,10 @@ def choose_level(excess: Callable[[float], Excess], last: int, room_for_copies: 
     room = max(_MIN_ROOM, _ROOM_IN_ERRORS * second.error, room_for_copies)
     first = 1 if last > 1 and second.value > _ROOM_IN_ERRORS * second.error else 0
     found, errors = _try_levels(excess, first, last, room)
-    error = errors[found.argmin()]
-    near = max(_NEAR_LOWEST * error - room_for_copies, _NEAREST * error)
-    limits = np.maximum(_SPREAD * error - room, found.min() + near * np.exp(_SPREAD))
-    return first + round(float(np.argmax(found <= limits[:, None], axis=1).mean())) / _STEPS
+    near = np.minimum(_NEAR_LOWEST * errors, _MAX_NEAR) - room_for_copies
+    near, spread = np.maximum(near, _NEAREST * errors), _SPREAD[:, None]
+    limits = np.maximum(spread * errors - room, found.min() + near * np.exp(spread))
+    return first + round(float(np.argmax(found <= limits, axis=1).mean())) / _STEPS
 
 
 def _try_levels(excess: Callable[[float], Excess], first: int, last: int, room: float) -> Array:

@@ -28,7 +28,7 @@ from seedwise.ship.distillation.synthetic.tables import TableSampler
 from seedwise.training.keys import distinct_keys
 
 _MAX_SOURCE_ROWS = 100_000
-_BLOCK_CELLS = 2**21
+_BLOCK_CELLS = 2**23  # Each block of a data frame also costs a few calls for each column.
 MAX_CELLS = 2**25
 _MAX_CANDIDATES = 3  # At most this many rows are sampled for each one that is kept.
 

@@ -4,7 +4,7 @@
 
 Each repeat leaves out its own 5% of up to 3,000 training rows. With --seeds it keeps the rows and
 has its own seed, and the boosters sample 80% of the rows for each tree so that the seed matters.
---quick has three repeats, and leaves out the merged models.
+--quick has two repeats, and leaves out the merged models.
 
 FOLDER holds nine data sets of the UCI repository (archive.ics.uci.edu) as NAME.csv.gz, each with a
 header and its label in a column named target; see benchmarks/tabular.py for the names.
@@ -153,7 +153,7 @@ def main():
     parser.add_argument("--sets", nargs="*", default=SETS, help='"other" is six more sets.')
     options = parser.parse_args()
     sets = [*OTHER_SETS] if options.sets == ["other"] else options.sets
-    options.repeats = options.repeats or (3 if options.quick else 4)
+    options.repeats = options.repeats or (2 if options.quick else 4)
     print(
         "fall: in variance, against a plain fit. loss, accuracy: the change from that "
         "fit's. worse: "

@@ -197,8 +197,8 @@ def test_feature_names_and_forced_splits_are_kept(tmp_path):
 
 
 BLOCKED = {
-    "next_years_setting": (LGBMClassifier(n_estimators=5, next_years_setting=1), {}),
-    "num_iteration_predict": (LGBMClassifier(n_estimators=5, num_iteration_predict=2), {}),
+    "next_years_setting": (LGBMClassifier(n_estimators=60, next_years_setting=1), {}),
+    "num_iteration_predict": (LGBMClassifier(n_estimators=60, num_iteration_predict=50), {}),
     "fresh": (make_pipeline(CalibratedClassifierCV(LGBMClassifier(n_estimators=2, fresh=1))), {}),
     "feature_weights": (XGBClassifier(n_estimators=5), {"feature_weights": np.ones(5)}),
     "feature_contri": (

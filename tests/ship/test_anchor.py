@@ -205,7 +205,8 @@ def test_a_column_that_the_new_recipe_leaves_out_is_not_used():
 
 
 def test_columns_in_another_order_are_matched_by_name():
-    new = retrained(MODELS["xgboost"], old_of(MODELS["xgboost"]), rows=X.iloc[:, ::-1])
+    old = old_of(MODELS["xgboost"])
+    new = retrained(MODELS["xgboost"], old, rows=X.iloc[:, ::-1], loss_budget=0.05)
     assert (new.strategy_, codes(new)) == ("distill", {"other_recipe"})
 
 

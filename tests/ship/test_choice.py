@@ -112,7 +112,8 @@ def test_noise_in_a_near_tie_barely_moves_the_level():
 
     assert level([-0.2, -0.21, -0.22, -0.2, 0]) == 0
     assert level([0.3, 0.1, -0.1, -0.1, 0]) == pytest.approx(1.75, abs=0.1)
-    tie = [level([0.3, 0, -0.01 + gap, -0.02 + gap, 0]) for gap in np.linspace(-0.01, 0.01, 41)]
+    assert level([0.3, 0, -0.6, -0.4, 0]) == 1.5  # It keeps half of a large gain.
+    tie = [level([0.3, 0, -0.01 + gap, -0.02 + gap, 0]) for gap in np.linspace(-0.05, 0.05, 101)]
     assert np.ptp(tie) > 0.8
     assert np.abs(np.diff(tie)).max() < 0.2
 

@@ -44,7 +44,9 @@ def test_the_student_is_far_nearer_the_mean_than_any_member(build, X):
 )
 def test_an_anchor_keeps_decisions(pool, old, start):
     anchor = fitted(old, 9, (TABLE[:540], LABELS[:540]), 80)
-    anchored, free = (sw.torch.distill(pool, TRAINING, a, holdout=HOLDOUT) for a in (anchor, None))
+    anchored, free = (
+        sw.torch.distill(pool, TRAINING, a, holdout=HOLDOUT, rows=20_000) for a in (anchor, None)
+    )
     before, near, far = predict(anchor, anchored.model, free.model).argmax(axis=2)
     assert anchored.start.startswith(start)
     assert np.mean(before != near) < 0.6 * np.mean(before != far)

@@ -18,6 +18,9 @@ _STEPS = 12  # From one level to the next.
 # The room that is wanted below the plain fit's loss: for what a student loses, and in standard
 # errors, for chance and because a fold's fewer rows favour strong regularisation.
 _MIN_ROOM, _ROOM_IN_ERRORS = 0.04, 2
+# Where much more can be gained, the stronger levels underfit. Their students lose far more than
+# their distance from the teacher suggests, so this share of the largest gain is kept as room too.
+_SHARE_OF_GAIN = 0.5
 _NEAR_LOWEST, _NEAREST = 0.9, 0.3  # In standard errors.
 _MAX_NEAR = 0.03  # A large error is no reason to give up much loss.
 _SPREAD = 0.75 * ndtri((np.arange(15) + 0.5) / 15)  # The range of the limits, in standard errors.
@@ -34,6 +37,7 @@ def choose_level(excess: Callable[[float], Excess], last: int, room_for_copies: 
     room = max(_MIN_ROOM, _ROOM_IN_ERRORS * second.error, room_for_copies)
     first = 1 if last > 1 and second.value > _ROOM_IN_ERRORS * second.error else 0
     found, errors = _try_levels(excess, first, last, room)
+    room = max(room, -_SHARE_OF_GAIN * found.min())
     near = np.minimum(_NEAR_LOWEST * errors, _MAX_NEAR) - room_for_copies
     near, spread = np.maximum(near, _NEAREST * errors), _SPREAD[:, None]
     limits = np.maximum(spread * errors - room, found.min() + near * np.exp(spread))

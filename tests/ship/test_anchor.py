@@ -260,3 +260,21 @@ def test_an_anchor_need_only_score_as_the_average_member_does(rng):
     pool = sw.Pool([m.predict(new) for m in members], y_new, "values", models=members)
     checked, unchecked = (sw.distill(pool, rows, old, holdout=h) for h in ((new, y_new), new))
     assert checked.anchor_weight == unchecked.anchor_weight > 0.5
+
+
+def test_a_shift_does_not_hide_that_the_recipe_changed():
+    model = XGBRegressor(n_estimators=20, max_depth=4)
+    old = old_of(clone(model).set_params(max_depth=3), y=SIGNAL)
+    new = sw.StableRegressor(model, 3, anchor=old).fit(X, SIGNAL[:1100] + 8 * (X.d > 1))
+    assert codes(new) >= {"shift", "other_recipe"}
+
+
+def test_an_anchor_that_cannot_be_used_has_no_budget():
+    model = XGBRegressor(n_estimators=10)
+    old = clone(model).fit(X.assign(gone=X.a), SIGNAL[:1100])
+    with pytest.warns(UserWarning, match="gone"):
+        new = sw.StableRegressor(model, 3, "distill", anchor=old, loss_budget=0).fit(
+            X, SIGNAL[:1100]
+        )
+    free = sw.StableRegressor(model, 3, "distill").fit(X, SIGNAL[:1100])
+    np.testing.assert_array_equal(new.predict(NEW), free.predict(NEW))

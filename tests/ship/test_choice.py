@@ -15,7 +15,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from xgboost import XGBClassifier
+from xgboost import XGBClassifier, XGBRegressor
 
 import seedwise as sw
 from seedwise.core.decisions import DecisionRule
@@ -88,6 +88,21 @@ def test_strong_regularisation_is_not_used_where_it_would_cost_accuracy():
     assert History.of(stable).teacher_level > 1
 
 
+def test_xgboosts_student_is_shallower_only_if_the_plain_fit_is():
+    def depth(model):
+        return max(
+            line.count("\t") for t in model.get_booster().get_dump() for line in t.split("\n")
+        )
+
+    rows = np.random.default_rng(1).standard_normal((1500, 5))
+    y = 10.0 * (rows > -0.5).all(axis=1)  # It takes five splits, after which gamma stops all trees.
+    deep = sw.StableRegressor(XGBRegressor(n_estimators=40, gamma=3), 2, "distill").fit(rows, y)
+    easy = sw.StableClassifier(XGBClassifier(n_estimators=20), 2, "distill").fit(
+        rows, rows[:, 0] > 0
+    )
+    assert (depth(deep.model_) >= 5, depth(easy.model_) <= 4) == (True, True)
+
+
 def test_a_logistic_regression_ships_as_it_is():
     stable = sw.StableClassifier(LogisticRegression()).fit(X, Y)
     assert (stable.strategy_, codes(stable)) == ("plain", {"nothing_steadier"})
@@ -113,6 +128,7 @@ def test_noise_in_a_near_tie_barely_moves_the_level():
     assert level([-0.2, -0.21, -0.22, -0.2, 0]) == 0
     assert level([0.3, 0.1, -0.1, -0.1, 0]) == pytest.approx(1.75, abs=0.1)
     assert level([0.3, 0, -0.6, -0.4, 0]) == 1.5  # It keeps half of a large gain.
+    assert level([0.05, 0.02, 0, 0, 0]) >= 1.5  # A level that would be ruled out is not chosen.
     tie = [level([0.3, 0, -0.01 + gap, -0.02 + gap, 0]) for gap in np.linspace(-0.05, 0.05, 101)]
     assert np.ptp(tie) > 0.8
     assert np.abs(np.diff(tie)).max() < 0.2
@@ -226,6 +242,10 @@ class TestSmall:
     )
     def test_settings_may_be_none_or_text(self, model):
         assert sw.StableClassifier(model, 2).fit(X, Y).result_.candidates is not None
+
+    def test_lightgbm_on_constant_columns_predicts_the_base_rate(self):
+        stable = sw.StableClassifier(LGBMClassifier(n_estimators=3), 2, "distill").fit(0 * X, Y)
+        assert stable.predict_proba(0 * NEW)[:, 1] == pytest.approx(Y.mean(), abs=0.01)
 
     def test_a_class_too_small_to_score_is_not_regularised_away(self):
         y = np.where(np.arange(800) < 2, 2, Y)

@@ -138,3 +138,17 @@ def test_size_buys_trees(strategy, size, trees):
 def test_what_cannot_be_merged_exactly_is_refused(model, options, message):
     with pytest.raises(sw.InputError, match=message):
         merged(model, "binary", **options)
+
+
+@pytest.mark.parametrize("strategy", ["merge", "distill"])
+def test_xgboost_keeps_names_that_are_not_ascii(strategy):
+    rows = X.rename(columns={"a": "größe"})
+    stable = sw.StableClassifier(model_for("xgboost", "binary"), 2, strategy)
+    stable.fit(rows, TASKS["binary"][:500])
+    assert stable.model_.get_booster().feature_names[0] == "größe"
+    assert stable.score(rows, TASKS["binary"][:500]) > 0.8
+
+
+def test_a_merged_lightgbm_file_has_the_users_settings():
+    saved = merged(model_for("lightgbm", "binary"), "binary").model_.booster_.model_to_string()
+    assert "[extra_trees: 0]" in saved

@@ -12,8 +12,9 @@ from seedwise.core.types import Model
 from seedwise.display.text import pluralise
 from seedwise.learners.common.history import History, own_values
 from seedwise.learners.common.settings import format_settings
-from seedwise.ship.candidates.evidence import TOLERANCE, Evidence, Forecast
+from seedwise.ship.candidates.evidence import Evidence, Forecast
 from seedwise.ship.candidates.fits import SteadyFits
+from seedwise.ship.candidates.level import TOLERANCE
 from seedwise.ship.candidates.table import Candidate, candidate_table
 from seedwise.ship.distillation.budget import MeasuredLoss
 from seedwise.ship.distillation.distiller import OVER_BUDGET
@@ -124,7 +125,7 @@ class Choice:
             return student
         if size >= 2 and self._merged:
             merged = self._merge()
-        if student is None and merged is None and not promising:
+        if merged is None and not (promising or anchored):
             self._add("distill", self._teacher_forecast, size)
         passed = [one for one in (student, merged) if one and self._averaging_pays(one.estimate)]
         # Beside a good student, the one regularised fit that is most like its teacher is tried.
@@ -165,12 +166,8 @@ class Choice:
     def _distill(self) -> Candidate | None:
         """The student. Under ``"auto"``, None if it cannot be made or has a fault."""
         teacher, losses = self._teacher_forecast, self._evidence.losses
-        uses_up_budget = (
-            self._inputs.anchor is not None and teacher.loss.value > self._inputs.loss_budget
-        )
-        if not uses_up_budget:
-            self._try_student(teacher)
-        if uses_up_budget or OVER_BUDGET in (fault.code for fault in self._attempt.faults):
+        self._try_student(teacher)
+        if OVER_BUDGET in (fault.code for fault in self._attempt.faults):
             # A student of the plain fit can stay as near to that as any budget demands.
             self._plain_teaches = True
             self._try_student(teacher := self._evidence.plain)
@@ -187,8 +184,10 @@ class Choice:
         )
         change = replace(teacher.change, variance=variance)
         estimate = replace(estimate, change=change, scores_worse=worse)
-        size = self._history.size if student.start == ANCHOR else self._inputs.size
-        candidate = self._add("distill", estimate, size)
+        size = 1.0 if self._plain_teaches else self._inputs.size
+        candidate = self._add(
+            "distill", estimate, self._history.size if student.start == ANCHOR else size
+        )
         return None if student.faults and self._strategy == "auto" else candidate
 
     def _try_student(self, teacher: Forecast) -> None:

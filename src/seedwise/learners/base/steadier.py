@@ -61,10 +61,21 @@ def boosting_levels(
         for share in (FEW_COLUMNS, _MOST_COLUMNS)
     )
     singles = [at(slow, 30, smaller_trees), at(slow, 10, smaller_trees), at(slow, 2), at(fast, 10)]
-    members = [at(slow, 20, few), at(slow, 3, few, smaller_trees), at(slow, 1, most)]
     if extra_trees:
-        members = [at(slow, 20, extra_trees), at(slow, 1, extra_trees), at(fast, 2, extra_trees)]
-    members.append(at(_two_digits((slow * fast) ** 0.5) if extra_trees else fast, 3, most))
+        medium = _two_digits((slow * fast) ** 0.5)
+        members = [
+            at(slow, 20, extra_trees),
+            at(slow, 1, extra_trees),
+            at(fast, 2, extra_trees),
+            at(medium, 3, most),
+        ]
+    else:
+        members = [
+            at(slow, 20, few),
+            at(slow, 3, few, smaller_trees),
+            at(slow, 1, most),
+            at(fast, 3, most),
+        ]
     return [
         Level(one, {**member, **smaller_leaves})
         for one, member in zip(singles, members, strict=True)

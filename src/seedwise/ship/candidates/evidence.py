@@ -7,13 +7,10 @@ from typing import Self
 from seedwise.core.types import Array
 from seedwise.ship.candidates.changes import Change
 from seedwise.ship.candidates.fits import SteadyFits
-from seedwise.ship.candidates.level import choose_level
+from seedwise.ship.candidates.level import TOLERANCE, choose_level
 from seedwise.ship.candidates.losses import Excess, LossComparison
 from seedwise.ship.candidates.validation import CrossValidation, Plan
 from seedwise.training.members import Member
-
-TOLERANCE = 0.01
-"""A teacher whose loss exceeds the plain fit's by more, and by a standard error, is not used."""
 
 _ROOM_PER_DUPLICATED_SHARE = 0.6
 
@@ -74,10 +71,8 @@ class Evidence:
         """The mean of the teacher's members, or of ``n`` of them."""
         outputs = self._teacher_outputs(level)
         retrained = self._validation.retrained(partial(self._pair, round(level)))
-        worse = (
-            self.losses.bound(outputs, 0, n) > TOLERANCE and self.losses.bound(outputs, -1, n) > 0
-        )
-        return self._estimate(outputs, Change.of(retrained, n or self._n), worse, n)
+        change = Change.of(retrained, n or self._n)
+        return self._estimate(outputs, change, self._exceeds_tolerance(outputs, n), n)
 
     def teacher_level(self, kept: float | None) -> float:
         """The level for a teacher. That of an anchor is kept, unless it now scores worse."""
@@ -91,9 +86,16 @@ class Evidence:
         level = choose_level(
             lambda x: self.losses.worst_excess(self._teacher_outputs(x)), last, self.room_for_copies
         )
-        while level < last and self.losses.is_measurably_worse(self._teacher_outputs(level)):
+        while level < last:
+            outputs = self._teacher_outputs(level)
+            if not (self._exceeds_tolerance(outputs) or self.losses.is_measurably_worse(outputs)):
+                break
             level = min(level + 0.25, last)
         return level
+
+    def _exceeds_tolerance(self, outputs: Array, n: int | None = None) -> bool:
+        bound = self.losses.bound
+        return bound(outputs, 0, n) > TOLERANCE and bound(outputs, -1, n) > 0
 
     def _measure(self, plan: Plan) -> tuple[Change, Array]:
         """The retrains come first, since their two fits can run at the same time."""

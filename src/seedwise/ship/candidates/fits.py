@@ -75,7 +75,6 @@ class SteadyFits(ExitStack):
         family = family_of(learner := Unwrapped.of(self.plain).learner)
         self._seed_is_enough = family.seed_is_enough
         self._faster = family.faster(learner) if len(self.levels) > 1 else {}
-        self._for_folds = [_with_settings(member, self._faster) for member in self._for_folds]
 
     @property
     def is_noisy(self) -> bool:
@@ -91,6 +90,7 @@ class SteadyFits(ExitStack):
         settings, draw = self.levels[level].single, None if among is None else RowMask.of(among)
         first = (self._members if among is None else self._for_folds)[0]
         name = f"member_0_level_{level}" if settings else "member_0_plain"
+        settings = settings if among is None else {**settings, **self._faster}
         return replace(_with_settings(first, settings), name=name, draw=draw)
 
     def member(self, index: int, level: int, keys: RowKeys, among: Array | None = None) -> Member:

@@ -14,6 +14,9 @@ from scipy.special import ndtri
 from seedwise.core.types import Array
 from seedwise.ship.candidates.losses import Excess
 
+TOLERANCE = 0.01
+"""A teacher whose loss exceeds the plain fit's by more, and by a standard error, is not used."""
+
 _STEPS = 12  # From one level to the next.
 # The room that is wanted below the plain fit's loss: for what a student loses, and in standard
 # errors, for chance and because a fold's fewer rows favour strong regularisation.
@@ -22,7 +25,7 @@ _MIN_ROOM, _ROOM_IN_ERRORS = 0.04, 2
 # their distance from the teacher suggests, so this share of the largest gain is kept as room too.
 _SHARE_OF_GAIN = 0.5
 _NEAR_LOWEST, _NEAREST = 0.9, 0.3  # In standard errors.
-_MAX_NEAR = 0.03  # A large error is no reason to give up much loss.
+_MAX_NEAR = 0.02  # A large error is no reason to give up much loss.
 _SPREAD = 0.75 * ndtri((np.arange(15) + 0.5) / 15)  # The range of the limits, in standard errors.
 
 
@@ -41,6 +44,7 @@ def choose_level(excess: Callable[[float], Excess], last: int, room_for_copies: 
     near = np.minimum(_NEAR_LOWEST * errors, _MAX_NEAR) - room_for_copies
     near, spread = np.maximum(near, _NEAREST * errors), _SPREAD[:, None]
     limits = np.maximum(spread * errors - room, found.min() + near * np.exp(spread))
+    limits = np.minimum(limits, max(found.min(), TOLERANCE))
     return first + round(float(np.argmax(found <= limits, axis=1).mean())) / _STEPS
 
 

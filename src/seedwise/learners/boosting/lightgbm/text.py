@@ -101,8 +101,8 @@ def first_trees(text: str, count: int) -> str:
     return _with_trees(text, _trees(text)[:count])
 
 
-def mean_of(texts: Sequence[str], per_round: int) -> str:
-    """One model with the trees of all, round by round, whose margins are the mean of theirs."""
+def mean_of(texts: Sequence[str], per_round: int, like: str) -> str:
+    """A model with the settings of ``like`` and the trees of all, whose margins are their mean."""
 
     def shrink(line: re.Match[str]) -> str:
         return f"{line[1]}={' '.join(repr(float(v) / len(texts)) for v in line[2].split())}"
@@ -110,7 +110,7 @@ def mean_of(texts: Sequence[str], per_round: int) -> str:
     models = [_trees(_OUTPUTS.sub(shrink, text)) for text in texts]
     placed = [(t // per_round, tree) for trees in models for t, tree in enumerate(trees)]
     placed.sort(key=lambda pair: pair[0])
-    return _with_trees(texts[0], [tree for _, tree in placed])
+    return _with_trees(like, [tree for _, tree in placed])
 
 
 def _trees(text: str) -> list[str]:

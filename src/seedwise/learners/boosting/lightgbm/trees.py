@@ -74,7 +74,8 @@ class LightGBMTrees(ExtendableBooster):
 
     def merge(self, members: Sequence[Self], X: Any) -> None:
         saved = [one.booster.model_to_string() for one in members]
-        self.booster.model_from_string(text.mean_of(saved, self.booster.num_model_per_iteration()))
+        per_round, own = self.booster.num_model_per_iteration(), self.booster.model_to_string(1)
+        self.booster.model_from_string(text.mean_of(saved, per_round, own))
 
     def splits(self) -> set[tuple[int, float]]:
         return text.splits(self.booster.model_to_string())

@@ -26,6 +26,7 @@ from seedwise.learners.boosting.trees.refitting import refit
 
 _SLACK_RANGE, _MAX_PENALTY, _SWEEPS_FOR_NEW_TREES = (0.04, 0.08), 8, 3
 _FASTER_AFTER_OLD_TREES = 2.5
+_SYNTHETIC_ROWS = 20_000  # Retrains share most of them, so more would barely steady a student.
 _TEACHERS_PER_ROW = 4
 _TRIAL_ROWS = 50
 
@@ -34,17 +35,12 @@ def booster_fitter(adapter: type[Booster], *, predicts_fast: bool = False) -> St
     """The student fitter for one library. If it ``predicts_fast``, all members predict each row."""
     return StudentFitter(
         covers=partial(_is_sum_of_leaves, adapter),
-        synthetic_rows=_synthetic_rows,
+        synthetic_rows=lambda real, classes: _SYNTHETIC_ROWS,
         fit_student=lambda transfer: _fit_student(adapter(transfer.start), transfer),
         teachers_per_row=None if predicts_fast else _TEACHERS_PER_ROW,
         can_regrow=partial(_can_regrow, adapter),
         obeys=lambda old, old_X, member, X: limits.obeys(adapter(old), old_X, adapter(member), X),
     )
-
-
-def _synthetic_rows(real: int, classes: int) -> int:
-    """Retrains share most of their synthetic rows, so more would barely steady a student."""
-    return 20_000
 
 
 def _fit_student(booster: Booster, transfer: TransferSet) -> Model:
@@ -96,8 +92,9 @@ def _can_regrow(adapter: type[Booster], learner: Model) -> bool:
     return issubclass(adapter, ExtendableBooster) and not fixed
 
 
-def _rounds_to_keep(booster: Booster, transfer: TransferSet) -> int:
-    if booster.active(Role.LEAF_SIZE, Role.SPLITS):
+def _rounds_to_keep(booster: ExtendableBooster, transfer: TransferSet) -> int:
+    """LightGBM refuses to grow trees if no column can be split, so a constant stays a constant."""
+    if booster.active(Role.LEAF_SIZE, Role.SPLITS) or not booster.splits():
         return sys.maxsize
     return round(booster.rounds * (1 - transfer.regrown)) if transfer.anchored else 0
 

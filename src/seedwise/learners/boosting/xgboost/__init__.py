@@ -19,9 +19,8 @@ from seedwise.learners.base.steadier import (
 from seedwise.learners.boosting.trees.merging import merge_boosters
 from seedwise.learners.boosting.trees.student import booster_fitter
 from seedwise.learners.boosting.xgboost.document import read_trees, to_json, trees_in, used_rounds
-from seedwise.learners.boosting.xgboost.trees import XGBoostTrees
+from seedwise.learners.boosting.xgboost.trees import XGBoostTrees, parsed_settings
 
-_DEFAULTS = {"learning_rate": 0.3, "reg_lambda": 1.0, "max_depth": 6, "colsample_bynode": 1.0}
 _SAMPLING = ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode")
 
 
@@ -58,16 +57,10 @@ def _leaf_count(model: Model) -> int | None:
     return sum(tree["left_children"].count(-1) for tree in trees_in(to_json(used_rounds(model))))
 
 
-def _settings(model: Model) -> dict[str, Any]:
-    """The settings that levels change, as numbers. The user may have given them as text."""
-    given = _DEFAULTS | PARAMETERS.by_main_name(model.get_xgb_params())
-    return {name: type(default)(given[name]) for name, default in _DEFAULTS.items()}
-
-
 def _levels(model: Model) -> list[Level]:
     if PARAMETERS.active(model.get_xgb_params(), Role.REFIT):
         return []
-    own, params = _settings(model), model.get_params()
+    own, params = parsed_settings(model), model.get_params()
     # The exact method cannot sample columns, and with feature weights that means something else.
     all_columns = model.tree_method == "exact" or PARAMETERS.active(params, Role.COLUMNS)
     levels = boosting_levels(
@@ -82,7 +75,7 @@ def _levels(model: Model) -> list[Level]:
 
 
 def _rivals(model: Model) -> list[Params]:
-    rivals = boosting_rivals(_settings(model), "reg_lambda", None)
+    rivals = boosting_rivals(parsed_settings(model), "reg_lambda", None)
     return [PARAMETERS.under_given_names(model.get_params(), changes) for changes in rivals]
 
 

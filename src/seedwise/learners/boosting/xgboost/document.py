@@ -17,7 +17,8 @@ def to_json(booster: Any) -> Any:
 
 
 def to_bytes(saved: Any) -> bytearray:
-    return bytearray(json.dumps(saved), "utf-8")
+    """XGBoost's parser does not decode escaped characters, so names are written as they are."""
+    return bytearray(json.dumps(saved, ensure_ascii=False), "utf-8")
 
 
 def model_in(saved: Any) -> Any:

@@ -30,13 +30,22 @@ from seedwise.learners.boosting.xgboost.document import (
     to_bytes,
     to_json,
     trees_in,
+    used_rounds,
 )
 
 # These objectives reset each new tree's leaves from the labels, even under a custom loss. The
 # transfer set has no labels, so squared error replaces them while trees are grown.
 _ADAPTIVE = ("reg:absoluteerror", "reg:quantileerror")
 _SQUARED_ERROR = {"name": "reg:squarederror", "reg_loss_param": {"scale_pos_weight": "1"}}
-_DEFAULT_DEPTH, _MIN_DEPTH = 6, 3
+_DEFAULTS = {"learning_rate": 0.3, "reg_lambda": 1.0, "max_depth": 6, "max_leaves": 0}
+_DEFAULTS |= {"colsample_bynode": 1.0}
+_MIN_DEPTH, _MAX_DEPTH_LOST = 3, 2
+
+
+def parsed_settings(model: Model) -> dict[str, Any]:
+    """The settings that seedwise changes, as numbers. The user may have given them as text."""
+    given = _DEFAULTS | PARAMETERS.by_main_name(model.get_xgb_params())
+    return {name: type(default)(given[name]) for name, default in _DEFAULTS.items()}
 
 
 class XGBoostTrees(ExtendableBooster):
@@ -113,15 +122,7 @@ class XGBoostTrees(ExtendableBooster):
 
     def grow(self, transfer: TransferSet, loss: MarginLoss, rounds: int, rate: float) -> None:
         params = {"max_bin": BINS} | self.active(Role.GROWTH, Role.BINS)
-        if params.get("max_depth") == 0 and not params.get("max_leaves"):
-            sizes = (
-                len(tree["left_children"])
-                for tree in trees_in(to_json(transfer.start.get_booster()))
-            )
-            params["max_leaves"] = (max(sizes) + 1) // 2
-        if params.get("max_depth") != 0:
-            depth = int(params.get("max_depth", _DEFAULT_DEPTH))
-            params["max_depth"] = min(depth, _usual_depth(transfer.start))
+        params |= _size_limits(transfer.start)
         params |= {"eta": rate, "min_child_weight": MIN_LEAF_WEIGHT, "seed": transfer.seed}
         library, rows, saved = import_module("xgboost"), self._matrix(transfer.X), self._read()
         if self.unused:  # These weights make each tree sample all the other columns, and no more.
@@ -157,14 +158,18 @@ class XGBoostTrees(ExtendableBooster):
         )
 
 
-def _usual_depth(model: Model) -> int:
-    """The mean depth of a model's trees, rounded up. The time to predict follows it.
+def _size_limits(model: Model) -> dict[str, int]:
+    """Limits that keep new trees about as quick to evaluate as the model's own.
 
     A plain fit's trees stop short once it is sure of its rows, and a student's would not.
     """
-    dumps = model.get_booster().get_dump()  # Each line is a node, indented by its depth.
-    depths = [max(line.count("\t") for line in tree.splitlines()) for tree in dumps]
-    return max(_MIN_DEPTH, math.ceil(np.mean(depths)))
+    own, dumps = parsed_settings(model), used_rounds(model).get_dump()
+    if not (limit := own["max_depth"]):
+        return {"max_leaves": own["max_leaves"] or max(tree.count("leaf=") for tree in dumps)}
+    # Each line of a dump is a node, indented by its depth.
+    depths = [max(len(n) - len(n.lstrip("\t")) for n in tree.splitlines()) for tree in dumps]
+    usual = math.ceil(sum(depths) / max(1, np.count_nonzero(depths)))
+    return {"max_depth": min(limit, max(usual, _MIN_DEPTH, limit - _MAX_DEPTH_LOST))}
 
 
 def _set_leaves(tree: dict[str, Any], values: Array) -> None:

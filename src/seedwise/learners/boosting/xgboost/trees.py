@@ -168,7 +168,7 @@ def _size_limits(model: Model) -> dict[str, int]:
         return {"max_leaves": own["max_leaves"] or max(tree.count("leaf=") for tree in dumps)}
     # Each line of a dump is a node, indented by its depth.
     depths = [max(len(n) - len(n.lstrip("\t")) for n in tree.splitlines()) for tree in dumps]
-    usual = math.ceil(sum(depths) / max(1, np.count_nonzero(depths)))
+    usual = math.ceil(sum(depths) / max(1, sum(map(bool, depths))))
     return {"max_depth": min(limit, max(usual, _MIN_DEPTH, limit - _MAX_DEPTH_LOST))}
 
 

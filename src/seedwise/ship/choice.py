@@ -191,7 +191,10 @@ class Choice:
         return None if student.faults and self._strategy == "auto" else candidate
 
     def _try_student(self, teacher: Forecast) -> None:
-        measured = MeasuredLoss(*self._evidence.losses.plain_losses, teacher.loss.value)
+        excess = teacher.loss.value
+        if self._inputs.anchor is not None and excess < 0:  # An uncertain gain is not spent.
+            excess = min(excess + teacher.loss.error, 0)
+        measured = MeasuredLoss(*self._evidence.losses.plain_losses, excess)
         slack = -teacher.loss.value - self._evidence.room_for_copies / 2
         baseline = Baseline(self._fits.plain, measured, slack, self._plain_teaches)
         self._attempt = try_student(*self._teacher, self._strategy, self._inputs, baseline)
@@ -204,9 +207,11 @@ class Choice:
         """Note a candidate that is made from the teacher."""
         words = "the plain fit as its teacher"
         if not self._plain_teaches or strategy == "merge":
+            levels = self._fits.member_levels(self._level)
+            levels = members_within(levels, size) if strategy == "merge" else levels
             words = "; ".join(
                 f"{pluralise(count, 'member')} with {format_settings(self._fits.levels[k].member)}"
-                for k, count in Counter(self._fits.member_levels(self._level)).items()
+                for k, count in Counter(levels).items()
             )
         self._tried.append(Candidate(strategy, self._level, words, estimate, size))
         return self._tried[-1]

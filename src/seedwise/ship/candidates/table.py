@@ -63,6 +63,10 @@ def describe_gain(table: Table, metric: str) -> list[str]:
     else:
         before, after = (percent(row["flip_rate"]) for row in (plain, own))
         change = f"would flip about {after} of its decisions, and {before} of a plain fit's"
+        if plain["variance"]:  # The choice goes by this, since flips are harder to estimate.
+            change += (
+                f"; its variance is {percent(own['variance'] / plain['variance'])} of that fit's"
+            )
     scores = f"{number(own['score'])}, against {number(plain['score'])}"
     return [
         f"A retrain with 5% of the rows changed {change}.",
@@ -74,7 +78,13 @@ def plot_candidates(ax: Axes, table: Table, metric: str) -> None:
     """Flips, or variance, against score. A marker's area is its serving cost."""
     decides = not np.isnan(table["flip_rate"]).all()
     heights = table["flip_rate" if decides else "variance"]
-    ax.axvline(table["score"][table["strategy"] == "plain"][0], color=GREY, lw=1, ls=":")
+    ax.axvline(
+        table["score"][table["strategy"] == "plain"][0],
+        color=GREY,
+        lw=1,
+        ls=":",
+        label="the plain fit's score",
+    )
     for row, height in zip(table, heights.tolist(), strict=True):
         colour = ACCENT if row["shipped"] else GREY if row["scores_worse"] else BLUE
         notes = [f"{row['serving_cost']:g} times the size"] if row["serving_cost"] != 1 else []
@@ -98,6 +108,7 @@ def plot_candidates(ax: Axes, table: Table, metric: str) -> None:
         bbox_to_anchor=(1, 0.5),
     )
     ax.margins(x=0.1)
+    ax.locator_params("x", nbins=4)
     ax.set_ylim(0, 1.2 * heights.max() or 1)
     ax.set_xlabel(f"cross-validated {humanise(style.safe_labels([metric], 40)[0])}")
     ax.set_ylabel("decisions that flip at a retrain" if decides else "variance between retrains")

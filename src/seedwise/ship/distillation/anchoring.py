@@ -22,6 +22,7 @@ class Anchoring(Record, Plotted):
         change: The student's change.
         plain_change: A plain retrain's change.
         decides: Whether a change counts decisions.
+        synthetic: Whether changes were measured on synthetic rows.
         weight: The old model's weight in the student's targets, near the decision boundary.
         curve: For each ``weight`` from 0 to 1, the ``change`` and ``loss_paid`` of the targets. A
             student lies a little above the curve, as it cannot follow its targets exactly.
@@ -35,28 +36,31 @@ class Anchoring(Record, Plotted):
     change: float
     plain_change: float
     decides: bool
+    synthetic: bool
     weight: float
     curve: Table
 
     @property
     def verdict(self) -> list[str]:
+        rows = "synthetic rows" if self.synthetic else "the hold-out"
         if self.decides:
             own, plain = percent(self.change), percent(self.plain_change)
             moved = (
-                f"The student changes {own} of the old model's decisions, and a plain retrain "
-                f"{plain}."
+                f"On {rows}, the student changes {own} of the old model's decisions, and a "
+                f"plain retrain {plain}."
             )
         else:
             own, plain = number(self.change), number(self.plain_change)
             moved = (
-                f"The student moves the old predictions by {own}, and a plain retrain by {plain}."
+                f"On {rows}, the student moves the old predictions by {own}, and a plain "
+                f"retrain by {plain}."
             )
         side = "above" if self.loss_paid > 0 else "below"
         paid = f"{percent(abs(self.loss_paid))} {side} a plain retrain's"
         return [
             moved,
             f"The student's loss is estimated at {paid}; the budget is "
-            f"{percent(self.loss_budget)}.",
+            f"{percent(self.loss_budget)}, and the old model's weight {self.weight:.2f}.",
         ]
 
     def _draw(self, ax: Axes) -> None:

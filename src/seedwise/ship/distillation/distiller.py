@@ -46,8 +46,8 @@ _LARGER = Finding(
 )
 _OTHER_RECIPE = Finding(
     "other_recipe",
-    "The old model has other steps, layers, settings or column order, or is larger than the new "
-    "one may be, so the student learnt from it but could not start from it.",
+    "The old model has another class, or other steps, layers, settings or column order, or is "
+    "larger than the new one may be, so the student learnt from it but could not start from it.",
     "More decisions change than with an unchanged recipe.",
 )
 
@@ -207,6 +207,7 @@ class Distiller:
             change=change(own),
             plain_change=plain,
             decides=decide.decides,
+            synthetic=self._backend.holdout is None,
             weight=trial.blend.weight,
             curve=Table({"weight": WEIGHTS, "change": changes, "loss_paid": paid}),
         )

@@ -1,6 +1,7 @@
 import contextlib
 import gzip
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,6 +30,9 @@ def read(tmp_path):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "|").replace(".", ","),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        CLEAN.replace(",,", ",#DIV/0!,"),
         CLEAN.replace(",", ", "),
         "Sizes for March\n\n" + CLEAN + "\n,,\n",
         "Sizes,,\n" + CLEAN,
@@ -140,7 +144,7 @@ def test_csv_is_not_written_under_another_formats_name(name, tmp_path):
         (CLEAN + '010,1,"x\n011,2,y\n', "cannot be read"),
         ("a,b\n2,-2,\n-2,2,\n1,0,checked\n", "line 4, has 3 cells"),
         ("a,a\n1,2\n", "two columns named 'a'"),
-        ("é,b\n1,2\n".encode("latin-1"), "not UTF-8"),
+        (b"\x81\x8d,b\n1,2\n", "not UTF-8, UTF-16 or Windows-1252"),
     ],
 )
 def test_a_damaged_file_is_refused_not_shortened(read, text, message):
@@ -155,6 +159,37 @@ def test_damage_never_escapes_as_another_error(tmp_path_factory, place, damage):
     with contextlib.suppress(sw.InputError):
         table = read_table(path)
         assert {len(table.labels(name)) for name in table.names} == {len(table)}
+
+
+@pytest.mark.parametrize(
+    ("city", "saved", "given"),
+    [
+        ("Köln €", "utf-8", None),
+        ("Köln €", "cp1252", None),
+        ("Köln €", "utf-16", None),
+        ("東京", "shift_jis", "shift_jis"),
+        ("Köln", "utf-8-sig", "utf-8"),
+    ],
+)
+def test_excels_encodings_are_read_and_others_can_be_named(read, city, saved, given):
+    table = read(f"city;size\n{city};1,5\nRome;2\n".encode(saved), encoding=given)
+    assert (table.text("city")[0], table.numbers("size")[0]) == (city, 1.5)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "no such one"])
+def test_a_wrong_encoding_is_refused(read, encoding):
+    with pytest.raises(sw.InputError, match=f"cannot be read as {encoding}"):
+        read("é,b\n1,2\n".encode("cp1252"), encoding=encoding)
+
+
+@pytest.mark.parametrize("kind", ["DECIMAL(38,0)", "UBIGINT"])
+def test_long_ids_in_parquet_keep_every_digit(tmp_path, kind):
+    first, path = 2**63 + 10**18, tmp_path / "t.parquet"
+    columns = f'({first} + range)::{kind} "an.id", range::{kind} "a ""count"""'
+    duckdb.sql(f"SELECT {columns} FROM range(300)").write_parquet(str(path))
+    table = read_table(path)
+    assert table.text("an.id").tolist() == [str(first + row) for row in range(300)]
+    assert table.numbers('a "count"').tolist() == [*range(300)]
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):

@@ -3,6 +3,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 import pytest
+import xlsxwriter
 from openpyxl import Workbook
 
 import seedwise as sw
@@ -55,6 +56,21 @@ def test_what_is_unclear_is_named(here):
     saved("empty.xlsx")
     with pytest.raises(sw.InputError, match="is empty"):
         read_table("empty.xlsx")
+
+
+@pytest.mark.parametrize("results", [(), (4, 0)])
+def test_a_formula_that_xlsxwriter_never_computed_is_not_read_as_zero(here, results):
+    with xlsxwriter.Workbook("t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["x", "double"])
+        for row, x in enumerate((2, 0), 1):
+            sheet.write(row, 0, x)
+            sheet.write_formula(row, 1, f"=2*A{row + 1}", None, *results[row - 1 : row])
+    if results:
+        assert read_table("t.xlsx").numbers("double").tolist() == [4, 0]
+    else:
+        with pytest.raises(sw.InputError, match="cell B2, holds a formula without its result"):
+            read_table("t.xlsx")
 
 
 def test_fit_and_read_give_what_a_csv_gives(seedwise, rng):

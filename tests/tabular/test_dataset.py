@@ -132,6 +132,49 @@ def test_test_rows_that_repeat_by_chance_are_scored(split, tmp_path):
     assert (len(rows.y), findings) == (600, [])
 
 
+STORES = pd.DataFrame({"store": [f"S{i}" for i in range(60)], "x": np.arange(60) % 7})
+STORES["cost"] = np.random.default_rng(0).uniform(50, 150, 60).round(2)
+
+
+@pytest.mark.parametrize(
+    ("place", "rows", "named"),
+    [
+        (0, [["Total", None, STORES.cost.sum()]], "row 1,"),
+        (30, [[None, 3, STORES.cost.sum()]], "row 31,"),
+        (60, [["Total", None, STORES.cost.sum()], ["Average", None, 100]], "rows 61 and 62,"),
+        (60, [["Mean:", 3, round(STORES.cost.mean(), 1)]], "row 61,"),
+        (20, [["North subtotal", 57, STORES.cost[:20].sum()]], "row 21,"),
+    ],
+)
+def test_totals_and_averages_are_named_wherever_they_stand(split, place, rows, named):
+    summaries = pd.DataFrame(rows, columns=STORES.columns)
+    with pytest.raises(sw.InputError, match=f"data {named}"):
+        split(pd.concat([STORES[:place], summaries, STORES[place:]]), "cost")
+
+
+@pytest.mark.parametrize("cost", [STORES.cost, np.arange(60) % 2], ids=["amount", "class"])
+def test_a_level_called_average_is_no_summary(split, cost):
+    table = STORES.assign(grade=["Good", "Average", "Poor"] * 20, cost=cost)
+    table.loc[1, "x"], table.loc[5, "store"] = None, "Total Energies"
+    data = split(table, "cost")
+    assert data.train.size + data.holdout.size == 60
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y%m%d", "%Y%m", "%Y-%m", "%m/%Y", "%b-%y", "%B %Y", "%Y%m%d%H%M%S", "%G-W%V"]
+)
+def test_dates_are_not_amounts_or_categories_however_they_are_written(split, form):
+    days = pd.date_range("2023-11-05", periods=60, freq="5D").strftime(form)
+    assert split(STORES.assign(day=days), "cost").columns.dates == ["day"]
+
+
+def test_codes_with_leading_zeros_are_categories_and_large_amounts_are_not_dates(split):
+    table = STORES.assign(zip=["01234", "90210", "10115"] * 20, price=[200001, 201050, 199912] * 20)
+    columns = split(table, "cost").columns
+    assert (columns.numeric, columns.text) == (["x", "price"], ["zip"])
+    assert split(table, "cost", keep=["zip"]).columns.numeric == ["x", "zip", "price"]
+
+
 def test_a_row_of_totals_is_not_learnt_from(split):
     table = pd.DataFrame({"x": np.arange(50) ** 2, "cost": np.arange(50) / 3})
     assert split(table, "cost").task == "regression"

@@ -52,7 +52,7 @@ def flips(
 
     if out is not None:
         check_free(out, overwrite)
-    reader = partial(read_table, decimal=given.decimal, sheet=given.sheet)
+    reader = partial(read_table, decimal=given.decimal, sheet=given.sheet, encoding=given.encoding)
     tables = [] if data is None else [reader(data)]
     truth, target, id_column = given.truth, given.target, given.id_column
     source = None

@@ -31,4 +31,5 @@ Positive = Annotated[str | None, deciding("The positive class; of two, the one t
 Metric = Annotated[str | None, deciding("Any scikit-learn scorer's name, such as roc_auc.")]
 
 Decimal = Annotated[str | None, reading("The decimal mark of numbers such as 1,234.")]
+Encoding = Annotated[str | None, reading("That of a text file, such as shift_jis or cp1251.")]
 Sheet = Annotated[str | None, reading("The sheet to read, where a workbook has several.")]

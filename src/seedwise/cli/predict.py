@@ -16,6 +16,7 @@ def predict(
     allow_pickle: options.AllowPickle = False,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     as_json: options.Json = False,
 ) -> None:
     """Score new rows with a run's model, matching columns by name."""
@@ -27,6 +28,6 @@ def predict(
 
     with reserve_file(out, overwrite):
         saved = load_run(run, allow_pickle, with_rows=False)
-        scored = predict_table(saved, read_table(data, decimal, sheet))
+        scored = predict_table(saved, read_table(data, decimal, sheet, encoding))
         write_table(scored.frame, out)
     print_result(scored, as_json, [f"Wrote {out}."])

@@ -32,6 +32,7 @@ class ReadOptions:
     target: Annotated[str | None, reading("The column to take from the truth file.")] = None
     decimal: options.Decimal = None
     sheet: options.Sheet = None
+    encoding: options.Encoding = None
     threshold: options.Threshold = None
     positive: options.Positive = None
 
@@ -66,6 +67,7 @@ def _read(
         target=given.target,
         decimal=given.decimal,
         sheet=given.sheet,
+        encoding=given.encoding,
         threshold=given.threshold,
         positive=given.positive,
         metric=metric,

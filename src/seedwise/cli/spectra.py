@@ -20,6 +20,7 @@ def spectra(
     convention: Annotated[str, Option(help="seedwise or weightwatcher.")] = "seedwise",
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
@@ -34,7 +35,7 @@ def spectra(
             from seedwise.io.tables.files import read_table
             from seedwise.spectra.scores import read_scores
 
-            table = read_table(scores, decimal, sheet)
+            table = read_table(scores, decimal, sheet, encoding)
             values, families = read_scores(table, checkpoints, score, family)
         elif score or family:
             raise InputError("--score and --family name a table's columns.", "Give it as --scores.")

@@ -31,7 +31,7 @@ class TableJob:
     """A table, and how to learn from it.
 
     Attributes:
-        read: Reads any table with the user's decimal mark and sheet.
+        read: Reads any table with the user's decimal mark, sheet and encoding.
     """
 
     path: Path
@@ -82,12 +82,15 @@ def _job(
     group: Annotated[str | None, reading("Keep rows with the same value here together.")] = None,
     time: Annotated[str | None, reading("Hold out the latest rows by this column.")] = None,
     drop: Annotated[list[str] | None, reading("A column not to learn from; repeatable.")] = None,
-    keep: Annotated[list[str] | None, reading("A column that is not a leak; repeatable.")] = None,
+    keep: Annotated[
+        list[str] | None, reading("A column that is no leak, date or code; repeatable.")
+    ] = None,
     text: Annotated[
         list[str] | None, reading("A column to read as categories; repeatable.")
     ] = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     threshold: options.Threshold = None,
     positive: options.Positive = None,
     metric: options.Metric = None,
@@ -97,7 +100,7 @@ def _job(
     from seedwise.tabular.dataset import ColumnRoles
 
     roles = ColumnRoles(target, task, id, group, drop or (), text or (), time=time, keep=keep or ())
-    read = partial(read_table, decimal=decimal, sheet=sheet)
+    read = partial(read_table, decimal=decimal, sheet=sheet, encoding=encoding)
     scoring = Scoring(threshold, positive, metric)
     return TableJob(data, read, roles, model, cluster, seed, n_jobs, scoring)
 

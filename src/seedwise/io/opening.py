@@ -8,18 +8,20 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
 from seedwise.core.errors import InputError
 from seedwise.core.types import Array
+from seedwise.display.options import option
 from seedwise.io.failures import parsing
 from seedwise.io.limits import check_archive, check_array, check_text
 
 TEXT_ERRORS = (EOFError, zlib.error)
 """The exceptions, apart from OSError, by which gzip rejects a damaged file."""
 
+_USUAL_ENCODINGS = ("utf-8", "utf-16le", "utf-16be", "windows-1252")
 _NUMPY = "NumPy arrays without pickled objects"
 
 
@@ -28,8 +30,22 @@ def format_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def open_text(path: Path) -> TextIO:
-    return io.TextIOWrapper(_open_bytes(path), "utf-8-sig", newline="")
+def read_text(path: Path, encoding: str | None) -> str:
+    """Decode a table's file. By default it is UTF-8, or one of Excel's two other exports."""
+    from bs4 import UnicodeDammit
+
+    with _open_bytes(path) as stream:
+        data: bytes = stream.read()
+    remedy = f"Name its encoding with {option('encoding')}, or save it as 'CSV UTF-8'."
+    if encoding or not data:
+        try:
+            return data.decode(encoding or "utf-8").removeprefix("\N{BOM}")
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"{path} cannot be read as {encoding}: {error}.", remedy) from error
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    if text.original_encoding not in _USUAL_ENCODINGS or text.contains_replacement_characters:
+        raise InputError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text.", remedy)
+    return str(text.unicode_markup)
 
 
 def check_text_size(path: Path, *, in_lines: bool) -> None:
@@ -69,7 +85,7 @@ def load_json(path: Path, what: str) -> Any:
     """Read a JSON file, or a JSON Lines file as a list. Either may be compressed."""
     with reading(path, what, *TEXT_ERRORS):
         check_text_size(path, in_lines=False)
-    with parsing(path, what), open_text(path) as stream:
+    with parsing(path, what), io.TextIOWrapper(_open_bytes(path), "utf-8-sig") as stream:
         if format_of(path) == ".jsonl":
             return [json.loads(line) for line in stream if line.strip()]
         return json.load(stream)

@@ -132,15 +132,15 @@ def make_dataset(table: RawTable, roles: ColumnRoles, anchor: Run | None = None)
         None if name is None else table.find(name) for name in (roles.id, roles.group, roles.time)
     )
     skip = {target, id_name, group, time, *map(table.find, roles.drop)}
-    columns = infer_column_types(table, skip, [table.find(name) for name in roles.text])
+    keep = {*map(table.find, roles.keep)}
+    if anchor is not None:  # It cannot predict without the columns that it learnt from.
+        keep |= {table.match(n) or n for n in anchor.schema.features}
+    columns = infer_column_types(table, skip, [*map(table.find, roles.text)], keep)
     key, id_name = group or id_name, id_name or min(columns.ids, key=is_unnamed, default=None)
 
     labelled, findings = labelled_rows(table, target)
     y = read_targets(table, labelled, target, roles.task == "regression")
     regression = is_regression(y, target, roles.task, findings)
-    keep = {*map(table.find, roles.keep)}
-    if anchor is not None:  # It cannot predict without the columns that it learnt from.
-        keep |= {table.match(n) or n for n in anchor.schema.features}
     X = feature_frame(table, columns.numeric, columns.text)[labelled]
     columns, leaks = drop_leaks(columns, X, y, regression, keep)
     rows = read_samples(

@@ -22,6 +22,7 @@ from seedwise.display.text import format_list
 from seedwise.io.runs import Run
 from seedwise.io.tables.cells import MISSING_MARKERS
 from seedwise.io.tables.raw import RawTable, is_unnamed, named_like_id
+from seedwise.io.tables.times import holds_dates
 from seedwise.learners.base.fitted import Unwrapped
 
 MAX_LEVELS = 50
@@ -29,11 +30,7 @@ MAX_LEVELS = 50
 _MIN_LEVEL_ROWS = 2
 _ID_UNIQUE_FRACTION = 0.8
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
-_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = re.compile(
-    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?"
-    rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?)($|[ T])"
-)
+_PADDED = re.compile(r"0\d+")
 
 # pandas reads "None" as missing, and the saved model must predict alike from a pandas frame.
 _NO_LEVEL = MISSING_MARKERS | {"none"}
@@ -65,37 +62,51 @@ class ColumnTypes:
             )
             findings.append(Finding("id_column", message, advice))
         if unused := self.free_text + self.dates:
-            message = f"{format_list(unused)} holds dates or free text, and was not learnt from."
-            findings.append(Finding("free_text", message, "Derive numbers or categories from it."))
+            message = (
+                f"{format_list(unused)} holds dates, or text or codes that seldom repeat, and was "
+                "not learnt from."
+            )
+            advice = "Derive numbers or categories from it. If it holds amounts, pass --keep."
+            findings.append(Finding("free_text", message, advice))
         return findings
 
 
 def infer_column_types(
-    table: RawTable, skip: Collection[str | None], as_text: Collection[str]
+    table: RawTable, skip: Collection[str | None], as_text: Collection[str], keep: Collection[str]
 ) -> ColumnTypes:
+    """Numbers in the columns ``keep`` are amounts, even if they look like dates or codes."""
     columns = ColumnTypes([], [], [], [], [])
     for name in (name for name in table.names if name not in skip):
         if name in as_text:
             columns.text.append(name)
         elif _is_id(table, name):
             columns.ids.append(name)
-        elif table.is_numeric(name):
+        elif table.is_numeric(name) and name in keep:
+            columns.numeric.append(name)
+        elif holds_dates(table, name):
+            columns.dates.append(name)
+        elif table.is_numeric(name) and not _holds_padded_codes(table, name):
             columns.numeric.append(name)
         else:
             remedy = "Correct or empty it, or read the column as categories with --text."
             table.check_no_stray_text(name, remedy)
             filled = table.text(name)[~table.missing(name)]
             mostly_unique = len(set(filled)) > max(20, len(filled) / 2)
-            if len(filled) and all(map(_DATE.match, set(filled))):
-                columns.dates.append(name)
-            else:
-                (columns.free_text if mostly_unique else columns.text).append(name)
+            (columns.free_text if mostly_unique else columns.text).append(name)
     if not columns.numeric + columns.text:
         raise InputError(
             f"{table.path} has no column to learn from.",
             "It needs numbers or categories beside the target.",
         )
     return columns
+
+
+def _holds_padded_codes(table: RawTable, name: str) -> bool:
+    """Whole numbers of which some have leading zeros, as postal codes do."""
+    if table.columns[name].dtype != object:
+        return False
+    cells = pd.unique(table.text(name)[~table.missing(name)])
+    return all(map(str.isdigit, cells)) and any(map(_PADDED.fullmatch, cells))
 
 
 def _is_id(table: RawTable, name: str) -> bool:

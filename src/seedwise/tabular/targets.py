@@ -7,15 +7,14 @@ from seedwise.core.results import Finding
 from seedwise.core.types import Array
 from seedwise.display.text import format_list, pluralise
 from seedwise.io.tables.raw import RawTable
+from seedwise.io.tables.summaries import check_no_summary_rows
 
 _MAX_CLASS_CODES = 20
 
 
 def labelled_rows(table: RawTable, target: str) -> tuple[Array, list[Finding]]:
     table.check_no_stray_text(target, "Correct or empty it.")
-    if table.is_numeric(target) and _ends_in_a_total(table.numbers(target)):
-        last = np.arange(len(table)) == len(table) - 1
-        raise table.bad_cell(target, last, "is the total of the rows above", "Remove that row.")
+    check_no_summary_rows(table, target)
     missing = table.missing(target)
     if missing.all():
         raise InputError(f"{target!r} is empty in {table.path}.", "Choose another --target.")
@@ -28,12 +27,6 @@ def labelled_rows(table: RawTable, target: str) -> tuple[Array, list[Finding]]:
     return ~missing, [
         Finding("missing_target", message, "If that is a class, give it another name.")
     ]
-
-
-def _ends_in_a_total(values: Array) -> bool:
-    above = np.nan_to_num(values[:-1], posinf=0, neginf=0)
-    largest = np.count_nonzero(above) > 5 and abs(values[-1]) > np.abs(above).max()
-    return bool(largest and np.isclose(values[-1], above.sum(), 1e-4, 0))
 
 
 def read_targets(table: RawTable, known: Array, target: str, regression: bool) -> Array:

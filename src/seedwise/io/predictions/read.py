@@ -44,6 +44,7 @@ def read(
     target: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
     threshold: Threshold | None = None,
     positive: Label | None = None,
     metric: Metric | None = None,
@@ -67,6 +68,7 @@ def read(
         target: The column to take from a truth file that has several.
         decimal: The decimal mark, ``"."`` or ``","``, of ambiguous numbers such as 1,234.
         sheet: The sheet to read, where a workbook has several.
+        encoding: That of CSV files which are not UTF-8, UTF-16 or Windows-1252.
         threshold: The score from which a row is positive, or one for each label of multi-label
             scores.
         positive: The positive class. Of two classes, by default the one that sorts last.
@@ -98,7 +100,7 @@ def read(
             raise InputError(cause, "Leave those options out.")
         return Pool.load(locations[0]).using(threshold, positive, metric)
 
-    reader = partial(read_table, decimal=decimal, sheet=sheet)
+    reader = partial(read_table, decimal=decimal, sheet=sheet, encoding=encoding)
     paths, findings = discover(locations, truth_file)
     truth_column = truth_name if truth_file is None else None
     options = ColumnOptions(truth_column, id, [columns] if isinstance(columns, str) else columns)

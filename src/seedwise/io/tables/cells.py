@@ -9,9 +9,8 @@ from seedwise.core.types import Array
 MISSING_MARKERS = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 """How people write a missing value, in lower case."""
 
-NAN_MARKERS = MISSING_MARKERS | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "n.a."}
-"""The markers of a missing value in a numeric column. The extra ones can be real text elsewhere."""
-
+_NAN_MARKERS = MISSING_MARKERS | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "n.a."}
+_SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[^\W\d][\w/]*[!?]|#NV|#N/D|Err:\d{3}")  # Such as #DIV/0!
 _ACCOUNTING_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
 _DECORATION = re.compile(r"^[$€£¥]\s*|(?<=^-)[$€£¥]|\s*[$€£¥%]$|(?<=\d)[\s'’](?=\d{3}\b)")  # noqa: RUF001
 
@@ -25,13 +24,22 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 _STYLES = {".": (_number_pattern(".", ","), ","), ",": (_number_pattern(",", "."), ".")}
 
 
+def marks_nan(cell: str) -> bool:
+    """Whether a cell is missing in a column of numbers. Some of these can be real text elsewhere.
+
+    >>> [marks_nan(cell) for cell in ("NA", "-", "#DIV/0!", "#WERT!", "#3")]
+    [True, True, True, True, False]
+    """
+    return cell.lower() in _NAN_MARKERS or bool(_SPREADSHEET_ERROR.fullmatch(cell))
+
+
 def parse_number(cell: str, decimal: str) -> float | None:
     """Parse a cell with the given decimal mark. Give NaN if it is missing, and None if it is text.
 
     >>> parse_number("1.234,5", ","), [parse_number(cell, ".") for cell in ("$1,234", "12%", "1,5")]
     (1234.5, [1234.0, 0.12, None])
     """
-    if cell.lower() in NAN_MARKERS:
+    if marks_nan(cell):
         return np.nan
     pattern, thousands = _STYLES[decimal]
     signed = _ACCOUNTING_MINUS.sub(r"-\1\2", cell.replace("\N{MINUS SIGN}", "-"))

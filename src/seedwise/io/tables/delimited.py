@@ -1,10 +1,10 @@
 """Read delimited text, in the forms in which people and spreadsheets save it."""
 
 import csv
+import io
 import re
 import tempfile
 from collections import Counter
-from itertools import islice
 from pathlib import Path
 
 import duckdb
@@ -16,25 +16,27 @@ from seedwise.display.options import option
 from seedwise.display.text import pluralise
 from seedwise.io.failures import writing
 from seedwise.io.limits import MAX_LINE, check_columns
-from seedwise.io.opening import check_text_size, open_text
+from seedwise.io.opening import check_text_size, read_text
 from seedwise.io.tables.cells import is_number, unescape_formula
 from seedwise.io.tables.headings import SAMPLE_LINES, count_title_lines, has_header
 
-_DECIMAL_COMMAS_ONLY = re.compile(r"(?=.*[;\t])(?:[^,]|(?<=\d),(?=\d))*")
+_DECIMAL_COMMAS_ONLY = re.compile(r"(?=.*[;\t|])(?:[^,]|(?<=\d),(?=\d))*")
 _DECIMAL_COMMA_NUMBER = re.compile(r"-?[\d.]*\d(,\d+)?")
 
 _Lines = list[tuple[int, list[str]]]
 """Each line's number in the file, and its cells."""
 
 
-def read_delimited(path: Path, decimal: str | None) -> tuple[list[str] | None, Array, str]:
+def read_delimited(
+    path: Path, decimal: str | None, encoding: str | None
+) -> tuple[list[str] | None, Array, str]:
     """The header if there is one, rows x columns of stripped text, and the delimiter."""
     check_text_size(path, in_lines=True)
-    delimiter = _detect_delimiter(path)
+    text = [*io.StringIO(read_text(path, encoding), newline="")]
+    delimiter = _detect_delimiter(path, text[:SAMPLE_LINES])
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    with open_text(path) as stream:
-        reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
-        every = [(reader.line_num, [unescape_formula(c.strip()) for c in row]) for row in reader]
+    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
+    every = [(reader.line_num, [unescape_formula(c.strip()) for c in row]) for row in reader]
     lines = [(line, row) for line, row in every if any(row)]
     if not lines:
         raise InputError(f"{path} is empty.", "Check that it is the right file.")
@@ -56,16 +58,16 @@ def read_delimited(path: Path, decimal: str | None) -> tuple[list[str] | None, A
     cells = np.array([row[:width] for _, row in lines], dtype=object)
     header = list(cells[0]) if has_header(cells) else None
     if width == 1:
-        lines_and_missing = sorted(lines + _quoted_empty_lines(path, every))
+        lines_and_missing = sorted(lines + _quoted_empty_lines(text, every))
         start = lines[0][0] if header else 0
         cells = np.array([row[:1] for line, row in lines_and_missing if line >= start], object)
     return header, cells if header is None else cells[1:], delimiter
 
 
-def _detect_delimiter(path: Path) -> str:
+def _detect_delimiter(path: Path, first_lines: list[str]) -> str:
     """Detect the delimiter with DuckDB. It does not read the rows, since it skips ragged ones."""
-    with open_text(path) as stream, tempfile.TemporaryDirectory() as scratch:
-        lines = [line.rstrip("\r\n") for line in islice(stream, SAMPLE_LINES) if line.strip()]
+    with tempfile.TemporaryDirectory() as scratch:
+        lines = [line.rstrip("\r\n") for line in first_lines if line.strip()]
         widths = [line.count(mark) for line in lines[-1:] for mark in ",;\t"]
         check_columns(path, max(widths, default=0))
         if _commas_are_in_cells(lines):  # DuckDB would mistake them for the delimiter.
@@ -82,14 +84,14 @@ def _detect_delimiter(path: Path) -> str:
 
 
 def _commas_are_in_cells(lines: list[str]) -> bool:
-    """Whether the lines are delimited by semicolons or tabs, although they may hold commas.
+    """Whether the lines are delimited by semicolons, tabs or bars, although they may hold commas.
 
     That is so if every comma is a decimal comma, or if a line such as the header has none.
     """
     body = lines[len(lines) // 2 :]
     return all(map(_DECIMAL_COMMAS_ONLY.fullmatch, body)) or any(
         all(mark in line for line in body) and any(mark in top and "," not in top for top in lines)
-        for mark in ";\t"
+        for mark in ";\t|"
     )
 
 
@@ -102,11 +104,9 @@ def _first_cells_differ(rows: list[list[str]]) -> bool:
     return len({row[0] for row in rows}) == len(rows)
 
 
-def _quoted_empty_lines(path: Path, lines: _Lines) -> _Lines:
+def _quoted_empty_lines(text: list[str], lines: _Lines) -> _Lines:
     """The lines that hold only ``""``. In a single column they are missing values, not blank."""
-    with open_text(path) as stream:
-        quoted = {line for line, text in enumerate(stream, 1) if text.strip() == '""'}
-    return [(line, row) for line, row in lines if line in quoted and not any(row)]
+    return [(line, row) for line, row in lines if text[line - 1].strip() == '""' and not any(row)]
 
 
 def _as_one_column(path: Path, lines: _Lines, delimiter: str, decimal: str | None) -> _Lines | None:

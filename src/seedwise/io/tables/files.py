@@ -3,6 +3,7 @@
 import csv
 import glob
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -28,6 +29,7 @@ PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm")
 DELIMITED = (".csv", ".tsv", ".txt")
 
+_LONG_INTEGER = re.compile(r"UBIGINT|U?HUGEINT|DECIMAL\((1[6-9]|[23]\d),0\)")
 _OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 _NOT_WRITTEN = (*WORKBOOK, *_OTHER_SPREADSHEETS, ".json", ".jsonl", ".npy", ".npz", ".zst")
 
@@ -37,7 +39,10 @@ Reader: TypeAlias = Callable[[Path], RawTable]
 
 
 def read_table(
-    location: Location, decimal: str | None = None, sheet: str | None = None
+    location: Location,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> RawTable:
     """Read a CSV, xlsx or Parquet file.
 
@@ -45,6 +50,7 @@ def read_table(
         location: The file's path.
         decimal: The decimal mark of ambiguous numbers, such as 1,234.
         sheet: The sheet to read, if a workbook has several.
+        encoding: That of a text file which is not UTF-8, UTF-16 or Windows-1252.
     """
     path = Path(location)
     check_choice("decimal mark", decimal or ".", (".", ","))
@@ -55,7 +61,7 @@ def read_table(
         with _reading_with_duckdb(path, "Parquet"), duckdb.connect() as connection:
             table = connection.read_parquet(glob.escape(str(path.resolve())))
             check_cells(path, math.prod(table.shape), bytes_each=24)
-            frame = table.df()
+            frame = table.project(", ".join(map(_exact_column, table.columns, table.types))).df()
         return table_from_frame(path, frame)
     if format_of(path) in WORKBOOK:
         from seedwise.io.tables.workbooks import read_workbook
@@ -63,7 +69,7 @@ def read_table(
         (header, cells), delimiter = read_workbook(path, sheet), "\t"
     else:
         with _reading_with_duckdb(path, "CSV", csv.Error, *TEXT_ERRORS):
-            header, rows, delimiter = read_delimited(path, decimal)
+            header, rows, delimiter = read_delimited(path, decimal, encoding)
         cells = [*rows.T]
     names = header or [f"column {i + 1}" for i in range(len(cells))]
     used = [i for i, name in enumerate(names) if (header and name) or any(cells[i] != "")]
@@ -72,6 +78,12 @@ def read_table(
     # Semicolons, or commas within numbers, suggest a locale whose decimal mark may be a comma.
     unsure = delimiter == ";" or (delimiter != "," and _has_number_commas(columns.values()))
     return RawTable(path, columns, header is not None, decimal, None if unsure else ".")
+
+
+def _exact_column(name: str, kind: object) -> str:
+    """SQL for a column, as text if it has whole numbers that may not fit 64 bits with a sign."""
+    column = '"{}"'.format(name.replace('"', '""'))
+    return f"{column}::VARCHAR AS {column}" if _LONG_INTEGER.fullmatch(str(kind)) else column
 
 
 @contextmanager
@@ -114,7 +126,7 @@ def table_from_frame(path: Path, frame: pd.DataFrame) -> RawTable:
 
 def _to_array(series: pd.Series) -> Array:
     whole = pd.api.types.is_integer_dtype(series)
-    if whole and not series.hasnans:
+    if whole and not series.hasnans and (series < 2**63).all():
         return np.asarray(series.to_numpy(np.int64))
     numeric = pd.api.types.is_numeric_dtype(series) and not pd.api.types.is_bool_dtype(series)
     if numeric and not (whole and (series.abs() >= 2**53).any()):  # Floats would round long ids.

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from seedwise.core.types import Array
-from seedwise.io.tables.cells import MISSING_MARKERS, NAN_MARKERS, is_number
+from seedwise.io.tables.cells import MISSING_MARKERS, is_number, marks_nan
 
 SAMPLE_LINES = 200
 
@@ -62,7 +62,7 @@ def _is_header_of_numbers(row: list[str] | Array, body: Sequence[list[str]] | Ar
     if not all(_is_word(cell) for cell in row if cell):
         return False
     return any(
-        name and name.lower() not in NAN_MARKERS and column and all(map(is_number, column))
+        name and not marks_nan(name) and column and all(map(is_number, column))
         for name, *column in zip(row, *body[:SAMPLE_LINES], strict=False)
     )
 

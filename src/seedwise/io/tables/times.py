@@ -1,4 +1,4 @@
-"""Put a table's rows in time order, by a column of dates, times or numbers."""
+"""Recognise columns of dates, and put a table's rows in time order by dates, times or numbers."""
 
 import re
 import warnings
@@ -7,12 +7,31 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from seedwise.core.labels import label_key
 from seedwise.core.types import Array
 from seedwise.io.tables.raw import RawTable
 
+_YEAR, _MONTH, _DAY = r"(19|20)\d\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+_MONTH_NAME = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"""(
+        \d{{4}}(?P<a>[-/.])\d\d?(?P=a)\d\d? | \d\d?(?P<b>[-/.])\d\d?(?P=b)\d\d(\d\d)?
+        | \d\d?[-\ ]{_MONTH_NAME}[-\ ]\d\d(\d\d)? | {_MONTH_NAME}\ \d\d?,\ {_YEAR}
+        | {_YEAR}{_MONTH}{_DAY}([0-2]\d([0-5]\d){{1,2}})?
+    )([\ T].*)?
+    | {_YEAR}[-/]?{_MONTH} | (0?[1-9]|1[0-2])[-/]{_YEAR} | {_MONTH_NAME}[-\ ]\d\d(\d\d)?
+    | {_YEAR}[-\ ]?(Q[1-4]|W[0-5]\d) | Q[1-4][-/\ ]{_YEAR}""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _YEAR_LAST = re.compile(r"\d{1,4}[.,]?(19|20)\d\d")
 _EXAMPLES = 20
 _WRITE_ISO = "Write dates as 2024-03-31 or 2024-03-31 14:05, or give numbers."
+
+
+def holds_dates(table: RawTable, name: str) -> bool:
+    """Whether every filled cell is a date, or a month, week or quarter of some year."""
+    cells = pd.unique(table.columns[name][~table.missing(name)])
+    return len(cells) > 0 and all(_DATE.fullmatch(label_key(cell)) for cell in cells)
 
 
 def time_ranks(table: RawTable, name: str) -> Array:

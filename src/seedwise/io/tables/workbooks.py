@@ -8,6 +8,7 @@ from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
+from zipfile import ZipFile
 
 import numpy as np
 from openpyxl import load_workbook
@@ -20,7 +21,7 @@ from seedwise.display.text import format_list
 from seedwise.io.failures import damaged_file, parsing
 from seedwise.io.limits import check_archive, check_cells
 from seedwise.io.opening import reading
-from seedwise.io.tables.cells import NAN_MARKERS
+from seedwise.io.tables.cells import marks_nan
 from seedwise.io.tables.headings import count_title_lines, has_header
 
 _Row = dict[int, str | float]
@@ -52,26 +53,37 @@ def _read_rows(path: Path, file: BinaryIO, name: str | None) -> list[_Row]:
     openpyxl gives either formulas or their stored results, so a sheet with formulas is read twice.
     """
 
-    def read(results: bool) -> tuple[list[_Row], set[str]]:
-        rows, seen = [], set()
+    def read(results: bool) -> tuple[list[_Row], dict[str, Any]]:
+        rows, seen = [], {}
         with parsing(path, _WHAT):
             book = load_workbook(file, True, data_only=results)
         with closing(book):
             for cells in _filled_cells(path, book[_choose_sheet(path, book, name)]):
                 values = {cell.column: _cell_value(path, cell) for cell in cells}
                 rows.append({column: value for column, value in values.items() if value != ""})
-                seen |= {c.coordinate for c in cells if results or c.data_type == "f"}
+                seen |= {c.coordinate: c.value for c in cells if results or c.data_type == "f"}
         return [*filter(None, rows)], seen
 
     rows, formulas = read(results=False)
     if formulas:
-        rows, present = read(results=True)
-        if unknown_results := formulas - present:
+        rows, stored = read(results=True)
+        unknown = [cell for cell in formulas if cell not in stored]
+        zeros = [cell for cell in formulas if stored.get(cell) == 0]
+        if len(zeros) == len(formulas) and _asks_to_be_calculated(path, file):
+            unknown = zeros
+        if unknown:
             raise InputError(
-                f"{path}, cell {min(unknown_results)}, holds a formula without its result.",
-                "Open the workbook in a spreadsheet and save it again.",
+                f"{path}, cell {unknown[0]}, holds a formula without its result.",
+                "Open the workbook in a spreadsheet, recalculate it and save it again.",
             )
     return rows
+
+
+def _asks_to_be_calculated(path: Path, file: BinaryIO) -> bool:
+    """XlsxWriter stores 0 for every formula, and sets a flag. openpyxl gives it as always set."""
+    with parsing(path, _WHAT), ZipFile(file) as archive:
+        parts = (name for name in archive.namelist() if name.endswith("workbook.xml"))
+        return any(re.search(rb'fullCalcOnLoad="(1|true)"', archive.read(name)) for name in parts)
 
 
 def _choose_sheet(path: Path, book: Any, name: str | None) -> str:
@@ -123,6 +135,6 @@ def _cell_value(path: Path, cell: Any) -> str | float:
 def _to_column(values: Array, text: Array) -> Array:
     """A column as floats if its only text marks missing values, and otherwise as text."""
     words = np.array([isinstance(value, str) for value in values], bool)
-    if words.all() or not {cell.lower() for cell in text[words]} <= NAN_MARKERS:
+    if words.all() or not all(map(marks_nan, text[words])):
         return text
     return np.where(words, np.nan, values).astype(float)

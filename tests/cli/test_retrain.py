@@ -92,6 +92,23 @@ def test_a_regression_run(seedwise, strategy):
     )
     assert "Predictions move by" in seedwise("flips old new --data t.csv").out
     assert "Give a --threshold" in seedwise("flips old new --data t.csv --max-rate 0.1").err
+    gated = seedwise("flips old new --data t.csv --tolerance 5% --max-rate 1 --json").json
+    assert (gated["tolerance"], gated["gate"]["passed"]) == (0.05, True)
+    assert "such as 5%" in seedwise("flips old new --data t.csv --tolerance 5").err
+
+
+def test_runs_are_scored_by_their_own_metric_and_thresholds(seedwise):
+    TABLE.to_csv("t.csv", index=False)
+    fit = "fit t.csv --target churn -n 2 --model linear --strategy central --metric accuracy"
+    accuracies = []
+    for name, threshold in {"old": 0.5, "new": 0.02}.items():
+        seedwise(f"{fit} --threshold {threshold} --out {name}")
+        seedwise(f"predict {name} t.csv --out p_{name}.csv")
+        accuracies.append((pd.read_csv(f"p_{name}.csv").prediction == TABLE.churn).mean())
+    line = "flips old new --data t.csv --truth churn --max-rate 1"
+    report = seedwise(f"{line} --max-drop 1 --json").json
+    assert [report["old_score"], report["new_score"]] == pytest.approx(accuracies)
+    assert (seedwise(line).code, seedwise(f"{line} --metric roc_auc").code) == (1, 0)
 
 
 def test_the_gate(seedwise):
@@ -100,11 +117,8 @@ def test_the_gate(seedwise):
     assert seedwise("flips b.csv b.csv --max-rate 0").code == 0
     assert seedwise("flips a.csv b.csv --max-rate 0.25").code == 0
     failed = seedwise("flips b.csv a.csv --max-rate 0.2 --out rows.csv")
-    assert (failed.code, "[bold]y" in failed.out, "above --max-rate" in failed.err) == (
-        1,
-        True,
-        True,
-    )
+    assert (failed.code, "[bold]y" in failed.out) == (1, True)
+    assert failed.out.splitlines()[-1].startswith("Failed: 25% changed, above the limit of 20%;")
     assert Path("rows.csv").read_text().split() == ["id,old,new", "2,[bold]y,x"]
 
 

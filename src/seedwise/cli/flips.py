@@ -29,6 +29,13 @@ def flips(
     max_rate: Annotated[
         float | None, Option(min=0, max=1, help="Exit with 1 if a larger share of decisions flips.")
     ] = None,
+    max_drop: Annotated[
+        float | None, Option(min=0, help="Exit with 1 if the score falls by measurably more.")
+    ] = None,
+    tolerance: Annotated[
+        str | None, Option(help="For regression, count the moves of over this much, such as 5%.")
+    ] = None,
+    metric: options.Metric = None,
     noise: Annotated[
         float | None, Option(min=0, help="The mean flip rate between reruns. Runs know their own.")
     ] = None,
@@ -48,21 +55,26 @@ def flips(
     from seedwise.io.runs import load_run
     from seedwise.io.tables.files import read_table, write_table
     from seedwise.measure.flips import flips_of
+    from seedwise.measure.gate import Limits
     from seedwise.measure.grids import flips_grids
+    from seedwise.measure.noise import Noise
 
     if out is not None:
         check_free(out, overwrite)
     reader = partial(read_table, decimal=given.decimal, sheet=given.sheet, encoding=given.encoding)
     tables = [] if data is None else [reader(data)]
     truth, target, id_column = given.truth, given.target, given.id_column
-    source = None
+    scoring, limits = Scoring(given.threshold, given.positive, metric), Limits(max_rate, max_drop)
+    fraction = None if tolerance is None else _parse_tolerance(tolerance)
+    baseline: Noise | float | None = noise
+    source = decisions = None
     if truth is not None and Path(truth).is_file():
         source, truth = Path(truth), None
     elif truth is not None and tables and (old.is_dir() or tables[0].match(truth)):
         source, target, truth = data, truth, None
 
     if old.is_dir() or new.is_dir():
-        from seedwise.workflows.release import rows_to_join, run_flips
+        from seedwise.workflows.release import predict_runs, rows_to_join
 
         runs = [load_run(folder, allow_pickle) for folder in (old, new)]
         if not tables:
@@ -71,20 +83,32 @@ def flips(
         join = False if source == data else id_column
         y = truth_and_groups(rows, tables, source, target, None, join, reader)[0]
         groups = None if by is None else tables[0].text(tables[0].find(by))
-        result = run_flips(runs, tables[0], rows.rows.ids, y, groups, given.threshold, noise)
+        pool, decisions = predict_runs(runs, tables[0], rows.rows.ids, y, scoring)
+        if noise is None and given.threshold is None:
+            baseline = Noise.from_dict(runs[1].noise)
     else:
         request = ColumnOptions(truth, id_column, given.columns or ())
         pair, own = read_pair([old, new], request, reader, given.threshold is not None)
         y, groups = truth_and_groups(pair, [*tables, *own], source, target, by, id_column, reader)
-        kind, scoring = cast(Kind | None, given.kind), Scoring(given.threshold, given.positive)
+        kind = cast(Kind | None, given.kind)
         pool = make_pool(pair, y, kind, given.class_names, scoring, first_row=1)
-        result = flips_of(pool, noise, groups)
 
-    if max_rate is not None and result.rate is None:
-        raise InputError("Regression values have no flips to gate.", "Give a --threshold.")
+    result = flips_of(pool, baseline, groups, decisions, tolerance=fraction, limits=limits)
     if out is not None:
         write_table(result.rows.to_frame(), out)
     print_result(result, as_json, [f"Wrote {out}."] if out else [], flips_grids(result))
-    if max_rate is not None and result.rate is not None and result.rate > max_rate:
-        print_text(f"Failed: {result.rate:.4g} is above --max-rate {max_rate:g}.", stderr=True)
+    if result.gate is not None and as_json:
+        print_text(result.gate.verdict[0], stderr=True)
+    if result.gate is not None and not result.gate.passed:
         raise Exit(FAILED_GATE)
+
+
+def _parse_tolerance(text: str) -> float:
+    """A bare 5 could mean 5% or five units, so only fractions may go without the percent sign."""
+    from seedwise.io.tables.cells import parse_number
+
+    value = parse_number(text.strip(), ".")
+    if value is None or not (value < 1 or "%" in text):
+        remedy = "Give a share of the old prediction, such as 5% or 0.05."
+        raise InputError(f"The tolerance is {text!r}.", remedy)
+    return value

@@ -13,9 +13,11 @@ from seedwise.core.inputs import check_predictions
 from seedwise.core.labels import check_spellings, is_missing, unique_labels
 from seedwise.core.pool import Pool
 from seedwise.core.results import Finding, Interval, Plotted, Record, Table
-from seedwise.core.types import Array, Kind, Label
+from seedwise.core.types import Array, Kind, Label, Metric
+from seedwise.display.options import option
 from seedwise.display.plots import Axes
-from seedwise.display.text import format_list, number, percent, pluralise
+from seedwise.display.text import format_list, humanise, number, percent, pluralise
+from seedwise.measure.gate import Gate, Limits, gate_of
 from seedwise.measure.intervals import Estimate
 from seedwise.measure.labels import narrow_blocks
 from seedwise.measure.membership import EXCLUSION_CODES, Membership
@@ -23,6 +25,8 @@ from seedwise.measure.metrics import true_decisions
 from seedwise.measure.noise import Noise
 from seedwise.measure.pairs import net_share
 from seedwise.measure.plots import plot_changes
+from seedwise.measure.score_change import ScoreChange, pair_scorer
+from seedwise.measure.scores import Scorer
 from seedwise.measure.stability import Stability, stability_of
 
 NoiseLike: TypeAlias = Noise | Pool | Stability | float
@@ -41,13 +45,20 @@ class Flips(Record, Plotted):
     Attributes:
         kind: What the predictions hold.
         n_rows: The number of rows that were compared.
-        flipped: The number of rows that are decided differently, on any of their labels. It is
-            None for regression without a threshold.
+        flipped: The number of rows that are decided differently, on any of their labels. For
+            regression with a tolerance, it counts the rows that moved by more. It is None for
+            regression with neither a threshold nor a tolerance.
         rate: The same as a fraction of all rows.
         negative_rate: The fraction of all rows that were right and are now wrong. It is None
             without the truth.
         positive_rate: The fraction of all rows that were wrong and are now right.
         rmse: The mean over rows of the root mean squared difference between the two outputs.
+        tolerance: The fraction of its old value by which a prediction may move, if one was given.
+        metric: The name of the metric. It is None without the truth, as are the next three fields.
+        old_score: The old model's score.
+        new_score: The new model's score.
+        score_change: The new score minus the old. Its interval is paired.
+        gate: Whether the limits for a release were kept. It is None if none was given.
         noise: How much two reruns differ on average. It is None if no noise was given, as are the
             next two fields.
         noise_limit: The most by which one pair of reruns should differ, with 95% confidence.
@@ -55,7 +66,7 @@ class Flips(Record, Plotted):
         rows: Every flipped row, or for regression without a threshold, the rows that moved most.
         by_class: The statistics for each true class, or without the truth, for each old decision.
         by_group: The statistics for each group of ``by``, with the most changed first.
-        intervals: The 95% interval of each rate and of ``rmse``, by the name of its field.
+        intervals: The 95% interval of each rate, ``rmse`` and ``score_change``, by name.
         findings: Anything that needs attention, with advice.
     """
 
@@ -66,6 +77,12 @@ class Flips(Record, Plotted):
     negative_rate: float | None
     positive_rate: float | None
     rmse: float
+    tolerance: float | None
+    metric: str | None
+    old_score: float | None
+    new_score: float | None
+    score_change: float | None
+    gate: Gate | None
     noise: Noise | None
     noise_limit: float | None
     exceeds_noise: bool | None
@@ -75,16 +92,30 @@ class Flips(Record, Plotted):
 
     @property
     def verdict(self) -> list[str]:
-        show = number if self.rate is None else percent
-        low, high = map(show, self.intervals["rmse" if self.rate is None else "rate"])
-        if self.rate is None:
-            sentences = [f"Predictions move by {number(self.rmse)} on average ({low} to {high})."]
-        else:
-            changed = f"{self.flipped:,} of {pluralise(self.n_rows, 'decision')} changed"
+        gate = self.gate.verdict if self.gate else []
+        return [*self._change_sentences, self._noise_sentence, *self._score_sentences, *gate]
+
+    @property
+    def _counts_decisions(self) -> bool:
+        return self.rate is not None and self.tolerance is None
+
+    @property
+    def _change_sentences(self) -> list[str]:
+        sentences = []
+        if self.rate is not None:
+            low, high = map(percent, self.intervals["rate"])
+            changed = f"{pluralise(self.n_rows, 'decision')} changed"
             if self.kind == "multilabel":
-                rows = pluralise(self.n_rows, "row")
-                changed = f"{self.flipped:,} of {rows} changed on at least one label"
-            sentences = [f"{changed}: {percent(self.rate)} ({low} to {high})."]
+                changed = f"{pluralise(self.n_rows, 'row')} changed on at least one label"
+            if self.tolerance is not None:
+                moved = f"moved by over {percent(self.tolerance)}"
+                changed = f"{pluralise(self.n_rows, 'prediction')} {moved}"
+            rate = f"{percent(self.rate)} ({low} to {high})"
+            sentences.append(f"{self.flipped:,} of {changed}: {rate}.")
+        if not self._counts_decisions:
+            low, high = map(number, self.intervals["rmse"])
+            move = f"{number(self.rmse)} on average ({low} to {high})"
+            sentences.append(f"Predictions move by {move}.")
         if self.negative_rate is not None and self.positive_rate is not None:
             worse = round(self.negative_rate * self.n_rows)
             better = round(self.positive_rate * self.n_rows)
@@ -92,19 +123,40 @@ class Flips(Record, Plotted):
                 f"Right before and wrong now: {pluralise(worse, 'row')} "
                 f"({percent(self.negative_rate)}). Wrong before and right now: {better:,}."
             )
+        return sentences
+
+    @property
+    def _noise_sentence(self) -> str:
         if self.noise is None or self.noise_limit is None:
-            return [*sentences, "Whether that is more than noise was not checked."]
+            return "Whether that is more than noise was not checked."
         more = "more than" if self.exceeds_noise else "not measurably more than"
-        return [
-            *sentences,
+        show = percent if self._counts_decisions else number
+        return (
             f"That is {more} the noise between {self.noise.description}, which is "
             f"{show(self.noise.value)} on average, and up to {show(self.noise_limit)} for a "
-            "single pair.",
-        ]
+            "single pair."
+        )
+
+    @property
+    def _score_sentences(self) -> list[str]:
+        if self.old_score is None or self.new_score is None:
+            return []
+        old, new, change, low, high = map(
+            number,
+            (
+                self.old_score,
+                self.new_score,
+                self.new_score - self.old_score,
+                *self.intervals["score_change"],
+            ),
+        )
+        name = humanise(str(self.metric))
+        return [f"The {name} went from {old} to {new}: a change of {change} ({low} to {high})."]
 
     def _draw(self, ax: Axes) -> None:
         name = "rmse" if self.rate is None else "rate"
-        noise = [self.noise.value, self.noise_limit or 0.0] if self.noise else []
+        shown = self.noise if self.tolerance is None else None  # The noise is then no rate.
+        noise = [shown.value, self.noise_limit or 0.0] if shown else []
         overall = getattr(self, name), self.intervals[name]
         plot_changes(ax, name, overall, self.by_group or self.by_class, noise)
 
@@ -121,6 +173,10 @@ def flips(
     ids: ArrayLike | None = None,
     threshold: Threshold | None = None,
     positive: Label | None = None,
+    metric: Metric | None = None,
+    tolerance: float | None = None,
+    max_rate: float | None = None,
+    max_drop: float | None = None,
 ) -> Flips:
     """Compare two models' predictions for the same rows.
 
@@ -140,9 +196,18 @@ def flips(
         threshold: The score at or above which a decision is positive. By default, that of the
             reruns in ``noise``.
         positive: The positive class. By default, that of the reruns in ``noise``.
+        metric: What both models are scored by, given ``y``: a scikit-learn scorer, its name, or a
+            function of the true and the predicted values.
+        tolerance: For regression, a row counts as flipped if its prediction moves by more than
+            this fraction of its old value.
+        max_rate: The largest flip rate that ``gate`` passes, overall and in each group.
+        max_drop: The largest fall in score that ``gate`` passes, in the metric's units. With
+            ``max_rate`` and ``y``, the default is a tenth of the old score's distance from a
+            perfect one. Only a fall that is measurably larger fails.
 
     Returns:
-        The flip rate with its 95% interval, the flipped rows, and the comparison with the noise.
+        The flip rate with its 95% interval, the flipped rows, the comparison with the noise, both
+        scores, and whether any limits were kept.
 
     Raises:
         InputError: If ``old`` or ``new`` is not an array of predictions, if the two differ in their
@@ -162,20 +227,29 @@ def flips(
     if reruns is not None and threshold is None and pair.kind != "labels":
         threshold = reruns.threshold
     groups = frames.align_by_id(by, pair.ids, frames.is_labelled(old))
-    return flips_of(pair.using(threshold), noise, groups)
+    pair, limits = pair.using(threshold, metric=metric), Limits(max_rate, max_drop)
+    return flips_of(pair, noise, groups, tolerance=tolerance, limits=limits)
 
 
 def flips_of(
-    pair: Pool, noise: NoiseLike | None, by: ArrayLike | None, decisions: Array | None = None
+    pair: Pool,
+    noise: NoiseLike | None,
+    by: ArrayLike | None,
+    decisions: Array | None = None,
+    *,
+    tolerance: float | None = None,
+    limits: Limits | None = None,
 ) -> Flips:
     """``flips``, given the old and the new predictions as a pool of two."""
     if pair.kind == "labels":
         _check_labels(pair)
+    if tolerance is not None:
+        _check_tolerance(tolerance, pair)
     squares = [np.square(b - a, dtype=float).sum(axis=1) for _, (a, b) in narrow_blocks(pair)]
     moved = np.sqrt(np.concatenate(squares) / max(1, len(pair.classes)))
     by_row = {"rmse": moved}
     columns: dict[str, Any] = {"id": pair.ids}
-    by_class = None
+    by_class, own_decisions = None, decisions
     if pair.decision_rule.decides:
         # The caller gives the decisions if the two models have different thresholds.
         decisions = pair.decisions() if decisions is None else decisions
@@ -188,19 +262,20 @@ def flips_of(
             columns |= {"truth": _decode(pair, truth), "negative": by_row["negative_rate"]}
         if pair.kind != "multilabel":
             by_class = _break_down("class", columns.get("truth", columns["old"]), by_row)
-        shown = np.flatnonzero(by_row["rate"])
-        shown = shown[np.argsort(-moved[shown], kind="stable")]
     else:
         old, new = pair.outputs()[..., 0]
         columns |= {"old": old, "new": new}
-        shown = np.argsort(-moved, kind="stable")[:_MAX_MOVED_ROWS]
+        if tolerance is not None:
+            by_row["rate"] = moved > tolerance * np.abs(old)
+    shown = np.argsort(-moved, kind="stable")
+    shown = shown[by_row["rate"][shown]] if "rate" in by_row else shown[:_MAX_MOVED_ROWS]
     if by is not None:
         columns["group"] = _group_labels(by, pair.n_rows)
 
     values = {name: float(rows.mean()) for name, rows in by_row.items()}
     groups = pair.group_codes()
     intervals = {name: _interval(rows, groups) for name, rows in by_row.items()}
-    headline = "rate" if "rate" in by_row else "rmse"
+    headline = "rate" if pair.decision_rule.decides else "rmse"
     baseline, findings = (None, []) if noise is None else _resolve_noise(noise, pair)
     limit, exceeds = None, None
     if baseline is not None:
@@ -209,6 +284,11 @@ def flips_of(
         exceeds = baseline.is_exceeded_by(values[headline], intervals[headline], one_way)
     if exceeds:
         findings.append(_EXCEEDS_NOISE)
+    scorer = None if pair.target is None else pair_scorer(pair, own_decisions)
+    gate = gate_of(limits, by_row.get("rate"), scorer, columns.get("group")) if limits else None
+    scores = None if scorer is None else _score_change(scorer, findings)
+    if scores is not None:
+        intervals["score_change"] = scores.interval(intervals["rmse"].resampled)
     return Flips(
         kind=pair.kind,
         n_rows=pair.n_rows,
@@ -217,6 +297,12 @@ def flips_of(
         negative_rate=values.get("negative_rate"),
         positive_rate=values.get("positive_rate"),
         rmse=values["rmse"],
+        tolerance=tolerance,
+        metric=scores and scores.measure.name,
+        old_score=scores and scores.old,
+        new_score=scores and scores.new,
+        score_change=scores and scores.new - scores.old,
+        gate=gate,
         noise=baseline,
         noise_limit=limit,
         exceeds_noise=exceeds,
@@ -226,6 +312,23 @@ def flips_of(
         intervals=intervals,
         findings=(*pair.findings, *findings),
     )
+
+
+def _check_tolerance(tolerance: float, pair: Pool) -> None:
+    if pair.decision_rule.decides:
+        cause = "A tolerance is for regression values, and these predictions make decisions."
+        raise InputError(cause, f"Leave out {option('tolerance')}, or any threshold.")
+    if not 0 <= tolerance < np.inf:
+        raise InputError(f"The tolerance is {tolerance}.", "Give a fraction, such as 0.05 for 5%.")
+
+
+def _score_change(scorer: Scorer, findings: list[Finding]) -> ScoreChange | None:
+    """A metric that is undefined on these rows does not stop the flips from being counted."""
+    try:
+        return ScoreChange.of(scorer.overall)
+    except InputError as error:
+        findings.append(Finding("not_scored", error.cause, error.remedy))
+        return None
 
 
 def _check_labels(pair: Pool) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from seedwise.core.decisions import Scoring
 from seedwise.core.errors import InputError
 from seedwise.core.labels import label_key, label_positions, sort_labels, unique_labels
 from seedwise.core.pool import Pool
@@ -36,16 +37,14 @@ def rows_to_join(table: RawTable, run: Run, id: str | bool | None) -> MemberPred
     return MemberPredictions(None, [], RowIndex.of(table, None if id is False else name))
 
 
-def run_flips(
-    runs: Sequence[Run],
-    table: RawTable,
-    ids: Array | None,
-    y: Array | None,
-    by: Array | None,
-    threshold: float | None,
-    noise: float | None,
-) -> Flips:
-    """Compare two runs on a table. Each keeps its own threshold, unless it predicts values."""
+def predict_runs(
+    runs: Sequence[Run], table: RawTable, ids: Array | None, y: Array | None, scoring: Scoring
+) -> tuple[Pool, Array | None]:
+    """Two runs' outputs for a table, and the decisions of classifiers at their own thresholds.
+
+    The metric and the positive class are the new run's, unless ``scoring`` has others.
+    """
+    (threshold, positive, metric), schema = scoring, runs[1].schema
     classes = _common_classes(runs, y)
     if classes and threshold is not None:
         raise InputError(
@@ -59,8 +58,8 @@ def run_flips(
     pair, decisions = _predict_pair(
         runs, frames, y, classes, ids=ids, threshold=threshold, findings=findings
     )
-    saved = Noise.from_dict(runs[1].noise) if threshold is None else None
-    return flips_of(pair, saved if noise is None else noise, by, decisions)
+    positive = schema.positive if positive is None else positive
+    return pair.using(positive=positive, metric=metric or schema.metric), decisions
 
 
 def anchored_change(old: Run, new: Run, stable: StableFit) -> tuple[Flips | None, float | None]:
@@ -86,6 +85,7 @@ def anchored_change(old: Run, new: Run, stable: StableFit) -> tuple[Flips | None
     else:
         columns = label_positions(np.array(pool.classes, object), classes)
         plain_change = (columns[pool.decision_rule(retrains)] != decisions[0]).mean()
+    pair = pair.using(positive=new.schema.positive, metric=pool.metric)
     return flips_of(pair, Noise.from_dict(new.noise), None, decisions), float(plain_change)
 
 

@@ -55,7 +55,7 @@ def _labelled_summaries(table: RawTable, target: str, values: Array) -> Array:
     for rows in labelled:
         qualifies = (
             mostly_empty[row] or _summarises(values, row, rows | rare)
-            for row in np.flatnonzero(rows)
+            for row in np.flatnonzero(rows).tolist()
         )
         if all(qualifies):
             found |= rows

@@ -54,7 +54,7 @@ def _read_rows(path: Path, file: BinaryIO, name: str | None) -> list[_Row]:
     """
 
     def read(results: bool) -> tuple[list[_Row], dict[str, Any]]:
-        rows, seen = [], {}
+        rows, seen = [], dict[str, Any]()
         with parsing(path, _WHAT):
             book = load_workbook(file, True, data_only=results)
         with closing(book):

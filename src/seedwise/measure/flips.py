@@ -12,19 +12,18 @@ from seedwise.core.errors import InputError
 from seedwise.core.inputs import check_predictions
 from seedwise.core.labels import check_spellings, is_missing, unique_labels
 from seedwise.core.pool import Pool
-from seedwise.core.results import Finding, Interval, Plotted, Record, Table
+from seedwise.core.results import Finding, Interval, Table
 from seedwise.core.types import Array, Kind, Label, Metric
 from seedwise.display.options import option
-from seedwise.display.plots import Axes
-from seedwise.display.text import format_list, humanise, number, percent, pluralise
-from seedwise.measure.gate import Gate, Limits, gate_of
+from seedwise.display.text import format_list
+from seedwise.measure.flips_result import Flips
+from seedwise.measure.gate import Limits, gate_of
 from seedwise.measure.intervals import Estimate
 from seedwise.measure.labels import narrow_blocks
 from seedwise.measure.membership import EXCLUSION_CODES, Membership
 from seedwise.measure.metrics import true_decisions
 from seedwise.measure.noise import Noise
 from seedwise.measure.pairs import net_share
-from seedwise.measure.plots import plot_changes
 from seedwise.measure.score_change import ScoreChange, pair_scorer
 from seedwise.measure.scores import Scorer
 from seedwise.measure.stability import Stability, stability_of
@@ -37,128 +36,6 @@ _EXCEEDS_NOISE = Finding(
     "The noise between reruns does not explain this change.",
     "Look for a change in the data, the features or the settings.",
 )
-
-
-class Flips(Record, Plotted):
-    """What changes when a new model replaces an old one.
-
-    Attributes:
-        kind: What the predictions hold.
-        n_rows: The number of rows that were compared.
-        flipped: The number of rows that are decided differently, on any of their labels. For
-            regression with a tolerance, it counts the rows that moved by more. It is None for
-            regression with neither a threshold nor a tolerance.
-        rate: The same as a fraction of all rows.
-        negative_rate: The fraction of all rows that were right and are now wrong. It is None
-            without the truth.
-        positive_rate: The fraction of all rows that were wrong and are now right.
-        rmse: The mean over rows of the root mean squared difference between the two outputs.
-        tolerance: The fraction of its old value by which a prediction may move, if one was given.
-        metric: The name of the metric. It is None without the truth, as are the next three fields.
-        old_score: The old model's score.
-        new_score: The new model's score.
-        score_change: The new score minus the old. Its interval is paired.
-        gate: Whether the limits for a release were kept. It is None if none was given.
-        noise: How much two reruns differ on average. It is None if no noise was given, as are the
-            next two fields.
-        noise_limit: The most by which one pair of reruns should differ, with 95% confidence.
-        exceeds_noise: Whether the change is measurably larger than that limit.
-        rows: Every flipped row, or for regression without a threshold, the rows that moved most.
-        by_class: The statistics for each true class, or without the truth, for each old decision.
-        by_group: The statistics for each group of ``by``, with the most changed first.
-        intervals: The 95% interval of each rate, ``rmse`` and ``score_change``, by name.
-        findings: Anything that needs attention, with advice.
-    """
-
-    kind: Kind
-    n_rows: int
-    flipped: int | None
-    rate: float | None
-    negative_rate: float | None
-    positive_rate: float | None
-    rmse: float
-    tolerance: float | None
-    metric: str | None
-    old_score: float | None
-    new_score: float | None
-    score_change: float | None
-    gate: Gate | None
-    noise: Noise | None
-    noise_limit: float | None
-    exceeds_noise: bool | None
-    rows: Table
-    by_class: Table | None
-    by_group: Table | None
-
-    @property
-    def verdict(self) -> list[str]:
-        gate = self.gate.verdict if self.gate else []
-        return [*self._change_sentences, self._noise_sentence, *self._score_sentences, *gate]
-
-    @property
-    def _counts_decisions(self) -> bool:
-        return self.rate is not None and self.tolerance is None
-
-    @property
-    def _change_sentences(self) -> list[str]:
-        sentences = []
-        if self.rate is not None:
-            low, high = map(percent, self.intervals["rate"])
-            changed = f"{pluralise(self.n_rows, 'decision')} changed"
-            if self.kind == "multilabel":
-                changed = f"{pluralise(self.n_rows, 'row')} changed on at least one label"
-            if self.tolerance is not None:
-                moved = f"moved by over {percent(self.tolerance)}"
-                changed = f"{pluralise(self.n_rows, 'prediction')} {moved}"
-            rate = f"{percent(self.rate)} ({low} to {high})"
-            sentences.append(f"{self.flipped:,} of {changed}: {rate}.")
-        if not self._counts_decisions:
-            low, high = map(number, self.intervals["rmse"])
-            move = f"{number(self.rmse)} on average ({low} to {high})"
-            sentences.append(f"Predictions move by {move}.")
-        if self.negative_rate is not None and self.positive_rate is not None:
-            worse = round(self.negative_rate * self.n_rows)
-            better = round(self.positive_rate * self.n_rows)
-            sentences.append(
-                f"Right before and wrong now: {pluralise(worse, 'row')} "
-                f"({percent(self.negative_rate)}). Wrong before and right now: {better:,}."
-            )
-        return sentences
-
-    @property
-    def _noise_sentence(self) -> str:
-        if self.noise is None or self.noise_limit is None:
-            return "Whether that is more than noise was not checked."
-        more = "more than" if self.exceeds_noise else "not measurably more than"
-        show = percent if self._counts_decisions else number
-        return (
-            f"That is {more} the noise between {self.noise.description}, which is "
-            f"{show(self.noise.value)} on average, and up to {show(self.noise_limit)} for a "
-            "single pair."
-        )
-
-    @property
-    def _score_sentences(self) -> list[str]:
-        if self.old_score is None or self.new_score is None:
-            return []
-        old, new, change, low, high = map(
-            number,
-            (
-                self.old_score,
-                self.new_score,
-                self.new_score - self.old_score,
-                *self.intervals["score_change"],
-            ),
-        )
-        name = humanise(str(self.metric))
-        return [f"The {name} went from {old} to {new}: a change of {change} ({low} to {high})."]
-
-    def _draw(self, ax: Axes) -> None:
-        name = "rmse" if self.rate is None else "rate"
-        shown = self.noise if self.tolerance is None else None  # The noise is then no rate.
-        noise = [shown.value, self.noise_limit or 0.0] if shown else []
-        overall = getattr(self, name), self.intervals[name]
-        plot_changes(ax, name, overall, self.by_group or self.by_class, noise)
 
 
 def flips(
@@ -245,29 +122,14 @@ def flips_of(
         _check_labels(pair)
     if tolerance is not None:
         _check_tolerance(tolerance, pair)
-    squares = [np.square(b - a, dtype=float).sum(axis=1) for _, (a, b) in narrow_blocks(pair)]
-    moved = np.sqrt(np.concatenate(squares) / max(1, len(pair.classes)))
-    by_row = {"rmse": moved}
-    columns: dict[str, Any] = {"id": pair.ids}
-    by_class, own_decisions = None, decisions
-    if pair.decision_rule.decides:
-        # The caller gives the decisions if the two models have different thresholds.
-        decisions = pair.decisions() if decisions is None else decisions
-        by_row["rate"] = _differ(*decisions)
-        columns |= {"old": _decode(pair, decisions[0]), "new": _decode(pair, decisions[1])}
-        if (truth := true_decisions(pair)) is not None:
-            was_wrong, is_wrong = (_differ(made, truth) for made in decisions)
-            by_row["negative_rate"] = is_wrong & ~was_wrong
-            by_row["positive_rate"] = was_wrong & ~is_wrong
-            columns |= {"truth": _decode(pair, truth), "negative": by_row["negative_rate"]}
-        if pair.kind != "multilabel":
-            by_class = _break_down("class", columns.get("truth", columns["old"]), by_row)
-    else:
-        old, new = pair.outputs()[..., 0]
-        columns |= {"old": old, "new": new}
-        if tolerance is not None:
-            by_row["rate"] = moved > tolerance * np.abs(old)
-    shown = np.argsort(-moved, kind="stable")
+    own_decisions = decisions  # The caller gives them if the two models have their own thresholds.
+    if decisions is None and pair.decision_rule.decides:
+        decisions = pair.decisions()
+    by_row, columns = _compare_rows(pair, decisions, tolerance)
+    by_class = None
+    if decisions is not None and pair.kind != "multilabel":
+        by_class = _break_down("class", columns.get("truth", columns["old"]), by_row)
+    shown = np.argsort(-by_row["rmse"], kind="stable")
     shown = shown[by_row["rate"][shown]] if "rate" in by_row else shown[:_MAX_MOVED_ROWS]
     if by is not None:
         columns["group"] = _group_labels(by, pair.n_rows)
@@ -312,6 +174,30 @@ def flips_of(
         intervals=intervals,
         findings=(*pair.findings, *findings),
     )
+
+
+def _compare_rows(
+    pair: Pool, decisions: Array | None, tolerance: float | None
+) -> tuple[dict[str, Array], dict[str, Any]]:
+    """Each statistic's value on each row, and the columns by which a row is shown."""
+    squares = [np.square(b - a, dtype=float).sum(axis=1) for _, (a, b) in narrow_blocks(pair)]
+    moved = np.sqrt(np.concatenate(squares) / max(1, len(pair.classes)))
+    by_row = {"rmse": moved}
+    columns: dict[str, Any] = {"id": pair.ids}
+    if decisions is not None:
+        by_row["rate"] = _differ(*decisions)
+        columns |= {"old": _decode(pair, decisions[0]), "new": _decode(pair, decisions[1])}
+        if (truth := true_decisions(pair)) is not None:
+            was_wrong, is_wrong = (_differ(made, truth) for made in decisions)
+            by_row["negative_rate"] = is_wrong & ~was_wrong
+            by_row["positive_rate"] = was_wrong & ~is_wrong
+            columns |= {"truth": _decode(pair, truth), "negative": by_row["negative_rate"]}
+    else:
+        old, new = pair.outputs()[..., 0]
+        columns |= {"old": old, "new": new}
+        if tolerance is not None:
+            by_row["rate"] = moved > tolerance * np.abs(old)
+    return by_row, columns
 
 
 def _check_tolerance(tolerance: float, pair: Pool) -> None:

@@ -5,7 +5,7 @@ from itertools import islice
 from seedwise.core.results import Table
 from seedwise.display.grid import Grid, format_cell
 from seedwise.display.text import number, percent
-from seedwise.measure.flips import Flips
+from seedwise.measure.flips_result import Flips
 
 _MAX_LISTED = 12
 

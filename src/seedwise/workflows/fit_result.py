@@ -7,7 +7,7 @@ from seedwise.core.pool import Pool
 from seedwise.core.results import UNEXPORTED, Record, Table
 from seedwise.display.text import humanise, number, percent, pluralise
 from seedwise.io.runs import Run, RunSchema
-from seedwise.measure.flips import Flips
+from seedwise.measure.flips_result import Flips
 from seedwise.measure.noise import Noise
 from seedwise.ship.result import StrategyResult
 from seedwise.ship.selection.select import Selection

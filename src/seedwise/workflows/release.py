@@ -17,7 +17,8 @@ from seedwise.io.predictions.members import MemberPredictions
 from seedwise.io.runs import Run
 from seedwise.io.tables.raw import RawTable
 from seedwise.learners.common.outputs import predict, predict_outputs
-from seedwise.measure.flips import Flips, flips_of
+from seedwise.measure.flips import flips_of
+from seedwise.measure.flips_result import Flips
 from seedwise.measure.membership import Membership
 from seedwise.measure.noise import Noise
 from seedwise.measure.stability import ROW_SAMPLING_CAUSES

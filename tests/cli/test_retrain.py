@@ -109,6 +109,11 @@ def test_runs_are_scored_by_their_own_metric_and_thresholds(seedwise):
     report = seedwise(f"{line} --max-drop 1 --json").json
     assert [report["old_score"], report["new_score"]] == pytest.approx(accuracies)
     assert (seedwise(line).code, seedwise(f"{line} --metric roc_auc").code) == (1, 0)
+    runs, files = (
+        seedwise(f"flips {pair} --data t.csv --truth churn --metric roc_auc --json").json
+        for pair in ("old new", "p_old.csv p_new.csv")
+    )
+    assert (files["new_score"], files["rate"]) == pytest.approx((runs["new_score"], runs["rate"]))
 
 
 def test_the_gate(seedwise):

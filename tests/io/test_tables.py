@@ -144,6 +144,7 @@ def test_csv_is_not_written_under_another_formats_name(name, tmp_path):
         (CLEAN + '010,1,"x\n011,2,y\n', "cannot be read"),
         ("a,b\n2,-2,\n-2,2,\n1,0,checked\n", "line 4, has 3 cells"),
         ("a,a\n1,2\n", "two columns named 'a'"),
+        ("Köln,b\n1,2\n".encode() + b"Caf\xe9,3\n", "not UTF-8"),
         (b"\x81\x8d,b\n1,2\n", "not UTF-8, UTF-16 or Windows-1252"),
     ],
 )
@@ -190,6 +191,10 @@ def test_long_ids_in_parquet_keep_every_digit(tmp_path, kind):
     table = read_table(path)
     assert table.text("an.id").tolist() == [str(first + row) for row in range(300)]
     assert table.numbers('a "count"').tolist() == [*range(300)]
+
+
+def test_a_bar_within_cells_is_no_delimiter(read):
+    assert read("age,gt,y\n34,0|1,1\n51,1|1,0\n").text("gt").tolist() == ["0|1", "1|1"]
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):

@@ -72,6 +72,17 @@ def test_ordinary_retrains_pass_the_default_drop(metric):
     assert all(sw.flips(first, new, y[2000:], **options).gate.passed for new in rest)
 
 
+def test_a_few_huge_errors_fail_although_a_t_test_is_inconclusive():
+    old = MARGIN + RNG.standard_normal(4000)
+    new = np.where(np.arange(4000) < 2, 1e6, old)
+    assert not sw.flips(old, new, MARGIN, max_drop=1).gate.passed
+
+
+def test_a_function_of_unknown_direction_cannot_gate():
+    with pytest.raises(sw.InputError, match="make_scorer"):
+        sw.flips(MARGIN, MARGIN + 20, MARGIN, metric=lambda y, p: abs(y - p).mean(), max_drop=1)
+
+
 def test_what_was_not_checked_is_said():
     assert (
         "score was not checked" in sw.flips(OLD, OLD, kind="probabilities", max_rate=0).verdict[-1]
@@ -84,7 +95,7 @@ def test_what_was_not_checked_is_said():
 
 
 def test_a_tolerance_counts_the_values_that_moved_by_more():
-    old, new = [100.0, -100, 10.5, 0], [104.0, -106, 11.5, 0]
+    old, new = [2.0, -100, 10.5, 0], [2.1, -106, 11.5, 0]
     result = sw.flips(old, new, tolerance=0.05, max_rate=0.4)
     assert (result.rate, result.rows["new"].tolist(), result.gate.passed) == (
         0.5,

@@ -6,6 +6,7 @@ import seedwise as sw
 from seedwise.core.hashing import row_hashes
 from seedwise.io.tables.files import read_table
 from seedwise.tabular.dataset import ColumnRoles, make_dataset
+from seedwise.tabular.features import match_spellings
 
 from tests.samples import table_for
 
@@ -143,6 +144,7 @@ STORES["cost"] = np.random.default_rng(0).uniform(50, 150, 60).round(2)
         (30, [[None, 3, STORES.cost.sum()]], "row 31,"),
         (60, [["Total", None, STORES.cost.sum()], ["Average", None, 100]], "rows 61 and 62,"),
         (60, [["Mean:", 3, round(STORES.cost.mean(), 1)]], "row 61,"),
+        (60, [["Median", 3, sorted(STORES.cost)[30]]], "row 61,"),
         (20, [["North subtotal", 57, STORES.cost[:20].sum()]], "row 21,"),
     ],
 )
@@ -155,7 +157,8 @@ def test_totals_and_averages_are_named_wherever_they_stand(split, place, rows, n
 @pytest.mark.parametrize("cost", [STORES.cost, np.arange(60) % 2], ids=["amount", "class"])
 def test_a_level_called_average_is_no_summary(split, cost):
     table = STORES.assign(grade=["Good", "Average", "Poor"] * 20, cost=cost)
-    table.loc[1, "x"], table.loc[5, "store"] = None, "Total Energies"
+    table.loc[5, ["store", "x", "cost"]] = "Total Recall", None, round(np.mean(cost))
+    table.loc[1, "x"] = None
     data = split(table, "cost")
     assert data.train.size + data.holdout.size == 60
 
@@ -166,6 +169,17 @@ def test_a_level_called_average_is_no_summary(split, cost):
 def test_dates_are_not_amounts_or_categories_however_they_are_written(split, form):
     days = pd.date_range("2023-11-05", periods=60, freq="5D").strftime(form)
     assert split(STORES.assign(day=days), "cost").columns.dates == ["day"]
+
+
+def test_a_level_that_starts_like_a_month_is_no_date(split):
+    table = STORES.assign(fuel=["Octane 87", "Octane 91"] * 30)
+    assert split(table, "cost").columns.text == ["fuel"]
+
+
+def test_a_code_that_has_lost_its_zeros_is_still_its_level(tmp_path):
+    (tmp_path / "t.csv").write_text("zip,x\n1234,1\n90210,2\n")
+    table = match_spellings(read_table(tmp_path / "t.csv"), {"zip": ["01234", "90210"]})
+    assert table.text("zip").tolist() == ["01234", "90210"]
 
 
 def test_codes_with_leading_zeros_are_categories_and_large_amounts_are_not_dates(split):

@@ -50,7 +50,7 @@ def flips(
     from seedwise.display.terminal import print_result, print_text
     from seedwise.io.atomic import check_free
     from seedwise.io.predictions.members import ColumnOptions
-    from seedwise.io.predictions.pairs import read_pair, truth_and_groups
+    from seedwise.io.predictions.pairs import read_pair, truth_and_groups, with_probabilities
     from seedwise.io.predictions.read import make_pool
     from seedwise.io.runs import load_run
     from seedwise.io.tables.files import read_table, write_table
@@ -92,6 +92,8 @@ def flips(
         y, groups = truth_and_groups(pair, [*tables, *own], source, target, by, id_column, reader)
         kind = cast(Kind | None, given.kind)
         pool = make_pool(pair, y, kind, given.class_names, scoring, first_row=1)
+        if metric is not None:
+            pool, decisions = with_probabilities(pool, own, request)
 
     result = flips_of(pool, baseline, groups, decisions, tolerance=fraction, limits=limits)
     if out is not None:

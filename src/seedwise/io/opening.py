@@ -43,7 +43,11 @@ def read_text(path: Path, encoding: str | None) -> str:
         except (LookupError, UnicodeError) as error:
             raise InputError(f"{path} cannot be read as {encoding}: {error}.", remedy) from error
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    if text.original_encoding not in _USUAL_ENCODINGS or text.contains_replacement_characters:
+    found = None if text.contains_replacement_characters else text.original_encoding
+    # Windows-1252 takes nearly any bytes, and would garble UTF-8 that has a single bad one.
+    if found not in _USUAL_ENCODINGS or (
+        found == "windows-1252" and not data.decode(errors="ignore").isascii()
+    ):
         raise InputError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text.", remedy)
     return str(text.unicode_markup)
 

@@ -1,6 +1,7 @@
 """Measure what a retrain changed, and whether that is more than the noise between reruns."""
 
 from collections.abc import Sequence
+from inspect import isfunction
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,6 +32,7 @@ from seedwise.measure.stability import Stability, stability_of
 NoiseLike: TypeAlias = Noise | Pool | Stability | float
 
 _MAX_MOVED_ROWS = 50  # In regression every row moves a little, so only this many are listed.
+_ROUNDING = 1e-12
 _EXCEEDS_NOISE = Finding(
     "exceeds_noise",
     "The noise between reruns does not explain this change.",
@@ -105,6 +107,9 @@ def flips(
         threshold = reruns.threshold
     groups = frames.align_by_id(by, pair.ids, frames.is_labelled(old))
     pair, limits = pair.using(threshold, metric=metric), Limits(max_rate, max_drop)
+    if limits and isfunction(metric) and not metric.__module__.startswith("sklearn."):
+        cause = "A gate must know whether a higher score is better, and a function does not say."
+        raise InputError(cause, "Wrap it in scikit-learn's make_scorer, with greater_is_better.")
     return flips_of(pair, noise, groups, tolerance=tolerance, limits=limits)
 
 
@@ -147,8 +152,11 @@ def flips_of(
     if exceeds:
         findings.append(_EXCEEDS_NOISE)
     scorer = None if pair.target is None else pair_scorer(pair, own_decisions)
-    gate = gate_of(limits, by_row.get("rate"), scorer, columns.get("group")) if limits else None
     scores = None if scorer is None else _score_change(scorer, findings)
+    gate = None
+    if limits:  # A limit that the user has set on the score is never skipped.
+        checked = scorer if scores or limits.max_drop is not None else None
+        gate = gate_of(limits, by_row.get("rate"), checked, columns.get("group"))
     if scores is not None:
         intervals["score_change"] = scores.interval(intervals["rmse"].resampled)
     return Flips(
@@ -196,7 +204,7 @@ def _compare_rows(
         old, new = pair.outputs()[..., 0]
         columns |= {"old": old, "new": new}
         if tolerance is not None:
-            by_row["rate"] = moved > tolerance * np.abs(old)
+            by_row["rate"] = moved > (tolerance + _ROUNDING) * np.abs(old)
     return by_row, columns
 
 

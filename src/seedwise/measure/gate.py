@@ -21,6 +21,8 @@ from seedwise.measure.scores import Scorer, request_truth
 
 # By default, the score may fall by this share of the old model's distance from a perfect one.
 _DEFAULT_DROP = 0.1
+# A few huge errors leave a t-test inconclusive, so this many times that distance always fails.
+_GROSS_DROP = 10
 _MIN_ROWS_TO_SCORE = 30
 _MAX_LISTED = 3
 
@@ -57,7 +59,7 @@ class Gate(Record):
 
     Attributes:
         passed: Whether every check passed.
-        metric: The metric whose fall was checked, or None without the truth.
+        metric: The metric whose fall was checked, or None if no score could be computed.
         checks: A row for each ``limit``, ``"max_rate"`` or ``"max_drop"``, on all the rows and in
             each ``group``. It has the ``value`` found, the most ``allowed``, and whether it
             ``passed``. A value can exceed its limit and pass, if chance explains the excess.
@@ -83,7 +85,7 @@ class Gate(Record):
         if self.unscored_groups:
             clauses.append(f"{pluralise(self.unscored_groups, 'group')} could not be scored")
         if self.metric is None:
-            clauses.append("the score was not checked, since there is no truth")
+            clauses.append("the score was not checked")
         return [f"{'Passed' if self.passed else 'Failed'}: {'; '.join(clauses)}."]
 
     def _describe(self, check: _Check) -> str:
@@ -148,11 +150,11 @@ def _score_checks(
     overall = ScoreChange.of(scorer.overall)
 
     def check(name: object, rows: int, change: ScoreChange, tests: int) -> _Check:
-        usual = _DEFAULT_DROP * max(overall.old_shortfall, change.old_shortfall)
-        allowed = usual if max_drop is None else max_drop
+        shortfall = max(overall.old_shortfall, change.old_shortfall)
+        allowed = _DEFAULT_DROP * shortfall if max_drop is None else max_drop
         excess, dof = change.drop - allowed, max(change.count - 1, 1)
         chance = stdtr(dof, -excess / change.error) if change.error else float(excess <= 0)
-        passed = bool(chance >= _significance(tests))
+        passed = bool(chance >= _significance(tests)) and not excess > _GROSS_DROP * shortfall > 0
         return _Check("max_drop", name, rows, change.drop, allowed, passed)
 
     yield check(None, scorer.pool.n_rows, overall, 1)

@@ -247,7 +247,8 @@ class Choice:
 
     @cached_property
     def _level(self) -> float:
-        return self._evidence.teacher_level(self._history.teacher_level)
+        budget = None if self._inputs.anchor is None else self._inputs.loss_budget
+        return self._evidence.teacher_level(self._history.teacher_level, budget)
 
     @cached_property
     def _teacher_forecast(self) -> Forecast:

@@ -151,9 +151,13 @@ def match_spellings(table: RawTable, levels: Mapping[str, Iterable[str]]) -> Raw
 
 
 def _respell(cells: Array | pd.Series, levels: Iterable[str]) -> Array:
-    """Spell cells as the levels that they equal apart from spacing, Unicode form or ``.0``."""
+    """Spell cells as the levels that they equal apart from spacing, Unicode form or ``.0``.
+
+    A code may also have lost its leading zeros, as in a spreadsheet.
+    """
     exact = {level.lower() for level in levels}
-    known = {label_key(normalise_name(level)): level for level in sorted(exact)}
+    known = {level.lstrip("0") or "0": level for level in sorted(exact) if _PADDED.fullmatch(level)}
+    known |= {label_key(normalise_name(level)): level for level in sorted(exact)}
     codes, found = pd.factorize(cells)
     spelled = [
         c if c.lower() in exact else known.get(label_key(normalise_name(c)), c) for c in found

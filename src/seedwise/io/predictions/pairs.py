@@ -3,13 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
+from seedwise.core.decisions import Scoring
 from seedwise.core.errors import InputError
+from seedwise.core.labels import label_positions
+from seedwise.core.pool import Pool
 from seedwise.core.types import Array
 from seedwise.display.options import option
 from seedwise.io.predictions.arrays import open_source
 from seedwise.io.predictions.joining import match_id_columns, reorder, row_order
 from seedwise.io.predictions.members import ColumnOptions, MemberPredictions, extract_members
-from seedwise.io.predictions.read import extract_truth
+from seedwise.io.predictions.read import extract_truth, make_pool
 from seedwise.io.tables.files import Reader
 from seedwise.io.tables.raw import RawTable
 
@@ -32,6 +37,24 @@ def read_pair(
     members = extract_members(sources, options)
     members.names = ["old", "new"]
     return members, tables
+
+
+def with_probabilities(
+    pair: Pool, tables: Sequence[RawTable], options: ColumnOptions
+) -> tuple[Pool, Array | None]:
+    """For files as ``predict`` writes them: their probabilities, and the decisions of ``pair``.
+
+    Any other pair is returned as it is, with no decisions.
+    """
+    with_scores = [table for table in tables if any(n.startswith("p_") for n in table.names)]
+    if pair.kind != "labels" or options.columns or len(with_scores) < len(pair):
+        return pair, None
+    members = extract_members(tables, ColumnOptions(options.truth, options.id, ["p_*"]))
+    members.names = [*pair.members]
+    scoring = Scoring(None, pair.positive, pair.metric)
+    scores = make_pool(members, pair.y, "probabilities", None, scoring, first_row=1)
+    columns = label_positions(np.array(pair.classes, object), scores.classes)
+    return scores, columns[pair.decisions()]
 
 
 def truth_and_groups(

@@ -20,7 +20,7 @@ from seedwise.io.opening import check_text_size, read_text
 from seedwise.io.tables.cells import is_number, unescape_formula
 from seedwise.io.tables.headings import SAMPLE_LINES, count_title_lines, has_header
 
-_DECIMAL_COMMAS_ONLY = re.compile(r"(?=.*[;\t|])(?:[^,]|(?<=\d),(?=\d))*")
+_DECIMAL_COMMAS_ONLY = re.compile(r"(?:[^,]|(?<=\d),(?=\d))*")
 _DECIMAL_COMMA_NUMBER = re.compile(r"-?[\d.]*\d(,\d+)?")
 
 _Lines = list[tuple[int, list[str]]]
@@ -89,7 +89,10 @@ def _commas_are_in_cells(lines: list[str]) -> bool:
     That is so if every comma is a decimal comma, or if a line such as the header has none.
     """
     body = lines[len(lines) // 2 :]
-    return all(map(_DECIMAL_COMMAS_ONLY.fullmatch, body)) or any(
+    # A bar is also common within cells, so the first line must have one too.
+    marks = ";\t|" if lines and "|" in lines[0] else ";\t"
+    marked = all(any(mark in line for mark in marks) for line in body)
+    return (marked and all(map(_DECIMAL_COMMAS_ONLY.fullmatch, body))) or any(
         all(mark in line for line in body) and any(mark in top and "," not in top for top in lines)
         for mark in ";\t|"
     )

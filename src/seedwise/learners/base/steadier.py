@@ -17,10 +17,13 @@ class Level(NamedTuple):
     Attributes:
         single: For one plain fit.
         member: For a member of a teacher. It is randomised too, since a mean removes that noise.
+        in_folds: Further changes in cross-validation. A penalty on the mean loss must be stronger
+            there, to weigh as much against a fold's fewer rows as one on the summed loss does.
     """
 
     single: Mapping[str, Any]
     member: Mapping[str, Any]
+    in_folds: Mapping[str, Any] = {}
 
     def renamed(self, rename: Callable[[Mapping[str, Any]], Mapping[str, Any]]) -> Self:
         return self._replace(single=rename(self.single), member=rename(self.member))

@@ -18,6 +18,7 @@ from seedwise.learners.mlp.trainer import fit_stacked
 
 _PENALTY = 0.1  # scikit-learn's 0.0001 overfits tables, and gives overconfident probabilities.
 _STEADIER_PENALTIES = (1.5, 0.4, 0.05)
+_SHARE_IN_FOLDS = 0.7  # Of the rows, that a fit in cross-validation is trained on.
 _TRANSFER_ROWS = 60_000
 _MAX_STACK_BYTES = 2_700_000  # A larger stack loses more to cache misses than it gains.
 
@@ -41,8 +42,8 @@ def _stack_size(job: FitJob) -> int:
 
 
 def _levels(model: Model) -> list[Level]:
-    penalties = ({"alpha": alpha} for alpha in _STEADIER_PENALTIES if alpha > 2 * model.alpha)
-    return [Level(penalty, penalty) for penalty in penalties]
+    alphas = (alpha for alpha in _STEADIER_PENALTIES if alpha > 2 * model.alpha)
+    return [Level({"alpha": a}, {"alpha": a}, {"alpha": a / _SHARE_IN_FOLDS}) for a in alphas]
 
 
 FAMILY = Family(

@@ -74,17 +74,24 @@ class Evidence:
         change = Change.of(retrained, n or self._n)
         return self._estimate(outputs, change, self._exceeds_tolerance(outputs, n), n)
 
-    def teacher_level(self, kept: float | None) -> float:
-        """The level for a teacher. That of an anchor is kept, unless it now scores worse."""
+    def teacher_level(self, kept: float | None, budget: float | None) -> float:
+        """The level for a teacher. With an anchor, there is a ``budget`` and often a level.
+
+        That level is ``kept`` until it scores worse, or takes half of the budget.
+        """
         last = len(self._fits.levels) - 1
-        if kept is not None and kept <= last:
+        if budget is not None and kept is not None and kept <= last:
             outputs = self._teacher_outputs(kept)
-            if self.losses.bound(outputs, -1) <= 0 and not self.losses.is_measurably_worse(outputs):
+            worse = self.losses.bound(outputs, -1) > 0 or self.losses.is_measurably_worse(outputs)
+            if not worse and self.losses.excess(outputs).value <= budget / 2:
                 return kept
         if not last:
             return 0.0
         level = choose_level(
-            lambda x: self.losses.worst_excess(self._teacher_outputs(x)), last, self.room_for_copies
+            lambda x: self.losses.worst_excess(self._teacher_outputs(x)),
+            last,
+            self.room_for_copies,
+            anchored=budget is not None,
         )
         while level < last:
             outputs = self._teacher_outputs(level)

@@ -90,13 +90,16 @@ class SteadyFits(ExitStack):
         settings, draw = self.levels[level].single, None if among is None else RowMask.of(among)
         first = (self._members if among is None else self._for_folds)[0]
         name = f"member_0_level_{level}" if settings else "member_0_plain"
-        settings = settings if among is None else {**settings, **self._faster}
+        if among is not None:
+            settings = {**settings, **self.levels[level].in_folds, **self._faster}
         return replace(_with_settings(first, settings), name=name, draw=draw)
 
     def member(self, index: int, level: int, keys: RowKeys, among: Array | None = None) -> Member:
         """A member of a teacher, with its keyed sample of all rows, or of those outside a fold."""
         planned = self._members if among is None else self._for_folds
-        member = _with_settings(planned[index], {**self.levels[level].member, **self._faster})
+        in_folds = {} if among is None else self.levels[level].in_folds
+        settings = {**self.levels[level].member, **in_folds, **self._faster}
+        member = _with_settings(planned[index], settings)
         if not self._seed_is_enough:
             salt = planned[index - index % _BLOCKS].seed  # Six members share out the blocks.
             kept = ~keys.block(salt, index % _BLOCKS, _BLOCKS, among)

@@ -29,19 +29,26 @@ _MAX_NEAR = 0.02  # A large error is no reason to give up much loss.
 _SPREAD = 0.75 * ndtri((np.arange(15) + 0.5) / 15)  # The range of the limits, in standard errors.
 
 
-def choose_level(excess: Callable[[float], Excess], last: int, room_for_copies: float = 0) -> float:
+def choose_level(
+    excess: Callable[[float], Excess],
+    last: int,
+    room_for_copies: float = 0,
+    *,
+    anchored: bool = False,
+) -> float:
     """A level from 0 to ``last``, which stands for the user's own settings.
 
     ``excess`` says by how much the loss at a level exceeds the plain fit's. Where the folds
     understate what the plain fit gains from duplicate rows, more room is wanted, and a level must
-    be that much nearer the lowest loss.
+    be that much nearer the lowest loss. An ``anchored`` model buys more steadiness with its loss
+    from the anchor, so it gives up next to none for a stronger level.
     """
     second = excess(1)
     room = max(_MIN_ROOM, _ROOM_IN_ERRORS * second.error, room_for_copies)
     first = 1 if last > 1 and second.value > _ROOM_IN_ERRORS * second.error else 0
     found, errors = _try_levels(excess, first, last, room)
     room = max(room, -_SHARE_OF_GAIN * found.min())
-    near = np.minimum(_NEAR_LOWEST * errors, _MAX_NEAR) - room_for_copies
+    near = np.minimum(_NEAR_LOWEST * errors, 0 if anchored else _MAX_NEAR) - room_for_copies
     near, spread = np.maximum(near, _NEAREST * errors), _SPREAD[:, None]
     limits = np.maximum(spread * errors - room, found.min() + near * np.exp(spread))
     limits = np.minimum(limits, max(found.min(), TOLERANCE))

@@ -57,7 +57,7 @@ def _labelled_summaries(table: RawTable, target: str, values: Array) -> Array:
 
     if bare:
         others = sum(~table.missing(name) for name in table.names if name != target) - 1
-        mostly_empty = 2 * others < np.median(others)  # The label itself does not count.
+        mostly_empty = np.asarray(2 * others < np.median(others))  # The label does not count.
         for rows in bare:
             if all(
                 mostly_empty[r] or summarises(r, rows, True) for r in np.flatnonzero(rows).tolist()

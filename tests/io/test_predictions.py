@@ -155,7 +155,7 @@ def test_the_truth_may_be_one_column_of_a_larger_table():
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        (frame(1).replace(P[1, 4, 0], "#DIV/0!"), r"b\.csv.*is text in a column of numbers"),
+        (frame(1).replace(P[1, 4, 0], "#DIV/0!"), r"b\.csv.*'#DIV/0!' is missing"),
         (frame(1)[1:], r"b\.csv lacks 1 id that a\.csv has"),
         (frame(1).assign(id="x"), r"b\.csv has the id 'x' more than once"),
         (frame(1).drop(columns="id"), r"a\.csv has row ids, but b\.csv has none"),

@@ -56,7 +56,9 @@ def changed(old, new):
 
 
 @each_model
-def test_more_of_the_same_rows_change_few_decisions_at_no_cost(model):
+def test_more_of_the_same_rows_change_few_decisions_at_no_cost(model, monkeypatch):
+    # An anchor spends no uncertain gain, and a single fold leaves all of it uncertain.
+    monkeypatch.setattr("seedwise.ship.candidates.validation._ROWS_TO_SCORE", 1500)
     old, fresh = old_of(model), clone(model).set_params(random_state=1).fit(X, Y[:1100])
     before = old.predict_proba(NEW)
     new = retrained(model, old)

@@ -104,7 +104,8 @@ def test_members_that_refuse_synthetic_rows_are_compared_on_the_training_rows(
     np.testing.assert_array_equal(stable.pool_.predictions, expected)
 
 
-def test_rows_from_which_no_synthetic_ones_can_be_made_ship_no_student():
+def test_rows_from_which_no_synthetic_ones_can_be_made_ship_no_student(monkeypatch):
+    monkeypatch.setattr("seedwise.ship.choice.Choice._averaging_pays", lambda *_: True)
     records = [dict(zip("abcde", row, strict=True)) for row in X]
     stable = sw.StableClassifier(make_pipeline(DictVectorizer(), MLP), 2).fit(records, Y)
     assert stable.strategy_ in ("regularise", "plain")

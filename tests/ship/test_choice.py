@@ -126,10 +126,11 @@ def test_noise_in_a_near_tie_barely_moves_the_level():
         return choose_level(lambda x: Excess(0, np.interp(x, range(5), losses), 0.02), last=4)
 
     assert level([-0.2, -0.21, -0.22, -0.2, 0]) == 0
-    assert level([0.3, 0.1, -0.1, -0.1, 0]) == pytest.approx(1.75, abs=0.1)
-    assert level([0.3, 0, -0.6, -0.4, 0]) == 1.5  # It keeps half of a large gain.
+    assert level([0.2, 0.05, -0.1, -0.1, 0]) == pytest.approx(1.7, abs=0.1)
+    assert level([0, -0.12, -0.24, -0.3, 0]) == 0.5  # It keeps a large part of a large gain.
+    assert level([0.45, -0.08, -0.14, -0.04, 0]) > 1.8  # After a steep fall, level 1 underfits.
     assert level([0.05, 0.02, 0, 0, 0]) >= 1.5  # A level that would be ruled out is not chosen.
-    tie = [level([0.3, 0, -0.01 + gap, -0.02 + gap, 0]) for gap in np.linspace(-0.05, 0.05, 101)]
+    tie = [level([0.1, 0, -0.01 + gap, -0.02 + gap, 0]) for gap in np.linspace(-0.05, 0.05, 101)]
     assert np.ptp(tie) > 0.8
     assert np.abs(np.diff(tie)).max() < 0.2
 

@@ -93,7 +93,9 @@ def test_a_splitter_holds_out_each_row_with_its_offset():
     np.testing.assert_array_equal(pool.predictions[0], expected)
 
 
-def test_a_stable_model_is_anchored_and_served_with_offsets():
+def test_a_stable_model_is_anchored_and_served_with_offsets(monkeypatch):
+    # An anchor spends no uncertain gain, and a single fold leaves all of it uncertain.
+    monkeypatch.setattr("seedwise.ship.candidates.validation._ROWS_TO_SCORE", 1500)
     old = clone(XGBOOST).fit(X[:600], COUNTS[:600], base_margin=EXPOSURE[:600])
     before = old.predict(X[NEW], base_margin=EXPOSURE[NEW])
     moves = []

@@ -24,6 +24,9 @@ _MIN_ROOM, _ROOM_IN_ERRORS = 0.04, 2
 # Where much more can be gained, the stronger levels underfit. Their students lose far more than
 # their distance from the teacher suggests, so this share of the largest gain is kept as room too.
 _SHARE_OF_GAIN = 0.5
+# Where the loss still falls by more than this from one level to the next, the weaker one underfits
+# too. More rows than a fold has lower the plain fit's loss, but not that of an underfitted model.
+_STEEP_FALL = 0.15
 _NEAR_LOWEST, _NEAREST = 0.9, 0.3  # In standard errors.
 _MAX_NEAR = 0.02  # A large error is no reason to give up much loss.
 _SPREAD = 0.75 * ndtri((np.arange(15) + 0.5) / 15)  # The range of the limits, in standard errors.
@@ -57,9 +60,13 @@ def choose_level(
 
 def _try_levels(excess: Callable[[float], Excess], first: int, last: int, room: float) -> Array:
     """The excess at each step, and its error. Each level takes new fits, so not all are tried."""
-    found = [excess(first)]
+    found, underfitting = [excess(first)], 0.0
     for level in range(first + 1, last + 1):
-        found += [excess(level - 1 + step / _STEPS) for step in range(1, _STEPS + 1)]
+        fall = excess(level - 1).value - excess(level).value
+        before, underfitting = underfitting, max(fall - _STEEP_FALL, 0)
+        for share in np.arange(1, _STEPS + 1) / _STEPS:
+            one, added = excess(level - 1 + share), (1 - share) * before + share * underfitting
+            found.append(one._replace(value=one.value + added))
         _, best, error = min(found, key=lambda one: one.value)
         has_risen = found[-1].value > found[-1 - _STEPS].value
         if best <= -room - error or (best <= -room / 2 and has_risen):

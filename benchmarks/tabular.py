@@ -1,16 +1,15 @@
-"""The nine real data sets, split and prepared as ``seedwise fit`` does."""
+"""The nine real data sets, split as ``seedwise fit`` does, and encoded as numbers."""
 
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline
 
 from seedwise.io.tables.files import read_table
 from seedwise.learners import registry
 from seedwise.tabular.dataset import ColumnRoles, make_dataset
-from seedwise.tabular.features import make_preprocessor
+from seedwise.tabular.encoding import Encoding
 
 REGRESSION = ("concrete", "wine_quality")
 SETS = (
@@ -33,9 +32,9 @@ def load(folder, name):
     if task == "classification":
         classes = np.unique(data.train.y)
         sides = [replace(side, y=np.searchsorted(classes, side.y)) for side in sides]
-    return *sides, partial(_model, make_preprocessor(data.train.X, data.columns)[0], task)
+    return *sides, partial(_model, Encoding.of(data.train.X, data.columns), task)
 
 
-def _model(prepare, task, family):
+def _model(encoding, task, family):
     learner = registry.build(family, task == "classification").set_params(**SETTINGS[family])
-    return make_pipeline(clone(prepare), learner)
+    return Pipeline([*encoding.steps(None), ("model", learner)])

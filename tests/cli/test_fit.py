@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import seedwise as sw
 from seedwise.io import runs
-from seedwise.io.tables.files import write_table
+from seedwise.io.tables.writing import write_table
 
 from tests.samples import table_for
 

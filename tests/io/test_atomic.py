@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from seedwise.io.atomic import consistent_folder, replacing_all
-from seedwise.io.tables.files import write_table
+from seedwise.io.tables.writing import write_table
 
 OLD, NEW = {"a": "old", "b": "old", "gone": "old"}, {"a": "new", "b": "new", "c": "new"}
 

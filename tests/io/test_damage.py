@@ -22,7 +22,8 @@ from safetensors.numpy import save_file
 import seedwise as sw
 from seedwise.io.pools import STORED_FIELDS
 from seedwise.io.runs import load_run
-from seedwise.io.tables.files import read_table, write_table
+from seedwise.io.tables.files import read_table
+from seedwise.io.tables.writing import write_table
 from seedwise.spectra.scores import read_scores
 from seedwise.workflows.predict import predict_table
 

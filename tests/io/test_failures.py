@@ -15,7 +15,8 @@ import seedwise as sw
 from seedwise.cli import main
 from seedwise.io.checkpoints import save_entry
 from seedwise.io.runs import load_run
-from seedwise.io.tables.files import read_table, write_table
+from seedwise.io.tables.files import read_table
+from seedwise.io.tables.writing import write_table
 from seedwise.workflows.predict import predict_table
 
 from tests.samples import table_for

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import seedwise as sw
-from seedwise.io.tables.files import read_table, write_table
+from seedwise.io.tables.files import read_table
+from seedwise.io.tables.writing import write_table
 
 from tests.samples import members
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import seedwise as sw
-from seedwise.io.tables.files import write_table
+from seedwise.io.tables.writing import write_table
 
 from tests.samples import members
 

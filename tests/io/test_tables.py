@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import seedwise as sw
-from seedwise.io.tables.files import read_table, write_table
+from seedwise.io.tables.files import read_table
+from seedwise.io.tables.writing import write_table
 
 CLEAN = "id,size,kind\n007,1234.5,a b\n008,,c\n009,-0.25,a b\n"
 

@@ -23,8 +23,9 @@ def audit(
     from seedwise.io.atomic import reserve_file
 
     with reserve_file(out, overwrite):
-        data, model = job.prepare(holdout)
-        split = data.split
+        with job.running():
+            setup = job.prepare(holdout)
+        model, split = setup.recipe, setup.recipe.split(setup.data)
         train, test = split.train, split.evaluation
         with progress_bar(2 * repeats, "Repeats") as progress, job.running():
             result = audit(
@@ -38,9 +39,9 @@ def audit(
                 n_jobs=job.n_jobs,
                 groups=(train.groups, test.groups),
                 progress=progress,
-                **job.scoring._asdict(),
+                **job.request.scoring._asdict(),
             )
-        result = replace(result, findings=(*data.findings, *result.findings))
+        result = replace(result, findings=(*setup.findings, *result.findings))
         if out is not None:
             result.save(out)
     print_result(result, as_json, [f"Wrote {out}."] if out else [], result.grids(intervals=False))

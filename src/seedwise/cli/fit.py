@@ -1,5 +1,6 @@
 """The ``seedwise fit`` command."""
 
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,8 @@ from typer import Option
 
 from seedwise.cli import options, table
 from seedwise.cli.options import training
+
+UNSAVED_SECONDS = 60
 
 
 @table.learns_from_a_table
@@ -18,11 +21,17 @@ def fit(
     strategy: Annotated[
         str, Option(help="What ships: auto, regularise, distill, merge, central, ensemble.")
     ] = "auto",
-    anchor: Annotated[Path | None, Option(help="The run in service, to stay close to.")] = None,
+    anchor: Annotated[
+        Path | None, Option(help="The run folder or model file in service, to stay close to.")
+    ] = None,
     loss_budget: Annotated[
         float, Option(help="The fraction of loss that an anchor may cost.")
     ] = 0.01,
     test: Annotated[Path | None, Option(help="An independent test set, to score on.")] = None,
+    weight: Annotated[str | None, options.reading("The column of sample weights.")] = None,
+    offset: Annotated[
+        str | None, options.reading("A column to add to the margin, such as a log exposure.")
+    ] = None,
     n: table.Members = 12,
     vary: Annotated[str, training("What differs: auto, seed, subsample, bootstrap, ...")] = "auto",
     unlabelled: Annotated[Path | None, training("More rows for the student to learn on.")] = None,
@@ -36,9 +45,9 @@ def fit(
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
-    """Train several seeds on a table, and save one steady model with a report.
+    """Learn one steady model from every row of a table, and save it with a report.
 
-    If it is stopped, the same command goes on from the members that were finished.
+    If it is stopped, the same command goes on, and repeats only the first minute's work.
     """
     from seedwise.display.terminal import print_result, print_text, progress_bar
     from seedwise.io import runs
@@ -48,11 +57,14 @@ def fit(
     from seedwise.ship.stable import StableOptions
     from seedwise.training.checkpoint import Checkpoint
     from seedwise.workflows.fit import fit_table
+    from seedwise.workflows.native_runs import load_model
     from seedwise.workflows.report import report_of
 
     check = None if pickle else runs.check_storable
     remedy = "Run that command again to finish it, or pass --overwrite to start afresh."
-    temporary = Checkpoint(out / runs.CHECKPOINT, overwrite, check, remedy)
+    temporary = Checkpoint(
+        out / runs.CHECKPOINT, overwrite, check, remedy, time.monotonic() + UNSAVED_SECONDS
+    )
     kept = None if checkpoint is None else Checkpoint(checkpoint, check=check)
     if checkpoint is not None and not entry_paths(checkpoint):
         check_writable(checkpoint)
@@ -64,7 +76,6 @@ def fit(
                 seed=job.seed,
                 n_jobs=job.n_jobs,
                 checkpoint=kept or temporary,
-                scoring=job.scoring,
                 progress=progress,
                 strategy=strategy,
                 size=size,
@@ -72,12 +83,12 @@ def fit(
             )
             result = fit_table(
                 job.read(job.path),
-                replace(job.roles, holdout=holdout),
-                job.model,
+                replace(job.roles, holdout=holdout, weight=weight, offset=offset),
+                job.request,
                 stable_options,
                 test=None if test is None else job.read(test),
                 unlabelled=None if unlabelled is None else job.read(unlabelled),
-                anchor=None if anchor is None else runs.load_run(anchor, allow_pickle),
+                anchor=None if anchor is None else load_model(anchor, allow_pickle),
             )
         report = report_of(result.pool, result)
         pages = {runs.REPORT_HTML: report.to_html(), runs.REPORT_JSON: report.to_json()}

@@ -18,11 +18,12 @@ FAILED_GATE = 1
 def flips(
     given: ReadOptions,
     old: Annotated[
-        Path, Argument(help="The model in service: its predictions, or its run folder.")
+        Path, Argument(help="The model in service: its predictions, run folder or model file.")
     ],
     new: Annotated[Path, Argument(help="The new model, in the same form.")],
     data: Annotated[
-        Path | None, Option(help="The rows to score two runs on, or a table for --truth and --by.")
+        Path | None,
+        Option(help="The rows to score two models on, or a table for --truth and --by."),
     ] = None,
     *,
     by: Annotated[str | None, Option(help="A column to split the flips by.")] = None,
@@ -40,6 +41,7 @@ def flips(
         float | None, Option(min=0, help="The mean flip rate between reruns. Runs know their own.")
     ] = None,
     out: Annotated[Path | None, Option(help="A CSV or Parquet file for the flipped rows.")] = None,
+    accept: options.Accept = None,
     allow_pickle: options.AllowPickle = False,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
@@ -49,11 +51,13 @@ def flips(
     from seedwise.core.types import Kind
     from seedwise.display.terminal import print_result, print_text
     from seedwise.io.atomic import check_free
+    from seedwise.io.model_files import model_format
     from seedwise.io.predictions.members import ColumnOptions
     from seedwise.io.predictions.pairs import read_pair, truth_and_groups, with_probabilities
     from seedwise.io.predictions.read import make_pool
-    from seedwise.io.runs import load_run
-    from seedwise.io.tables.files import read_table, write_table
+    from seedwise.io.tables.blocks import TableFile
+    from seedwise.io.tables.files import read_table
+    from seedwise.io.tables.writing import write_table
     from seedwise.measure.flips import flips_of
     from seedwise.measure.gate import Limits
     from seedwise.measure.grids import flips_grids
@@ -62,7 +66,8 @@ def flips(
     if out is not None:
         check_free(out, overwrite)
     reader = partial(read_table, decimal=given.decimal, sheet=given.sheet, encoding=given.encoding)
-    tables = [] if data is None else [reader(data)]
+    table = TableFile(data, given.decimal, given.sheet, given.encoding) if data else None
+    compares_models = any(path.is_dir() or model_format(path) for path in (old, new))
     truth, target, id_column = given.truth, given.target, given.id_column
     scoring, limits = Scoring(given.threshold, given.positive, metric), Limits(max_rate, max_drop)
     fraction = None if tolerance is None else _parse_tolerance(tolerance)
@@ -70,28 +75,36 @@ def flips(
     source = decisions = None
     if truth is not None and Path(truth).is_file():
         source, truth = Path(truth), None
-    elif truth is not None and tables and (old.is_dir() or tables[0].match(truth)):
+    elif truth is not None and table and (compares_models or table.head.match(truth)):
         source, target, truth = data, truth, None
 
-    if old.is_dir() or new.is_dir():
-        from seedwise.workflows.release import predict_runs, rows_to_join
+    if compares_models:
+        from seedwise.workflows.native_runs import load_model
+        from seedwise.workflows.release import pool_of, score_pair
 
-        runs = [load_run(folder, allow_pickle) for folder in (old, new)]
-        if not tables:
-            raise InputError("Two runs need rows to be compared on.", "Give a table as --data.")
-        rows = rows_to_join(tables[0], runs[1], id_column)
-        join = False if source == data else id_column
-        y = truth_and_groups(rows, tables, source, target, None, join, reader)[0]
-        groups = None if by is None else tables[0].text(tables[0].find(by))
-        pool, decisions = predict_runs(runs, tables[0], rows.rows.ids, y, scoring)
-        if noise is None and given.threshold is None:
-            baseline = Noise.from_dict(runs[1].noise)
+        models = [load_model(path, allow_pickle) for path in (old, new)]
+        if table is None:
+            raise InputError("Two models need rows to be compared on.", "Give a table as --data.")
+        own_truth, named = source == data and target, [by, given.id]
+        columns = [table.head.find(name) for name in named if name]
+        pair = score_pair(
+            models, table, table.head.find(own_truth) if own_truth else None, columns, accept or ()
+        )
+        rows, join = pair.rows(id_column), False if source == data else id_column
+        y = truth_and_groups(rows, [pair.table], source, target, None, join, reader)[0]
+        groups = None if by is None else pair.table.text(columns[0])
+        pool, decisions = pool_of(pair, rows.rows.ids, y, scoring)
+        if noise is None and given.threshold is None and (stored := pair.models[1].run.noise):
+            baseline = Noise.from_dict(stored)
     else:
+        tables = [] if data is None else [reader(data)]
         request = ColumnOptions(truth, id_column, given.columns or ())
-        pair, own = read_pair([old, new], request, reader, given.threshold is not None)
-        y, groups = truth_and_groups(pair, [*tables, *own], source, target, by, id_column, reader)
+        members, own = read_pair([old, new], request, reader, given.threshold is not None)
+        y, groups = truth_and_groups(
+            members, [*tables, *own], source, target, by, id_column, reader
+        )
         kind = cast(Kind | None, given.kind)
-        pool = make_pool(pair, y, kind, given.class_names, scoring, first_row=1)
+        pool = make_pool(members, y, kind, given.class_names, scoring, first_row=1)
         if metric is not None:
             pool, decisions = with_probabilities(pool, own, request)
 

@@ -22,6 +22,10 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON, and noth
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what an earlier run wrote.")]
 Page = Annotated[Path | None, Option(help="A page to write, with the plot.")]
 
+Accept = Annotated[
+    list[str] | None, reading("A column to score although it looks broken; repeatable.")
+]
+
 AllowPickle = Annotated[
     bool, Option("--allow-pickle", help="Open a pickled model, which runs code from it.")
 ]

@@ -29,12 +29,14 @@ def sources(
     from seedwise.io.atomic import reserve_file
 
     with reserve_file(out, overwrite):
-        data, model = job.prepare(holdout)
-        X, y, compared, findings = data.train.X, data.train.y, data.split.evaluation, data.findings
+        with job.running():
+            setup = job.prepare(holdout)
+        data, model, findings = setup.data, setup.recipe, setup.findings
+        X, y, compared = data.train.X, data.train.y, model.rows(data.holdout)
         if test is not None:
             X, y = concat([X, compared.X]), concat([y, compared.y])
             compared, more = data.test_rows(job.read(test))
-            findings = findings + more
+            compared, findings = model.rows(compared), findings + more
         with progress_bar(repeats, "Runs") as progress, job.running():
             result = sources(
                 model,
@@ -48,7 +50,7 @@ def sources(
                 n_jobs=job.n_jobs,
                 groups=compared.groups,
                 progress=progress,
-                **job.scoring._asdict(),
+                **job.request.scoring._asdict(),
             )
         result = replace(result, findings=(*findings, *result.findings))
         if out is not None:

@@ -16,10 +16,9 @@ from seedwise.cli.sharing import sharing
 from seedwise.core.errors import missing_extra
 
 if TYPE_CHECKING:
-    from seedwise.core.decisions import Scoring
-    from seedwise.core.types import Recipe
     from seedwise.io.tables.raw import RawTable
-    from seedwise.tabular.dataset import ColumnRoles, Dataset
+    from seedwise.tabular.dataset import ColumnRoles
+    from seedwise.workflows.setup import ModelRequest, Setup
 
 Members = Annotated[int, training("How many members to train.", "--n", "-n", min=2)]
 Holdout = Annotated[float, training("The share of rows on which models are compared.")]
@@ -37,23 +36,22 @@ class TableJob:
     path: Path
     read: Callable[[Path], "RawTable"]
     roles: "ColumnRoles"
-    model: str | None
+    request: "ModelRequest"
     cluster: str | None
     seed: int
     n_jobs: int | None
-    scoring: "Scoring"
 
-    def prepare(self, holdout: float) -> tuple["Dataset", "Recipe"]:
+    def prepare(self, holdout: float) -> "Setup":
         """Split the table, and put the model behind its preprocessing."""
-        from seedwise.learners.registry import DEFAULT
-        from seedwise.tabular.dataset import make_dataset
-        from seedwise.tabular.features import make_preprocessor
-        from seedwise.tabular.recipes import make_recipe
+        from seedwise.core.results import Finding
+        from seedwise.workflows.setup import read_problem, set_up
 
-        data = make_dataset(self.read(self.path), replace(self.roles, holdout=holdout))
-        prepare, findings = make_preprocessor(data.train.X, data.columns)
-        data.findings.extend(findings)
-        return data, make_recipe(self.model or DEFAULT, data, prepare)
+        roles = replace(self.roles, holdout=holdout)
+        problem = read_problem(self.read(self.path), roles, self.request)
+        setup = set_up(problem, self.n_jobs)
+        if setup.reason is not None:
+            setup.findings.append(Finding("family", setup.reason, "Name another with --model."))
+        return replace(setup, data=problem.data)  # In the file's order, which is a source of noise.
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -71,7 +69,8 @@ def _job(
     data: Annotated[Path, Argument(help="The table to learn from: CSV, xlsx or Parquet.")],
     *,
     target: Annotated[str, Option(help="The column to predict.")],
-    model: Annotated[str | None, Option(help=_MODELS, show_default="mlp")] = None,
+    model: Annotated[str | None, Option(help=_MODELS, show_default="chosen by validation")] = None,
+    params: Annotated[Path | None, Option(help="A JSON file of that model's settings.")] = None,
     seed: Annotated[int, training("Fixes the whole run.", min=0)] = 0,
     n_jobs: Annotated[int | None, training("Cores to use. The result is the same for any.")] = None,
     cluster: Annotated[
@@ -83,7 +82,7 @@ def _job(
     time: Annotated[str | None, reading("Hold out the latest rows by this column.")] = None,
     drop: Annotated[list[str] | None, reading("A column not to learn from; repeatable.")] = None,
     keep: Annotated[
-        list[str] | None, reading("A column that is no leak, date or code; repeatable.")
+        list[str] | None, reading("A column that is no leak, id, date or code; repeatable.")
     ] = None,
     text: Annotated[
         list[str] | None, reading("A column to read as categories; repeatable.")
@@ -98,11 +97,15 @@ def _job(
     from seedwise.core.decisions import Scoring
     from seedwise.io.tables.files import read_table
     from seedwise.tabular.dataset import ColumnRoles
+    from seedwise.tabular.params import read_params
+    from seedwise.workflows.setup import ModelRequest
 
     roles = ColumnRoles(target, task, id, group, drop or (), text or (), time=time, keep=keep or ())
     read = partial(read_table, decimal=decimal, sheet=sheet, encoding=encoding)
-    scoring = Scoring(threshold, positive, metric)
-    return TableJob(data, read, roles, model, cluster, seed, n_jobs, scoring)
+    request = ModelRequest(
+        model, read_params(params) if params else None, Scoring(threshold, positive, metric)
+    )
+    return TableJob(data, read, roles, request, cluster, seed, n_jobs)
 
 
 learns_from_a_table = sharing(_job)

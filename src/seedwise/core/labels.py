@@ -12,6 +12,7 @@ from seedwise.core.errors import InputError
 from seedwise.core.types import Array
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0*)?")
+_PADDED = re.compile(r"0\d+")
 _BOOLEANS = {"true": "1", "false": "0"}
 
 
@@ -49,6 +50,26 @@ def unify_spellings(cells: Array) -> Array:
         label_key(cell): cell for cell in sorted(found, key=lambda c: (len(c), c), reverse=True)
     }
     return np.asarray(np.array([shortest[label_key(cell)] for cell in found], object)[codes])
+
+
+def respell(cells: Array, levels: Iterable[str]) -> Array:
+    """Spell cells as the levels that they equal apart from spacing, Unicode form or ``.0``.
+
+    A code may also have lost its leading zeros, as in a spreadsheet. Letter case is ignored.
+
+    >>> respell(np.array(["7", "New_York", "Rome"], object), ["007", "new york"]).tolist()
+    ['007', 'new york', 'Rome']
+    """
+    import pandas as pd
+
+    exact = {level.lower() for level in levels}
+    known = {level.lstrip("0") or "0": level for level in sorted(exact) if _PADDED.fullmatch(level)}
+    known |= {label_key(normalise_name(level)): level for level in sorted(exact)}
+    codes, found = pd.factorize(cells)
+    spelled = [
+        c if c.lower() in exact else known.get(label_key(normalise_name(c)), c) for c in found
+    ]
+    return np.asarray(np.array([*spelled, np.nan], object)[codes])
 
 
 def plain_label(value: Any) -> Any:

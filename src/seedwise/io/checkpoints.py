@@ -21,6 +21,9 @@ VERSION = 1
 TEACHER = "teacher"
 """A checkpoint inside a checkpoint, for a teacher and the fits that chose its settings."""
 
+ALL_ROWS = "all_rows"
+"""Another, in which ``seedwise fit`` keeps the fits that also have the hold-out's rows."""
+
 _DESCRIPTION = "seedwise_member"
 _FIELDS = {
     "run": dict,
@@ -52,8 +55,9 @@ def entry_paths(folder: Path) -> list[Path]:
 
 def remove_entries(folder: Path) -> None:
     """Delete the entries and any half-written files, and then the folder if it is empty."""
-    if (folder / TEACHER).is_dir():
-        remove_entries(folder / TEACHER)
+    for inner in (folder / TEACHER, folder / ALL_ROWS):
+        if inner.is_dir():
+            remove_entries(inner)
     for path in entry_paths(folder):
         path.unlink()
     for scratch in folder.glob(f"{SCRATCH}*"):

@@ -3,11 +3,8 @@
 A fingerprint is the leading bits of a row's hash. There are few enough bits that 3% to 6% of all
 other rows match some fingerprint, so whoever tries many values for one cell finds many that fit.
 
-Two properties depend on keeping the *leading* bits, with no salt:
-
-- The hold-out is the rows with the lowest hashes, so they seldom match a training row.
-- A false match lasts as long as the row that causes it, so several runs on a growing table reveal
-  little more than one of them.
+The bits have no salt. So a false match lasts as long as the row that causes it, and several runs on
+a growing table reveal little more than one of them.
 
 The number of bits follows from the number of rows, and is part of the run folder's format.
 """

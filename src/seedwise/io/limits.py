@@ -33,13 +33,18 @@ def check_text(path: Path, stream: IO[bytes], *, in_lines: bool) -> None:
         lines = max(block.count(b"\n"), block.count(b"\r"))
         cells += lines + max(map(block.count, b",;\t|"))
         size += len(block)
-        if in_lines and len(block) == MAX_LINE and not lines:
-            cause = f"{path} has a line of over {MAX_LINE // 2**20} MB."
-            raise InputError(cause, "Check that it is a table.")
+        if in_lines and not lines:
+            check_line(path, len(block))
         _check_compression(path, size, stored)
         check_cells(path, cells)
     if max(size, stored) > MAX_TEXT:
         raise InputError(f"{path} holds over {MAX_TEXT // 10**9} GB of text.", _SMALLER)
+
+
+def check_line(path: Path, length: int) -> None:
+    if length >= MAX_LINE:
+        cause = f"{path} has a line of over {MAX_LINE // 2**20} MB."
+        raise InputError(cause, "Check that it is a table.")
 
 
 def check_cells(path: Path, cells: int, bytes_each: int = 100) -> None:

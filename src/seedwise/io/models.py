@@ -1,8 +1,11 @@
 """Store fitted models so that opening them runs no code from the file."""
 
 import re
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
@@ -26,7 +29,12 @@ TRUSTED = frozenset(
         "numpy.asarray",
         "numpy.dtype",
         "numpy.strings.lower",
+        "numpy.strings.replace",
         "numpy.strings.strip",
+        "pandas.DataFrame",
+        "pandas.core.frame.DataFrame",
+        "pandas.core.reshape.tile.cut",
+        "pandas.cut",
         "sklearn.calibration._CalibratedClassifier",
         "sklearn.calibration._SigmoidCalibration",
         "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
@@ -59,6 +67,19 @@ class UntrustedTypeError(InputError):
     """A file holds a type that is not trusted."""
 
 
+@cache
+def _skops() -> Any:
+    """Import skops. It walks through all of scikit-learn, which would load PyTorch and Dask."""
+    packages = (f"sklearn.externals.array_api_compat.{name}" for name in ("torch", "dask", "cupy"))
+    blocked = {name: None for name in packages if name not in sys.modules}
+    sys.modules.update(blocked)  # type: ignore[arg-type]
+    try:
+        return import_module("skops.io")
+    finally:
+        for name in blocked:
+            del sys.modules[name]
+
+
 def to_bytes(model: Any, remedy: str, also: Collection[str] = ()) -> bytes:
     """Serialise a model in skops format. Refuse it unless ``from_bytes`` would load it."""
     data, types = _dump(model, remedy)
@@ -71,15 +92,13 @@ def to_bytes(model: Any, remedy: str, also: Collection[str] = ()) -> bytes:
 
 def from_bytes(data: bytes, path: Path, also: Collection[str] = ()) -> Any:
     """Load a model. ``also`` names more types to trust, and must never come from the file."""
-    import skops.io
-
     check_archive(path, _WHAT, BytesIO(data))
     with parsing(path, _WHAT), ZipFile(BytesIO(data)) as archive:
         schema = archive.read("schema.json")
     saved = _SAVED_BY.search(schema)
     with version_errors(saved and saved[1].decode(), path):
         with parsing(path, _WHAT):
-            types = skops.io.get_untrusted_types(data=data)
+            types = _skops().get_untrusted_types(data=data)
         if untrusted := _untrusted(types, also):
             raise UntrustedTypeError(
                 f"{path} was not opened: it holds {format_list(untrusted)}, which is not a "
@@ -88,7 +107,7 @@ def from_bytes(data: bytes, path: Path, also: Collection[str] = ()) -> Any:
             )
         with parsing(path, _WHAT):
             try:
-                return skops.io.loads(data, trusted=[*TRUSTED, *also])
+                return _skops().loads(data, trusted=[*TRUSTED, *also])
             except ModuleNotFoundError as error:
                 if "." in str(error.name):
                     raise
@@ -128,11 +147,9 @@ def own_types(model: Any) -> list[str]:
 
 def _dump(model: Any, remedy: str) -> tuple[bytes, list[str]]:
     """The model's bytes, and the types in them that skops itself does not trust."""
-    import skops.io
-
     with storing(remedy):
-        data = bytes(skops.io.dumps(model, compression=ZIP_DEFLATED, compresslevel=1))
-        return data, skops.io.get_untrusted_types(data=data)
+        data = bytes(_skops().dumps(model, compression=ZIP_DEFLATED, compresslevel=1))
+        return data, _skops().get_untrusted_types(data=data)
 
 
 def _untrusted(types: Collection[str], also: Collection[str]) -> list[str]:

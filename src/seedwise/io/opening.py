@@ -7,8 +7,9 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from seedwise.core.errors import InputError
 from seedwise.core.types import Array
 from seedwise.display.options import option
 from seedwise.io.failures import parsing
-from seedwise.io.limits import check_archive, check_array, check_text
+from seedwise.io.limits import MAX_LINE, check_archive, check_array, check_text
 
 TEXT_ERRORS = (EOFError, zlib.error)
 """The exceptions, apart from OSError, by which gzip rejects a damaged file."""
@@ -30,26 +31,39 @@ def format_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_text(path: Path, encoding: str | None) -> str:
-    """Decode a table's file. By default it is UTF-8, or one of Excel's two other exports."""
+@contextmanager
+def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
+    """Open a table's file. By default it is UTF-8, or one of Excel's two other exports."""
+    remedy = f"Name its encoding with {option('encoding')}, or save it as 'CSV UTF-8'."
+    if (encoding := encoding or _usual_encoding(path)) is None:
+        raise InputError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text.", remedy)
+    with _open_bytes(path) as data:
+        try:
+            stream = io.TextIOWrapper(data, encoding, newline="")
+        except LookupError as error:
+            raise InputError(f"{path} cannot be read as {encoding}: {error}.", remedy) from error
+        with stream:
+            try:
+                yield stream
+            except UnicodeError as error:
+                cause = f"{path} cannot be read as {encoding}: {error}."
+                raise InputError(cause, remedy) from error
+
+
+def _usual_encoding(path: Path) -> str | None:
+    """The encoding of the first block of a file that is not plain ASCII."""
+    with _open_bytes(path) as stream:
+        blocks = iter(partial(stream.read, MAX_LINE), b"")
+        if (data := next((block for block in blocks if not block.isascii()), None)) is None:
+            return "utf-8"
+        data += b"" if b"\0" in data else stream.readline(MAX_LINE)  # End at a whole character.
     from bs4 import UnicodeDammit
 
-    with _open_bytes(path) as stream:
-        data: bytes = stream.read()
-    remedy = f"Name its encoding with {option('encoding')}, or save it as 'CSV UTF-8'."
-    if encoding or not data:
-        try:
-            return data.decode(encoding or "utf-8").removeprefix("\N{BOM}")
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"{path} cannot be read as {encoding}: {error}.", remedy) from error
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     found = None if text.contains_replacement_characters else text.original_encoding
     # Windows-1252 takes nearly any bytes, and would garble UTF-8 that has a single bad one.
-    if found not in _USUAL_ENCODINGS or (
-        found == "windows-1252" and not data.decode(errors="ignore").isascii()
-    ):
-        raise InputError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text.", remedy)
-    return str(text.unicode_markup)
+    garbles = found == "windows-1252" and not data.decode(errors="ignore").isascii()
+    return found if found in _USUAL_ENCODINGS and not garbles else None
 
 
 def check_text_size(path: Path, *, in_lines: bool) -> None:

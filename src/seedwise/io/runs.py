@@ -28,14 +28,26 @@ from seedwise.io.opening import file_inside, load_archive, reading
 from seedwise.io.pools import POOL_FILE
 from seedwise.io.redaction import drop_row_arrays
 
-VERSION = 2
+VERSION = 3
 MANIFEST, SKOPS, PICKLE = "run.json", "model.skops", "model.pkl"
 ROWS, CHECKPOINT = "rows.npz", "checkpoint"
+WITHOUT_OFFSET = "without_offset"
 REPORT_HTML, REPORT_JSON = "report.html", "report.json"
 
 _FILES = (MANIFEST, SKOPS, PICKLE, POOL_FILE, ROWS, REPORT_HTML, REPORT_JSON)
-_FIELDS = {"pickled": bool, "sha256": str, "scikit_learn": str, "noise": dict}
+_FIELDS = {"pickled": bool, "sha256": str, "scikit_learn": str, "noise": dict, "profile": dict}
 _NOISE = {"measure": str, "value": float, "low": float, "high": float, "source": str}
+_PROFILE = {
+    "rows": int,
+    **dict.fromkeys(("missing", "far"), float),
+    **dict.fromkeys(("edges", "below", "sizes"), list[float]),
+    **dict.fromkeys(("percent", "in_empty_row"), bool),
+}
+_ADDED_BY_FORMAT_3: dict[str, Any] = {
+    **dict.fromkeys(("time", "weight", "offset")),
+    **{name: [] for name in ("order", "with_na")},
+    **{name: {} for name in ("params", "stopped", "profile")},
+}
 _LOCK = f"{atomic.SCRATCH}lock"
 _DESCRIPTION = "a run's description"
 
@@ -49,6 +61,12 @@ class RunSchema:
         key: The id or group column by which rows were assigned to the hold-out, if any.
         dropped: The columns that the user left out.
         time: The column by which the latest rows were held out, if any.
+        order: The features in the order that a booster gets them. Empty before format 3.
+        with_na: The text columns in which ``NA`` is a level.
+        weight: The column of sample weights, if any.
+        offset: The column that is added to the model's margin, if any. Predicting needs it too.
+        params: The user's settings, with columns given by name.
+        stopped: The settings that early stopping chose, if it was asked for.
     """
 
     target: str
@@ -64,6 +82,12 @@ class RunSchema:
     key: str | None
     dropped: list[str]
     time: str | None = None
+    order: list[str] = field(default_factory=list)
+    with_na: list[str] = field(default_factory=list)
+    weight: str | None = None
+    offset: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    stopped: dict[str, Any] = field(default_factory=dict)
 
     @property
     def features(self) -> list[str]:
@@ -78,18 +102,16 @@ class Run:
         noise: The fields of the ``Noise`` between reruns of its strategy.
         training_keys: The hashes of the distinct training rows. Only their fingerprints are saved.
             None if the run was loaded without them.
-        holdout_keys: The same for the hold-out.
+        profile: A summary of each feature's training values, by which new rows are checked.
         scikit_learn: The version of scikit-learn that saved the run, if it was loaded from disk.
-        version: The format version of the folder that it was loaded from.
     """
 
     model: Model
     schema: RunSchema
     noise: Mapping[str, Any]
     training_keys: Array | None
-    holdout_keys: Array | None
+    profile: Mapping[str, Any] = field(default_factory=dict)
     scikit_learn: str | None = field(default=None, kw_only=True)
-    version: int = field(default=VERSION, kw_only=True)
 
 
 @contextmanager
@@ -124,13 +146,13 @@ def save_run(
 ) -> None:
     """Replace all of a run's files at once. Other files in the folder are left alone."""
     assert run.training_keys is not None
-    assert run.holdout_keys is not None
-    training, holdout = fingerprints(run.training_keys), fingerprints(run.holdout_keys)
     pool = copy.copy(pool)
     pool.groups = pool.group_codes()  # The groups' names are whole row hashes, which must not leak.
     drop_row_arrays(run.model)
     name = PICKLE if as_pickle else SKOPS
-    data = pickle.dumps(run.model) if as_pickle else _to_skops(run.model)
+    # A Pipeline cannot add offsets. In a mapping, it cannot be served without them by mistake.
+    stored = run.model if run.schema.offset is None else {WITHOUT_OFFSET: run.model}
+    data = pickle.dumps(stored) if as_pickle else _to_skops(stored)
     manifest = {
         "version": VERSION,
         "seedwise": __version__,
@@ -139,12 +161,13 @@ def save_run(
         "sha256": hashlib.sha256(data).hexdigest(),
         **asdict(run.schema),
         "noise": run.noise,
+        "profile": run.profile,
     }
     texts = {**reports, MANIFEST: json.dumps(manifest, indent=2) + "\n"}
     with atomic.replacing_all(folder, _FILES) as staged:
         (staged / name).write_bytes(data)
         pool.save(staged / POOL_FILE, models=False)
-        np.savez(staged / ROWS, training=training, holdout=holdout)
+        np.savez(staged / ROWS, training=fingerprints(run.training_keys))
         for file, text in texts.items():
             (staged / file).write_text(text, encoding="utf-8")
 
@@ -155,7 +178,7 @@ def load_run(folder: Path, allow_pickle: bool = False, *, with_rows: bool = True
     manifest = _load_manifest(folder)
     schema = RunSchema(**{name: manifest[name] for name in RunSchema.__dataclass_fields__})
     has_rows = with_rows and (folder / ROWS).exists()
-    keys = _load_fingerprints(file_inside(folder, ROWS)) if has_rows else (None, None)
+    keys = _load_fingerprints(file_inside(folder, ROWS)) if has_rows else None
     model, release = _load_model(folder, manifest, allow_pickle), manifest["scikit_learn"]
     if release != (own := version("scikit-learn")):
         warnings.warn(
@@ -163,8 +186,10 @@ def load_run(folder: Path, allow_pickle: bool = False, *, with_rows: bool = True
             f"same predictions, run: pip install scikit-learn=={release}",
             stacklevel=2,
         )
-    noise = manifest["noise"]
-    return Run(model, schema, noise, *keys, scikit_learn=release, version=manifest["version"])
+    if schema.offset is not None:
+        with parsing(folder / MANIFEST, _DESCRIPTION):
+            model = model[WITHOUT_OFFSET]
+    return Run(model, schema, manifest["noise"], keys, manifest["profile"], scikit_learn=release)
 
 
 def _load_manifest(folder: Path) -> dict[str, Any]:
@@ -174,23 +199,26 @@ def _load_manifest(folder: Path) -> dict[str, Any]:
     with reading(path, _DESCRIPTION):
         text = path.read_bytes()
     manifest = parse_description(text, path, _DESCRIPTION, VERSION)
-    manifest.setdefault("time", None)  # Version 1 may lack it.
+    if manifest["version"] < 3:
+        manifest = _ADDED_BY_FORMAT_3 | manifest
     check_fields(manifest, _FIELDS | get_type_hints(RunSchema), path, _DESCRIPTION)
     noise = {"limit": None} | manifest["noise"]  # Version 1 has no limit.
     check_fields(noise, _NOISE | {"limit": float | None}, path, _DESCRIPTION, "its noise")
+    for name, column in manifest["profile"].items():
+        check_fields({"profile": column}, {"profile": dict}, path, _DESCRIPTION)
+        check_fields(column, _PROFILE, path, _DESCRIPTION, f"its profile of {name!r}")
     if not re.fullmatch(r"[\w.]+", manifest["scikit_learn"]):
         raise damaged_file(path, _DESCRIPTION, f"its scikit_learn is {manifest['scikit_learn']!r}")
     return manifest
 
 
-def _load_fingerprints(path: Path) -> tuple[Array, Array]:
-    """Load the training and hold-out fingerprints. Version 1 stored whole hashes, so truncate."""
+def _load_fingerprints(path: Path) -> Array:
+    """Load the training rows' fingerprints. Version 1 stored whole hashes, so truncate them."""
     what = "a run's row fingerprints"
-    archive = load_archive(path, what)
-    for side in ("training", "holdout"):
-        if side not in archive or archive[side].dtype != np.uint64 or archive[side].ndim != 1:
-            raise damaged_file(path, what, f"it has no list of {side} rows")
-    return fingerprints(archive["training"]), fingerprints(archive["holdout"])
+    keys = load_archive(path, what).get("training")
+    if keys is None or keys.dtype != np.uint64 or keys.ndim != 1:
+        raise damaged_file(path, what, "it has no list of training rows")
+    return fingerprints(keys)
 
 
 def _load_model(folder: Path, manifest: Mapping[str, Any], allow_pickle: bool) -> Model:

@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from seedwise.core.errors import missing_extra, unknown_choice
 from seedwise.core.types import Model
 from seedwise.learners import forest, linear, mlp, network
-from seedwise.learners.base.family import Family
+from seedwise.learners.base.family import Family, Params
 from seedwise.learners.base.soft_targets import GENERAL
 from seedwise.learners.base.students import StudentFitter
 from seedwise.learners.boosting import catboost, classic, histogram, lightgbm, xgboost
@@ -20,7 +20,19 @@ FAMILIES: dict[str, Family] = {module.FAMILY.name: module.FAMILY for module in _
 """Every family, by name. If several claim a model, the first one gets it."""
 
 DEFAULT = mlp.FAMILY.name
-"""The family that is used when the user names none."""
+"""The family of the estimators, when the user gives no model."""
+
+PREFERRED = histogram.FAMILY.name
+"""The family that a command uses when the user names none, unless a challenger clearly beats it."""
+
+PREFERRED_SETTINGS: tuple[Params, ...] = (
+    {},
+    {"l2_regularization": 30.0, "max_leaf_nodes": 12, "max_features": 0.5},
+)
+"""It competes with the better of these, since what is shipped is regularised where that helps."""
+
+CHALLENGERS = (linear.FAMILY.name, mlp.FAMILY.name, forest.FAMILY.name)
+"""The other families that need no extra."""
 
 BASELINES = {"linear model": linear.FAMILY.name, "booster": histogram.FAMILY.name}
 """The families that ``seedwise fit`` compares its model with, by their labels in the report."""

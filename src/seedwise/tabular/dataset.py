@@ -7,22 +7,25 @@ import numpy as np
 import pandas as pd
 
 from seedwise.core.errors import InputError
+from seedwise.core.hashing import in_holdout
+from seedwise.core.labels import sort_labels
 from seedwise.core.results import Finding
-from seedwise.core.samples import Samples, Split
-from seedwise.core.types import Array
-from seedwise.display.text import pluralise
+from seedwise.core.samples import Samples
+from seedwise.core.types import Array, Label
+from seedwise.display.text import format_list, pluralise
 from seedwise.io.runs import Run
 from seedwise.io.tables.raw import RawTable, is_unnamed
 from seedwise.io.tables.times import time_ranks
-from seedwise.tabular.features import ColumnTypes, content_keys, feature_frame, infer_column_types
+from seedwise.tabular.columns import ColumnTypes, infer_column_types
+from seedwise.tabular.constraints import ColumnPlaces
+from seedwise.tabular.features import content_keys, feature_frame
 from seedwise.tabular.leaks import drop_leaks
-from seedwise.tabular.lineage import match_anchor_rows, match_rows
-from seedwise.tabular.rows import drop_trivial_groups, in_table_order, read_samples
+from seedwise.tabular.lineage import match_rows
+from seedwise.tabular.rows import OFFSET, WEIGHT, in_table_order, read_samples
 from seedwise.tabular.splitting import (
-    anchor_training_rows,
     check_split,
     handle_rare_classes,
-    split_by_hash,
+    learnable_rows,
     split_by_time,
     time_split_finding,
 )
@@ -42,17 +45,23 @@ class ColumnRoles:
     holdout: float = 0.2
     time: str | None = None
     keep: Sequence[str] = ()
+    weight: str | None = None
+    offset: str | None = None
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """A table, split into training rows and a hold-out.
+    """A table's labelled rows, and their split into a training side and a hold-out.
 
     Attributes:
         task: ``"binary"``, ``"multiclass"`` or ``"regression"``.
         id: The column that names the rows, given or found. Without one, rows count from 1.
         key: The id or group column by which rows are split. Without one, their content is used.
         time: The column by which the latest rows are the ones held out.
+        table_order: The features in the table's order, to which a list of constraints refers.
+        left_out: The columns that are not learnt from, although the user did not say so.
+        rows: Every row that can be learnt from. The saved model gets them all.
+        new_rows: Those that an anchor never saw, or None if that cannot be told.
     """
 
     target: str
@@ -61,6 +70,12 @@ class Dataset:
     id: str | None
     key: str | None
     time: str | None
+    weight: str | None
+    offset: str | None
+    table_order: list[str]
+    left_out: list[str]
+    rows: Samples
+    new_rows: Samples | None
     train: Samples
     holdout: Samples
     findings: list[Finding]
@@ -70,11 +85,21 @@ class Dataset:
         return self.task != "regression"
 
     @property
-    def split(self) -> Split:
-        return Split(drop_trivial_groups(self.train), drop_trivial_groups(self.holdout))
+    def classes(self) -> tuple[Label, ...]:
+        return sort_labels(pd.unique(self.rows.y)) if self.is_classification else ()
+
+    def places(self, features: Sequence[str]) -> ColumnPlaces:
+        """The columns to which a setting may refer, given those that the learner gets."""
+        names = [name for name in self.table_order if name in features]
+        if self.table_order != self.columns.order:
+            return ColumnPlaces(names, "the anchor has them in another order than the table", False)
+        left_out = [*self.left_out, *(name for name in self.table_order if name not in features)]
+        doubt = f"{format_list(left_out)} is not learnt from" if left_out else None
+        return ColumnPlaces(names, doubt)
 
     def in_canonical_order(self) -> "Dataset":
-        return replace(self, train=in_table_order(self.train), holdout=in_table_order(self.holdout))
+        rows, train, holdout = map(in_table_order, (self.rows, self.train, self.holdout))
+        return replace(self, rows=rows, train=train, holdout=holdout)
 
     def keys_of(self, rows: Samples) -> Array:
         """The hashes by which another table's rows are recognised as these."""
@@ -87,30 +112,29 @@ class Dataset:
         target = table.find(self.target)
         labelled, findings = labelled_rows(table, target)
         y = read_targets(table, labelled, target, self.task == "regression")
-        rows = read_samples(
-            table, labelled, y, replace(self.columns, free_text=[]), self.id, self.key
-        )
-        fitted = np.concatenate([self.keys_of(self.train), self.keys_of(self.holdout)])
+        columns, extras = replace(self.columns, free_text=[]), {OFFSET: self.offset}
+        rows = read_samples(table, labelled, y, columns, self.id, self.key, extras)
+        fitted = self.keys_of(self.rows)
         seen = np.isin(rows.groups, fitted)
         if anchor is not None and (found := match_rows(anchor, table)) is not None:
-            seen[~seen] = found[0].take(labelled).take(~seen).significant
+            seen[~seen] = found.take(labelled).take(~seen).significant
         if self.key is None and _overlap_is_chance(seen, fitted):
-            return drop_trivial_groups(rows), findings
+            return rows, findings
         same = "content" if self.key is None else repr(self.key)
         if (~seen).sum() < 2:
             raise InputError(
                 f"The rows of {table.path} have the same {same} as rows that the model was fitted "
-                "or selected on.",
+                "on.",
                 "Give --test rows that were kept aside.",
             )
         if seen.any():
             also = "" if anchor is None else ", or the fingerprint of a row that its anchor used"
             message = (
                 f"The test score leaves out {pluralise(int(seen.sum()), 'row')} with the same "
-                f"{same} as a training or hold-out row{also}."
+                f"{same} as a training row{also}."
             )
             findings.append(Finding("test_overlap", message, "Check how the test rows were drawn."))
-        return drop_trivial_groups(rows.take(~seen)), findings
+        return rows.take(~seen), findings
 
 
 def _overlap_is_chance(seen: Array, fitted: Array) -> bool:
@@ -121,21 +145,20 @@ def _overlap_is_chance(seen: Array, fitted: Array) -> bool:
 
 
 def make_dataset(table: RawTable, roles: ColumnRoles, anchor: Run | None = None) -> Dataset:
-    """Infer a table's task and column types, and split its rows.
-
-    With an ``anchor``, each row stays on its side of the split, even if columns were added.
-    """
+    """Infer a table's task and column types, and split its rows."""
     if not 0 < roles.holdout < 1:
         raise InputError(f"The hold-out share is {roles.holdout}.", "Give one between 0 and 1.")
     target = table.find(roles.target)
-    id_name, group, time = (
-        None if name is None else table.find(name) for name in (roles.id, roles.group, roles.time)
-    )
-    skip = {target, id_name, group, time, *map(table.find, roles.drop)}
-    keep = {*map(table.find, roles.keep)}
-    if anchor is not None:  # It cannot predict without the columns that it learnt from.
-        keep |= {table.match(n) or n for n in anchor.schema.features}
-    columns = infer_column_types(table, skip, [*map(table.find, roles.text)], keep)
+    named = (roles.id, roles.group, roles.time, roles.weight, roles.offset)
+    id_name, group, time, weight, offset = (name and table.find(name) for name in named)
+    if target in (weight, offset):
+        raise InputError(f"{target!r} is the target.", "Give another --weight or --offset.")
+    keep, text = {*map(table.find, roles.keep)}, [*map(table.find, roles.text)]
+    old = [] if anchor is None else anchor.schema.order or anchor.schema.features
+    old = [table.match(name) or name for name in old]
+    keep |= {*old}  # The anchor cannot predict without the columns that it learnt from.
+    skip = {target, id_name, group, time, *map(table.find, roles.drop)} | ({weight, offset} - keep)
+    columns = infer_column_types(table, skip, text, keep)
     key, id_name = group or id_name, id_name or min(columns.ids, key=is_unnamed, default=None)
 
     labelled, findings = labelled_rows(table, target)
@@ -143,32 +166,39 @@ def make_dataset(table: RawTable, roles: ColumnRoles, anchor: Run | None = None)
     regression = is_regression(y, target, roles.task, findings)
     X = feature_frame(table, columns.numeric, columns.text)[labelled]
     columns, leaks = drop_leaks(columns, X, y, regression, keep)
-    rows = read_samples(
-        table, labelled, y.astype(float) if regression else y, columns, id_name, key
-    )
-    trained, held = (side.take(labelled) for side in match_anchor_rows(anchor, table))
-    if time is None:
-        held_out = split_by_hash(rows, roles.holdout, trained.found, held.found)
-    else:
-        times = time_ranks(table, time)[labelled]
-        rows = replace(rows, times=times)
+    table_order = columns.order
+    if {*old} == {*table_order}:  # Its splits can be reused only if its columns keep their places.
+        columns = columns.arranged(old)
+    y, extras = y.astype(float) if regression else y, {WEIGHT: weight, OFFSET: offset}
+    rows = read_samples(table, labelled, y, columns, id_name, key, extras)
+    if time is not None:
+        rows = replace(rows, times=(times := time_ranks(table, time)[labelled]))
         findings += [time_split_finding(times, table.text(time)[labelled], roles.holdout, time)]
-        same_split = anchor is not None and anchor.schema.time == time
-        anchor_trained = anchor_training_rows(times, trained) if same_split else trained.found
-        rows, held_out = split_by_time(rows, roles.holdout, anchor_trained, key, findings)
+    used = np.ones(len(y), bool) if regression else learnable_rows(rows, target, findings)
+    seen = None if anchor is None else match_rows(anchor, table)
+    new_rows = None if seen is None else rows.take(used & ~seen.take(labelled).found)
+    rows = rows.take(used)
+
+    held_out = in_holdout(rows.groups, roles.holdout)
+    sides = split_by_time(rows, roles.holdout, key, findings) if time else (~held_out, held_out)
     if not regression:
-        rows, held_out = handle_rare_classes(rows, held_out, target, findings)
-    check_split(table, rows, held_out, target, key, time)
-    task = "regression" if regression else "binary" if len(set(rows.y)) == 2 else "multiclass"
-    findings += leaks + columns.findings
+        sides = handle_rare_classes(rows, *sides, findings)
+    train, holdout = map(rows.take, sides)
+    check_split(table, train, holdout, target, key, time)
     return Dataset(
-        target,
-        task,
-        columns,
-        id_name,
-        key,
-        time,
-        rows.take(~held_out),
-        rows.take(held_out),
-        findings,
+        target=target,
+        task="regression" if regression else "binary" if len(set(rows.y)) == 2 else "multiclass",
+        columns=columns,
+        id=id_name,
+        key=key,
+        time=time,
+        weight=weight,
+        offset=offset,
+        table_order=table_order,
+        left_out=[name for name in table.names if name not in skip and name not in table_order],
+        rows=rows,
+        new_rows=new_rows,
+        train=train,
+        holdout=holdout,
+        findings=findings + leaks + columns.findings,
     )

@@ -5,7 +5,6 @@ reported, since only the user can know whether it is a legitimate feature.
 """
 
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,8 @@ from sklearn.tree import DecisionTreeClassifier
 from seedwise.core.results import Finding
 from seedwise.core.types import Array
 from seedwise.display.text import format_list
-from seedwise.tabular.features import ColumnTypes, content_keys, lower_case
+from seedwise.tabular.columns import ColumnTypes
+from seedwise.tabular.features import content_keys, lower_case
 
 _MIN_ROWS, _MAX_ROWS = 30, 5000
 _SUSPICIOUS, _CERTAIN = 0.98, 0.9999
@@ -50,10 +50,7 @@ def drop_leaks(
         )
         advice = "Unless it is known before the target is, the scores mean nothing: pass --drop."
         findings.append(Finding("possible_leak", message, advice))
-    numeric, text = (
-        [n for n in names if n not in copies] for names in (columns.numeric, columns.text)
-    )
-    return replace(columns, numeric=numeric, text=text), findings
+    return columns.arranged([name for name in columns.order if name not in copies]), findings
 
 
 def _class_leak(column: pd.Series, y: Array) -> tuple[bool, float]:

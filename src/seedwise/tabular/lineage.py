@@ -1,12 +1,11 @@
 """Which rows of a table an earlier run has already seen, as far as its fingerprints tell."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.stats import binom
 
-from seedwise.core.errors import InputError
 from seedwise.core.hashing import row_hashes
 from seedwise.core.results import Finding
 from seedwise.core.types import Array
@@ -40,7 +39,7 @@ class Matches:
     @property
     def exceed_chance(self) -> bool:
         """Whether false matches cannot explain this many. Rows with one key count once."""
-        trials, matched = len(np.unique(self.keys)), len(np.unique(self.keys[self.found]))
+        trials, matched = len(pd.unique(self.keys)), len(pd.unique(self.keys[self.found]))
         return bool(binom.sf(matched - 1, trials, self.false_rate) < _FALSE_ALARM_RATE)
 
     @property
@@ -55,59 +54,44 @@ class Matches:
         return max(1, round(len(self.found) - unmatched)) if self.exceed_chance else 0
 
 
-def match_rows(run: Run, table: RawTable) -> tuple[Matches, Matches] | None:
-    """Match a table against a run's training rows and its hold-out. None if that is impossible.
+def match_rows(run: Run, table: RawTable) -> Matches | None:
+    """Match a table against a run's training rows. None if that is impossible.
 
     Rows are identified by the run's id or group column, or else by their values in the run's own
     columns, so they are still recognised when the table has gained others.
     """
+    keys = row_keys(run, table)
+    return (
+        None if keys is None or run.training_keys is None else Matches.of(keys, run.training_keys)
+    )
+
+
+def row_keys(run: Run, table: RawTable) -> Array | None:
+    """The hashes by which a run knows these rows. None if it has no fingerprints to compare."""
     schema = run.schema
     needed = [schema.key] if schema.key else schema.features
-    if run.training_keys is None or run.holdout_keys is None or not all(map(table.match, needed)):
+    if run.training_keys is None or not all(map(table.match, needed)):
         return None
     if schema.key:
-        keys = row_hashes({"": table.text(table.find(schema.key))})
-    else:
-        keys = content_keys(feature_frame(table, schema.numeric, schema.text))
-    return Matches.of(keys, run.training_keys), Matches.of(keys, run.holdout_keys)
+        return row_hashes({"": table.text(table.find(schema.key))})
+    return content_keys(feature_frame(table, schema.numeric, schema.text))
 
 
-def match_anchor_rows(anchor: Run | None, table: RawTable) -> tuple[Matches, Matches]:
-    """Match the anchor's rows, or raise if its training rows could be held out unnoticed."""
-    found = None if anchor is None else match_rows(anchor, table)
-    if found is not None:
-        return found
-    if anchor is not None and all(map(table.match, anchor.schema.features)):  # Else it is not used.
-        raise InputError(
-            "The anchor's training rows cannot be kept out of the hold-out: "
-            f"{_why_unmatched(anchor)}.",
-            "Give the anchor's whole run folder, and a table with the columns of that run.",
-        )
-    nothing = Matches(np.zeros(len(table), np.uint64), np.zeros(len(table), bool), 0.0)
-    return nothing, nothing
-
-
-def overlap_findings(runs: Mapping[str, Run], table: RawTable) -> list[Finding]:
-    """A finding for each run that was trained on some of these rows, or may have been."""
-    findings = []
+def overlap_findings(name: str, run: Run, keys: Array | None) -> list[Finding]:
+    """A finding if the run was trained on some of the rows with these keys, or may have been."""
     advice = "Compare the models on new rows, since training rows understate flips and errors."
-    for name, run in runs.items():
-        found = match_rows(run, table)
-        if found is None:
-            message = (
-                f"Whether the {name} model was trained on these rows was not checked: "
-                f"{_why_unmatched(run)}."
-            )
-            findings.append(Finding("seen_rows_not_checked", message, advice))
-        elif rows := found[0].estimated_rows:
-            message = (
-                f"The {name} model was trained on about {rows:,} of these {len(table):,} rows."
-            )
-            findings.append(Finding("seen_rows", message, advice))
-    return findings
+    if keys is None or run.training_keys is None:
+        message = (
+            f"Whether the {name} model was trained on these rows was not checked: "
+            f"{why_unmatched(run)}."
+        )
+        return [Finding("seen_rows_not_checked", message, advice)]
+    rows = Matches.of(keys, run.training_keys).estimated_rows
+    message = f"The {name} model was trained on about {rows:,} of these {len(keys):,} rows."
+    return [Finding("seen_rows", message, advice)] if rows else []
 
 
-def _why_unmatched(run: Run) -> str:
+def why_unmatched(run: Run) -> str:
     if run.training_keys is None:
-        return f"its folder has no {ROWS}"
+        return f"it came with no {ROWS}"
     return f"it identifies its rows by {run.schema.key!r}, and the table has no such column"

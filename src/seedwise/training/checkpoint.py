@@ -20,7 +20,6 @@ from seedwise.core.types import Array, Location, Model
 from seedwise.io import models
 from seedwise.io.atomic import check_writable
 from seedwise.io.checkpoints import (
-    TEACHER,
     Entry,
     entry_path,
     entry_paths,
@@ -47,20 +46,23 @@ class Checkpoint:
         supersede: Whether members of another run are deleted, and not refused.
         check: Called with a model that could not be stored. It may raise, to stop training.
         remedy: What to do about members of another run.
+        not_before: No member is stored before this reading of ``time.monotonic``. In a short run,
+            storing them would take longer than training them again.
     """
 
     folder: Path
     supersede: bool = False
     check: Callable[[Model], None] | None = None
     remedy: str = "Give another folder, or delete this one to start again."
+    not_before: float = 0.0
 
     @classmethod
     def of(cls, place: "Location | Checkpoint") -> "Checkpoint":
         return place if isinstance(place, Checkpoint) else cls(Path(place))
 
-    def for_teacher(self) -> "Checkpoint":
-        """The folder inside this one for a teacher, whose settings are not the user's own."""
-        return replace(self, folder=self.folder / TEACHER)
+    def inner(self, name: str) -> "Checkpoint":
+        """A folder inside this one, for fits with other settings or other rows."""
+        return replace(self, folder=self.folder / name)
 
 
 class CheckpointStore:

@@ -1,13 +1,17 @@
 """Fit a Pipeline's preprocessing once, so that many learners train on the same encoded rows."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
 
 from seedwise.core.errors import ModelError
+from seedwise.core.lazy_models import LazyModels
+from seedwise.core.pool import Pool
 from seedwise.core.samples import Samples, Split
 from seedwise.core.seeds import isolate
 from seedwise.core.types import Model
@@ -58,6 +62,17 @@ class SharedPreprocessing:
             pipeline.steps = [*pipeline.steps[:-1], (pipeline.steps[-1][0], learner)]
             learner = pipeline
         return learner
+
+    def wrap_pool(self, pool: Pool) -> Pool:
+        """Replace a pool's learners by their whole models. Those on disk stay there."""
+        learners = pool.models or ()
+        loaders = [partial(self._wrap_one, learners, index) for index in range(len(learners))]
+        lazy = isinstance(learners, LazyModels)
+        pool.models = LazyModels(loaders) if lazy else tuple(load() for load in loaders)
+        return pool
+
+    def _wrap_one(self, learners: Sequence[Model], index: int) -> Model:
+        return self.wrap(learners[index])
 
 
 def _is_separable(model: Model, train: Samples) -> bool:

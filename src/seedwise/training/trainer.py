@@ -1,5 +1,6 @@
 """Train members on one split, with one set of workers and one checkpoint, and pool them."""
 
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -26,7 +27,11 @@ Outcomes: TypeAlias = dict[str, Fitted | Failure]
 
 @dataclass(frozen=True, kw_only=True)
 class PoolOptions:
-    """How to train a pool. ``train`` describes each field."""
+    """How to train a pool. ``train`` describes each field but the last.
+
+    Attributes:
+        pools: How many pools' worth of fits the whole job has, which may make workers pay.
+    """
 
     n: int = 12
     vary: str = "auto"
@@ -35,6 +40,7 @@ class PoolOptions:
     checkpoint: Location | Checkpoint | None = None
     scoring: Scoring = field(default_factory=Scoring)
     progress: Callable[[int], None] | None = None
+    pools: int = 1
 
     def __post_init__(self) -> None:
         check_choice("vary", self.vary, get_args(Vary))
@@ -57,7 +63,7 @@ class Trainer(ExitStack):
         if (place := options.checkpoint) is not None:
             place = Checkpoint.of(place)
             self._store = CheckpointStore(place, first, self.split, options.seed, options.vary)
-        self.executor = self.enter_context(Executor(self.split, options.n_jobs))
+        self.executor = self.enter_context(Executor(self.split, options.n_jobs, options.pools))
 
     def add(self, tasks: Sequence[Task], how: str, outcomes: Outcomes) -> None:
         """Add these tasks' members to ``outcomes``. ``how`` says what differs between them."""
@@ -67,7 +73,10 @@ class Trainer(ExitStack):
         left = [Task([m for m in ms if m.name not in outcomes], stacked) for ms, stacked in tasks]
         self._progress(len(outcomes))
         for member, outcome in self.executor.perform([task for task in left if task.members]):
-            if self._store is not None and isinstance(outcome, Fitted):
+            stores = (
+                self._store is not None and time.monotonic() >= self._store.checkpoint.not_before
+            )
+            if self._store is not None and stores and isinstance(outcome, Fitted):
                 outcome = self._store.save(member, how, outcome)
             outcomes[member.name] = outcome
             self._progress(len(outcomes))

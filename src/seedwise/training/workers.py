@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -109,6 +109,29 @@ class Executor(ExitStack):
         from seedwise.training.cluster import broadcast
 
         return self.enter_context(broadcast(self.split, self.backend))
+
+
+@contextmanager
+def warming_up(n_jobs: int | None, cells: int) -> Iterator[None]:
+    """Start local worker processes during the block, if a job of this many cells will use them.
+
+    Each takes a second or two to import its libraries, which is hidden behind the block's work.
+    """
+    backend, configured = get_active_backend()
+    local = isinstance(backend, BACKENDS["loky"])
+    wanted = n_jobs or configured or (-1 if cells >= _CELLS_WORTH_A_PROCESS else 1)
+    if not local or (workers := effective_n_jobs(wanted)) == 1:
+        yield
+        return
+    started = Parallel(workers, "loky", "generator")(delayed(_ready)() for _ in range(workers))
+    try:
+        yield
+    finally:
+        list(started)
+
+
+def _ready() -> None:
+    """A worker imports this module, and all that training needs, to run this."""
 
 
 def _perform_in_worker(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from seedwise.core.errors import InputError
@@ -15,7 +14,7 @@ from seedwise.learners.common.outputs import kind_of
 from seedwise.learners.registry import BASELINES
 from seedwise.measure.scores import Scorer
 from seedwise.tabular.dataset import Dataset
-from seedwise.tabular.recipes import make_recipe
+from seedwise.tabular.recipes import TableRecipe, make_recipe
 from seedwise.training.fitting import fit_plain
 from seedwise.workflows.scoreboard import predict_pool
 
@@ -26,17 +25,23 @@ _MAX_LOSS_RATIO = 2
 def constant_model(data: Dataset) -> Model:
     """A model that predicts the class shares of the training rows, or their mean."""
     dummy = DummyClassifier() if data.is_classification else DummyRegressor()
-    return dummy.fit(data.train.X, data.train.y)
+    return dummy.fit(data.train.X, data.train.y, data.train.sample_weight)
 
 
 def fit_baselines(
-    data: Dataset, prepare: ColumnTransformer, seed: int, scored_on: Sequence[Samples]
+    own: TableRecipe, data: Dataset, seed: int, scored_on: Sequence[Samples], skip: str | None
 ) -> tuple[dict[str, Model], list[Finding]]:
-    """The baselines that work on every set of rows, and a finding for each of the others."""
+    """The baselines that work on every set of rows, and a finding for each of the others.
+
+    ``skip`` is a family that needs no baseline.
+    """
     models, findings, constant = {}, [], constant_model(data)
     for name, family in BASELINES.items():
+        if family == skip:
+            continue
         try:
-            model = fit_plain(make_recipe(family, data, prepare), data.train, seed)
+            recipe = make_recipe(family, data, own.encoding)
+            model = fit_plain(recipe, recipe.rows(data.train), seed)
             faults = (_fault(name, model, constant, rows) for rows in scored_on)
             fault = next(filter(None, faults), None)
         except InputError as error:
@@ -50,11 +55,11 @@ def fit_baselines(
 
 
 def better_baselines(scores: Table, family: str) -> list[Finding]:
-    """A finding for each baseline of another family that beats the saved model."""
+    """A finding for each baseline of another family that beats the first model."""
     return [
         Finding(
             "baseline_better",
-            f"A plain {row['model']} scores measurably better than the saved model.",
+            f"A plain {row['model']} scores measurably better than the {scores['model'][0]}.",
             f"Try {option('model', BASELINES[row['model']])}.",
         )
         for row in scores

@@ -1,25 +1,39 @@
-"""Score new rows with a saved model."""
+"""Score new rows with a saved model, one block of rows at a time."""
 
-from dataclasses import field
+from collections.abc import Collection, Iterator, Sequence
 from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from seedwise.core.decisions import DecisionRule
 from seedwise.core.errors import model_errors
-from seedwise.core.results import UNEXPORTED, Finding, Record
-from seedwise.core.types import Label, Model
-from seedwise.display.text import format_list, pluralise
+from seedwise.core.labels import label_positions, plain_label
+from seedwise.core.offsets import with_offset
+from seedwise.core.results import Record
+from seedwise.core.types import Array, Label
+from seedwise.display.text import pluralise
 from seedwise.io.models import version_errors
 from seedwise.io.runs import Run
+from seedwise.io.tables.blocks import TableFile
 from seedwise.io.tables.raw import RawTable, is_unnamed
-from seedwise.tabular.features import MAX_LEVELS, frame_for, known_levels, lower_case
+from seedwise.io.tables.writing import write_blocks
+from seedwise.learners.common.outputs import predict
+from seedwise.learners.registry import FAMILIES
+from seedwise.tabular.drift import DriftCheck, check_accepted
+from seedwise.tabular.encoding import READ
+from seedwise.tabular.features import frame_for
+from seedwise.tabular.profile import ModelView
+from seedwise.tabular.rows import OFFSET, read_extra
+
+_REMEDY = "Check the table's values, and that scikit-learn is the version named in run.json."
 
 
 class TablePredictions(Record):
-    """Predictions for a table, one row for each of its rows."""
+    """What was written for a table: one row for each of its rows."""
 
-    frame: pd.DataFrame = field(metadata=UNEXPORTED)
     rows: int
     columns: list[str]
     threshold: float | None
@@ -31,50 +45,119 @@ class TablePredictions(Record):
         return [f"Scored {pluralise(self.rows, 'row')}{cut}."]
 
 
-def predict_table(run: Run, table: RawTable) -> TablePredictions:
-    """Score a table. The columns are its id if it has one, ``prediction`` and ``p_<class>``."""
-    model, schema = run.model, run.schema
-    X = frame_for(run, table)
-    id_name = schema.id and table.match(schema.id)
-    columns = {}
-    if id_name and not is_unnamed(id_name):
-        clashes = id_name in ("prediction", *(f"p_{c}" for c in getattr(model, "classes_", ())))
-        columns[f"id_{id_name}" if clashes else id_name] = table.text(id_name)
-    remedy = "Check the table's values, and that scikit-learn is the version named in run.json."
-    with version_errors(run.scikit_learn, "The run"), model_errors(f"Scoring {table.path}", remedy):
-        predictions = model.predict(X)
-        probabilities = model.predict_proba(X) if hasattr(model, "predict_proba") else None
-    columns["prediction"] = np.ravel(predictions)
-    if probabilities is not None:
-        names = [f"p_{label}" for label in model.classes_]
-        columns |= dict(zip(names, probabilities.T, strict=True))
-    return TablePredictions(
-        frame=pd.DataFrame(columns),
-        rows=len(table),
-        columns=list(columns),
-        threshold=schema.threshold,
-        positive=schema.positive,
-        findings=tuple(_new_levels(model, X)),
+class Scored(NamedTuple):
+    """A model's results for some rows.
+
+    Attributes:
+        outputs: Rows x classes of probabilities, or a value for each row. None for a classifier
+            without probabilities.
+        decisions: The position of each row's class, or None for regression.
+    """
+
+    outputs: Array | None
+    decisions: Array | None
+
+
+class RunPredictor:
+    """A run's model, and a check of all the rows that it is given."""
+
+    def __init__(self, run: Run, accepted: Collection[str] = ()) -> None:
+        self.run, self.drift = run, DriftCheck(run, accepted)
+        self.classes: Sequence[Label] = ()
+        if run.schema.task != "regression":
+            self.classes = [*map(plain_label, run.model.classes_)]
+
+    def columns(self, head: RawTable) -> tuple[list[str], list[str]]:
+        """The table's names for the columns that are needed as numbers, and as text.
+
+        The first column is among them, since it is where a row of totals has its label.
+        """
+        schema, features = self.run.schema, set(self.run.schema.features)
+        numeric = [
+            head.find(name, features) for name in filter(None, [*schema.numeric, schema.offset])
+        ]
+        text = [head.find(name, features) for name in schema.text]
+        others = [schema.id and head.match(schema.id), head.names[0]]
+        return numeric, text + [name for name in others if name and name not in numeric]
+
+    def score(self, table: RawTable) -> Scored:
+        X = frame_for(self.run, table)
+        with (
+            version_errors(self.run.scikit_learn, "The run"),
+            model_errors("Reading the rows", _REMEDY),
+        ):
+            view = ModelView.of(self.run.model, self.run.schema, X)
+        self.drift.add(table, X, view)
+        return score_rows(self.run, table, X, view.read)
+
+
+def score_rows(run: Run, table: RawTable, X: pd.DataFrame, read: Array | None = None) -> Scored:
+    """``read`` is the output of the model's first step, if that is known already."""
+    model, schema, rows = run.model, run.schema, X
+    if read is not None and READ in model.named_steps:
+        model, rows = model[1:], read
+    offset = None if schema.offset is None else read_extra(table, OFFSET, schema.offset)
+    with (
+        version_errors(run.scikit_learn, "The run"),
+        model_errors(f"Scoring {table.path}", _REMEDY),
+    ):
+        return scored_by(model, run, with_offset(rows, offset))
+
+
+def scored_by(model: Any, run: Run, rows: Any) -> Scored:
+    """The model is run once, unless it is the user's own, which may decide in its own way."""
+    schema = run.schema
+    if schema.task == "regression":
+        return Scored(np.ravel(predict(model, rows, "values")), None)
+    classes = [*map(plain_label, model.classes_)]
+    outputs = predict(model, rows, "probabilities") if hasattr(model, "predict_proba") else None
+    if outputs is None or not (schema.model in FAMILIES or schema.threshold):
+        return Scored(outputs, label_positions(np.ravel(predict(model, rows, "labels")), classes))
+    rule = DecisionRule("probabilities", classes, schema.threshold, schema.positive)
+    return Scored(outputs, rule(outputs))
+
+
+def predict_table(
+    run: Run, source: TableFile, out: Path, accepted: Collection[str] = ()
+) -> TablePredictions:
+    """Write a table's id if it has one, ``prediction``, and ``p_<class>`` for each class.
+
+    Nothing is written if any row or column is refused.
+    """
+    check_accepted(accepted, run.schema.features)
+    predictor, id_name = (
+        RunPredictor(run, accepted),
+        run.schema.id and source.head.match(run.schema.id),
     )
+    written: dict[str, Any] = {"rows": 0}
+
+    def frames() -> Iterator[pd.DataFrame]:
+        for block in source.blocks(*predictor.columns(source.head)):
+            columns = _columns(predictor.score(block), predictor.classes)
+            if id_name and not is_unnamed(id_name):
+                columns = {
+                    f"id_{id_name}" if id_name in columns else id_name: block.text(id_name)
+                } | columns
+            written.update(rows=written["rows"] + len(block), columns=list(columns))
+            yield pd.DataFrame({n: pd.Series(own, dtype=own.dtype) for n, own in columns.items()})
+        written["findings"] = tuple(predictor.drift.findings())
+
+    write_blocks(frames(), out)
+    return TablePredictions(threshold=run.schema.threshold, positive=run.schema.positive, **written)
+
+
+def _columns(scored: Scored, classes: Sequence[Label]) -> dict[str, Array]:
+    outputs, decisions = scored
+    if decisions is None:
+        return {"prediction": np.asarray(outputs)}
+    labels = np.array(classes, object if isinstance(classes[0], str) else None)
+    by_class = () if outputs is None else zip(classes, outputs.T, strict=True)
+    return {"prediction": labels[decisions]} | {f"p_{label}": own for label, own in by_class}
 
 
 def check_loads(run: Run, table: RawTable) -> None:
     """Try a model from another scikit-learn on one row, so that a failure says what to install."""
     foreign = run.scikit_learn not in (None, version("scikit-learn"))
     if foreign and all(map(table.match, run.schema.features)):
-        predict_table(run, table.take(np.arange(1)))
-
-
-def _new_levels(model: Model, X: pd.DataFrame) -> list[Finding]:
-    findings = []
-    for name, levels in known_levels(model).items():
-        new = X[name][X[name].notna() & ~lower_case(X[name]).isin(levels)]
-        # A model that keeps only its commonest levels cannot tell a new one from a rare one.
-        if len(new) and (len(levels) < MAX_LEVELS or len(new) == X[name].count() > MAX_LEVELS):
-            message = (
-                f"In {pluralise(len(new), 'row')}, {name!r} is "
-                f"{format_list(new.unique().tolist())}, which the model never saw, or saw only "
-                "once, and treats as missing."
-            )
-            findings.append(Finding("new_level", message, "Check the spelling, or retrain."))
-    return findings
+        first = table.take(np.arange(1))
+        score_rows(run, first, frame_for(run, first))

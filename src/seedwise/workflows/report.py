@@ -70,10 +70,10 @@ class Report(PagedRecord):
 
     def to_html(self) -> str:
         """Render the report as one page that needs no other file and runs no script."""
-        choice = self.selection, self.comparison, self.fit
+        choice = self.selection, self.comparison
         images = [pictures.selection_picture(*choice), *pictures.stability_pictures(self.stability)]
         images += pictures.gain_pictures(self.gain)
-        tables = [grids.stability_grid(self.stability), grids.members_grid(*choice)]
+        tables = [grids.stability_grid(self.stability), grids.members_grid(*choice, self.fit)]
         if self.fit is not None:
             images = [*pictures.saved_model_pictures(self.fit), *images]
             tables = [*grids.saved_model_grids(self.fit), *tables, *grids.baseline_grids(self.fit)]
@@ -119,10 +119,8 @@ def report_of(pool: Pool, fit: Fit | None) -> Report:
     comparison = comparison_of(membership, scorer.overall) if scorer else None
     selection = fit.selection if fit else Selector(membership, distances(pool), scorer).select()
     found = [f for part in (fit, stability, comparison, selection) if part for f in part.findings]
-    if fit:  # The saved model has its threshold built in, and may not be the chosen member.
-        irrelevant = ["threshold_not_in_model"]
-        if fit.shipment.strategy != "central":
-            irrelevant += ["no_benefit", "tie"]
+    if fit:  # The saved model has its threshold built in, and is not one of these members.
+        irrelevant = ("threshold_not_in_model", "no_benefit", "tie")
         found = [finding for finding in found if finding.code not in irrelevant]
     if scorer is None:
         message = "Without the truth, the chosen member may be stable and yet score badly."

@@ -40,7 +40,7 @@ def saved_model_grids(fit: "Fit") -> Iterator[Grid]:
 
 
 def baseline_grids(fit: "Fit") -> Iterator[Grid]:
-    note = "On these rows the saved model's score is optimistic, since they guided the choice."
+    note = f"The saved model learnt from the hold-out too. These scores are on {fit.holdout_note}."
     yield _scoreboard("Baselines on the hold-out", note, fit.holdout, fit.contract.metric)
     if fit.test is not None:
         note = f"This is an independent test set of {pluralise(fit.test_rows or 0, 'row')}."
@@ -97,7 +97,7 @@ def members_grid(selection: Selection, comparison: Comparison | None, fit: "Fit 
     for row, entry in zip(rows, ranked, strict=True):
         row.append(entry["status"])
     chosen = [row[0] for row in rows].index(selection.name)
-    if fit is not None and fit.shipment.name != selection.name:  # Another model was saved.
+    if fit is not None:  # The saved model is none of these, since it had more rows.
         rows[chosen][-1] = "central"
     return Grid("Members", note, [*header, "Status"], rows, range(1, len(header)), chosen)
 

@@ -30,21 +30,17 @@ def saved_model_pictures(fit: "Fit") -> Iterator[Picture]:
         yield Picture("The price of the anchor", caption, render_plot(anchoring.plot, 3.4))
 
 
-def selection_picture(
-    selection: Selection, comparison: Comparison | None, fit: "Fit | None"
-) -> Picture:
+def selection_picture(selection: Selection, comparison: Comparison | None) -> Picture:
     title, caption = (
         "Distance from the mean",
         "Members on the left are the most typical of the pool.",
     )
-    table, saved = selection.table, None
+    table = selection.table
     height = 1.6 + min(len(table), MAX_NAMED) / 6
     if comparison is not None:
         title, height = "Score against distance from the mean", 4.2
         caption += f" {'Higher' if comparison.greater_is_better else 'Lower'} scores are better."
-    if fit is not None and fit.shipment.strategy != "central":
-        saved = (f"{fit.shipment.name} (saved)", fit.distance, float(fit.holdout["score"][0]))
-    source = render_plot(lambda ax: plot_centrality(ax, table, selection.metric, saved), height)
+    source = render_plot(lambda ax: plot_centrality(ax, table, selection.metric), height)
     return Picture(title, caption, source)
 
 

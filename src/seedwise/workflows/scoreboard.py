@@ -36,7 +36,7 @@ def scoreboard(models: Mapping[str, Model], rows: Samples, kind: Kind, scoring: 
 
 def predict_pool(models: Mapping[str, Model], rows: Samples, kind: Kind) -> Pool:
     """The models' predictions for labelled rows, with their columns lined up by class."""
-    predictions = [predict(model, rows.X, kind) for model in models.values()]
+    predictions = [predict(model, rows.inputs, kind) for model in models.values()]
     seen = [] if kind == "values" else [model.classes_ for model in models.values()]
     classes = sort_labels(chain(*seen, unique_labels(rows.y)[0])) if seen else ()
     if kind == "probabilities":

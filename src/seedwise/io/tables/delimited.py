@@ -5,7 +5,10 @@ import io
 import re
 import tempfile
 from collections import Counter
+from collections.abc import Iterable
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple, TextIO
 
 import duckdb
 import numpy as np
@@ -15,8 +18,7 @@ from seedwise.core.types import Array
 from seedwise.display.options import option
 from seedwise.display.text import pluralise
 from seedwise.io.failures import writing
-from seedwise.io.limits import MAX_LINE, check_columns
-from seedwise.io.opening import check_text_size, read_text
+from seedwise.io.limits import MAX_LINE, check_columns, check_line
 from seedwise.io.tables.cells import is_number, unescape_formula
 from seedwise.io.tables.headings import SAMPLE_LINES, count_title_lines, has_header
 
@@ -27,27 +29,46 @@ _Lines = list[tuple[int, list[str]]]
 """Each line's number in the file, and its cells."""
 
 
-def read_delimited(
-    path: Path, decimal: str | None, encoding: str | None
-) -> tuple[list[str] | None, Array, str]:
-    """The header if there is one, rows x columns of stripped text, and the delimiter."""
-    check_text_size(path, in_lines=True)
-    text = [*io.StringIO(read_text(path, encoding), newline="")]
-    delimiter = _detect_delimiter(path, text[:SAMPLE_LINES])
+class Delimited(NamedTuple):
+    """The rows that a delimited file begins with, or all of them.
+
+    Attributes:
+        cells: Rows x columns of stripped text.
+        lines: How many of the file's lines were read.
+        is_regular: Whether any further lines are split at the delimiter, just as these were.
+    """
+
+    header: list[str] | None
+    cells: Array
+    delimiter: str
+    lines: int
+    is_regular: bool
+
+
+def read_lines(path: Path, stream: TextIO, size: int) -> str:
+    """About ``size`` characters, up to the end of a line."""
+    text, rest = stream.read(size), stream.readline(MAX_LINE)
+    check_line(path, len(rest))
+    return text + rest
+
+
+def split_lines(text: list[str], more: Iterable[str], delimiter: str, before: int = 0) -> _Lines:
+    """Split lines into cells. If a quoted cell runs on past them, it is completed from ``more``."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
-    every = [(reader.line_num, [unescape_formula(c.strip()) for c in row]) for row in reader]
-    lines = [(line, row) for line, row in every if any(row)]
-    if not lines:
-        raise InputError(f"{path} is empty.", "Check that it is the right file.")
-    lines = _as_one_column(path, lines, delimiter, decimal) or _split_on_spaces(lines) or lines
-    width = Counter(len(row) for _, row in reversed(lines[:SAMPLE_LINES])).most_common(1)[0][0]
-    lines = lines[count_title_lines([row for _, row in lines[:SAMPLE_LINES]], width) :]
-    if len(lines[0][1]) == width - 1:
-        if _has_row_names([row for _, row in lines[1:]]):
-            lines[0][1].insert(0, "")
-        else:  # Each line but the header ends in a delimiter.
-            width -= 1
+    reader = csv.reader(chain(text, more), delimiter=delimiter, skipinitialspace=True, strict=True)
+    lines = []
+    while reader.line_num < len(text):
+        row = [*map(clean_cell, next(reader))]
+        lines.append((before + reader.line_num, row))
+    return lines
+
+
+def clean_cell(cell: str) -> str:
+    return unescape_formula(cell.strip())
+
+
+def to_cells(path: Path, lines: _Lines, width: int, delimiter: str) -> Array:
+    """Rows x columns. A line with too few or too many cells is an error."""
     for line, row in lines:
         if len(row) < width or any(row[width:]):
             raise InputError(
@@ -55,13 +76,35 @@ def read_delimited(
                 f"has {width}.",
                 f"Complete or remove that line, and quote any text that holds {delimiter!r}.",
             )
-    cells = np.array([row[:width] for _, row in lines], dtype=object)
+    return np.array([row[:width] for _, row in lines], dtype=object).reshape(-1, width)
+
+
+def read_delimited(path: Path, stream: TextIO, decimal: str | None, size: int = -1) -> Delimited:
+    """Read the rows in about the first ``size`` characters, or by default all of them."""
+    text = [*io.StringIO(read_lines(path, stream, size).removeprefix("\N{BOM}"), newline="")]
+    text += islice(stream, max(0, SAMPLE_LINES - len(text)))
+    delimiter = _detect_delimiter(path, text[:SAMPLE_LINES])
+    every = split_lines(text, stream, delimiter)
+    lines = [(line, row) for line, row in every if any(row)]
+    if not lines:
+        raise InputError(f"{path} is empty.", "Check that it is the right file.")
+    irregular = _as_one_column(path, lines, delimiter, decimal) or _split_on_spaces(lines)
+    lines = irregular or lines
+    width = Counter(len(row) for _, row in reversed(lines[:SAMPLE_LINES])).most_common(1)[0][0]
+    lines = lines[count_title_lines([row for _, row in lines[:SAMPLE_LINES]], width) :]
+    if len(lines[0][1]) == width - 1:
+        if _has_row_names([row for _, row in lines[1:]]):
+            lines[0][1].insert(0, "")
+        else:  # Each line but the header ends in a delimiter.
+            width -= 1
+    cells = to_cells(path, lines, width, delimiter)
     header = list(cells[0]) if has_header(cells) else None
     if width == 1:
         lines_and_missing = sorted(lines + _quoted_empty_lines(text, every))
         start = lines[0][0] if header else 0
         cells = np.array([row[:1] for line, row in lines_and_missing if line >= start], object)
-    return header, cells if header is None else cells[1:], delimiter
+    body = cells if header is None else cells[1:]
+    return Delimited(header, body, delimiter, every[-1][0], width > 1 and not irregular)
 
 
 def _detect_delimiter(path: Path, first_lines: list[str]) -> str:

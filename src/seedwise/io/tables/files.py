@@ -1,4 +1,4 @@
-"""Read and write tables."""
+"""Read a whole table."""
 
 import csv
 import glob
@@ -6,7 +6,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import TypeAlias
@@ -15,13 +15,12 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from seedwise.core.errors import InputError, check_choice, first_line
+from seedwise.core.errors import InputError, check_choice
 from seedwise.core.types import Array, Location
-from seedwise.io.atomic import replacing
 from seedwise.io.failures import damaged_file
 from seedwise.io.limits import check_cells, check_columns
-from seedwise.io.opening import TEXT_ERRORS, format_of, reading
-from seedwise.io.tables.cells import escape_formula, is_number
+from seedwise.io.opening import TEXT_ERRORS, check_text_size, format_of, open_text, reading
+from seedwise.io.tables.cells import is_number
 from seedwise.io.tables.delimited import read_delimited
 from seedwise.io.tables.raw import RawTable
 
@@ -30,8 +29,7 @@ WORKBOOK = (".xlsx", ".xlsm")
 DELIMITED = (".csv", ".tsv", ".txt")
 
 _LONG_INTEGER = re.compile(r"UBIGINT|U?HUGEINT|DECIMAL\((1[6-9]|[23]\d),0\)")
-_OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
-_NOT_WRITTEN = (*WORKBOOK, *_OTHER_SPREADSHEETS, ".json", ".jsonl", ".npy", ".npz", ".zst")
+OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 
 
 Reader: TypeAlias = Callable[[Path], RawTable]
@@ -53,36 +51,66 @@ def read_table(
         encoding: That of a text file which is not UTF-8, UTF-16 or Windows-1252.
     """
     path = Path(location)
-    check_choice("decimal mark", decimal or ".", (".", ","))
-    if format_of(path) in _OTHER_SPREADSHEETS:
-        cause = f"{path} is a spreadsheet in a format that seedwise does not read."
-        raise InputError(cause, "Save it as xlsx, or as 'CSV UTF-8'.")
+    check_format(path, decimal)
     if format_of(path) in PARQUET:
-        with _reading_with_duckdb(path, "Parquet"), duckdb.connect() as connection:
-            table = connection.read_parquet(glob.escape(str(path.resolve())))
+        with open_parquet(path) as table:
             check_cells(path, math.prod(table.shape), bytes_each=24)
-            frame = table.project(", ".join(map(_exact_column, table.columns, table.types))).df()
+            frame = table.df()
         return table_from_frame(path, frame)
     if format_of(path) in WORKBOOK:
         from seedwise.io.tables.workbooks import read_workbook
 
-        (header, cells), delimiter = read_workbook(path, sheet), "\t"
-    else:
-        with _reading_with_duckdb(path, "CSV", csv.Error, *TEXT_ERRORS):
-            header, rows, delimiter = read_delimited(path, decimal, encoding)
-        cells = [*rows.T]
+        return table_from_cells(path, *read_workbook(path, sheet), "\t", decimal)[0]
+    with reading_delimited(path):
+        check_text_size(path, in_lines=True)
+        with open_text(path, encoding) as stream:
+            found = read_delimited(path, stream, decimal)
+    return table_from_cells(path, found.header, [*found.cells.T], found.delimiter, decimal)[0]
+
+
+def check_format(path: Path, decimal: str | None) -> None:
+    check_choice("decimal mark", decimal or ".", (".", ","))
+    if format_of(path) in OTHER_SPREADSHEETS:
+        cause = f"{path} is a spreadsheet in a format that seedwise does not read."
+        raise InputError(cause, "Save it as xlsx, or as 'CSV UTF-8'.")
+
+
+def table_from_cells(
+    path: Path,
+    header: list[str] | None,
+    cells: Sequence[Array],
+    delimiter: str,
+    decimal: str | None,
+) -> tuple[RawTable, list[int]]:
+    """A table of those columns that have a name or any content, and the positions of those."""
     names = header or [f"column {i + 1}" for i in range(len(cells))]
     used = [i for i, name in enumerate(names) if (header and name) or any(cells[i] != "")]
     names = [names[i] or _default_name(i, names) for i in used]
     columns = _by_name(path, names, [cells[i] for i in used])
     # Semicolons, or commas within numbers, suggest a locale whose decimal mark may be a comma.
     unsure = delimiter == ";" or (delimiter != "," and _has_number_commas(columns.values()))
-    return RawTable(path, columns, header is not None, decimal, None if unsure else ".")
+    return RawTable(path, columns, header is not None, decimal, None if unsure else "."), used
+
+
+@contextmanager
+def open_parquet(path: Path) -> Iterator[duckdb.DuckDBPyRelation]:
+    with _reading_with_duckdb(path, "Parquet"), duckdb.connect() as connection:
+        table = connection.read_parquet(glob.escape(str(path.resolve())))
+        yield table.project(", ".join(map(_exact_column, table.columns, table.types)))
+
+
+def reading_delimited(path: Path) -> AbstractContextManager[None]:
+    return _reading_with_duckdb(path, "CSV", csv.Error, *TEXT_ERRORS)
+
+
+def quote_name(name: str) -> str:
+    """A column's name in SQL."""
+    return '"{}"'.format(name.replace('"', '""'))
 
 
 def _exact_column(name: str, kind: object) -> str:
     """SQL for a column, as text if it has whole numbers that may not fit 64 bits with a sign."""
-    column = '"{}"'.format(name.replace('"', '""'))
+    column = quote_name(name)
     return f"{column}::VARCHAR AS {column}" if _LONG_INTEGER.fullmatch(str(kind)) else column
 
 
@@ -131,6 +159,9 @@ def _to_array(series: pd.Series) -> Array:
     numeric = pd.api.types.is_numeric_dtype(series) and not pd.api.types.is_bool_dtype(series)
     if numeric and not (whole and (series.abs() >= 2**53).any()):  # Floats would round long ids.
         return np.asarray(series.to_numpy(float, na_value=np.nan))
+    if pd.api.types.infer_dtype(series) in ("string", "boolean"):
+        codes, cells = pd.factorize(series)
+        return np.asarray(np.array([*(str(cell).strip() for cell in cells), ""], object)[codes])
     pairs = zip(series.tolist(), series.isna(), strict=True)
     return np.array(["" if absent else str(value).strip() for value, absent in pairs], dtype=object)
 
@@ -143,26 +174,3 @@ def _by_name(path: Path, names: Sequence[str], columns: Sequence[Array]) -> dict
             "Give the file a header line in which each column has its own name.",
         )
     return dict(zip(names, columns, strict=True))
-
-
-def write_table(frame: pd.DataFrame, location: Location) -> None:
-    """Write Parquet if the suffix says so, or else CSV that is safe to open in a spreadsheet."""
-    with replacing(location) as scratch:
-        if format_of(scratch) in PARQUET:
-            try:
-                with duckdb.connect() as connection:
-                    connection.from_df(frame).write_parquet(str(scratch))
-            except duckdb.IOException as error:  # Such as a full disk.
-                raise OSError(first_line(error)) from error
-            except duckdb.OutOfMemoryException as error:
-                raise MemoryError(f"while writing {location}") from error
-        elif format_of(scratch) in _NOT_WRITTEN:
-            cause = f"seedwise does not write {format_of(scratch)} files."
-            raise InputError(cause, "Write a .csv or .parquet file.")
-        else:
-            safe = frame.rename(columns=escape_formula)
-            for name in safe.select_dtypes(exclude=["number", "bool"]):
-                safe[name] = safe[name].map(
-                    lambda cell: escape_formula(cell) if isinstance(cell, str) else cell
-                )
-            safe.to_csv(scratch, index=False, sep="\t" if format_of(scratch) == ".tsv" else ",")

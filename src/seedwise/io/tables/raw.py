@@ -20,6 +20,8 @@ _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|idx|index|uid|uuid|guid)|id[ _.-].*|row|unnamed: [\d.]+"
     r"|(row|account|client|customer|item|order|patient|product|sample|user)id)|.*[a-z](ID|Id)"
 )
+_CODE = re.compile(r"[A-Z]{2,5}")
+_PLACE = re.compile(r"region|continent|country|market|territory|geo", re.IGNORECASE)
 _MONTH = re.compile(r"(\d\d?\.(19|20)\d\d)?")
 
 
@@ -31,6 +33,7 @@ class RawTable:
         named: Whether the file had a header. If not, the columns are numbered.
         decimal: The decimal mark of ambiguous numbers, if the user gave one.
         default_decimal: The mark to assume if neither the user nor another column gives it.
+        rows_before: The number of the file's rows that come before these.
     """
 
     path: Path
@@ -38,6 +41,7 @@ class RawTable:
     named: bool = True
     decimal: str | None = None
     default_decimal: str | None = "."
+    rows_before: int = 0
 
     def __post_init__(self) -> None:
         if not self.columns or not len(self):
@@ -73,6 +77,8 @@ class RawTable:
         column = self.columns[name]
         if column.dtype == object:
             return column
+        if column.dtype.kind in "iu":
+            return np.array([*map(str, column.tolist())], object)
         return np.array(["" if v != v else label_key(v) for v in column.tolist()], dtype=object)
 
     def missing(self, name: str) -> Array:
@@ -81,7 +87,29 @@ class RawTable:
             return np.asarray(np.isnan(next(iter(self._parse(name).values()))))
         codes, found = pd.factorize(self.columns[name])
         missing = np.array([cell.lower() in cells.MISSING_MARKERS for cell in found])
+        if "NA" in found and self.has_level_na(name):
+            missing &= found != "NA"
         return np.asarray(missing[codes])
+
+    def has_level_na(self, name: str) -> bool:
+        """Whether ``NA`` is a level of this column, as for North America or Namibia.
+
+        It is among other codes in capitals, or in a column that is named as a place. It is not if
+        the table also writes ``NA`` for a missing number, as R does.
+        """
+        if self.is_numeric(name) or "NA" not in (levels := set(self.columns[name])):
+            return False
+        others = [level for level in levels if level.lower() not in cells.MISSING_MARKERS]
+        codes = all(map(_CODE.fullmatch, others)) and self.booleans(name) is None
+        return bool(codes or _PLACE.search(name)) and not self._has_na_among_numbers
+
+    def booleans(self, name: str) -> Array | None:
+        """A column of true and false as 1 and 0, with NaN where it is missing, or else None."""
+        codes, found = pd.factorize(self.text(name))
+        values = {"1": 1.0, "0": 0.0}
+        if not all(label_key(cell) in values or cells.marks_nan(cell) for cell in found):
+            return None
+        return np.asarray(np.array([values.get(label_key(cell), np.nan) for cell in found])[codes])
 
     def is_numeric(self, name: str) -> bool:
         return bool(self._parse(name))
@@ -99,11 +127,11 @@ class RawTable:
         first, *rest = found.values()
         if not rest or np.array_equal(first, rest[0], equal_nan=True):
             return first
-        if self._decimal_mark is None:
+        if self.decimal_mark is None:
             differs = np.abs(first - rest[0]) > 0
             remedy = f"Give the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}"
             raise self.bad_cell(name, differs, "is ambiguous", remedy)
-        return found[self._decimal_mark]
+        return found[self.decimal_mark]
 
     def check_no_stray_text(self, name: str, remedy: str) -> None:
         """Refuse a column of many different numbers and a little text, which is not categorical."""
@@ -146,12 +174,12 @@ class RawTable:
 
     def take(self, rows: Array) -> "RawTable":
         columns = {name: column[rows] for name, column in self.columns.items()}
-        return RawTable(self.path, columns, self.named, self._decimal_mark, None)
+        return RawTable(self.path, columns, self.named, self.decimal_mark, None)
 
     def bad_cell(self, name: str, wrong: Array, problem: str, remedy: str) -> InputError:
         """The error that quotes the first of a column's ``wrong`` cells, and says where it is."""
         row = int(np.argmax(wrong))
-        place = f"{self.path}, data row {row + 1}, column {name!r}"
+        place = f"{self.path}, data row {self.rows_before + row + 1}, column {name!r}"
         return InputError(f"{place}: {self.text(name)[row][:60]!r} {problem}.", remedy)
 
     def _parse(self, name: str) -> dict[str, Array]:
@@ -166,7 +194,12 @@ class RawTable:
         return self._parsed[name]
 
     @cached_property
-    def _decimal_mark(self) -> str | None:
+    def _has_na_among_numbers(self) -> bool:
+        written = (name for name, column in self.columns.items() if column.dtype == object)
+        return any("NA" in self.columns[name] and self.is_numeric(name) for name in written)
+
+    @cached_property
+    def decimal_mark(self) -> str | None:
         """The user's decimal mark, or else that of the unambiguous columns if they all agree."""
         if self.decimal:
             return self.decimal

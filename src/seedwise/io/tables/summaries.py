@@ -36,6 +36,11 @@ def check_no_summary_rows(table: RawTable, target: str) -> None:
         raise InputError(cause, "Remove such rows.")
 
 
+def is_summary_label(cell: str) -> bool:
+    """Whether a cell is a word such as "Total", which may also be a level."""
+    return bool(_LABEL.fullmatch(cell))
+
+
 def _labelled_summaries(table: RawTable, target: str, values: Array) -> Array:
     """Rows with a label such as "Total", which are mostly empty or do summarise the others.
 
@@ -45,7 +50,7 @@ def _labelled_summaries(table: RawTable, target: str, values: Array) -> Array:
     bare, longer, found = list[Array](), list[Array](), np.zeros(len(table), bool)
     for name in (name for name in table.names if not table.is_numeric(name)):
         codes, levels = pd.factorize(table.text(name))
-        is_bare = np.array([bool(_LABEL.fullmatch(level)) for level in levels])
+        is_bare = np.array([*map(is_summary_label, levels)])
         is_longer = np.array([bool(_SUBTOTAL.search(level)) for level in levels]) & ~is_bare
         bare += [codes == code for code in np.flatnonzero(is_bare)]
         if is_longer.any():

@@ -19,12 +19,14 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from seedwise.core.types import Array, Model
+from seedwise.learners.base.native import NativeBooster
 from seedwise.learners.base.objectives import Objective
 from seedwise.learners.base.objectives.scikit_learn import objective_of
 from seedwise.learners.base.parameters import Parameters
 from seedwise.learners.base.parameters.scikit_learn import PARAMETERS
 from seedwise.learners.base.steadier import Level
 from seedwise.learners.base.students import StudentFitter
+from seedwise.learners.base.tables import EarlyStopping, NativeColumns
 from seedwise.learners.base.trees import Trees
 
 Params: TypeAlias = Mapping[str, Any]
@@ -82,6 +84,10 @@ class Family:
             and otherwise a regressor. Without it, the command line does not offer the family.
         for_rare_classes: Settings that the classifier from ``build`` needs if a class is rare.
         with_labels: Wraps a classifier so that it takes and returns labels of any type.
+        columns: How it takes a table's own columns. Without this, it gets them as scaled numbers.
+        native: The library's own booster object and model file.
+        offset: The argument of ``fit`` that takes offsets, if there is one.
+        early_stopping: How to stop early on a validation set.
 
         seed: The name of the seed, for a library whose ``get_params`` omits unset parameters.
         threads: The names of the thread count, for a library that by default uses every core.
@@ -129,6 +135,10 @@ class Family:
     build: Callable[[bool], Model] | None = None
     for_rare_classes: Params = field(default_factory=dict)
     with_labels: Callable[[Model], Model] = lambda model: model
+    columns: NativeColumns | None = None
+    native: type[NativeBooster] | None = None
+    offset: str | None = None
+    early_stopping: EarlyStopping | None = None
 
     # Training a pool.
     seed: str | None = None

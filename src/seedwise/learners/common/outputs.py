@@ -118,7 +118,7 @@ def predict_outputs(model: Model, X: Any, classes: Sequence[Label]) -> Array:
     predicted = predict(model, X, "labels")
     in_unit_range = predicted.dtype.kind == "f" and 0 <= predicted.min() <= predicted.max() <= 1
     if in_unit_range and (predicted % 1).any():
-        # A native booster or a Keras model returns probabilities from predict.
+        # A Keras model returns probabilities from predict.
         scores = predicted.reshape(len(predicted), -1)
         scores = np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
         return align_classes(scores.astype(float), classes, classes)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
+import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
 from seedwise.core.seeds import derive_seed
@@ -147,11 +148,9 @@ def format_settings(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in settings.items()) or "your own settings"
 
 
-def same_recipe(first: Model, second: Model, apart_from: Collection[str] = ()) -> bool:
-    """Whether two models have the same steps and settings, apart from these and incidental ones."""
-    described = (
-        describe_settings(m, lambda s: {*_incidental(s), *apart_from}) for m in (first, second)
-    )
+def same_recipe(*models: Model, apart_from: Collection[str] = ()) -> bool:
+    """Whether models have the same steps and settings, apart from these and incidental ones."""
+    described = (describe_settings(m, lambda s: {*_incidental(s), *apart_from}) for m in models)
     return len({*map(portable_repr, described)}) == 1
 
 
@@ -163,7 +162,8 @@ def _incidental(step: Model) -> set[str]:
     """
     family = family_of(step)
     by_family = chain(family.threads, *family.defaults, family.for_rare_classes)
-    return {*_seeds(step), "n_jobs", "categories", *by_family}
+    levels = "kw_args" if getattr(step, "func", None) is pd.cut else "categories"
+    return {*_seeds(step), "n_jobs", levels, *by_family}
 
 
 def params_of(step: Any) -> Mapping[str, Any]:

@@ -3,16 +3,15 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from seedwise.core.causes import KEYED
-from seedwise.core.lazy_models import LazyModels
 from seedwise.core.pool import Pool
 from seedwise.core.samples import Split
 from seedwise.core.types import Array, Model, Recipe
+from seedwise.io.checkpoints import TEACHER
 from seedwise.learners.base.fitted import Unwrapped
 from seedwise.learners.base.steadier import Level
 from seedwise.learners.common.outputs import kind_of
@@ -55,13 +54,12 @@ class SteadyFits(ExitStack):
         self._raw, self._preprocessing = split.train, SharedPreprocessing.fit(planned[0], split)
         # Cross-validation has seeds of its own, so that the user's seed never changes the choice.
         for_folds = plan_members(recipe, 2, _SEED_FOR_FOLDS)
-        others = [*planned[1:], *for_folds]
-        self.has_one_recipe = all(same_recipe(planned[0].model, one.model) for one in others)
+        self.has_one_recipe = same_recipe(*(one.model for one in [*planned, *for_folds]))
         if not self.has_one_recipe:
             planned, for_folds = planned[:1], []
         self._members = [*map(self._preprocessing.learner_of, planned)]
         self._for_folds = [*map(self._preprocessing.learner_of, for_folds)]
-        checkpoint = options.checkpoint and Checkpoint.of(options.checkpoint).for_teacher()
+        checkpoint = options.checkpoint and Checkpoint.of(options.checkpoint).inner(TEACHER)
         options = replace(options, checkpoint=checkpoint, progress=None)
         self.trainer = self.enter_context(
             Trainer(self._members[0], self._preprocessing.split, options)
@@ -129,15 +127,7 @@ class SteadyFits(ExitStack):
     def pool_of(self, members: Sequence[Member]) -> Pool:
         """Train these members, and pool their whole models."""
         self.run(members)
-        pool = self.trainer.pool(members, KEYED, self._outcomes)
-        learners = pool.models or ()
-        loaders = [partial(self._wrap, learners, index) for index in range(len(learners))]
-        lazy = isinstance(learners, LazyModels)
-        pool.models = LazyModels(loaders) if lazy else tuple(load() for load in loaders)
-        return pool
-
-    def _wrap(self, learners: Sequence[Model], index: int) -> Model:
-        return self._preprocessing.wrap(learners[index])
+        return self._preprocessing.wrap_pool(self.trainer.pool(members, KEYED, self._outcomes))
 
 
 def _with_settings(member: Member, settings: Mapping[str, Any]) -> Member:

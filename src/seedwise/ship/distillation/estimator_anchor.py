@@ -1,14 +1,14 @@
 """An old estimator as an anchor. Its columns and classes may differ from the new model's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from seedwise.core.containers import column_names
+from seedwise.core.containers import column_names, row_count, take_rows
 from seedwise.core.errors import InputError, ModelError
 from seedwise.core.labels import label_key, normalise_name, sort_labels
 from seedwise.core.offsets import OffsetRows, without_offset
@@ -17,9 +17,11 @@ from seedwise.core.types import Array, Label, Model
 from seedwise.display.text import format_list
 from seedwise.learners.base.fitted import without_threshold
 from seedwise.learners.common.history import History
+from seedwise.learners.common.native import NativeModel
 from seedwise.learners.common.outputs import predict_outputs, takes_offset
 from seedwise.ship.distillation.anchor import Anchor
 
+_TRIAL_ROWS = 2000
 _HARD_LABEL_MARGIN = 0.5  # A model without probabilities is assumed to decide by this margin.
 
 
@@ -42,6 +44,48 @@ class EstimatorAnchor(Anchor):
         """The anchor, or a finding if the old model cannot predict the rows of ``member``."""
         if not hasattr(model, "predict"):
             raise InputError("The anchor has no predict method.", "Give a fitted model.")
+        if (native := NativeModel.of(model)) is not None:
+            return cls._of_native(native, member, X, classes)
+        return cls._of_estimator(model, member, X, classes)
+
+    @classmethod
+    def _of_native(
+        cls, native: NativeModel, member: Model, X: Any, classes: Sequence[Label]
+    ) -> Self | Finding:
+        """A bare booster is put into a copy of the member, if it obeys the member's settings."""
+        names, findings = column_names(without_offset(X)), list[Finding]()
+        if native.columns is None and names is not None:
+            found = native.find_columns(names)
+            if gone := [name for name, column in found.items() if column is None]:
+                return _no_anchor(f"it needs {format_list(gone)}, which the new model does not get")
+            native = replace(native, columns=[*found.values()] or names)
+        if native.columns is not None and names is not None:
+            findings += _new_columns([name for name in names if name not in native.columns])
+        rows = take_rows(X, np.unique(np.linspace(0, row_count(X) - 1, _TRIAL_ROWS, dtype=int)))
+        if classes and not native.classes:
+            if not native.native.n_classes:
+                return _no_anchor("it predicts values, and not the probabilities of classes")
+            numbered = replace(native, classes=range(native.native.n_classes))
+            try:
+                outputs = predict_outputs(numbered, rows, numbered.classes)
+            except ModelError as error:
+                return _cannot_predict(error)
+            native, named = native.with_classes(
+                classes, outputs, predict_outputs(member, rows, classes)
+            )
+            findings += named
+        own = sort_labels(native.classes)
+        findings += _compare_classes(own, classes)
+        adopted = native.put_into(member, rows, classes) if own == tuple(classes) else None
+        can_start = adopted is not None
+        return cls(
+            native if adopted is None else adopted, can_start, tuple(findings), None, classes, own
+        )._try_on(X)
+
+    @classmethod
+    def _of_estimator(
+        cls, model: Model, member: Model, X: Any, classes: Sequence[Label]
+    ) -> Self | Finding:
         model = without_threshold(model.model_ if hasattr(model, "strategy_") else model)
         if isinstance(X, OffsetRows) and not takes_offset(model):
             return _no_anchor("it cannot be given the offsets that the new model is fitted with")
@@ -52,9 +96,7 @@ class EstimatorAnchor(Anchor):
             columns = {n if n in names else similar.get(normalise_name(n)): n for n in old}
             if gone := [n for n in old if n not in names and normalise_name(n) not in similar]:
                 return _no_anchor(f"it needs {format_list(gone)}, which the new model does not get")
-            if added := format_list([name for name in names if name not in columns]):
-                message = f"The old model lacks the column {added}; the new one uses it."
-                findings.append(Finding("new_columns", message, "Decisions that it informs move."))
+            findings += _new_columns([name for name in names if name not in columns])
         elif len({getattr(m, "n_features_in_", 0) for m in (model, member)} - {0}) > 1:
             return _no_anchor("it takes another number of columns, and they have no names to match")
 
@@ -100,7 +142,7 @@ class EstimatorAnchor(Anchor):
         except ModelError as error:  # For example, a strict encoder meets a new category.
             if isinstance(error.__cause__, NotFittedError):
                 raise InputError("The anchor is not fitted.", "Give a fitted model.") from error
-            return _no_anchor(f"it cannot predict the new rows ({error.cause.rstrip('.')})")
+            return _cannot_predict(error)
         if self.classes and not outputs.any():
             raise InputError(
                 f"The anchor predicts none of the classes {format_list(self.classes)}.",
@@ -124,6 +166,15 @@ def _compare_classes(old: Sequence[Label], new: Sequence[Label]) -> list[Finding
 def _missing_from(known: Sequence[Label], labels: Sequence[Label]) -> list[Label]:
     keys = {*map(label_key, known)}
     return [label for label in labels if label_key(label) not in keys]
+
+
+def _new_columns(added: Sequence[Any]) -> list[Finding]:
+    message = f"The old model lacks the column {format_list(added)}; the new one uses it."
+    return [Finding("new_columns", message, "Decisions that it informs move.")] if added else []
+
+
+def _cannot_predict(error: ModelError) -> Finding:
+    return _no_anchor(f"it cannot predict the new rows ({error.cause.rstrip('.')})")
 
 
 def _no_anchor(cause: str) -> Finding:

@@ -115,4 +115,8 @@ class Teacher:
 
     @cached_property
     def _keys(self) -> list[str]:
-        return [fingerprint(split_head(model)[0]) for model in self.models]
+        """Members often share the very same steps, which are then hashed only once."""
+        heads = [split_head(model)[0] for model in self.models]
+        distinct = {(*map(id, head),): head for head in heads}
+        keys = {steps: fingerprint(head) for steps, head in distinct.items()}
+        return [keys[*map(id, head)] for head in heads]

@@ -19,22 +19,15 @@ _MARKERS: dict[str, dict[str, Any]] = {
 }
 
 
-def plot_centrality(
-    ax: Axes, table: Table, metric: str | None, saved: tuple[str, float, float] | None = None
-) -> None:
-    """Each member's score against its distance from the mean, or without scores, the distance.
-
-    ``saved`` is the name, distance and score of a saved model that is not one of the members.
-    """
+def plot_centrality(ax: Axes, table: Table, metric: str | None) -> None:
+    """Each member's score against its distance from the mean, or without scores, the distance."""
     x, names, chosen = table["distance"], table["member"], table["status"] == "chosen"
     y = table["score"] if metric else -x.argsort().argsort()
     for status, marker in _MARKERS.items():
         if (which := table["status"] == status).any():
             label = style.safe_labels(names[chosen], 32)[0] if status == "chosen" else status
             ax.scatter(x[which], y[which], label=label, **marker)
-    if saved is not None:
-        ax.scatter(*saved[1:], label=saved[0], color=style.GREEN, marker="D", s=70, zorder=3)
-    if (saved is None or saved[1] > 0) and x.min() > 0 and x.max() > 30 * x.min():
+    if x.min() > 0 and x.max() > 30 * x.min():
         ax.set_xscale("log", subs=[3])  # The labels of the default minor ticks would overlap.
     if metric:
         if y.min() > 0 and y.max() > 30 * y.min():

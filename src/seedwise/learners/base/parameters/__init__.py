@@ -94,6 +94,13 @@ class Parameters:
             for name in [name for name in given if self.main_names.get(name) == main] or [main]
         }
 
+    def unset(self, params: Mapping[str, Any], *main_names: str) -> dict[str, Any]:
+        """The changes that unset these settings, under every name by which they are in effect."""
+        given = (
+            name for name in params if params[name] and self.main_names.get(name) in main_names
+        )
+        return dict.fromkeys(given)
+
     def removals(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """The changes that unset every ``REMOVED`` setting, under the names that the user gave."""
         return {

@@ -5,6 +5,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from seedwise.core.samples import Samples
 from seedwise.core.types import Model
 from seedwise.learners.base.family import Family, Params
 from seedwise.learners.base.objectives.lightgbm import RANDOM_RANKING, objective_of
@@ -18,7 +19,9 @@ from seedwise.learners.base.steadier import (
     fewer_leaves,
 )
 from seedwise.learners.base.students import TransferSet
+from seedwise.learners.base.tables import EarlyStopping, NativeColumns
 from seedwise.learners.boosting.lightgbm import text
+from seedwise.learners.boosting.lightgbm.native import NativeLightGBM
 from seedwise.learners.boosting.lightgbm.trees import LightGBMTrees, columns_of, parsed_settings
 from seedwise.learners.boosting.trees.merging import merge_boosters
 from seedwise.learners.boosting.trees.student import booster_fitter
@@ -38,6 +41,21 @@ _COLUMN_SAMPLING = ("feature_fraction", "feature_fraction_bynode")
 def _build(classifier: bool) -> Model:
     library = import_module("lightgbm")
     return library.LGBMClassifier() if classifier else library.LGBMRegressor()
+
+
+def _best_round(model: Model, train: Samples, validation: Samples) -> dict[str, Any]:
+    model.fit(
+        train.X,
+        train.y,
+        sample_weight=train.sample_weight,
+        init_score=train.fit_params.get("offset"),
+        eval_X=(validation.X,),
+        eval_y=(validation.y,),
+        eval_sample_weight=[validation.sample_weight],
+        eval_init_score=[validation.fit_params.get("offset")],
+        eval_class_weight=[model.class_weight],
+    )
+    return {"num_iterations": model.best_iteration_ or model.n_iter_}
 
 
 def _ignores_seed(params: Params, rows: int) -> bool:
@@ -124,6 +142,14 @@ FAMILY = Family(
         ("force_col_wise", "force_row_wise"): True,
     },
     for_rare_classes={"reg_lambda": 1.0},
+    columns=NativeColumns(lambda params, categorical: {}, forbidden=r'[\s",:\[\]{}]'),
+    native=NativeLightGBM,
+    offset="init_score",
+    early_stopping=EarlyStopping(
+        "num_iterations",
+        lambda params: PARAMETERS.unset(params, "early_stopping_round"),
+        _best_round,
+    ),
     faster=_faster,
     ignores_seed=_ignores_seed,
     fits_in_threads=True,

@@ -97,6 +97,17 @@ def splits(text: str) -> set[tuple[int, float]]:
     return {*zip(numbers(text, "split_feature").tolist(), thresholds.tolist(), strict=True)}
 
 
+def without_sizes(text: str) -> str:
+    return _SIZES.sub("", text)
+
+
+def named_like(other: str, text: str) -> str:
+    """A model's text, with the column names and the thread count of another's."""
+    for pattern in (r"\nfeature_names=.*", r"\n\[num_threads: .*"):
+        text = text.replace(re.findall(pattern, text)[0], re.findall(pattern, other)[0], 1)
+    return text
+
+
 def first_trees(text: str, count: int) -> str:
     return _with_trees(text, _trees(text)[:count])
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from sklearn.ensemble import VotingClassifier
 
+from seedwise.core.samples import Samples
 from seedwise.core.types import Model
 from seedwise.learners.base.family import Family, Params
 from seedwise.learners.base.objectives.xgboost import objective_of
@@ -16,9 +17,11 @@ from seedwise.learners.base.steadier import (
     boosting_levels,
     boosting_rivals,
 )
+from seedwise.learners.base.tables import EarlyStopping, NativeColumns
 from seedwise.learners.boosting.trees.merging import merge_boosters
 from seedwise.learners.boosting.trees.student import booster_fitter
 from seedwise.learners.boosting.xgboost.document import read_trees, to_json, trees_in, used_rounds
+from seedwise.learners.boosting.xgboost.native import NativeXGBoost
 from seedwise.learners.boosting.xgboost.trees import XGBoostTrees, parsed_settings
 
 _SAMPLING = ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode")
@@ -27,6 +30,26 @@ _SAMPLING = ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_by
 def _build(classifier: bool) -> Model:
     library = import_module("xgboost")
     return library.XGBClassifier() if classifier else library.XGBRegressor()
+
+
+def _categorical_settings(params: Params, categorical: list[str]) -> Params | None:
+    if params["booster"] == "gblinear" or (categorical and params["tree_method"] == "exact"):
+        return None
+    return {"enable_categorical": True} if categorical else {}
+
+
+def _best_round(model: Model, train: Samples, validation: Samples) -> dict[str, Any]:
+    model.fit(
+        train.X,
+        train.y,
+        sample_weight=train.sample_weight,
+        base_margin=train.fit_params.get("offset"),
+        eval_set=[(validation.X, validation.y)],
+        sample_weight_eval_set=[validation.sample_weight],
+        base_margin_eval_set=[validation.fit_params.get("offset")],
+        verbose=False,
+    )
+    return {"n_estimators": model.best_iteration + 1}
 
 
 def _ignores_seed(params: Params, rows: int) -> bool:
@@ -87,6 +110,15 @@ FAMILY = Family(
     ignores_seed=_ignores_seed,
     fits_in_threads=True,
     with_labels=_with_labels,
+    # XGBoost 3.2 measures a level's name in characters, and then cuts it out by bytes.
+    columns=NativeColumns(_categorical_settings, forbidden=r"[\[\]<]", ascii_only=True),
+    native=NativeXGBoost,
+    offset="base_margin",
+    early_stopping=EarlyStopping(
+        "n_estimators",
+        lambda params: PARAMETERS.unset(params, "early_stopping_rounds"),
+        _best_round,
+    ),
     remedies={"no subsampling": _no_subsampling, "exact method": _exact},
     parameters=PARAMETERS,
     objective=objective_of,

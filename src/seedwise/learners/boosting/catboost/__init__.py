@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from seedwise.core.samples import Samples
 from seedwise.core.types import Array, Model
 from seedwise.learners.base.family import Family
 from seedwise.learners.base.objectives.catboost import objective_of
@@ -18,6 +19,8 @@ from seedwise.learners.base.parameters.catboost import PARAMETERS
 from seedwise.learners.base.soft_targets import GENERAL, fit_soft_targets
 from seedwise.learners.base.steadier import Level
 from seedwise.learners.base.students import TransferSet
+from seedwise.learners.base.tables import EarlyStopping, NativeColumns
+from seedwise.learners.boosting.catboost.native import NativeCatBoost
 from seedwise.learners.boosting.trees.booster import Booster, split_by_tree
 from seedwise.learners.boosting.trees.merging import merge_boosters
 from seedwise.learners.boosting.trees.student import booster_fitter
@@ -33,6 +36,24 @@ _NO_SUBSAMPLING = {
 def _build(classifier: bool) -> Model:
     library = import_module("catboost")
     return library.CatBoostClassifier() if classifier else library.CatBoostRegressor()
+
+
+def _best_round(model: Model, train: Samples, validation: Samples) -> dict[str, Any]:
+    """The learning rate is kept too, because CatBoost chooses it by the number of rounds."""
+    library, categorical = import_module("catboost"), model.get_params().get("cat_features")
+    rows, held_out = (
+        library.Pool(
+            one.X,
+            one.y,
+            categorical,
+            weight=one.sample_weight,
+            baseline=one.fit_params.get("offset"),
+        )
+        for one in (train, validation)
+    )
+    model.fit(rows, eval_set=held_out)
+    rate = float(f"{model.learning_rate_:.2g}")
+    return {"iterations": model.best_iteration_ + 1, "learning_rate": rate}
 
 
 def _fit_soft_targets(transfer: TransferSet, **changes: Any) -> Model:
@@ -128,6 +149,17 @@ FAMILY = Family(
     name="catboost",
     modules=("catboost.",),
     build=_build,
+    columns=NativeColumns(
+        lambda params, categorical: {"cat_features": tuple(categorical)} if categorical else {},
+        missing_level="nan",
+    ),
+    native=NativeCatBoost,
+    offset="baseline",
+    early_stopping=EarlyStopping(
+        "iterations",
+        lambda params: PARAMETERS.unset(params, "od_wait", "od_type", "od_pval", "use_best_model"),
+        _best_round,
+    ),
     seed="random_seed",
     threads=("thread_count",),
     devices=("task_type",),

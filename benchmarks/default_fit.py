@@ -1,10 +1,10 @@
-"""The default ``seedwise fit``: its test loss beside default LightGBM's, and its time beside 0.1.0's.
+"""The default ``seedwise fit``: its loss beside default LightGBM's, and its time beside 0.1.0's.
 
     python -m benchmarks.default_fit --data FOLDER [--release SOURCE]
 
 Each of the nine sets is split into 75% for ``fit`` and 25% for the test, with duplicates on one
-side. LightGBM gets the same rows, with its native categories. ``--release`` is the ``src`` folder of
-a checkout of 0.1.0, whose default ``fit`` is then timed on the example and on adult.
+side. LightGBM gets the same rows, with its native categories. ``--release`` is the ``src`` folder
+of a checkout of 0.1.0, whose default ``fit`` is then timed on the example and on adult.
 """
 
 import argparse
@@ -41,7 +41,11 @@ def losses(predictions, y, classes):
 
 def compare(folder, name, seed, scratch):
     table, regression = pd.read_csv(folder / f"{name}.csv.gz"), name in REGRESSION
-    copies = table.drop(columns="target").astype(str).groupby([*table.columns.drop("target")], dropna=False)
+    copies = (
+        table.drop(columns="target")
+        .astype(str)
+        .groupby([*table.columns.drop("target")], dropna=False)
+    )
     held = np.random.default_rng(seed).random(copies.ngroups)[copies.ngroup()] < 0.25
     table[~held].to_csv(scratch / "train.csv", index=False)
     table[held].to_csv(scratch / "test.csv", index=False)
@@ -49,10 +53,13 @@ def compare(folder, name, seed, scratch):
     fit = ("fit", scratch / "train.csv", "--target", "target", "--task", task, "--json")
     saved = json.loads(command(*fit, "--out", scratch / "run", "--overwrite"))["fit"]["contract"]
     seconds = time.perf_counter() - start
-    command("predict", scratch / "run", scratch / "test.csv", "--out", scratch / "p.csv", "--overwrite")
+    command(
+        "predict", scratch / "run", scratch / "test.csv", "--out", scratch / "p.csv", "--overwrite"
+    )
     scored, y = pd.read_csv(scratch / "p.csv"), table["target"]
 
     X = table.drop(columns="target")
+    X.columns = [f"x{place}" for place in range(X.shape[1])]  # LightGBM refuses some names.
     X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     peer = (LGBMRegressor if regression else LGBMClassifier)(verbose=-1).fit(X[~held], y[~held])
     classes = None if regression else peer.classes_
@@ -82,7 +89,9 @@ def main():
         rows = {n: compare(options.data, n, options.seed, Path(scratch)) for n in options.sets}
         if rows:
             table = pd.DataFrame.from_dict(rows, orient="index")
-            print(table.round(4).to_string(), f"\nMean change in loss: {table['change'].mean():+.1%}")
+            print(
+                table.round(4).to_string(), f"\nMean change in loss: {table['change'].mean():+.1%}"
+            )
         for path in [EXAMPLE, options.data / "adult.csv.gz"] if options.release else ():
             fit = ("fit", path, "--target", "target", "--out", Path(scratch, "run"), "--overwrite")
             ratio(

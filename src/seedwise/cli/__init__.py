@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from seedwise import __version__
-from seedwise.cli import audit, fit, flips, predict, report, select, sources, spectra
+from seedwise.cli import audit, export, fit, flips, predict, report, select, sources, spectra
 from seedwise.core.errors import InputError, first_line
 from seedwise.display.options import command_line
 
@@ -16,6 +16,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (
     fit.fit,
     predict.predict,
+    export.export,
     report.report,
     select.select,
     flips.flips,

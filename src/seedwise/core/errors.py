@@ -6,7 +6,12 @@ from difflib import get_close_matches
 
 from seedwise.display.text import format_list
 
-_PACKAGES = {"hub": "huggingface-hub", "dask": "distributed"}
+_PACKAGES = {
+    "hub": "huggingface-hub",
+    "dask": "distributed",
+    "onnx": "onnx onnxruntime",
+    "mlflow": "mlflow-skinny",
+}
 
 
 class InputError(ValueError):

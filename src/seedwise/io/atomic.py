@@ -19,10 +19,15 @@ _EARLIER = ".earlier"
 _Transfer = Callable[[Path, Path], object]
 
 
-def check_free(path: Path, overwrite: bool) -> None:
-    """Refuse, before any work is done, a file that cannot be written or would replace another."""
-    if path.is_dir():
+def check_free(path: Path, overwrite: bool, marker: str | None = None) -> None:
+    """Refuse, before any work is done, a file that cannot be written or would replace another.
+
+    With a ``marker`` the output is a folder. It may replace only one that holds that file.
+    """
+    if marker is None and path.is_dir():
         raise InputError(f"{path} is a folder.", "Give the name of a file to write.")
+    if marker is not None and path.exists() and not (path / marker).is_file():
+        raise InputError(f"{path} exists, and holds no {marker}.", "Give the name of a new folder.")
     if path.exists() and not overwrite:
         raise overwrite_error(f"{path} already exists.")
     check_writable(path.parent)
@@ -53,12 +58,12 @@ def check_writable(folder: Path) -> None:
 
 
 @contextmanager
-def reserve_file(path: Path | None, overwrite: bool) -> Iterator[None]:
+def reserve_file(path: Path | None, overwrite: bool, marker: str | None = None) -> Iterator[None]:
     """Check an output file, if one was asked for, and keep other commands from writing it."""
     if path is None:
         yield
         return
-    check_free(path, overwrite)
+    check_free(path, overwrite, marker)
     with lock_output(path, path.with_name(f"{SCRATCH}{path.name}.lock")):
         yield
 
@@ -108,10 +113,12 @@ def _temporary_parents(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Location) -> Iterator[Path]:
-    """A scratch file that becomes ``path`` once the block ends without an error."""
+    """A scratch file or folder that becomes ``path`` once the block ends without an error."""
     target = Path(path)
     with writing(target), staging(target.parent) as scratch:
         yield scratch / target.name
+        if target.is_dir() and (scratch / target.name).is_dir():  # A rename cannot replace it.
+            target.rename(scratch / f"{target.name}{_EARLIER}")
         _move(scratch / target.name, target)
 
 

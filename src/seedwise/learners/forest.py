@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from seedwise.core.types import Model
@@ -12,6 +13,7 @@ from seedwise.learners.base.parameters.scikit_learn import PARAMETERS
 from seedwise.learners.base.soft_targets import GENERAL, fit_soft_targets, restore_settings
 from seedwise.learners.base.steadier import Level
 from seedwise.learners.base.students import TransferSet
+from seedwise.learners.base.trees import Nodes, Trees
 
 
 def _build(classifier: bool) -> Model:
@@ -42,11 +44,31 @@ def _levels(model: Model) -> list[Level]:
     return [Level(larger, larger)] if model.min_samples_leaf == 1 else []
 
 
+def _trees(model: Model) -> Trees:
+    """A tree adds to a single output, so each is repeated for every class."""
+    trees, parts = [one.tree_ for one in getattr(model, "estimators_", [model])], []
+    for tree in trees:
+        shared = (tree.children_left, tree.children_right, tree.feature, tree.threshold)
+        unused, goes_left = np.full(tree.node_count, None), tree.missing_go_to_left > 0
+        parts += [
+            Nodes(np.zeros(1, int), *shared, unused, goes_left, values / len(trees), unused)
+            for values in tree.value[:, 0].T
+        ]
+    predict = getattr(model, "predict_proba", model.predict)
+    return Trees(
+        Nodes.concat(parts),
+        np.float32,
+        lambda levels: False,
+        lambda X: predict(X).reshape(len(X), -1),
+    )
+
+
 FAMILY = Family(
     name="forest",
     modules=("sklearn.ensemble._forest", "sklearn.tree."),
     build=_build,
     leaves=lambda model: sum(_leaf_counts(model)),
     levels=_levels,
+    arithmetic=_trees,
     student_fitters=[replace(GENERAL, fit_student=_fit_student, blocked_by=())],
 )

@@ -1,7 +1,7 @@
 """Every member's score, in a form that allows paired tests between members."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -77,8 +77,16 @@ class PairedTest:
         return np.asarray(self.shortfall <= self.margin)
 
     def p_values(self) -> Array:
-        """Tukey's. It lies between those of one t-test and of Bonferroni's, which speeds the search."""
+        from scipy.stats import studentized_range
 
+        exact = np.where(self.shortfall > 0, np.inf, 0.0)
+        t = np.divide(self.shortfall, self.error, out=exact, where=self.error > 0)
+        return np.asarray(studentized_range.sf(np.sqrt(2) * t, len(t), self.dof)).clip(0, 1)
+
+
+@cache
+def _critical_value(members: int, dof: int) -> float:
+    """Tukey's. It lies between a single t-test's and Bonferroni's, which shortens the search."""
     from scipy.optimize import brentq
     from scipy.stats import studentized_range, t
 
@@ -86,7 +94,7 @@ class PairedTest:
         return float(studentized_range.sf(np.sqrt(2) * value, members, dof) - ALPHA)
 
     low, high = t.isf(ALPHA / np.array([2, members * (members - 1)]), dof)
-    return float(low if members == 2 else brentq(excess, low, high, rtol=1e-7))
+    return float(brentq(excess, low, high, rtol=1e-8) if low < high else low)
 
 
 def request_truth() -> str:

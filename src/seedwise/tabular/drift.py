@@ -1,4 +1,4 @@
-"""Check new rows against a run's training rows. Refuse what is plainly broken, and name the rest."""
+"""Check new rows against a run's training rows. Refuse broken input, and name lesser drift."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -172,7 +172,8 @@ class DriftCheck:
     def _judge_values(
         self, name: str, counts: _Counts, profile: ColumnProfile
     ) -> Iterator[Finding]:
-        usual = f"In training, nearly all lay from {number(profile.edges[0])} to {number(profile.edges[-1])}."
+        low, high = number(profile.edges[0]), number(profile.edges[-1])
+        usual = f"In training, nearly all lay from {low} to {high}."
         shift = np.abs(counts.below / counts.values - np.array(profile.below)).max()
         # This is the Dvoretzky-Kiefer-Wolfowitz bound on what chance can do to either sample.
         chance = np.sqrt(np.log(2 / _FALSE_ALARM_RATE) / 2 * (1 / counts.values + 1 / profile.rows))

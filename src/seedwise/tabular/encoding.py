@@ -50,7 +50,7 @@ class Encoding:
     def of(
         cls, X: pd.DataFrame, columns: ColumnTypes, known: Mapping[str, Sequence[Any]] | None = None
     ) -> Self:
-        """``known`` has the levels of a booster that is the anchor, so that their codes are kept."""
+        """``known`` has the levels of a booster that is the anchor, which keep their codes."""
         known = known or {}
         found = {name: categories_of(X[name], known.get(name, ())) for name in columns.text}
         if not columns.numeric and not any(found.values()):
@@ -99,7 +99,7 @@ def _step(function: Callable[..., Any], **arguments: Any) -> FunctionTransformer
 def _reader(
     numeric: list[str], levels: Mapping[str, list[Category]], with_na: Sequence[str]
 ) -> ColumnTransformer:
-    """pandas reads the level ``NA`` as it reads an empty cell, so in such a column NaN is refused."""
+    """pandas reads the level ``NA`` as it does an empty cell, so such a column refuses NaN."""
     parts = [("numbers", _step(np.asarray, dtype="float64"), numeric)]
     for part, strict in (("text", False), ("text_with_na", True)):
         if names := [name for name in levels if (name in with_na) == strict]:
@@ -178,15 +178,15 @@ def _as_categories(name: str, levels: Sequence[Category], native: NativeColumns)
     return make_pipeline(cut, FrozenEstimator(to_frame))
 
 
-def first_member(model: Model) -> Model:
-    """A saved model, or the first member of a saved ensemble. All have the same levels."""
+def members_of(model: Model) -> list[Model]:
+    """The Pipelines of a saved ensemble, which all have the same levels, or else the one model."""
     is_ensemble = "ensemble" in getattr(model, "named_steps", ())
-    return Unwrapped.of(model).learner.estimators_[0] if is_ensemble else model
+    return [*Unwrapped.of(model).learner.estimators_] if is_ensemble else [model]
 
 
 def reader_of(model: Model) -> ColumnTransformer | None:
     """A saved model's first step. Older formats lack it, as do models with steps of their own."""
-    return getattr(first_member(model), "named_steps", {}).get(READ)
+    return getattr(members_of(model)[0], "named_steps", {}).get(READ)
 
 
 def spellings_of(reader: ColumnTransformer) -> dict[str, list[list[str]]]:
@@ -206,7 +206,7 @@ def known_levels(model: Model) -> dict[str, list[str]]:
     if (reader := reader_of(model)) is not None:
         columns = spellings_of(reader).items()
         return {name: [own[0] for own in levels if own] for name, levels in columns}
-    if (prepare := getattr(first_member(model), "named_steps", {}).get(PREPARE)) is None:
+    if (prepare := getattr(members_of(model)[0], "named_steps", {}).get(PREPARE)) is None:
         return {}
     _, text, names = prepare.transformers[-1]  # Run folders before format 3 have only this step.
     return dict(zip(names, text[-1].categories, strict=True))

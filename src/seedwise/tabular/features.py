@@ -64,7 +64,7 @@ def finite_numbers(table: RawTable, name: str) -> Array:
 
 
 def lower_case(column: pd.Series) -> pd.Series:
-    """Text in lower case, with NaN for every marker of a missing value. Numbers stay as they are."""
+    """Text in lower case, with NaN for every marker of a missing value. Numbers are unchanged."""
     if pd.api.types.is_float_dtype(column):
         return column
     codes, cells = pd.factorize(column)

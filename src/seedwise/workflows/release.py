@@ -126,7 +126,7 @@ def _row_keys(runs: Sequence[Run], table: RawTable) -> list[Array | None]:
 def _as_runs(
     models: Sequence[Run | NativeModel], head: RawTable, truth: str | None
 ) -> tuple[list[Run], list[Finding]]:
-    """A model file takes from the other model whatever it does not hold: its columns and offsets."""
+    """A model file takes any offset from the other model, and its columns if it names none."""
     other = next((model.schema for model in models if isinstance(model, Run)), None)
     unnamed = [n for n in head.names if n != (truth and head.match(truth)) and not named_like_id(n)]
     if other is not None:

@@ -1,4 +1,4 @@
-"""From a table and the user's choices to rows and a recipe. ``fit``, ``audit`` and ``sources`` share it."""
+"""From a table and the user's choices to rows and a recipe, for every command that trains."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

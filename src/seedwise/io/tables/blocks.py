@@ -67,7 +67,7 @@ class TableFile:
     def _delimited_blocks(
         self, numeric: Collection[str], text: Collection[str]
     ) -> Iterator[RawTable]:
-        """The first lines give the layout. pandas reads the others, unless they are out of shape."""
+        """The first lines give the layout. pandas reads the others, if they are regular."""
         path = self.path
         with files.reading_delimited(path), open_text(path, self.encoding) as stream:
             start = delimited.read_delimited(path, stream, self.decimal, _FIRST_CHARACTERS)
@@ -140,7 +140,7 @@ class _Layout:
         return columns if len(frame) == rows and not blank.any() else None
 
     def _count_rows(self, data: bytes) -> int | None:
-        """The number of rows, if each has the right number of cells and no quote is out of place."""
+        """The number of rows, unless one has another number of cells or a stray quote."""
         codes, delimiter = np.frombuffer(data, np.uint8), ord(self.delimiter)
         marks = np.flatnonzero((codes == delimiter) | (codes == ord("\n")))
         if b"\0" in data:

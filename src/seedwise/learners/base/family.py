@@ -19,6 +19,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from seedwise.core.types import Array, Model
+from seedwise.learners.base.layers import Layers
 from seedwise.learners.base.native import NativeBooster
 from seedwise.learners.base.objectives import Objective
 from seedwise.learners.base.objectives.scikit_learn import objective_of
@@ -127,6 +128,9 @@ class Family:
         read_trees: Returns a fitted booster's trees, with which many rows are predicted faster.
         leaves: Returns the number of leaves in a fitted model, if it is made of trees.
         weight_bytes: Returns the size of a network's weights, without its optimiser's state.
+
+        arithmetic: Returns a fitted model's trees or layers, for export. Without it, those of
+            ``read_trees`` are used. It raises ``InputError`` for what they cannot express.
     """
 
     # Recognising and building a model.
@@ -169,3 +173,6 @@ class Family:
     read_trees: Callable[[Model], Trees | None] = lambda model: None
     leaves: Callable[[Model], int | None] = lambda model: None
     weight_bytes: Callable[[Model], int] | None = None
+
+    # Exporting it.
+    arithmetic: Callable[[Model], Trees | Layers | None] | None = None

@@ -143,7 +143,7 @@ def _trees(model: Model) -> list[Any]:
 
 
 def read_trees(model: Model) -> Trees | None:
-    """The model's trees. None if it has categories other than a frame's levels 0, 1, 2 and so on."""
+    """The model's trees, unless its categories are not a frame's levels 0, 1, 2 and so on."""
     try:
         trees, is_categorical, encoder = _trees(model), model.is_categorical_, model._preprocessor
     except AttributeError:

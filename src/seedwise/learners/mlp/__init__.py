@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from seedwise.core.types import Model
 from seedwise.learners.base.family import Family, FitJob, Stacking
+from seedwise.learners.base.layers import Layers
 from seedwise.learners.base.steadier import Level
 from seedwise.learners.base.students import StudentFitter
 from seedwise.learners.mlp.compatibility import can_stack
@@ -46,6 +47,11 @@ def _levels(model: Model) -> list[Level]:
     return [Level({"alpha": a}, {"alpha": a}, {"alpha": a / _SHARE_IN_FOLDS}) for a in alphas]
 
 
+def _layers(model: Model) -> Layers:
+    link = {"logistic": "logit", "exp": "log"}.get(model.out_activation_, model.out_activation_)
+    return Layers(model.coefs_, model.intercepts_, model.activation, link)
+
+
 FAMILY = Family(
     name="mlp",
     modules=("sklearn.neural_network._multilayer_perceptron",),
@@ -54,6 +60,7 @@ FAMILY = Family(
     stacking=Stacking(covers=can_stack, size=_stack_size, fit=fit_stacked),
     weight_bytes=lambda model: sum(part.nbytes for part in model.coefs_ + model.intercepts_),
     levels=_levels,
+    arithmetic=_layers,
     seed_is_enough=True,
     student_fitters=[
         StudentFitter(lambda learner, X: True, lambda real, classes: _TRANSFER_ROWS, fit_student)

@@ -20,6 +20,7 @@ from seedwise.learners.base.soft_targets import GENERAL, fit_soft_targets
 from seedwise.learners.base.steadier import Level
 from seedwise.learners.base.students import TransferSet
 from seedwise.learners.base.tables import EarlyStopping, NativeColumns
+from seedwise.learners.boosting.catboost.document import margins_of, read_trees
 from seedwise.learners.boosting.catboost.native import NativeCatBoost
 from seedwise.learners.boosting.trees.booster import Booster, split_by_tree
 from seedwise.learners.boosting.trees.merging import merge_boosters
@@ -69,13 +70,6 @@ def _fit_soft_targets(transfer: TransferSet, **changes: Any) -> Model:
     return student
 
 
-def _margins(model: Model, X: Any) -> Array:
-    """Raw scores from the base class's ``predict``, as a ranker's has no ``prediction_type``."""
-    predict = import_module("catboost").CatBoost.predict
-    raw = predict(model, X, prediction_type="RawFormulaVal", thread_count=1)
-    return np.reshape(raw, (X.shape[0], -1))
-
-
 class CatBoostTrees(Booster):
     """CatBoost's trees. Each holds all the margins, and counts here as one tree per margin.
 
@@ -93,7 +87,7 @@ class CatBoostTrees(Booster):
         self.width = len(model.get_leaf_values()) // model.get_tree_leaf_counts().sum()
 
     def margins(self, X: Any) -> Array:
-        return _margins(self.model, X)
+        return margins_of(self.model, X)
 
     def leaf_indices(self, X: Any) -> Sequence[Array]:
         found = split_by_tree(self.model.calc_leaf_indexes(X, thread_count=1))
@@ -173,7 +167,8 @@ FAMILY = Family(
     },
     parameters=PARAMETERS,
     objective=objective_of,
-    raw_margins=_margins,
+    raw_margins=margins_of,
+    arithmetic=read_trees,
     leaves=lambda model: int(model.get_tree_leaf_counts().sum()),
     notes=lambda model: model.get_metadata(),
     levels=_levels,

@@ -2,9 +2,9 @@
 
     python -m benchmarks.default_fit --data FOLDER [--release SOURCE]
 
-Each of the nine sets is split into 75% for ``fit`` and 25% for the test, with duplicates on one
-side. LightGBM gets the same rows, with its native categories. ``--release`` is the ``src`` folder
-of a checkout of 0.1.0, whose default ``fit`` is then timed on the example and on adult.
+Each of the nine sets is split four times into 75% for ``fit`` and 25% for the test, with duplicates
+on one side. LightGBM gets the same rows, with its native categories. ``--release`` is the ``src``
+folder of a checkout of 0.1.0, whose default ``fit`` is then timed on the example and on adult.
 """
 
 import argparse
@@ -66,15 +66,22 @@ def compare(folder, name, seed, scratch):
     theirs = losses((peer.predict if regression else peer.predict_proba)(X[held]), y[held], classes)
     columns = "prediction" if regression else [f"p_{label}" for label in classes]
     ours = losses(scored[columns].to_numpy(), y[held], classes)
-    excess = (ours - theirs) / theirs.mean()
+    return saved["model"], ours, theirs, seconds
+
+
+def summarise(runs):
+    """The mean losses over the splits, and the change between them with its standard error."""
+    families, ours, theirs, seconds = zip(*runs, strict=True)
+    own, peer = (np.mean([split.mean() for split in side]) for side in (ours, theirs))
+    errors = [(a - b).std() / np.sqrt(len(a)) for a, b in zip(ours, theirs, strict=True)]
     return {
-        "family": saved["model"],
-        "shipped": saved["strategy"],
-        "loss": ours.mean(),
-        "LightGBM's": theirs.mean(),
-        "change": excess.mean(),
-        "error": excess.std() / np.sqrt(len(excess)),
-        "seconds": seconds,
+        "families": " ".join(families),
+        "loss": own,
+        "LightGBM's": peer,
+        "change": own / peer - 1,
+        "error": np.mean(errors) / peer / np.sqrt(len(runs)),
+        "worst split": max(a.mean() / b.mean() - 1 for a, b in zip(ours, theirs, strict=True)),
+        "seconds": np.mean(seconds),
     }
 
 
@@ -82,11 +89,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--sets", nargs="*", default=SETS)
-    parser.add_argument("--seed", type=int, default=0, help="Decides the split.")
+    parser.add_argument("--splits", type=int, default=4)
     parser.add_argument("--release", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        rows = {n: compare(options.data, n, options.seed, Path(scratch)) for n in options.sets}
+        rows = {
+            name: summarise(
+                [compare(options.data, name, s, Path(scratch)) for s in range(options.splits)]
+            )
+            for name in options.sets
+        }
         if rows:
             table = pd.DataFrame.from_dict(rows, orient="index")
             print(

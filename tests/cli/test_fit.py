@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import seedwise as sw
 from seedwise.io import runs
+from seedwise.io.models import TRUSTED
 from seedwise.io.tables.writing import write_table
 
 from tests.samples import table_for
@@ -52,48 +55,60 @@ def files(folder="."):
 
 def test_the_example(seedwise):
     example = Path(__file__).parents[2] / "examples" / "credit.csv"
-    result = seedwise("fit --target target --out run", example)
+    result = seedwise("fit --target target --out run --n-jobs 1", example)
     assert result.code == 0
     assert "12/12" in result.err
-    flips, members, luck, saved, baselines = result.out.splitlines()[-5:]
+    flips, members, luck, family, saved, validated, holdout = result.out.splitlines()[-7:]
     assert flips.startswith("With the same seed and 5% of the rows changed")
-    assert members.startswith("Between members, with another seed")
+    assert members.startswith("Between members, with slightly different training rows")
     assert "luck" in luck
-    assert saved.startswith("Saved the student")
-    assert all(words in baselines for words in ("optimistic", "linear model", "booster"))
+    assert family.startswith("Chose boosting: no other family is clearly better")
+    assert saved.startswith("Saved the student, fitted to all 1,000 rows")
+    assert "for the saved model" in validated
+    assert all(words in holdout for words in ("of a plain fit", "809 others", "linear model"))
     names = {"model.skops", "pool.npz", "report.html", "report.json", "rows.npz", "run.json"}
     assert {path.name for path in Path("run").iterdir()} == names
 
 
 @pytest.mark.parametrize("target", ["churn", "tier", "spend"])
 @pytest.mark.parametrize("model", ["mlp", "boosting", "forest", "xgboost", "lightgbm", "catboost"])
-def test_predict_repeats_the_chosen_members_predictions(seedwise, model, target):
+def test_predict_repeats_the_saved_models_predictions(seedwise, model, target):
     write_table(table_for(target), "t.parquet")
-    options = f"--target {target} --model {model} -n 2 --strategy central"
+    Path("few.json").write_text(json.dumps({"n_estimators": 20} if model != "mlp" else {}))
+    options = f"--target {target} --model {model} --params few.json -n 2 --strategy central"
     report = seedwise(f"fit t.parquet {options} --out run --json").json
     assert report == json.loads(Path("run/report.json").read_text())
     assert seedwise("predict run t.parquet --out p.csv").code == 0
-    pool, scored = sw.Pool.load("run"), pd.read_csv("p.csv")
-    columns = [f"p_{label}" for label in pool.classes]
+    saved, scored = skops.io.load("run/model.skops", trusted=[*TRUSTED]), pd.read_csv("p.csv")
+    columns = [f"p_{label}" for label in sw.Pool.load("run").classes]
     assert list(scored) == ["prediction", *columns]
-    again = scored.loc[pool.ids - 1, columns or "prediction"]
-    np.testing.assert_allclose(again, pool.predictions[report["selection"]["index"]], rtol=1e-5)
-    saved = report["fit"]["holdout"][0]
-    assert saved["r2"] > 0 if target == "spend" else saved["accuracy"] > 1 / len(columns)
+    expected = (saved.predict_proba if columns else saved.predict)(table_for(target))
+    np.testing.assert_allclose(scored[columns or "prediction"], expected, rtol=1e-6)
+    scores = report["fit"]["holdout"][0]
+    assert scores["r2"] > 0 if target == "spend" else scores["accuracy"] > 1 / len(columns)
 
 
-def test_preprocessing_sees_training_rows_only(seedwise):
-    table = table_for("churn").assign(ref=np.arange(300) * 3)
+@pytest.mark.parametrize("split", ["", "--time ref"])
+def test_the_saved_model_has_every_row_and_the_hold_outs_score_does_not(seedwise, split):
+    table = table_for("spend").assign(ref=np.arange(300))[["ref", "age", "spend"]]
     table.to_csv("t.csv", index=False)
-    seedwise(f"{FIT} --id ref")
-    first = runs.load_run(Path("run")).model
-    aside = table["ref"].isin(sw.Pool.load("run").ids.astype(int))
-    table.loc[aside, ["age", "plan"]] = [999, "secret"]
-    table.to_csv("t.csv", index=False)
-    seedwise(f"{FIT} --id ref --overwrite --vary seed")
-    prepare = runs.load_run(Path("run")).model["prepare"]
-    assert prepare["numbers"][1].mean_[0] == pytest.approx(table.loc[~aside, "age"].mean())
-    assert prepare["text"][-1].categories == first["prepare"]["text"][-1].categories
+    line = f"fit t.csv --target spend --model linear -n 3 --out run --json {split}"
+    fit, held = seedwise(line).json["fit"], table.ref.isin(held_out_refs(split))
+    plain = make_pipeline(StandardScaler(), Ridge())
+    everything = plain.fit(table[["age"]], table.spend).predict(table[["age"]])
+    np.testing.assert_allclose(runs.load_run(Path("run")).model.predict(table), everything, 1e-6)
+    plain.fit(table[["age"]][~held], table.spend[~held])
+    error = np.square(plain.predict(table[["age"]]) - table.spend)[held].mean()
+    assert (fit["training_rows"], fit["member_rows"]) == (300, (~held).sum())
+    assert (fit["holdout"][0]["model"], fit["holdout"][0]["score"]) == (
+        "plain fit",
+        pytest.approx(error, 1e-5),
+    )
+
+
+def held_out_refs(split):
+    """Rows are named by ref, unless that is the time. They then count from 1."""
+    return sw.Pool.load("run").ids.astype(int) - bool(split)
 
 
 def test_the_test_score_uses_only_independent_rows(seedwise):
@@ -152,7 +167,7 @@ def test_a_run_folder_with_an_untrusted_type_is_not_opened(seedwise):
     Path("run/model.skops").write_bytes(data)
     assert "not the model that run.json describes" in seedwise("predict run t.csv --out p.csv").err
     manifest = json.loads(Path("run/run.json").read_text())
-    for change, message in [({}, "not a trusted type"), ({"version": 3}, "format version 3")]:
+    for change, message in [({}, "not a trusted type"), ({"version": 4}, "format version 4")]:
         change["sha256"] = hashlib.sha256(data).hexdigest()
         Path("run/run.json").write_text(json.dumps(manifest | change))
         assert message in seedwise("predict run t.csv --out p.csv").err
@@ -181,7 +196,7 @@ def test_a_full_disk_leaves_nothing_half_written(seedwise, monkeypatch, earlier)
     monkeypatch.setattr(np, "savez", full)
     result = seedwise(f"{FIT} --seed 1 --overwrite")
     assert result.code == 2
-    assert "member_0.subsample.npz: No space left on device. Free some space" in result.err
+    assert "run: No space left on device. Free some space" in result.err
     assert (set(Path().rglob("*")), files()) == before
 
 

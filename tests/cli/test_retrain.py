@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import seedwise as sw
-
 from tests.samples import table_for
 from tests.versions import needs_stored_models
 
@@ -58,9 +56,14 @@ def test_an_anchored_run_inherits_and_both_ways_to_count_flips_agree(seedwise):
 def test_the_old_model_is_never_judged_on_its_training_rows(seedwise, first):
     seedwise(f"{OLD} --model linear {first}")
     TABLE.assign(extra=np.arange(660) % 7).to_csv("new.csv", index=False)
-    assert "new_columns" in codes(seedwise(f"{NEW} --json").json)
-    old, new = (set(sw.Pool.load(run).ids) for run in ("old", "new"))
-    assert new & set(TABLE.row_id[:600]) == old
+    report = seedwise(f"{NEW} --json").json
+    assert "new_columns" in codes(report)
+    change = report["fit"]["change"]
+    if "group" in first:  # It has seen every age.
+        assert change is None
+    else:
+        assert 50 < change["n_rows"] <= 60
+        assert change["old_score"] is None  # The new model learnt from these rows.
 
 
 @pytest.mark.parametrize("metric", ["roc_auc", "neg_brier_score"])
@@ -83,9 +86,10 @@ def test_a_shift_is_followed_and_reported(seedwise):
 
 @pytest.mark.parametrize("strategy", ["auto", "central"])
 def test_a_regression_run(seedwise, strategy):
-    table_for("spend").to_csv("t.csv", index=False)
     fit = "fit t.csv --target spend -n 3 --model boosting"
+    table_for("spend")[:250].to_csv("t.csv", index=False)
     seedwise(f"{fit} --out old --strategy central")
+    table_for("spend").to_csv("t.csv", index=False)
     assert (
         "a plain retrain moves"
         in seedwise(f"{fit} --out new --anchor old --strategy {strategy}").out

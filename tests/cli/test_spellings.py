@@ -39,7 +39,7 @@ def test_a_level_written_as_a_float_is_the_same_level(seedwise, table):
     np.testing.assert_array_equal(first, second)
 
     table.assign(zone="z" + table["zone"].astype(str)).to_csv("other.csv", index=False)
-    assert "never saw" in seedwise("predict run other.csv --out other_p.csv").out
+    assert "never saw" in seedwise("predict run other.csv --out other_p.csv").err
 
 
 def test_indexes_ids_and_dates_are_not_learnt_from(seedwise, table, rng):

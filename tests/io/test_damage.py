@@ -22,6 +22,7 @@ from safetensors.numpy import save_file
 import seedwise as sw
 from seedwise.io.pools import STORED_FIELDS
 from seedwise.io.runs import load_run
+from seedwise.io.tables.blocks import TableFile
 from seedwise.io.tables.files import read_table
 from seedwise.io.tables.writing import write_table
 from seedwise.spectra.scores import read_scores
@@ -77,11 +78,11 @@ def saved_pool(folder):
 
 def run(folder):
     loaded = load_run(folder / "run")
-    frame = predict_table(loaded, read_table(folder / "rows.csv")).frame
+    predict_table(loaded, TableFile(folder / "rows.csv"), folder / "scored.csv")
+    frame = pd.read_csv(folder / "scored.csv")
     return {
         "probabilities": frame["p_yes"].tolist(),
         "training": loaded.training_keys.tolist(),
-        "holdout": loaded.holdout_keys.tolist(),
     }
 
 

@@ -15,6 +15,7 @@ import seedwise as sw
 from seedwise.cli import main
 from seedwise.io.checkpoints import save_entry
 from seedwise.io.runs import load_run
+from seedwise.io.tables.blocks import TableFile
 from seedwise.io.tables.files import read_table
 from seedwise.io.tables.writing import write_table
 from seedwise.workflows.predict import predict_table
@@ -61,7 +62,7 @@ def read_as(suffix):
 
 
 def predict():
-    return predict_table(load_run(STORED / "run_1"), read_table("t.csv"))
+    return predict_table(load_run(STORED / "run_1"), TableFile(Path("t.csv")), Path("p.csv"))
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,7 @@ def test_a_bug_is_not_blamed_on_the_file(where, call, monkeypatch):
         ("numpy.lib.format.read_array", lambda: sw.Pool.load(STORED / "pool_1.npz")),
         ("skops.io.loads", lambda: sw.Pool.load(STORED / "pool_1.npz")),
         ("skops.io.loads", predict),
-        ("sklearn.pipeline.Pipeline.predict", predict),
+        ("sklearn.pipeline.Pipeline.predict_proba", predict),
         ("skops.io.dumps", train),
         ("skops.io.loads", train),
     ],
@@ -128,7 +129,7 @@ def test_a_whole_checkpoint_entry_is_never_trained_again(error, raised, message,
 
 @pytest.mark.parametrize("name", ["p.csv", "p.npz"])
 def test_a_full_disk_is_named(name, monkeypatch):
-    for where in ("pandas.DataFrame.to_csv", "numpy.savez"):
+    for where in ("pathlib.Path.read_bytes", "numpy.savez"):
         monkeypatch.setattr(where, raising(OSError(errno.ENOSPC, "No space left on device")))
     write = sw.Pool(X).save if name == "p.npz" else partial(write_table, table_for("churn"))
     with pytest.raises(OSError, match="Free some space") as caught:
@@ -189,6 +190,7 @@ def test_a_read_only_checkpoint_is_refused_only_if_members_are_missing(make_read
 @pytest.mark.parametrize("second", ["", "--seed 1 --overwrite"])
 def test_the_second_of_two_fits_into_one_folder_is_told_of_the_first(seedwise, monkeypatch, second):
     codes = []
+    monkeypatch.setattr("seedwise.cli.fit.UNSAVED_SECONDS", 0)
 
     def interrupted_by_another(path, entry):
         save_entry(path, entry)

@@ -44,7 +44,7 @@ def test_a_run_of_another_scikit_learn_works_or_says_what_to_install(seedwise, m
     Path("run/run.json").write_text(json.dumps(manifest))
     table_for("churn", 80).to_csv("t.csv", index=False)
     works = seedwise("predict run t.csv --out p.csv")
-    monkeypatch.setattr("sklearn.pipeline.Pipeline.predict", lambda model, X: model.gone_)
+    monkeypatch.setattr("sklearn.pipeline.Pipeline.predict_proba", lambda model, X: model.gone_)
     fails = seedwise("predict run t.csv --out q.csv")
     anchored = seedwise("fit t.csv --target churn --anchor run --out new")
     compared = seedwise("flips run run --data t.csv")
@@ -65,14 +65,13 @@ def test_a_stored_run_predicts_and_serves_as_an_anchor(seedwise, run, member):
     expected = pool.predictions[member, :, 1]
     np.testing.assert_allclose(predicted["p_yes"][pool.ids - 1], expected, rtol=1e-5)
 
-    line = "fit t.csv --target churn -n 2 --strategy central --holdout 0.05 --out new --anchor"
-    assert "its folder has no rows.npz" in seedwise(line, "served").err
-    assert seedwise(line, STORED / run).code == 0
-    assert sorted(sw.Pool.load("new").ids) == sorted(pool.ids)
-    with np.load("new/rows.npz") as new, np.load(STORED / "run_2/rows.npz") as stored:
-        for side in ("training", "holdout"):
-            np.testing.assert_array_equal(new[side], stored[side])
-            assert not (new[side] % 2**53).any()
+    table_for("churn", 200, seed=1).to_csv("more.csv", index=False)
+    line = "fit more.csv --target churn -n 2 --out new --overwrite --json --anchor"
+    for anchor in ("served", STORED / run):
+        fit = seedwise(line, anchor).json["fit"]
+        assert fit["shipment"]["student"]["anchor_weight"] is not None
+        assert (fit["change"] is None) == (anchor == "served")  # It came without its rows.
+    assert seedwise("export served --format mlflow --out served_model").code == 0
 
 
 def test_a_run_keeps_every_field_of_its_noise(here):

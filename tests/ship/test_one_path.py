@@ -11,7 +11,7 @@ from seedwise.core.seeds import derive_seed
 from seedwise.io.runs import load_run
 from seedwise.io.tables.files import read_table
 from seedwise.tabular.dataset import ColumnRoles, make_dataset
-from seedwise.tabular.features import make_preprocessor
+from seedwise.tabular.encoding import Encoding
 from seedwise.tabular.recipes import make_recipe
 
 from tests.samples import table_for
@@ -23,11 +23,14 @@ STRATEGIES = {"auto": "student", "central": "central", "ensemble": "ensemble"}
 
 @pytest.fixture
 def rows(here):
-    """The rows of t.csv as the command splits and orders them, and the model that it builds."""
+    """The rows of t.csv as the command orders them, some to predict, and the model that it builds."""
     table_for("churn", 300).to_csv("t.csv", index=False)
     data = make_dataset(read_table(Path("t.csv")), ColumnRoles("churn")).in_canonical_order()
-    prepare = make_preprocessor(data.train.X, data.columns)[0]
-    return data.train, data.holdout, make_recipe("xgboost", data, prepare)
+    return (
+        data.rows,
+        data.holdout,
+        make_recipe("xgboost", data, Encoding.of(data.rows.X, data.columns)),
+    )
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
@@ -36,7 +39,7 @@ def test_the_command_saves_the_estimators_model(rows, seedwise, strategy):
     command = f"fit t.csv --target churn --model xgboost -n 3 --seed 4 --strategy {strategy}"
     assert seedwise(f"{command} --out run").code == 0
     stable = sw.StableClassifier(recipe, 3, strategy, random_state=4, keep_order=True)
-    stable.fit(train.X, train.y, holdout=(holdout.X, holdout.y))
+    stable.fit(train.X, train.y)
     saved = load_run(Path("run")).model
     np.testing.assert_array_equal(saved.predict_proba(holdout.X), stable.predict_proba(holdout.X))
 

@@ -47,8 +47,9 @@ def test_rows_of_one_time_stay_together():
 def test_a_class_that_comes_late_does_not_bring_the_future_into_training():
     data = split(DAYS, {"churn": np.where(DAYS > 97, "new", table_for("churn").churn)})
     assert DAYS[data.train.ids - 1].max() == 79
+    assert "new" in data.classes
     assert [f.code for f in data.findings] == ["time_split", "late_class"]
-    assert "from 80 to 99 were held out" in data.findings[0].message
+    assert "from 80 to 99 are the hold-out" in data.findings[0].message
 
 
 def test_a_group_that_trained_is_not_held_out():
@@ -58,8 +59,7 @@ def test_a_group_that_trained_is_not_held_out():
     assert DAYS[training].max() < DAYS[holdout].min()
     assert {*customer[training]}.isdisjoint(customer[holdout])
     assert (
-        f"{300 - len(training) - len(holdout)} were left out, since their 'customer'"
-        in data.findings[1].message
+        f"{300 - len(training) - len(holdout)} are not in the hold-out" in data.findings[1].message
     )
 
 
@@ -79,7 +79,7 @@ def test_times_that_give_no_order_are_refused(when, message):
         split(when)
 
 
-def test_an_anchored_run_trains_on_the_old_hold_out_and_holds_out_later_rows(seedwise, here):
+def test_an_anchored_run_holds_out_later_rows_and_its_model_learns_them_too(seedwise, here):
     table = table_for("churn").assign(when=DATES)
     table[DAYS < 70].to_csv("old.csv", index=False)
     table.to_csv("new.csv", index=False)
@@ -87,5 +87,5 @@ def test_an_anchored_run_trains_on_the_old_hold_out_and_holds_out_later_rows(see
     assert seedwise(f"fit old.csv {shared} --model linear --time when --out old").code == 0
     assert seedwise(f"fit new.csv {shared} --anchor old --out new").code == 0
     assert sorted(DAYS[sw.Pool.load("new").ids - 1]) == sorted(DAYS[DAYS >= 80])
-    trained, _ = match_rows(load_run(here / "new"), read_table("old.csv"))
+    trained = match_rows(load_run(here / "new"), read_table("new.csv"))
     assert trained.found.all()

@@ -12,6 +12,7 @@ from seedwise.learners import registry
 from seedwise.ship.stable import StableOptions
 from seedwise.tabular.dataset import ColumnRoles
 from seedwise.workflows.fit import fit_table
+from seedwise.workflows.setup import ModelRequest
 
 from tests.samples import table_for
 
@@ -44,7 +45,11 @@ def fitted(monkeypatch, target, replacements):
     table_for(target, 100, seed=1).to_csv("test.csv", index=False)
     table, test = (read_table(Path(name)) for name in ("t.csv", "test.csv"))
     fit = fit_table(
-        table, ColumnRoles(target), "mlp", StableOptions(n=2, strategy="central"), test=test
+        table,
+        ColumnRoles(target),
+        ModelRequest("mlp"),
+        StableOptions(n=2, strategy="central"),
+        test=test,
     )
     failures = [finding.message for finding in fit.findings if finding.code == "baseline_failed"]
     scored = {row["model"] for board in (fit.holdout, fit.test) for row in board}
@@ -55,7 +60,7 @@ def test_a_diverged_booster_is_left_out(here, monkeypatch):
     diverging = {"boosting": HistGradientBoostingClassifier(learning_rate=50, max_iter=5)}
     verdict, failures, scored = fitted(monkeypatch, "tier", diverging)
     assert ("booster" in verdict, "plain linear model" in verdict) == (False, True)
-    assert scored == {"saved model", "linear model"}
+    assert scored == {"saved model", "same strategy", "linear model"}
     assert [m.startswith("The plain booster does worse than a constant") for m in failures] == [
         True
     ]
@@ -65,4 +70,8 @@ def test_a_diverged_booster_is_left_out(here, monkeypatch):
 def test_a_run_needs_no_working_baseline(here, monkeypatch, fault):
     broken = dict.fromkeys(["boosting", "linear"], Broken(fault))
     verdict, failures, scored = fitted(monkeypatch, "spend", broken)
-    assert ("A plain" in verdict, len(failures), scored) == (False, 2, {"saved model"})
+    assert ("A plain" in verdict, len(failures), scored) == (
+        False,
+        2,
+        {"saved model", "same strategy"},
+    )

@@ -22,6 +22,7 @@ from seedwise.tabular.dataset import ColumnRoles
 from seedwise.workflows.fit import fit_table
 from seedwise.workflows.report import report_of
 from seedwise.workflows.rerun_noise import Reruns
+from seedwise.workflows.setup import ModelRequest
 
 from tests.samples import table_for
 
@@ -64,7 +65,9 @@ def test_the_default_strategys_estimate_matches_real_retrains_and_distils_once(m
 def fitted(table, target, anchor=None, **options):
     table.to_csv("t.csv", index=False)
     roles, options = ColumnRoles(target), StableOptions(**options)
-    return fit_table(read_table(Path("t.csv")), roles, "linear", options, anchor=anchor)
+    return fit_table(
+        read_table(Path("t.csv")), roles, ModelRequest("linear"), options, anchor=anchor
+    )
 
 
 def test_the_headline_is_for_changed_rows_on_both_sides(here, rng):
@@ -90,10 +93,10 @@ def test_the_headline_is_for_changed_rows_on_both_sides(here, rng):
     assert "reruns of the ensemble with slightly different training rows" in gate.verdict[-1]
 
     # The plain retrain beside an anchored model is fitted to every row, as no member is.
-    old = fits[0].run
+    old = fitted(table[:300], "y", n=2, strategy="central").run
     anchored = fitted(table, "y", old, n=2, strategy="central", vary="bootstrap")
-    plain = Ridge().fit(features[training], y[training]).predict(features[held_out])
-    moved = np.abs(plain - old.model.predict(table[held_out])).mean()
+    plain = Ridge().fit(features, y).predict(features[300:])
+    moved = np.abs(plain - old.model.predict(table[300:])).mean()
     assert anchored.fresh_change == pytest.approx(moved, rel=0.1)
 
 

@@ -39,6 +39,7 @@ BASELINES = {"linear model": linear.FAMILY.name, "booster": histogram.FAMILY.nam
 
 _OTHER = Family("other")
 _RARE_CLASS_FRACTION = 0.02
+_LARGE_TABLE = 20_000
 
 
 def family_of(model: Model) -> Family:
@@ -65,7 +66,8 @@ def build(name: str, classifier: bool, y: Any = None) -> Model:
     """An unfitted model of the named family, with the settings that ``seedwise fit`` uses.
 
     If a class of ``y`` is rare, the model also gets its family's settings for that case. A
-    booster's Hessians are then tiny, and without a penalty its Newton steps diverge.
+    booster's Hessians are then tiny, and without a penalty its Newton steps diverge. A large
+    table may get more rounds, since it can support them.
     """
     family = FAMILIES.get(name)
     if family is None or family.build is None:
@@ -75,4 +77,6 @@ def build(name: str, classifier: bool, y: Any = None) -> Model:
         model: Model = family.build(classifier)
     if classifier and y is not None and min(Counter(y).values()) < _RARE_CLASS_FRACTION * len(y):
         model.set_params(**family.for_rare_classes)
+    if family.for_large_tables and y is not None and len(y) >= _LARGE_TABLE:
+        model.set_params(**family.for_large_tables)
     return model

@@ -140,9 +140,8 @@ def _as_numbers(count: int, columns: Sequence[list[Category]]) -> ColumnTransfor
     text = OneHotEncoder(
         categories=codes, handle_unknown="ignore", sparse_output=False, dtype="float32"
     )
-    return ColumnTransformer(
-        [("numbers", numbers, slice(count)), ("text", text, slice(count, count + len(columns)))]
-    )
+    places = [*range(count + len(columns))]
+    return ColumnTransformer([("numbers", numbers, places[:count]), ("text", text, places[count:])])
 
 
 def _as_frame(

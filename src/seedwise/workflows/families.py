@@ -72,7 +72,7 @@ def _race(
     recipes = dict(zip(preferred, own, strict=True)) | challengers
     members = [replace(plan_members(one, 1, _SEED)[0], name=name) for name, one in recipes.items()]
     losses = {name: np.zeros(0) for name in recipes}
-    with Executor(Split(rows), n_jobs) as executor:
+    with Executor(Split(rows), n_jobs, pools=3) as executor:
         for fold in (keys.block(_FOLD_SALT, index, _FOLDS) for index in range(_FOLDS)):
             draw, scored = RowMask.of(~fold), RowMask.of(fold)
             tasks = [Task([replace(member, draw=draw, fold=scored)]) for member in members]

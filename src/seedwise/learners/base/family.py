@@ -84,6 +84,7 @@ class Family:
         build: Returns an unfitted model with sound settings: a classifier if its argument is true,
             and otherwise a regressor. Without it, the command line does not offer the family.
         for_rare_classes: Settings that the classifier from ``build`` needs if a class is rare.
+        for_large_tables: Settings that the model from ``build`` gets for many rows.
         with_labels: Wraps a classifier so that it takes and returns labels of any type.
         columns: How it takes a table's own columns. Without this, it gets them as scaled numbers.
         native: The library's own booster object and model file.
@@ -138,6 +139,7 @@ class Family:
     modules: tuple[str, ...] = ()
     build: Callable[[bool], Model] | None = None
     for_rare_classes: Params = field(default_factory=dict)
+    for_large_tables: Params = field(default_factory=dict)
     with_labels: Callable[[Model], Model] = lambda model: model
     columns: NativeColumns | None = None
     native: type[NativeBooster] | None = None

@@ -212,6 +212,7 @@ FAMILY = Family(
     modules=("sklearn.ensemble._hist_gradient_boosting",),
     build=_build,
     for_rare_classes={"l2_regularization": 1.0},
+    for_large_tables={"max_iter": 150, "learning_rate": 0.08},
     columns=NativeColumns(
         lambda params, categorical: {"categorical_features": "from_dtype"},
         max_levels=_CODES - 1,

@@ -33,6 +33,34 @@ def customers(rows=300, seed=0):
     )
 
 
+def loans(rows=600, seed=0):
+    """A credit table whose columns are not in alphabetical order, with weights and ids."""
+    rng = np.random.default_rng(seed)
+    region = rng.choice(["north", "south", "east", "west"], rows)
+    income, debt = rng.lognormal(10, 0.5, rows).round(), rng.uniform(0, 1, rows).round(3)
+    margin = 4 * debt - 2 - 1.5 * (np.log(income) - 10) + 1.5 * (region == "east")
+    return pd.DataFrame(
+        {
+            "loan_id": np.arange(rows) + 100_000 * seed,
+            "yearly income": np.where(rng.random(rows) < 0.05, np.nan, income),
+            "region": np.where(rng.random(rows) < 0.05, None, region),
+            "debt": debt,
+            "age": rng.integers(18, 80, rows),
+            "w": rng.integers(1, 4, rows),
+            "bad": (margin + rng.logistic(size=rows) > 0).astype(int),
+        }
+    )
+
+
+LOAN_FEATURES = ["yearly income", "region", "debt", "age"]
+
+
+def loan_features(table):
+    """As a user gives them to a booster."""
+    regions = pd.CategoricalDtype(["east", "north", "south", "west"])
+    return table[LOAN_FEATURES].astype({"region": regions})
+
+
 def table_for(target, rows=300, seed=0):
     others = [name for name in ("churn", "tier", "spend") if name != target]
     return customers(rows, seed).drop(columns=others)

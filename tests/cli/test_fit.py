@@ -88,27 +88,21 @@ def test_predict_repeats_the_saved_models_predictions(seedwise, model, target):
     assert scores["r2"] > 0 if target == "spend" else scores["accuracy"] > 1 / len(columns)
 
 
-@pytest.mark.parametrize("split", ["", "--time ref"])
-def test_the_saved_model_has_every_row_and_the_hold_outs_score_does_not(seedwise, split):
-    table = table_for("spend").assign(ref=np.arange(300))[["ref", "age", "spend"]]
-    table.to_csv("t.csv", index=False)
-    line = f"fit t.csv --target spend --model linear -n 3 --out run --json {split}"
-    fit, held = seedwise(line).json["fit"], table.ref.isin(held_out_refs(split))
-    plain = make_pipeline(StandardScaler(), Ridge())
-    everything = plain.fit(table[["age"]], table.spend).predict(table[["age"]])
-    np.testing.assert_allclose(runs.load_run(Path("run")).model.predict(table), everything, 1e-6)
-    plain.fit(table[["age"]][~held], table.spend[~held])
-    error = np.square(plain.predict(table[["age"]]) - table.spend)[held].mean()
-    assert (fit["training_rows"], fit["member_rows"]) == (300, (~held).sum())
-    assert (fit["holdout"][0]["model"], fit["holdout"][0]["score"]) == (
-        "plain fit",
-        pytest.approx(error, 1e-5),
-    )
-
-
-def held_out_refs(split):
-    """Rows are named by ref, unless that is the time. They then count from 1."""
-    return sw.Pool.load("run").ids.astype(int) - bool(split)
+def test_the_saved_model_learns_the_newest_rows_and_the_hold_outs_score_does_not(seedwise):
+    table = table_for("spend").assign(day=np.arange(300), offer=np.arange(300) // 270)
+    table["spend"] += 1e5 * table.offer
+    table[["day", "age", "offer", "spend"]].to_csv("t.csv", index=False)
+    fit = seedwise("fit t.csv --target spend --model linear --time day -n 3 --out run --json").json[
+        "fit"
+    ]
+    saved = runs.load_run(Path("run")).model
+    effect = saved.predict(table.assign(offer=1)) - saved.predict(table.assign(offer=0))
+    assert effect == pytest.approx(1e5, rel=0.1)
+    plain = make_pipeline(StandardScaler(), Ridge()).fit(table[["age"]][:240], table.spend[:240])
+    error = np.square(plain.predict(table[["age"]]) - table.spend)[240:].mean()
+    assert (fit["training_rows"], fit["member_rows"], fit["holdout_rows"]) == (300, 240, 60)
+    assert fit["holdout"][0]["model"] == "plain fit"
+    assert fit["holdout"][0]["score"] == pytest.approx(error, rel=1e-4)
 
 
 def test_the_test_score_uses_only_independent_rows(seedwise):

@@ -190,7 +190,7 @@ def test_a_read_only_checkpoint_is_refused_only_if_members_are_missing(make_read
 @pytest.mark.parametrize("second", ["", "--seed 1 --overwrite"])
 def test_the_second_of_two_fits_into_one_folder_is_told_of_the_first(seedwise, monkeypatch, second):
     codes = []
-    monkeypatch.setattr("seedwise.cli.fit.UNSAVED_SECONDS", 0)
+    monkeypatch.setattr("seedwise.cli.fit._UNSAVED_SECONDS", 0)
 
     def interrupted_by_another(path, entry):
         save_entry(path, entry)

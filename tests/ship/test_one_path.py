@@ -23,7 +23,7 @@ STRATEGIES = {"auto": "student", "central": "central", "ensemble": "ensemble"}
 
 @pytest.fixture
 def rows(here):
-    """The rows of t.csv as the command orders them, some to predict, and the model that it builds."""
+    """The rows of t.csv in the command's order, some to predict, and the model that it builds."""
     table_for("churn", 300).to_csv("t.csv", index=False)
     data = make_dataset(read_table(Path("t.csv")), ColumnRoles("churn")).in_canonical_order()
     return (

@@ -87,7 +87,7 @@ def test_a_killed_fit_is_resumed_and_leaves_no_checkpoint(seedwise):
     refused = seedwise(f"{line} run --seed 1")
     assert (refused.code, "differs in its seed. Run that" in refused.err) == (2, True)
     resumed = seedwise(f"{line} run --json").json
-    assert len(fits(".")) == 2
+    assert len(fits(".")) == 2 + 5  # The rest of the report's pool, and the pool of every row.
     assert resumed == seedwise(f"{line} whole --json").json
     assert {p.name for p in Path("run").iterdir()} == {p.name for p in Path("whole").iterdir()}
 
@@ -101,9 +101,9 @@ def test_overwrite_starts_afresh_but_a_named_checkpoint_is_kept_and_grows(seedwi
     assert seedwise(f"{line} -n 3 --seed 1 --checkpoint kept").code == 0
     fits(".")
     assert seedwise(f"{line} -n 4 --seed 1 --checkpoint kept --json").json["n_members"] == 4
-    assert len(fits(".")) == 1
+    assert len(fits(".")) == 1 + 1
     assert seedwise(f"{line} -n 3 --checkpoint kept").code == 2
-    assert len(list(Path("kept").iterdir())) == 4
+    assert len(list(Path("kept").rglob("*.npz"))) == 4 + 4
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from typer import Option
 from seedwise.cli import options, table
 from seedwise.cli.options import training
 
-UNSAVED_SECONDS = 60
+_UNSAVED_SECONDS = 60  # A built-in model's quick fits take longer to store than to repeat.
 
 
 @table.learns_from_a_table
@@ -47,7 +47,7 @@ def fit(
 ) -> None:
     """Learn one steady model from every row of a table, and save it with a report.
 
-    If it is stopped, the same command goes on, and repeats only the first minute's work.
+    If it is stopped, the same command goes on where it was.
     """
     from seedwise.display.terminal import print_result, print_text, progress_bar
     from seedwise.io import runs
@@ -62,9 +62,9 @@ def fit(
 
     check = None if pickle else runs.check_storable
     remedy = "Run that command again to finish it, or pass --overwrite to start afresh."
-    temporary = Checkpoint(
-        out / runs.CHECKPOINT, overwrite, check, remedy, time.monotonic() + UNSAVED_SECONDS
-    )
+    is_built_in = ":" not in (job.request.family or "")
+    not_before = time.monotonic() + _UNSAVED_SECONDS if is_built_in else 0.0
+    temporary = Checkpoint(out / runs.CHECKPOINT, overwrite, check, remedy, not_before)
     kept = None if checkpoint is None else Checkpoint(checkpoint, check=check)
     if checkpoint is not None and not entry_paths(checkpoint):
         check_writable(checkpoint)

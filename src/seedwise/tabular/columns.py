@@ -63,7 +63,7 @@ class ColumnTypes:
             findings.append(Finding("free_text", message, advice))
         if self.with_na:
             message = f"In {format_list(self.with_na)}, NA was read as a level, and not as missing."
-            advice = "To serve the model from pandas, read that column with converters."
+            advice = "To serve the model from pandas, read the rows with keep_default_na=False."
             findings.append(Finding("na_level", message, advice))
         return findings
 

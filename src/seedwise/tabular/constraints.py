@@ -6,7 +6,7 @@ which the learner gets those columns. Any that could land on another column is r
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from seedwise.core.errors import InputError, unknown_choice
 from seedwise.core.labels import normalise_name
 from seedwise.core.types import Model
 from seedwise.display.text import format_list, pluralise
+from seedwise.learners.base.tables import NativeColumns
 from seedwise.learners.registry import family_of
 
 MONOTONE = ("monotone_constraints", "monotonic_cst")
@@ -121,17 +122,19 @@ class ColumnPlaces:
         return self.names[int(column)]
 
 
-def by_position(main: str, value: Any, order: Sequence[str], sign: int = 1) -> Any:
-    """A setting that is given by name, in a form that each library takes."""
-    place: Callable[[str], int] = order.index
+def by_position(main: str, value: Any, order: Sequence[str], native: NativeColumns) -> Any:
+    """A setting that is given by name, in the form that the library takes."""
     if main in _NEUTRAL:
-        factor = sign if main in MONOTONE else 1
-        values = [factor * value.get(name, _NEUTRAL[main]) for name in order]
-        return tuple(values) if value else None
+        return native.sequence(value.get(name, _NEUTRAL[main]) for name in order)
     if main in _GROUPS:
-        groups = [[*map(place, group)] for group in value]
+        groups = [[*map(order.index, group)] for group in value]
         return str(groups).replace(" ", "") if main == "interaction_constraints" else groups
-    return tuple(map(place, value))
+    return native.sequence(map(order.index, value))
+
+
+def reversed_signs(signs: Mapping[str, int]) -> dict[str, int]:
+    """Monotone constraints on one class's probability, as they are for the other class."""
+    return {name: -sign for name, sign in signs.items()}
 
 
 def _parse(text: str) -> Any:

@@ -24,7 +24,13 @@ from seedwise.learners.base.fitted import Unwrapped, split_head
 from seedwise.learners.base.tables import NativeColumns
 from seedwise.learners.base.wrappers import innermost, weight_parameter
 from seedwise.learners.common.settings import params_of, steps_of
-from seedwise.tabular.constraints import CATEGORICAL, MONOTONE, by_position, column_settings
+from seedwise.tabular.constraints import (
+    CATEGORICAL,
+    MONOTONE,
+    by_position,
+    column_settings,
+    reversed_signs,
+)
 from seedwise.tabular.dataset import Dataset
 from seedwise.tabular.encoding import Encoding
 from seedwise.tabular.params import settings_for
@@ -110,7 +116,7 @@ def make_recipe(
     if native is None:
         _check_no_constraints(name, model, settings)
         return recipe
-    return _place_constraints(recipe, learner, positive).with_settings(needed)
+    return _place_constraints(recipe, learner, native, positive).with_settings(needed)
 
 
 def _native_columns(
@@ -127,31 +133,36 @@ def _native_columns(
     return (None, {}) if needed is None else (native, needed)
 
 
-def _place_constraints(recipe: TableRecipe, learner: Model, positive: Label | None) -> TableRecipe:
+def _place_constraints(
+    recipe: TableRecipe, learner: Model, native: NativeColumns, positive: Label | None
+) -> TableRecipe:
     data, encoding, given = recipe.data, recipe.encoding, {**params_of(learner), **recipe.params}
-    params, placed, findings = dict(recipe.params), dict[str, Any](), list(recipe.findings)
+    params, settings, findings = dict(recipe.params), dict(recipe.params), list(recipe.findings)
     places = data.places(encoding.features)
     for name, main in column_settings(learner, given).items():
         value = places.by_name(main, given[name])
         if name in params:
             params[name] = value
-        # A model of the user's own has its constraints as its library means them.
-        own_positive = positive if name in params else None
-        reverse = data.task == "binary" and label_key(own_positive) == label_key(data.classes[0])
-        placed[name] = by_position(main, value, encoding.features, -1 if reverse else 1)
         if main in CATEGORICAL:
-            placed[name] = None  # The frame's own types say which they are.
             if amounts := [column for column in value if column not in encoding.categories]:
                 cause = f"{name} has {format_list(amounts)}, which was read as numbers."
                 raise InputError(cause, "Name it with --text.")
-        elif main in MONOTONE and value:
-            findings.append(_check_monotone(value, data, data.classes[0] if reverse else None))
-        elif main == "interaction_cst" and encoding.categories:
+            settings.pop(name, None)  # The frame's own types say which they are.
+            continue
+        if main == "interaction_cst" and encoding.categories:
             raise InputError(
                 "scikit-learn puts interaction_cst on other columns if there are categories.",
                 "Use --model lightgbm or xgboost.",
             )
-    return replace(recipe, params=params, findings=tuple(findings)).with_settings(placed)
+        if main in MONOTONE and value:
+            # A model of the user's own has its constraints as its library means them.
+            reverse = name in params and [*map(label_key, data.classes[:1])] == [
+                label_key(positive)
+            ]
+            findings.append(_check_monotone(value, data, data.classes[0] if reverse else None))
+            value = reversed_signs(value) if reverse else value
+        settings[name] = by_position(main, value, encoding.features, native)
+    return replace(recipe, params=params, settings=settings, findings=tuple(findings))
 
 
 def _check_monotone(signs: Mapping[str, Any], data: Dataset, first: Label | None) -> Finding:

@@ -15,7 +15,7 @@ from seedwise.io.runs import Run, RunSchema, load_run
 from seedwise.io.tables.raw import RawTable
 from seedwise.learners.common.native import NativeModel
 from seedwise.learners.registry import FAMILIES
-from seedwise.tabular.constraints import MONOTONE, ColumnPlaces, column_settings
+from seedwise.tabular.constraints import MONOTONE, ColumnPlaces, column_settings, reversed_signs
 from seedwise.tabular.dataset import Dataset
 
 _ROWS_TO_NAME_CLASSES = 5000
@@ -98,5 +98,5 @@ def name_classes(run: Run, data: Dataset, positive: Label | None) -> tuple[Run, 
     params = dict(run.schema.params)
     if label_key(model.classes[-1]) != label_key(classes[-1] if positive is None else positive):
         for name in params.keys() & MONOTONE:
-            params[name] = {column: -sign for column, sign in params[name].items()}
+            params[name] = reversed_signs(params[name])
     return replace(run, model=model, schema=replace(run.schema, params=params)), findings

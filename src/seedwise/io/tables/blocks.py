@@ -32,8 +32,8 @@ class TableFile:
         """The first rows, with every column."""
         files.check_format(self.path, self.decimal)
         if format_of(self.path) in files.PARQUET:
-            with files.open_parquet(self.path) as table:
-                frame = table.limit(_FIRST_ROWS).df()
+            with files.open_parquet(self.path) as connection:
+                frame = connection.view(files.ROWS).limit(_FIRST_ROWS).df()
             return files.table_from_frame(self.path, frame)
         return next(self.blocks((), ()))
 
@@ -57,11 +57,12 @@ class TableFile:
 
     def _parquet_blocks(self, wanted: set[str]) -> Iterator[RawTable]:
         unwanted = set(self.head.names) - wanted
-        with files.open_parquet(self.path) as table:
-            names = [files.quote_name(name) for name in table.columns if name not in unwanted]
-            rows = table.project(", ".join(names))
+        with files.open_parquet(self.path) as connection:
+            every = connection.view(files.ROWS).columns
+            names = [files.quote_name(name) for name in every if name not in unwanted]
+            rows = connection.execute(f"SELECT {', '.join(names)} FROM {files.ROWS}")
             vectors = max(1, _BLOCK_CELLS // (len(names) * _ROWS_IN_A_VECTOR))
-            while len(frame := rows.fetch_df_chunk(vectors)):  # type: ignore[operator]
+            while len(frame := rows.fetch_df_chunk(vectors)):
                 yield files.table_from_frame(self.path, frame)
 
     def _delimited_blocks(
@@ -129,7 +130,6 @@ class _Layout:
             na_values=[""],
             skipinitialspace=True,
             low_memory=False,
-            float_precision="round_trip",
         )
         columns = {place: _to_cells(frame[place]) for place in self.wanted}
         blank = np.ones(len(frame), bool)

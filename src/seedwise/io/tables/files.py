@@ -27,6 +27,7 @@ from seedwise.io.tables.raw import RawTable
 PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm")
 DELIMITED = (".csv", ".tsv", ".txt")
+ROWS = "file_rows"
 
 _LONG_INTEGER = re.compile(r"UBIGINT|U?HUGEINT|DECIMAL\((1[6-9]|[23]\d),0\)")
 OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
@@ -53,7 +54,8 @@ def read_table(
     path = Path(location)
     check_format(path, decimal)
     if format_of(path) in PARQUET:
-        with open_parquet(path) as table:
+        with open_parquet(path) as connection:
+            table = connection.view(ROWS)
             check_cells(path, math.prod(table.shape), bytes_each=24)
             frame = table.df()
         return table_from_frame(path, frame)
@@ -93,10 +95,12 @@ def table_from_cells(
 
 
 @contextmanager
-def open_parquet(path: Path) -> Iterator[duckdb.DuckDBPyRelation]:
+def open_parquet(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection in which the file is the view ``ROWS``."""
     with _reading_with_duckdb(path, "Parquet"), duckdb.connect() as connection:
         table = connection.read_parquet(glob.escape(str(path.resolve())))
-        yield table.project(", ".join(map(_exact_column, table.columns, table.types)))
+        table.project(", ".join(map(_exact_column, table.columns, table.types))).create_view(ROWS)
+        yield connection
 
 
 def reading_delimited(path: Path) -> AbstractContextManager[None]:

@@ -1,7 +1,7 @@
 """What a booster needs in order to learn from a table's own columns, and to stop early."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ class NativeColumns:
         ascii_only: Whether the library confuses levels that have other characters than ASCII.
         numbered: Whether levels are named 0, 1, 2 and so on, for a library that has no model file
             to keep names in, and is slow to look them up.
+        sequence: The type in which a setting must list its values for the columns.
     """
 
     settings: Callable[[Mapping[str, Any], list[str]], Mapping[str, Any] | None]
@@ -30,6 +31,7 @@ class NativeColumns:
     missing_level: str | None = None
     ascii_only: bool = False
     numbered: bool = False
+    sequence: Callable[[Iterable[Any]], Any] = tuple
 
     def label(self, level: Any) -> Any:
         """The name that the library gets for a level, with Python's escapes if it needs them."""

@@ -146,6 +146,7 @@ FAMILY = Family(
     columns=NativeColumns(
         lambda params, categorical: {"cat_features": tuple(categorical)} if categorical else {},
         missing_level="nan",
+        sequence=list,
     ),
     native=NativeCatBoost,
     offset="baseline",

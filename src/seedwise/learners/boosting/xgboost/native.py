@@ -68,7 +68,9 @@ class NativeXGBoost(NativeBooster):
         rows = import_module("xgboost").DMatrix(X, base_margin=offset, enable_categorical=True)
         if self.booster.feature_types:
             rows.feature_types = self.booster.feature_types
-        found = self.booster.predict(rows, self.n_classes > 0, validate_features=False)
+        found = self.booster.predict(
+            rows, output_margin=self.n_classes > 0, validate_features=False
+        )
         link = "softmax" if self.n_classes > 2 else "sigmoid" if self.n_classes else "identity"
         return LINKS[link](found.reshape(len(found), -1))
 

@@ -3,8 +3,8 @@
     python -m benchmarks.serving --data FOLDER [--rows 1000000] [--model lightgbm]
 
 The rows are adult's, drawn again with an id and a jittered column. Two runs are fitted to adult.
-The script reads the file with pandas, which needs pyarrow for Parquet, and calls each saved Pipeline
-once. The second script serves the exported native file in its place, and so skips all cleaning.
+The script reads the file with pandas, which needs pyarrow for Parquet, and calls each saved
+Pipeline once. Another serves the exported native file, and so cleans and checks nothing.
 """
 
 import argparse
@@ -92,9 +92,8 @@ def main():
         with ProcessPoolExecutor(1) as worker:
             worker.submit(write_tables, source, options.rows).result()
         for name in ("old", "new"):
-            seedwise(
-                f"fit {name}.csv --target target --model {options.model} -n 2 --strategy central --out {name}"
-            )
+            quick = f"--model {options.model} -n 2 --strategy central"
+            seedwise(f"fit {name}.csv --target target {quick} --out {name}")
             if options.model == "lightgbm":
                 seedwise(f"export {name} --format native --out {name}.txt")
                 scripts["native file"] = NATIVE
@@ -109,7 +108,7 @@ def main():
                 for name, script in scripts.items():
                     theirs, peak = run("-c", READ + script + job, data)
                     print(
-                        f"  script, {name}: {theirs:.1f} s, {peak:,.0f} MB; {theirs / seconds:.2f}x",
+                        f"  {name}: {theirs:.1f} s, {peak:,.0f} MB; {theirs / seconds:.2f}x",
                         flush=True,
                     )
 

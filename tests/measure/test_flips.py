@@ -4,8 +4,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from scipy.stats import binomtest
 from sklearn.linear_model import Ridge
+from sklearn.metrics import make_scorer, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -142,3 +144,12 @@ def test_modules_and_their_weights_are_refused_and_their_outputs_are_not():
 def test_columns_named_like_a_models_methods_are_predictions():
     old, new = (pd.DataFrame(p, columns=["fit", "predict", "other"]) for p in P)
     assert sw.flips(old, new).rate == (OLD != NEW).mean()
+
+
+def test_the_auc_and_its_interval_are_scikit_learns_with_tied_scores(rng):
+    y = rng.integers(2, size=300)
+    old, new = (np.round(expit(y + rng.normal(size=300)), 1) for _ in range(2))
+    scorer = make_scorer(roc_auc_score, response_method="predict_proba")
+    own, theirs = (sw.flips(old, new, y, metric=metric) for metric in ("roc_auc", scorer))
+    assert own.new_score == pytest.approx(roc_auc_score(y, new))
+    assert [*own.intervals["score_change"]] == pytest.approx([*theirs.intervals["score_change"]])

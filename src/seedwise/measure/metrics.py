@@ -1,7 +1,7 @@
 """Turn a user's ``metric`` into a measure that can score saved predictions."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from inspect import signature
@@ -31,7 +31,7 @@ class Measure:
     name: str
     greater_is_better: bool
     by_row: Callable[[Pool, Array, Array], Array] | None = None
-    on_subsets: Callable[[Pool, int, list[Array]], Array] | None = None
+    on_subsets: Callable[[Pool, int, Iterable[Array]], Array] | None = None
 
     @property
     def off_centre(self) -> bool:

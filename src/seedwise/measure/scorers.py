@@ -5,7 +5,7 @@ here, a missing attribute costs only the scorer's name, or the one feature that 
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -76,7 +76,7 @@ class ScikitLearnMetric:
         scorer = metrics.make_scorer(metric, greater_is_better=greater, response_method=method)
         return cls(name, greater, scorer)
 
-    def score(self, pool: Pool, member: int, subsets: list[Array]) -> Array:
+    def score(self, pool: Pool, member: int, subsets: Iterable[Array]) -> Array:
         """One member's score on each subset of the rows, in the metric's natural sign."""
         if self.name.removesuffix("_score") in _FROM_CONFUSION_MATRIX:
             check_memory(
@@ -85,6 +85,9 @@ class ScikitLearnMetric:
                 "Choose one that needs no confusion matrix, such as accuracy or recall_macro.",
             )
         model = self._replay(pool, member)
+        is_binary = pool.kind == "probabilities" and len(pool.classes) == 2
+        if self.by_name and self.name == "roc_auc" and is_binary and model.proba is not None:
+            return _roc_auc(model.truth, model.proba[:, 1], subsets)
         try:
             with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
                 scores = np.array([self.scorer(model, s, model.truth[s]) for s in subsets], float)
@@ -114,6 +117,19 @@ class ScikitLearnMetric:
             return SavedPredictions(labels[pool.target], labels[pool.decisions()[member]], classes)
         proba = pool.outputs(members=own)[0]
         return SavedPredictions(labels[pool.target], labels[rule(proba)], classes, proba[:, order])
+
+
+def _roc_auc(truth: Array, scores: Array, subsets: Iterable[Array]) -> Array:
+    """The AUC on each subset, or NaN if it has one class. The scores are sorted only once."""
+    distinct, ranks = np.unique(scores, return_inverse=True)
+    cells, found = 2 * ranks + truth, []
+    for rows in subsets:
+        negatives, positives = (
+            np.bincount(cells[rows], minlength=2 * len(distinct)).reshape(-1, 2).T
+        )
+        pairs = negatives.sum() * positives.sum()
+        found.append(positives @ (negatives.cumsum() - negatives / 2) / pairs if pairs else np.nan)
+    return np.array(found)
 
 
 @dataclass(eq=False)

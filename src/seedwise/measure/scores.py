@@ -1,5 +1,6 @@
 """Every member's score, in a form that allows paired tests between members."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -151,9 +152,13 @@ class Scorer:
         assert self.measure.on_subsets is not None
         folds = assign_folds(self._ranks[rows], _JACKKNIFE_FOLDS, groups)
         count = int(folds.max()) + 1
-        subsets = [rows, *(rows[folds != fold] for fold in range(count) if count > 1)]
+
+        def subsets() -> Iterator[Array]:
+            yield rows
+            yield from (rows[folds != fold] for fold in range(count) if count > 1)
+
         members = range(self.pool.n_members)
-        scores = np.array([self.measure.on_subsets(self.pool, m, subsets) for m in members])
+        scores = np.array([self.measure.on_subsets(self.pool, m, subsets()) for m in members])
         if not np.isfinite(scores).all():
             raise InputError(
                 f"The metric {self.measure.name} is undefined on these rows, or on most of them.",

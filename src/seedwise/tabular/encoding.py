@@ -119,10 +119,11 @@ def _coder(columns: Sequence[list[Category]]) -> list[Model]:
         for levels in columns
     ]
     return [
-        _step(np.asarray, dtype="str"),
+        _step(np.asarray, dtype="T"),  # NumPy's strings of any length.
         *(_step(np.strings.replace, old=old, new=new) for old, new in REPLACEMENTS.items()),
         _step(np.strings.strip),
         _step(np.strings.lower),
+        _step(np.asarray, dtype="object"),
         OrdinalEncoder(categories=padded, handle_unknown="use_encoded_value", unknown_value=-1),
         _step(partial(np.multiply, 1 / SPELLINGS)),
         _step(np.floor),

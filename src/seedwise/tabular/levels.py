@@ -19,7 +19,7 @@ REPLACEMENTS = {
     "\N{NO-BREAK SPACE}": " ",
     "  ": " ",
 }
-"""These are made before text is stripped and put in lower case. NumPy cannot lower the first."""
+"""These are made before text is stripped and lowered. The first would become two letters."""
 
 _MIN_LEVEL_ROWS = 2
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.ASCII)

@@ -1,6 +1,7 @@
 """Score new rows with a saved model, one block of rows at a time."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,10 +21,12 @@ from seedwise.io.runs import Run
 from seedwise.io.tables.blocks import TableFile
 from seedwise.io.tables.raw import RawTable, is_unnamed
 from seedwise.io.tables.writing import write_blocks
+from seedwise.learners.base.fitted import Unwrapped
+from seedwise.learners.common.joint import JointPredictor
 from seedwise.learners.common.outputs import predict
-from seedwise.learners.registry import FAMILIES
+from seedwise.learners.registry import FAMILIES, family_of
 from seedwise.tabular.drift import DriftCheck, check_accepted
-from seedwise.tabular.encoding import READ
+from seedwise.tabular.encoding import PREPARE, READ
 from seedwise.tabular.features import frame_for
 from seedwise.tabular.profile import ModelView
 from seedwise.tabular.rows import OFFSET, read_extra
@@ -62,10 +65,7 @@ class RunPredictor:
     """A run's model, and a check of all the rows that it is given."""
 
     def __init__(self, run: Run, accepted: Collection[str] = ()) -> None:
-        self.run, self.drift = run, DriftCheck(run, accepted)
-        self.classes: Sequence[Label] = ()
-        if run.schema.task != "regression":
-            self.classes = [*map(plain_label, run.model.classes_)]
+        self.run, self.classes, self.drift = run, classes_of(run), DriftCheck(run, accepted)
 
     def columns(self, head: RawTable) -> tuple[list[str], list[str]]:
         """The table's names for the columns that are needed as numbers, and as text.
@@ -88,7 +88,21 @@ class RunPredictor:
         ):
             view = ModelView.of(self.run.model, self.run.schema, X)
         self.drift.add(table, X, view)
-        return score_rows(self.run, table, X, view.read)
+        if view.read is None or self._trees is None:
+            return score_rows(self.run, table, X, view.read)
+        (outputs,) = self._trees.predict(self.run.model[PREPARE].transform(view.read))
+        return _decided(outputs, self.run) if self.classes else Scored(outputs[:, 0], None)
+
+    @cached_property
+    def _trees(self) -> JointPredictor | None:
+        """A faster way to evaluate a built-in booster, where it adds in double precision too."""
+        schema, learner = self.run.schema, Unwrapped.of(self.run.model).learner
+        if schema.model not in FAMILIES or schema.offset is not None:
+            return None
+        trees = family_of(learner).read_trees(learner)
+        return (
+            JointPredictor([learner], self.classes) if trees and trees.dtype == np.float64 else None
+        )
 
 
 def score_rows(run: Run, table: RawTable, X: pd.DataFrame, read: Array | None = None) -> Scored:
@@ -109,12 +123,21 @@ def scored_by(model: Any, run: Run, rows: Any) -> Scored:
     schema = run.schema
     if schema.task == "regression":
         return Scored(np.ravel(predict(model, rows, "values")), None)
-    classes = [*map(plain_label, model.classes_)]
+    classes = classes_of(run)
     outputs = predict(model, rows, "probabilities") if hasattr(model, "predict_proba") else None
     if outputs is None or not (schema.model in FAMILIES or schema.threshold):
         return Scored(outputs, label_positions(np.ravel(predict(model, rows, "labels")), classes))
-    rule = DecisionRule("probabilities", classes, schema.threshold, schema.positive)
-    return Scored(outputs, rule(outputs))
+    return _decided(outputs, run)
+
+
+def _decided(probabilities: Array, run: Run) -> Scored:
+    rule = DecisionRule("probabilities", classes_of(run), run.schema.threshold, run.schema.positive)
+    return Scored(probabilities, rule(probabilities))
+
+
+def classes_of(run: Run) -> list[Label]:
+    """The class of each of a run's columns of probabilities. Regression has none."""
+    return [] if run.schema.task == "regression" else [*map(plain_label, run.model.classes_)]
 
 
 def predict_table(

@@ -31,7 +31,7 @@ from seedwise.tabular.drift import check_accepted
 from seedwise.tabular.lineage import overlap_findings, row_keys
 from seedwise.training.fitting import fit_plain
 from seedwise.workflows.native_runs import native_run
-from seedwise.workflows.predict import RunPredictor, Scored, scored_by
+from seedwise.workflows.predict import RunPredictor, Scored, classes_of, scored_by
 
 _NAMES = ("old", "new")
 _MIN_ROWS = 10
@@ -218,7 +218,7 @@ def anchored_change(
             old, schema=replace(old.schema, threshold=schema.threshold, positive=schema.positive)
         )
     models = [
-        RunOutputs(run, scored_by(run.model, run, X), RunPredictor(run).classes)
+        RunOutputs(run, scored_by(run.model, run, X), classes_of(run))
         for run, X in ((old, anchor.rename_columns(rows.inputs)), (new, rows.inputs))
     ]
     pair, decisions = _as_pool(models, rows.y, ids=rows.ids, groups=rows.groups)

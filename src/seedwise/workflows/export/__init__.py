@@ -18,7 +18,8 @@ from seedwise.tabular.features import frame_for
 from seedwise.workflows.export import to_mlflow, to_native, to_onnx
 from seedwise.workflows.export.rows import trial_rows
 from seedwise.workflows.export.written import Served, Written
-from seedwise.workflows.predict import RunPredictor, Scored, score_rows
+from seedwise.workflows.predict import RunPredictor as RunPredictor
+from seedwise.workflows.predict import Scored, classes_of, score_rows
 
 FORMATS = {"native": to_native.write, "onnx": to_onnx.write, "mlflow": to_mlflow.write}
 
@@ -76,7 +77,7 @@ def export_run(
         runtime=written.runtime,
         inputs=written.inputs,
         levels=written.levels,
-        classes=[*RunPredictor(run).classes],
+        classes=list(classes_of(run)),
         threshold=run.schema.threshold,
         rows=sum(map(len, tables)),
         largest_difference=max(differences),
@@ -118,6 +119,6 @@ def _compare(run: Run, expected: Scored, served: Served) -> tuple[Array, Array]:
             margin = np.abs(outputs - threshold).min(axis=1)
         tied = margin <= 2 * _TOLERANCE
     if expected.decisions is not None:
-        decisions = label_positions(served.predictions, RunPredictor(run).classes)
+        decisions = label_positions(served.predictions, classes_of(run))
         wrong |= (decisions != expected.decisions) & ~tied
     return differences, wrong

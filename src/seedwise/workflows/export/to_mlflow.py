@@ -17,7 +17,7 @@ from seedwise.learners.base.fitted import Unwrapped
 from seedwise.learners.registry import family_of
 from seedwise.tabular.encoding import members_of
 from seedwise.workflows.export.written import Served, Written, cannot_hold
-from seedwise.workflows.predict import RunPredictor
+from seedwise.workflows.predict import classes_of
 
 _REQUIRED = ("mlflow", "numpy", "pandas", "sklearn", "skops")
 
@@ -27,7 +27,7 @@ def write(run: Run, path: Path) -> Written:
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     with missing_extra("mlflow", "An MLflow export"):
         mlflow = import_module("mlflow")
-    schema, classes = run.schema, RunPredictor(run).classes
+    schema, classes = run.schema, classes_of(run)
     if schema.offset is not None:
         raise cannot_hold("An MLflow model", f"the offset {schema.offset!r}", "Export it as ONNX.")
     names = schema.order or schema.features

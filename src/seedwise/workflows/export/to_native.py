@@ -19,7 +19,7 @@ from seedwise.tabular.encoding import read_columns, reader_of
 from seedwise.tabular.features import frame_for
 from seedwise.workflows.export.rows import trial_rows
 from seedwise.workflows.export.written import NO_READER, Served, Written, cannot_hold
-from seedwise.workflows.predict import RunPredictor
+from seedwise.workflows.predict import classes_of
 
 _FORM = "A booster's native file"
 
@@ -44,7 +44,7 @@ def write(run: Run, path: Path) -> Written:
         raise InputError(cause, f"End the name in {join_words([*suffixes], 'or')}.")
     family.native.inside(parts.learner).save(path)
 
-    used, classes = set(read_columns(reader)), RunPredictor(run).classes
+    used, classes = set(read_columns(reader)), classes_of(run)
     inputs = dict(zip((name for name in schema.order if name in used), frame, strict=True))
     levels = {
         n: frame[own].cat.categories.tolist() for n, own in inputs.items() if n in schema.text
@@ -69,7 +69,7 @@ def _findings(
     run: Run, inputs: dict[str, str], levels: dict[str, list[Any]], missing: str | None
 ) -> Iterator[Finding]:
     """What whoever serves the file must know, since the file does not say it."""
-    schema, classes = run.schema, RunPredictor(run).classes
+    schema, classes = run.schema, classes_of(run)
     if levels:
         absent = "NaN" if missing is None else repr(missing)
         message = f"It takes {format_list(levels)} as pandas categories, spelled as in training."

@@ -27,7 +27,7 @@ from seedwise.tabular.encoding import PREPARE, members_of, read_columns, reader_
 from seedwise.tabular.features import frame_for
 from seedwise.workflows.export.rows import trial_rows
 from seedwise.workflows.export.written import NO_READER, Served, Written, cannot_hold
-from seedwise.workflows.predict import RunPredictor
+from seedwise.workflows.predict import classes_of
 
 if TYPE_CHECKING:
     from seedwise.workflows.export.onnx_graph import Graph
@@ -44,7 +44,7 @@ def write(run: Run, path: Path) -> Written:
         from seedwise.workflows.export.onnx_graph import Graph
 
         runtime = import_module("onnxruntime")
-    schema, classes = run.schema, RunPredictor(run).classes
+    schema, classes = run.schema, classes_of(run)
     if (reader := reader_of(run.model)) is None:
         raise cannot_hold("ONNX", NO_READER)
     text, names = spellings_of(reader), [*read_columns(reader), *filter(None, [schema.offset])]

@@ -1,5 +1,6 @@
 """A table's columns as a data frame of numbers and text, which is what a saved model takes."""
 
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -89,7 +90,7 @@ def _frame(columns: Mapping[str, Array]) -> pd.DataFrame:
 
 def _levels(cells: Array, with_na: bool) -> Array:
     codes, found = pd.factorize(cells)
-    levels = unify_spellings(found)
+    levels = unify_spellings(np.array([unicodedata.normalize("NFC", c) for c in found], object))
     missing = np.array([cell.lower() in NO_LEVEL for cell in levels], bool)
     levels[missing & (levels != "NA") if with_na else missing] = "" if with_na else np.nan
     return np.asarray(levels[codes])

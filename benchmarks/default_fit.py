@@ -2,9 +2,10 @@
 
     python -m benchmarks.default_fit --data FOLDER [--release SOURCE]
 
-Each of the nine sets is split four times into 75% for ``fit`` and 25% for the test, with duplicates
-on one side. LightGBM gets the same rows, with its native categories. ``--release`` is the ``src``
-folder of a checkout of 0.1.0, whose default ``fit`` is then timed on the example and on adult.
+Each of the nine sets is split three times into 75% for ``fit`` and 25% for the test, with
+duplicates on one side. LightGBM gets the same rows, with its native categories.
+``--release`` is the ``src`` folder of a checkout of 0.1.0, whose default ``fit`` is then timed on
+the example and on adult.
 """
 
 import argparse
@@ -89,7 +90,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--sets", nargs="*", default=SETS)
-    parser.add_argument("--splits", type=int, default=4)
+    parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--release", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

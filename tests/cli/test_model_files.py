@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import xgboost
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 
 import seedwise as sw
 from seedwise.io.runs import load_run
@@ -155,13 +155,15 @@ def test_class_1_may_be_the_label_that_sorts_first(seedwise):
     in_service("lightgbm", monotone_constraints=[0, 0, 1, 0])
     for name, table in {"march": TABLE, "applicants": NEW}.items():
         table.assign(bad=table.bad.map({1: "bad", 0: "good"})).to_csv(f"{name}.csv", index=False)
-    report = seedwise(f"{FIT} old.txt --threshold 0.3 --positive bad").json
+    report = seedwise(f"{FIT} old.txt --threshold 0.3").json
     notes = " ".join(finding["message"] for finding in report["findings"])
     assert "taken to be 'good' and 'bad'" in notes
     assert "The probability of 'bad' can only rise with 'debt'" in notes
     report = seedwise("flips old.txt march --data applicants.csv --truth bad --json").json
     assert report["rate"] < 0.08
     assert {"class_order", "threshold_assumed"} <= codes(report)
+    exported = seedwise("export march --format native --without-threshold --out new.txt")
+    assert "it would invert every score" in exported.out
 
 
 def test_a_file_without_names_takes_the_tables_columns_in_order(seedwise):
@@ -185,3 +187,63 @@ def test_a_file_that_cannot_be_used_is_refused_with_the_cause(seedwise, library)
     assert f"cannot be read as a model of {library}" in seedwise(f"{FIT} {path}").err
     pd.to_pickle({}, path)
     assert "is not a run folder, or a model file" in seedwise(f"{FIT} {path}").err
+
+
+CELLS = {
+    "codes": ([1, 2, 5], ["1", "2", "5"]),
+    "padded codes": ([1, 2, 50], ["001", "002", "050"]),
+    "markers": (["NA", "?", "EU"], ["NA", "?", "EU"]),
+    "missing as text": (["nan", "a", "b"], ["", "a", "b"]),
+    "booleans": ([True, False, False], ["TRUE", "FALSE", "FALSE"]),
+}
+
+
+@pytest.mark.parametrize(
+    ("library", "case"), [(n, c) for n in FILES for c in CELLS if (n, c) != ("xgboost", "booleans")]
+)
+def test_a_file_gets_its_levels_as_it_had_them(seedwise, rng, library, case):
+    which, (levels, cells) = rng.integers(3, size=600), CELLS[case]
+    X = pd.DataFrame({"debt": rng.random(600), "region": np.array(levels)[which]})
+    y = (X.debt + (which == 0) - 0.5 * (which == 1) + 0.3 * rng.normal(size=600) > 0.7).astype(int)
+    X.assign(region=np.array(cells)[which], bad=y, w=1).to_csv("march.csv", index=False)
+    X = X if library == "catboost" else X.astype({"region": "category"})
+    if library == "xgboost":  # XGBoost drops the levels from a slice of its rounds.
+        model = estimator(library, early_stopping_rounds=2)
+        model.fit(X[:400], y[:400], eval_set=[(X[400:], y[400:])], verbose=False)
+    else:
+        model = estimator(library).fit(X, y)
+    getattr(model, "booster_", model).save_model(path := FILES[library])
+    report = seedwise(f"flips {path} {path} --data march.csv --truth bad --json").json
+    assert report["old_score"] == pytest.approx(log_loss(y, model.predict_proba(X)), rel=1e-5)
+
+    Path("p.json").write_text(json.dumps(PARAMS[library]))
+    report = seedwise(f"{FIT} {path} --params p.json --loss-budget 0.5").json
+    assert "other_recipe" not in codes(report) or case == "missing as text", report["findings"]
+    assert seedwise(f"flips {path} march --data march.csv --json").json["rate"] < 0.03
+
+
+def test_lightgbms_integer_codes_stay_the_same_numbers(seedwise):
+    table = TABLE.assign(region=10 * pd.factorize(TABLE.region)[0] + 13)
+    table.to_csv("march.csv", index=False)
+    X = table[LOAN_FEATURES]
+    old = estimator("lightgbm").fit(X[:800], OLD.bad, categorical_feature=["region"])
+    old.booster_.save_model("old.txt")
+    assert seedwise(f"{FIT} old.txt").json["fit"]["shipment"]["student"]["start"] == "anchor"
+    assert seedwise("export march --format native --out new.txt").code == 0
+    expected = load_run(Path("march")).model.predict_proba(table)[:, 1]
+    np.testing.assert_allclose(
+        lightgbm.Booster(model_file="new.txt").predict(X.to_numpy()), expected
+    )
+
+
+@pytest.mark.parametrize("library", FILES)
+def test_a_file_that_had_45_is_not_given_45_percent_as_a_fraction(seedwise, library):
+    model = estimator(library).fit(rows_for(library, OLD.assign(debt=100 * OLD.debt)), OLD.bad)
+    getattr(model, "booster_", model).save_model(path := FILES[library])
+    NEW.assign(debt=NEW.debt.map("{:.1%}".format)).to_csv("applicants.csv", index=False)
+    assert "such as 45 for 45%" in seedwise(f"flips {path} {path} --data applicants.csv").err
+    in_service(library)
+    assert seedwise(f"flips {path} {path} --data applicants.csv").code == 0
+    assert (
+        "needs 'age', which the new model does not get" in seedwise(f"{FIT} {path} --drop age").err
+    )

@@ -152,3 +152,17 @@ def test_many_blocks_give_what_one_does(seedwise, run, monkeypatch, out):
         assert column.tolist() == whole[1][name].tolist() or np.allclose(
             column.astype(float), whole[1][name].astype(float), 1e-6
         )
+
+
+@pytest.mark.usefixtures("small_students")
+def test_a_new_month_a_level_called_average_and_an_empty_application_are_scored(seedwise, rng):
+    rows = pd.DataFrame(rng.normal(size=(300, 3)), columns=["a", "b", "y"])
+    rows = rows.assign(month=rng.integers(10, 13, 300), loan_id=range(300))
+    rows.to_csv("t.csv", index=False)
+    assert seedwise("fit t.csv --target y --model linear -n 2 --strategy central --out r").code == 0
+    new = rows[:20].assign(month=1.0)
+    new.insert(0, "rating", ["Average", *["Good"] * 19])
+    new.loc[5, ["a", "b", "month"]] = None
+    new.assign(month=new.month.where(new.index != 0, 11)).to_csv("new.csv", index=False)
+    findings = seedwise("predict r new.csv --out p.csv --json").json["findings"]
+    assert [finding["code"] for finding in findings] == ["out_of_range", "empty_rows"]

@@ -35,6 +35,7 @@ def split(frame, anchor=None, **roles):
     """A table's split, and the run that would be saved for it, without a model."""
     data = make_dataset(sheet(frame), ColumnRoles("churn", **roles), anchor)
     columns, unset = data.columns, dict.fromkeys(RunSchema.__dataclass_fields__)
+    unset["with_na"] = []
     known = {"numeric": columns.numeric, "text": columns.text, "key": data.key, "time": data.time}
     keys = fingerprints(np.unique(data.keys_of(data.rows)))
     return data, Run(None, RunSchema(**unset | known), {}, keys)
@@ -55,7 +56,7 @@ def test_no_salary_can_be_singled_out(seedwise):
     for row in (min(held), min(set(range(300)) - held)):
         guesses = TABLE.loc[[row] * 4000]
         guesses = guesses.assign(income=guesses.income + np.arange(4000))
-        keys = content_keys(feature_frame(sheet(guesses), ["age", "income"], ["plan", "active"]))
+        keys = content_keys(feature_frame(sheet(guesses), ["age", "income", "active"], ["plan"]))
         fitting = match(keys, known)
         assert fitting[0]
         assert 0.025 < fitting.mean() < 0.07

@@ -130,13 +130,14 @@ def test_the_constraints_of_a_users_own_booster_follow_the_table(fit, monkeypatc
         ("lightgbm", {"monotone_constraints": {"region": 1}}, "which holds categories"),
         ("lightgbm", {"monotone_constraints": {"debt": 2}}, "Give 1, -1 or 0"),
         ("lightgbm", {"monotone_constraints": 1}, "names no columns"),
-        ("lightgbm", {"interaction_constraints": [[0, 1]]}, "'loan_id' is not learnt from"),
+        ("lightgbm", {"interaction_constraints": [[0, 1]]}, "seedwise left out 'loan_id'"),
         ("forest", {"monotonic_cst": [0, 0, 0, 1]}, "cannot be placed"),
         ("boosting", {"interaction_cst": [["debt"]]}, "on other columns"),
         ("lightgbm", {"num_leafs": 4}, "Did you mean 'num_leaves'?"),
         ("lightgbm", {"eta": 0.1, "learning_rate": 0.2}, "are one setting"),
         ("lightgbm", {"machines": "a:1"}, "cannot train with 'machines'"),
         ("linear", {"class_weight": {"yes": 2}}, "names the class 'yes'"),
+        ("lightgbm", {"objective": "multiclass", "num_class": 3}, "the table has 2 classes"),
         ("linear", [1], "does not hold one set of settings"),
     ],
 )
@@ -223,7 +224,8 @@ def test_an_offset_is_learnt_with_predicted_with_and_exported(fit, seedwise, rng
     assert seedwise("export run --format onnx --out m.onnx --data t.csv").code == 0
     assert "does not add the offset" in seedwise("export run --format native --out m.json").out
     assert "cannot hold the offset" in seedwise("export run --format mlflow --out m").err
-    assert seedwise("flips m.json run --data t.csv --json").json["rmse"] < 1e-6
+    assert seedwise("flips m.json run --data t.csv --offset e --json").json["rmse"] < 1e-6
+    assert "Pass --offset e or --offset none" in seedwise("flips m.json run --data t.csv").err
     table.drop(columns="e").to_csv("new.csv", index=False)
     assert "has no column 'e'" in seedwise("predict run new.csv --out q.csv").err
 
@@ -244,6 +246,7 @@ def test_early_stopping_chooses_the_rounds_that_lightgbm_does(fit):
 @pytest.mark.parametrize(
     ("model", "params"),
     [
+        ("lightgbm", {"early_stopping_rounds": 5, "max_depth": 2, "class_weight": {"bad": 2}}),
         ("xgboost", {"early_stopping_rounds": 5, "max_depth": 2}),
         ("catboost", {"early_stopping_rounds": 5, "depth": 2, "learning_rate": 0.3}),
         ("boosting", {"early_stopping": True, "max_depth": 2}),
@@ -267,3 +270,38 @@ def test_a_column_of_200_levels_keeps_its_signal(fit, rng, model):
     assert fit(model, params, table=table[:9000]).code == 0
     new, best = table[9000:], roc_auc_score(table.bad[9000:], effect[shop[9000:]])
     assert roc_auc_score(new.bad, saved().predict_proba(new)[:, 1]) > best - 0.02
+
+
+def test_new_settings_and_another_positive_class_leave_the_anchors_constraint_in_force(fit):
+    assert (
+        fit("lightgbm", {"monotone_constraints": {"age": -1}}, table=LOANS[:500], out="old").code
+        == 0
+    )
+    report = fit("lightgbm", {"n_estimators": 30}, f"{QUICK} --anchor old --positive 0").json
+    assert "'monotone_constraints' is kept" in note(report, "settings_kept")
+    assert note(report, "monotone") == "The probability of 0 can only rise with 'age'."
+    assert steps(saved(), "age", range(18, 80, 4)).max() <= 0
+    assert fit("lightgbm", {"monotone_constraints": None}, f"{QUICK} --anchor old").code == 0
+    assert steps(saved(), "age", range(18, 80, 4)).max() > 0
+
+
+@pytest.mark.parametrize(
+    ("params", "options"), [({"scale_pos_weight": 8}, ""), ({}, "--offset debt")]
+)
+def test_what_acts_on_the_class_that_sorts_last_is_refused_for_the_other(fit, params, options):
+    table = LOANS.assign(bad=LOANS.bad.map({1: "bad", 0: "good"}))
+    assert (
+        "But the positive class is 'bad'"
+        in fit("lightgbm", params, f"{options} --positive bad", table).err
+    )
+    assert "'good' counts as positive" in note(
+        fit("lightgbm", params, f"{QUICK} {options}", table).json, "positive_class"
+    )
+
+
+def test_a_level_called_na_stays_one_in_a_month_without_it(fit):
+    table = LOANS.assign(region=LOANS.region.map({"east": "NA", "west": "EU", "north": "APAC"}))
+    assert fit("linear", {}, table=table, out="old").code == 0
+    report = fit(None, None, "-n 2 --anchor old", table[table.region != "NA"]).json["fit"]
+    assert report["contract"]["with_na"] == ["region"]
+    assert report["shipment"]["student"]["anchor_weight"] is not None

@@ -93,3 +93,10 @@ def test_parquet(here):
     assert in_blocks == whole
     sizes = [(block.names, len(block)) for block in TableFile(Path("t.parquet")).blocks(["x"], [])]
     assert sizes == [(["x"], 2048), (["x"], 2048), (["x"], 904)]
+
+
+def test_a_column_has_one_decimal_mark_in_every_block(here):
+    Path("t.csv").write_text("x|name\n" + "5.100|a\n" * 250 + "5.100,5|a\n")
+    assert "row 251, column 'x': '5.100,5' has another decimal mark" in both(Path("t.csv"))[0]
+    in_blocks = outcome(lambda: TableFile(Path("t.csv"), ",").blocks(["x"], ["name"]))
+    assert in_blocks == outcome(lambda: [read_table("t.csv", ",")])

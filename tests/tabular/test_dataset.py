@@ -86,7 +86,7 @@ def test_awkward_columns_and_rows_are_handled_and_reported(split):
     table.loc[:2, "churn"] = [None, "NA", "typo"]
     data = split(table)
     assert codes(data) == ["missing_target", "single_row_class", "id_column", "free_text"]
-    assert list(data.train.X) == ["age", "income", "plan", "active"]
+    assert (data.columns.numeric, data.columns.text) == (["age", "income", "active"], ["plan"])
     assert (data.task, len(data.train.y) + len(data.holdout.y)) == ("binary", 597)
 
 

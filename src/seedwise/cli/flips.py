@@ -41,6 +41,9 @@ def flips(
         float | None, Option(min=0, help="The mean flip rate between reruns. Runs know their own.")
     ] = None,
     out: Annotated[Path | None, Option(help="A CSV or Parquet file for the flipped rows.")] = None,
+    offset: Annotated[
+        str | None, Option(help="The column that a model file adds to its margin, or none.")
+    ] = None,
     accept: options.Accept = None,
     allow_pickle: options.AllowPickle = False,
     overwrite: options.Overwrite = False,
@@ -85,11 +88,9 @@ def flips(
         models = [load_model(path, allow_pickle) for path in (old, new)]
         if table is None:
             raise InputError("Two models need rows to be compared on.", "Give a table as --data.")
-        own_truth, named = source == data and target, [by, given.id]
-        columns = [table.head.find(name) for name in named if name]
-        pair = score_pair(
-            models, table, table.head.find(own_truth) if own_truth else None, columns, accept or ()
-        )
+        own_truth = table.head.find(target) if source == data and target else None
+        columns = [table.head.find(name) for name in (by, given.id) if name]
+        pair = score_pair(models, table, own_truth, columns, accept or (), offset)
         rows, join = pair.rows(id_column), False if source == data else id_column
         y = truth_and_groups(rows, [pair.table], source, target, None, join, reader)[0]
         groups = None if by is None else pair.table.text(columns[0])

@@ -27,7 +27,8 @@ class ColumnTypes:
         ids: Identifiers, of the rows or of groups such as customers.
         free_text: Text with too few repeats to learn from, such as notes.
         order: The columns of numbers and of text together, in the order that a booster gets them.
-        with_na: The text columns in which ``NA`` is a level, and no missing value.
+        with_na: The text columns in which ``NA`` or a like marker is a level. Only an empty cell
+            is then missing.
     """
 
     numeric: list[str]
@@ -62,7 +63,9 @@ class ColumnTypes:
             advice = "Derive numbers or categories from it. If it holds amounts, pass --keep."
             findings.append(Finding("free_text", message, advice))
         if self.with_na:
-            message = f"In {format_list(self.with_na)}, NA was read as a level, and not as missing."
+            message = (
+                f"In {format_list(self.with_na)}, NA is a level, and only an empty cell is missing."
+            )
             advice = "To serve the model from pandas, read the rows with keep_default_na=False."
             findings.append(Finding("na_level", message, advice))
         return findings
@@ -78,7 +81,7 @@ def infer_column_types(
             columns.text.append(name)
         elif _is_id(table, name) and not (name in keep and table.is_numeric(name)):
             columns.ids.append(name)
-        elif name in keep and (table.is_numeric(name) or table.booleans(name) is not None):
+        elif _holds_booleans(table, name) or (name in keep and table.is_numeric(name)):
             columns.numeric.append(name)
         elif holds_dates(table, name):
             columns.dates.append(name)
@@ -99,6 +102,10 @@ def infer_column_types(
     columns.order.extend(name for name in table.names if name in used)
     columns.with_na.extend(filter(table.has_level_na, columns.text))
     return columns
+
+
+def _holds_booleans(table: RawTable, name: str) -> bool:
+    return not table.is_numeric(name) and table.booleans(name) is not None
 
 
 def _holds_padded_codes(table: RawTable, name: str) -> bool:

@@ -35,8 +35,11 @@ _UNSUPPORTED = (
     *("embedding_features", "per_float_feature_quantization", "per_feature_ctr", "input_borders"),
     "fixed_binary_splits",
 )
+BY_COLUMN = (*_NEUTRAL, *_GROUPS, *_LISTS, *_UNSUPPORTED)
+"""The main name of every setting that refers to columns."""
+
 _KEYWORDS = ("", "auto", "from_dtype", "pairwise", "no_interactions")  # These name no column.
-_BY_NAME = 'Give it by name, as in {"income": -1}, or as lists of names.'
+_BY_NAME = 'Give the columns by name, as in {"income": -1} or [["age", "income"], ["debt"]].'
 
 
 def column_settings(learner: Model, params: Mapping[str, Any]) -> dict[str, str]:
@@ -45,7 +48,7 @@ def column_settings(learner: Model, params: Mapping[str, Any]) -> dict[str, str]
     return {
         name: main
         for name, value in params.items()
-        if (main := main_names.get(name, name)) in (*_NEUTRAL, *_GROUPS, *_LISTS, *_UNSUPPORTED)
+        if (main := main_names.get(name, name)) in BY_COLUMN
         if value is not None and not (isinstance(value, str) and value in _KEYWORDS)
     }
 

@@ -94,7 +94,7 @@ class Dataset:
         if self.table_order != self.columns.order:
             return ColumnPlaces(names, "the anchor has them in another order than the table", False)
         left_out = [*self.left_out, *(name for name in self.table_order if name not in features)]
-        doubt = f"{format_list(left_out)} is not learnt from" if left_out else None
+        doubt = f"seedwise left out {format_list(left_out)}" if left_out else None
         return ColumnPlaces(names, doubt)
 
     def in_canonical_order(self) -> "Dataset":
@@ -159,6 +159,9 @@ def make_dataset(table: RawTable, roles: ColumnRoles, anchor: Run | None = None)
     keep |= {*old}  # The anchor cannot predict without the columns that it learnt from.
     skip = {target, id_name, group, time, *map(table.find, roles.drop)} | ({weight, offset} - keep)
     columns = infer_column_types(table, skip, text, keep)
+    if anchor is not None:  # Its levels stay levels, even in a month that has few of them.
+        with_na = {*columns.with_na, *map(table.match, anchor.schema.with_na)}
+        columns = replace(columns, with_na=[name for name in columns.text if name in with_na])
     key, id_name = group or id_name, id_name or min(columns.ids, key=is_unnamed, default=None)
 
     labelled, findings = labelled_rows(table, target)

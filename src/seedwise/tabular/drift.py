@@ -21,6 +21,7 @@ from seedwise.tabular.profile import ColumnProfile, ModelView, percent_cells, re
 _MIN_ROWS = 5  # Fewer rows cannot show that a whole column is broken.
 _MIN_FEATURES = 3  # With fewer, a row may well lack them all.
 _OTHER_SCALE, _MOST = 3, 0.8
+_CALENDAR = 60  # Whole numbers up to this may count months, weeks or days, and wrap around.
 _ABOVE_A_FRACTION = 1.5
 _SHIFT, _MORE_MISSING = 0.25, 0.1  # Changes in a share of the rows.
 _FALSE_ALARM_RATE = 0.005
@@ -76,6 +77,8 @@ class DriftCheck:
                 sizes = np.abs(values[values != 0])
                 counts.far += int(profile.far_out(values).sum())
                 counts.nonzero += len(sizes)
+                if profile.sizes[0] >= 1 and profile.sizes[1] <= _CALENDAR:  # Such as the month.
+                    sizes = sizes[(sizes > _CALENDAR) | (sizes % 1 > 0)]
                 counts.smaller += int((sizes < profile.sizes[0] / _OTHER_SCALE).sum())
                 counts.larger += int((sizes > profile.sizes[1] * _OTHER_SCALE).sum())
         if len(view.values) == len(self._schema.features) or view.read is not None:
@@ -114,25 +117,38 @@ class DriftCheck:
             self._named[name] = self._broken(name, "other_units", cause, remedy)
 
     def _check_rows(self, table: RawTable, view: ModelView) -> None:
-        """Refuse a row of units or of totals, which has no known level and perhaps no number."""
-        empty, known = view.empty_rows, [*self._profile.values()]
+        """Refuse a row of units or of totals. A row with an id and no values is only counted."""
+        schema, empty, known = self._schema, view.empty_rows, [*self._profile.values()]
+        id_name = schema.id and table.match(schema.id)
         if empty.any() and len(known) >= _MIN_FEATURES and not known[0].in_empty_row:
-            raise InputError(
-                f"{table.path}, data row {table.rows_before + int(empty.argmax()) + 1}, has no "
-                "number and no known level in any of the model's columns.",
-                "Remove it, as for a row of units or notes, or fill it in.",
-            )
+            nameless = empty & table.missing(id_name) if id_name else empty
+            if nameless.any():
+                raise InputError(
+                    f"{table.path}, data row {table.rows_before + int(nameless.argmax()) + 1}, "
+                    "has no number and no known level in any of the model's columns.",
+                    "Remove it, as for a row of units or notes, or fill it in.",
+                )
         self._empty_rows += int(empty.sum())
-        text = [name for name in self._schema.text if name in view.values]
-        no_level = np.all(
-            [np.ones(len(table), bool), *(np.isnan(view.values[n]) for n in text)], axis=0
-        )
-        for name, column in table.columns.items() if known and no_level.any() else ():
-            if column.dtype == object and name not in self._schema.numeric:
-                labels = [*filter(is_summary_label, pd.unique(column[no_level]))]
-                rows = np.isin(column, labels) if labels else np.zeros(1, bool)
-                if 0 < rows.sum() <= max(len(labels), len(table) / 100):
-                    raise table.bad_cell(name, rows & no_level, "marks a total", "Remove that row.")
+        if known:
+            self._check_totals(table, view, id_name or None)
+
+    def _check_totals(self, table: RawTable, view: ModelView, id_name: str | None) -> None:
+        """A word such as "Average" may be a level, so the rest of its row must be unusual too."""
+        levels = [view.values[name] for name in self._schema.text if name in view.values]
+        no_level = np.all([np.ones(len(table), bool), *map(np.isnan, levels)], axis=0)
+        if not no_level.any():
+            return
+        unusual = np.full(len(table), len(levels) > 1)
+        for name in self._profile.keys() & self._schema.numeric:
+            values, profile = view.values[name], self._profile[name]
+            unusual |= profile.far_out(values) | (np.isnan(values) & (not profile.missing))
+        for name in filter(None, {id_name, table.names[0], *map(table.match, self._schema.text)}):
+            rows = no_level if name == id_name else no_level & unusual
+            if table.columns[name].dtype == object:
+                labels = [*filter(is_summary_label, pd.unique(table.columns[name][rows]))]
+                marked = np.isin(table.columns[name], labels) if labels else np.zeros(1, bool)
+                if 0 < marked.sum() <= max(len(labels), len(table) / 100):
+                    raise table.bad_cell(name, marked & rows, "marks a total", "Remove that row.")
 
     def _judge(self, name: str, counts: _Counts) -> Iterator[Finding]:
         profile, where = self._profile.get(name), f"In {self._path}, {name!r}"

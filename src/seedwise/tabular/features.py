@@ -11,12 +11,9 @@ from seedwise.core.hashing import row_hashes
 from seedwise.core.labels import normalise_name, respell, unify_spellings
 from seedwise.core.types import Array
 from seedwise.io.runs import Run
-from seedwise.io.tables.cells import MISSING_MARKERS
 from seedwise.io.tables.raw import RawTable
 from seedwise.tabular.encoding import known_levels, reader_of
-
-NO_LEVEL = MISSING_MARKERS | {"none"}
-"""The cells of text that are missing, in lower case. pandas reads ``None`` as missing too."""
+from seedwise.tabular.levels import NO_LEVEL
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -91,6 +88,6 @@ def _frame(columns: Mapping[str, Array]) -> pd.DataFrame:
 def _levels(cells: Array, with_na: bool) -> Array:
     codes, found = pd.factorize(cells)
     levels = unify_spellings(np.array([unicodedata.normalize("NFC", c) for c in found], object))
-    missing = np.array([cell.lower() in NO_LEVEL for cell in levels], bool)
-    levels[missing & (levels != "NA") if with_na else missing] = "" if with_na else np.nan
+    if not with_na:
+        levels[[cell.lower() in NO_LEVEL for cell in levels]] = np.nan
     return np.asarray(levels[codes])

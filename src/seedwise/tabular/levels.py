@@ -10,6 +10,10 @@ from typing import Any
 import pandas as pd
 
 from seedwise.core.labels import label_key
+from seedwise.io.tables.cells import MISSING_MARKERS
+
+NO_LEVEL = MISSING_MARKERS | {"none"}
+"""The cells of text that are missing, in lower case. pandas reads ``None`` as missing too."""
 
 SPELLINGS = 4
 """No level has more spellings than this."""
@@ -23,6 +27,7 @@ REPLACEMENTS = {
 
 _MIN_LEVEL_ROWS = 2
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.ASCII)
+_WHOLE = re.compile(r"(0|-?[1-9]\d{0,14})(\.0)?", re.ASCII)
 _BOOLEANS = {"1": "true", "0": "false"}
 
 
@@ -64,6 +69,10 @@ def categories_of(column: pd.Series, known: Sequence[Any] = ()) -> list[Category
         _category(cells.most_common(1)[0][0], cells.total()) for _, cells in sorted(by_key.items())
     ]
     found = [category for category in found if category.rows >= _MIN_LEVEL_ROWS]
+    if not known and all(_WHOLE.fullmatch(category.label) for category in found):
+        found = [
+            replace(one, label=int(label_key(one.label))) for one in found
+        ]  # As pandas has them.
     return _without_shared_spellings(_after_known(found, known) if known else found)
 
 
@@ -89,7 +98,12 @@ def _after_known(found: Sequence[Category], known: Sequence[Any]) -> list[Catego
     others, first = dict(enumerate(found)), []
     for label in known:
         unseen = _category(label, 0)
-        first.append(replace(others.pop(places.get(unseen.spellings[0], -1), unseen), label=label))
+        place = places.get(unseen.spellings[0], -1)
+        if (
+            unseen.spellings[0] in NO_LEVEL
+        ):  # Such cells were missing in training, and must stay so.
+            unseen = replace(unseen, spellings=())
+        first.append(replace(others.pop(place, unseen), label=label))
     new = list(others.values())
     if all(type(label) is int for label in known) and all(one.label.isdecimal() for one in new):
         new = [replace(one, label=int(one.label)) for one in new if int(one.label) not in known]
@@ -99,7 +113,7 @@ def _after_known(found: Sequence[Category], known: Sequence[Any]) -> list[Catego
 def _without_shared_spellings(categories: Sequence[Category]) -> list[Category]:
     """Give each spelling to one level: that whose own it is, or else the first that has it."""
     owners = {s: one for one in reversed(categories) for s in one.spellings}
-    owners |= {one.spellings[0]: one for one in reversed(categories)}
+    owners |= {one.spellings[0]: one for one in reversed(categories) if one.spellings}
     return [
         replace(one, spellings=tuple(s for s in one.spellings if owners[s] is one))
         for one in categories

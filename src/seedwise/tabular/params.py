@@ -8,10 +8,11 @@ from typing import Any
 from seedwise.core.errors import InputError, unknown_choice
 from seedwise.core.labels import label_key
 from seedwise.core.types import Label, Model
-from seedwise.display.text import format_list
+from seedwise.display.text import format_list, pluralise
 from seedwise.io.opening import load_json
 from seedwise.learners.base.parameters import Role
 from seedwise.learners.registry import family_of
+from seedwise.tabular.constraints import BY_COLUMN
 
 # Tuners keep the settings under one of these names, beside the score.
 _HOLDERS = ("best_params", "best_params_", "params", "best_config", "config", "hyperparameters")
@@ -28,6 +29,8 @@ _SEEDS_AND_LOGS = {
 }
 _FRACTIONS = ("max_features", "max_samples")  # Here 1.0 means all, and 1 means one.
 _OBJECTIVES = ("objective", "loss_function", "loss", "application")
+_OF_OBJECTIVES = ("quantile", "quantile_alpha", "tweedie_variance_power", "huber_slope", "fair_c")
+_CLASS_COUNTS = ("num_class", "classes_count")
 _CLASSIFIES = re.compile(r"binary|multi|log_?loss|entropy|xent|softmax|ov[ar]|logistic|focal", re.I)
 
 
@@ -52,6 +55,11 @@ def implies_regression(params: Mapping[str, Any]) -> bool:
     return any(not _CLASSIFIES.search(objective) for objective in given)
 
 
+def defines_model(main_name: str) -> bool:
+    """Whether a setting says what the model predicts or may do, and so is not a tuner's choice."""
+    return main_name in (*_OBJECTIVES, *_OF_OBJECTIVES, *BY_COLUMN)
+
+
 def settings_for(
     learner: Model, params: Mapping[str, Any], classes: Sequence[Label]
 ) -> dict[str, Any]:
@@ -70,6 +78,9 @@ def settings_for(
             cause = f"{type(learner).__name__} has no setting {name!r}."
             raise unknown_choice(cause, name, [*(own or main_names)])
         main = main_names.get(alias, alias)
+        if main in _CLASS_COUNTS and value not in (None, 1, len(classes)):
+            cause = f"{name} is {value}, but the table has {pluralise(len(classes), 'class')}."
+            raise InputError(cause, "Correct the settings, or check the target.")
         if main in given and params[given[main]] != value:
             raise InputError(f"{given[main]!r} and {name!r} are one setting.", "Give only one.")
         if main not in given:

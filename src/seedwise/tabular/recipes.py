@@ -1,5 +1,6 @@
 """The model that ``--model`` names, with the user's settings, behind a table's preprocessing."""
 
+import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -21,6 +22,7 @@ from seedwise.display.text import format_list, join_words
 from seedwise.learners import registry
 from seedwise.learners.base.cloning import clone_unfitted
 from seedwise.learners.base.fitted import Unwrapped, split_head
+from seedwise.learners.base.parameters import Role
 from seedwise.learners.base.tables import NativeColumns
 from seedwise.learners.base.wrappers import innermost, weight_parameter
 from seedwise.learners.common.settings import params_of, steps_of
@@ -108,11 +110,12 @@ def make_recipe(
     learner = innermost(model)
     _check_offset(name, learner, data)
     settings = settings_for(learner, params or {}, data.classes) if params else {}
-    recipe = TableRecipe(name, build, data, encoding, settings, settings)
+    findings = _check_margin(learner, settings, data, positive)
+    recipe = TableRecipe(name, build, data, encoding, settings, settings, findings=findings)
     if any(isinstance(step, ColumnTransformer) for _, step in steps_of(model)):
         return replace(recipe, prepares_itself=True)
     native, needed = _native_columns(model, settings, encoding)
-    recipe = replace(recipe, native=native, findings=tuple(encoding.findings(native)))
+    recipe = replace(recipe, native=native, findings=(*findings, *encoding.findings(native)))
     if native is None:
         _check_no_constraints(name, model, settings)
         return recipe
@@ -156,9 +159,7 @@ def _place_constraints(
             )
         if main in MONOTONE and value:
             # A model of the user's own has its constraints as its library means them.
-            reverse = name in params and [*map(label_key, data.classes[:1])] == [
-                label_key(positive)
-            ]
+            reverse = name in params and _sorts_first(positive, data)
             findings.append(_check_monotone(value, data, data.classes[0] if reverse else None))
             value = reversed_signs(value) if reverse else value
         settings[name] = by_position(main, value, encoding.features, native)
@@ -172,7 +173,7 @@ def _check_monotone(signs: Mapping[str, Any], data: Dataset, first: Label | None
         raise InputError(cause, "Give 1, -1 or 0.")
     if text := [name for name in signs if name in data.columns.text]:
         cause = f"There is a monotone constraint on {format_list(text)}, which holds categories."
-        raise InputError(cause, "Leave it out. For true and false, name the column with --keep.")
+        raise InputError(cause, "Leave it out, or write the column as numbers.")
     if data.task == "multiclass":
         cause = "With over two classes, no probability can be kept monotone."
         raise InputError(cause, "Leave the monotone constraints out.")
@@ -198,6 +199,29 @@ def _check_no_constraints(name: str, model: Model, settings: Mapping[str, Any]) 
             "indicators, and not the table's own columns.",
             "Use a booster with no steps before it, or give the model a ColumnTransformer.",
         )
+
+
+def _sorts_first(positive: Label | None, data: Dataset) -> bool:
+    """Whether the positive class is the one whose probability falls as a model's margin rises."""
+    return data.task == "binary" and label_key(positive) == label_key(data.classes[0])
+
+
+def _check_margin(
+    learner: Model, settings: Mapping[str, Any], data: Dataset, positive: Label | None
+) -> tuple[Finding, ...]:
+    """Offsets and some settings act on the class that sorts last, so it must be positive."""
+    active = registry.family_of(learner).parameters.active(settings, Role.REMOVED)
+    acting = [name for name in active if re.search(r"^(pos|neg)_|_pos_", name)]
+    acting += [] if data.offset is None else [f"the offset {data.offset!r}"]
+    if not acting or data.task != "binary":
+        return ()
+    message = f"The class {data.classes[1]!r} counts as positive for {join_words(acting)}."
+    remedy = "Write the target as 1 for the positive class, and 0 for the other."
+    if _sorts_first(positive, data):
+        raise InputError(f"{message} But the positive class is {positive!r}.", remedy)
+    if np.array_equal(data.classes, [0, 1]):
+        return ()
+    return (Finding("positive_class", message, f"If you meant the other: {remedy.lower()}"),)
 
 
 def _check_offset(name: str, learner: Model, data: Dataset) -> None:

@@ -38,10 +38,13 @@ def stop_early(
     if data.is_classification:
         classes = np.unique(train.y)
         validation = validation.take(np.isin(validation.y, classes))
-        if family.with_labels(parts.learner) is not parts.learner:
-            train, validation = (
-                replace(s, y=classes.searchsorted(s.y)) for s in (train, validation)
-            )
+        # XGBoost takes only numbered classes, and LightGBM does not number those for validation.
+        train, validation = (replace(s, y=classes.searchsorted(s.y)) for s in (train, validation))
+        for name in (n for n in own if n.startswith("class_weight") and isinstance(own[n], dict)):
+            numbered = {
+                code: own[name].get(label, 1) for code, label in enumerate(classes.tolist())
+            }
+            parts.learner.set_params(**{name: numbered})
     with member_errors(member):
         for wrapper in parts.wrappers:
             if len(getattr(wrapper, "steps", ())) > 1:

@@ -6,11 +6,17 @@ from typing import Any
 
 from seedwise.core.decisions import Scoring
 from seedwise.core.errors import InputError
+from seedwise.core.labels import label_key
+from seedwise.core.results import Finding
+from seedwise.core.types import Label
 from seedwise.display.options import option
-from seedwise.io.runs import Run, RunSchema
+from seedwise.display.text import format_list
+from seedwise.io.runs import RunSchema
 from seedwise.io.tables.raw import RawTable
 from seedwise.learners import registry
+from seedwise.tabular.constraints import MONOTONE, reversed_signs
 from seedwise.tabular.dataset import ColumnRoles
+from seedwise.tabular.params import defines_model
 
 
 def inherit_roles(roles: ColumnRoles, old: RunSchema, table: RawTable) -> ColumnRoles:
@@ -53,16 +59,35 @@ def inherit_model(
 
 
 def inherit_params(
-    params: Mapping[str, Any] | None, old: Run, family: str, is_native: bool
-) -> Mapping[str, Any]:
-    """A run's settings, unless others are given. A model file gives its objective and constraints.
+    params: Mapping[str, Any] | None, old: RunSchema, family: str, positive: Label | None
+) -> tuple[Mapping[str, Any], list[Finding]]:
+    """The anchor's settings. Beside the user's, only its objective and constraints are kept.
 
-    A model file does not hold all its settings, so the user's are added to those.
+    A tuner's file seldom has those, and a model without them would mean something else.
     """
-    if family != old.schema.model:
-        return params or {}
-    if not is_native:
-        return old.schema.params if params is None else params
-    main_names = registry.FAMILIES[family].parameters.main_names
-    given = {main_names.get(name) for name in params or ()}
-    return {n: v for n, v in old.schema.params.items() if n not in given} | dict(params or {})
+    own = dict(old.params)
+    if old.positive is not None and label_key(positive) != label_key(old.positive):
+        own |= {
+            name: reversed_signs(own[name])
+            for name in own
+            if own[name] and _main(name, old) in MONOTONE
+        }
+    defining = [name for name in own if own[name] and defines_model(_main(name, old))]
+    if "objective" in defining and "alpha" in own and _main("alpha", old) == "alpha":
+        defining.append("alpha")  # LightGBM's quantile. Elsewhere it is a penalty.
+    if family != old.model:
+        message = f"The anchor's {format_list(defining)} cannot be passed to another family."
+        lost = [Finding("settings_lost", message, f"Give them again in {option('params')}.")]
+        return params or {}, lost if defining and not params else []
+    if params is None:
+        return own, []
+    given = {_main(name, old) for name in params}
+    kept = {name: own[name] for name in defining if _main(name, old) not in given}
+    message = f"The anchor's {format_list(kept)} is kept, beside the settings that were given."
+    findings = [Finding("settings_kept", message, "To remove it, set it to null.")] if kept else []
+    return kept | dict(params), findings
+
+
+def _main(name: str, run: RunSchema) -> str:
+    family = registry.FAMILIES.get(run.model)
+    return family.parameters.main_names.get(name, name) if family else name

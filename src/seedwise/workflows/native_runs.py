@@ -3,22 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from seedwise.core.errors import InputError, model_errors
-from seedwise.core.labels import label_key
 from seedwise.core.results import Finding
-from seedwise.core.types import Label
-from seedwise.display.text import format_list, pluralise
+from seedwise.display.options import option
+from seedwise.display.text import format_list, number, pluralise
 from seedwise.io.runs import Run, RunSchema, load_run
 from seedwise.io.tables.raw import RawTable
 from seedwise.learners.common.native import NativeModel
 from seedwise.learners.registry import FAMILIES
-from seedwise.tabular.constraints import MONOTONE, ColumnPlaces, column_settings, reversed_signs
+from seedwise.tabular.constraints import (
+    ColumnPlaces,
+    column_settings,
+    named_categories,
+)
 from seedwise.tabular.dataset import Dataset
+from seedwise.tabular.levels import NO_LEVEL
+from seedwise.tabular.profile import percent_cells
 
-_ROWS_TO_NAME_CLASSES = 5000
+_ROWS_TO_NAME_CLASSES = _MAX_CODE = 5000
+_OTHER_UNITS = 3
 
 
 def load_model(path: Path, allow_pickle: bool) -> Run | NativeModel:
@@ -38,6 +45,11 @@ def native_run(
 ) -> tuple[Run, list[Finding]]:
     """Find the booster's columns in a table. ``unnamed`` stands in if it has no names for them."""
     native, findings = model.native, []
+    if native.lacks_levels:
+        raise InputError(
+            f"The {model.family} model has categorical columns, but does not hold their levels.",
+            "Train it from a data frame with a later release, or compare files of predictions.",
+        )
     if native.names is not None:
         found = model.find_columns(table.names)
         if gone := [name for name, column in found.items() if column is None]:
@@ -59,6 +71,7 @@ def native_run(
             "Give a table with just its columns, in its order, beside the target and any id.",
         )
     model, places = replace(model, columns=columns), ColumnPlaces(columns)
+    _check_percentages(model, table)
     by_name = {
         name: places.by_name(main, native.settings[name])
         for name, main in column_settings(native.booster, native.settings).items()
@@ -79,24 +92,61 @@ def native_run(
         key=None,
         dropped=[],
         order=columns,
-        with_na=[name for name, levels in model.categorical.items() if "NA" in (levels or ())],
+        with_na=[
+            name for name, own in model.categorical.items() if _has_marker_level(table, name, own)
+        ],
         params=native.settings | by_name,
         stopped={stopping.rounds: native.rounds},
     )
     return Run(model, schema, {}, None), findings
 
 
-def name_classes(run: Run, data: Dataset, positive: Label | None) -> tuple[Run, list[Finding]]:
-    """Give the booster the table's labels, and refer its constraints to the ``positive`` class."""
-    if not (classes := data.classes):
-        return run, []
+def _has_marker_level(table: RawTable, name: str, levels: Sequence[object] | None) -> bool:
+    """Whether the booster has a level such as ``NA`` or ``?``, which would be read as missing."""
+    markers = {cell for cell in set(table.text(name)) if cell and cell.lower() in NO_LEVEL}
+    if levels is None:  # It has whatever pandas does not read as missing.
+        return "?" in markers or table.has_level_na(name)
+    return not markers.isdisjoint(levels)
+
+
+def _check_percentages(model: NativeModel, table: RawTable) -> None:
+    """``45%`` is read as 0.45, which a booster that was trained on 45 would misread."""
+    names = enumerate(model.columns or ())
+    signed = {i: n for i, n in names if table.is_numeric(n) and percent_cells(table, n).any()}
+    thresholds = model.native.largest_thresholds() if signed else {}
+    for place, name in signed.items():
+        if thresholds.get(place, 0) > _OTHER_UNITS * max(1, np.nanmax(table.numbers(name))):
+            raise InputError(
+                f"{table.path} has {name!r} with percent signs, and the {model.family} model was "
+                f"trained on numbers as large as {number(thresholds[place])}.",
+                "Write the column as that model had it, such as 45 for 45%.",
+            )
+
+
+def fitted_to(run: Run, data: Dataset) -> tuple[Run, dict[str, list[Any]], list[Finding]]:
+    """Give the booster the table's labels. Also return its levels, which keep their codes.
+
+    Its class 1 becomes the run's positive class, to which its constraints refer.
+    """
+    model, schema, X = run.model, run.schema, data.rows.X
+    if gone := [name for name in schema.order if name not in X]:
+        raise InputError(
+            f"The anchor needs {format_list(gone)}, which the new model does not get.",
+            f"Leave that out of {option('drop')}, or copy it to serve as the id, group or time.",
+        )
     rows = data.rows.take(np.argsort(data.rows.groups, kind="stable")[:_ROWS_TO_NAME_CLASSES])
     with model_errors("Predicting with the anchor", "Check that it is a model of this table."):
-        outputs = run.model.outputs(rows.X)
-    truth = rows.y[:, None] == np.array(classes)
-    model, findings = run.model.with_classes(classes, outputs, truth)
-    params = dict(run.schema.params)
-    if label_key(model.classes[-1]) != label_key(classes[-1] if positive is None else positive):
-        for name in params.keys() & MONOTONE:
-            params[name] = reversed_signs(params[name])
-    return replace(run, model=model, schema=replace(run.schema, params=params)), findings
+        outputs, typed = model.outputs(rows.X), model.rows(X)
+    levels = {}
+    for place, name in enumerate(schema.order):
+        if name in model.categorical:
+            counts = typed.iloc[:, place][X[name].notna().to_numpy()].value_counts()
+            levels[name] = model.categorical[name] or sorted({*counts.index[counts > 1]} - {"nan"})
+        elif name in named_categories(schema.params):  # Its codes must stay the same numbers.
+            largest = typed.iloc[:, place].max()
+            levels[name] = [*range(int(largest) + 1)] if 0 <= largest < _MAX_CODE else []
+    findings = []
+    if classes := data.classes:
+        model, findings = model.with_classes(classes, outputs, rows.y[:, None] == np.array(classes))
+        schema = replace(schema, positive=model.classes[1] if schema.task == "binary" else None)
+    return replace(run, model=model, schema=schema), levels, findings

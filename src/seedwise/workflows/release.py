@@ -33,6 +33,8 @@ from seedwise.training.fitting import fit_plain
 from seedwise.workflows.native_runs import native_run
 from seedwise.workflows.predict import RunPredictor, Scored, classes_of, scored_by
 
+NO_OFFSET = "none"
+
 _NAMES = ("old", "new")
 _MIN_ROWS = 10
 
@@ -77,10 +79,14 @@ def score_pair(
     truth: str | None,
     others: Collection[str],
     accepted: Collection[str] = (),
+    offset: str | None = None,
 ) -> ScoredPair:
-    """Score a table in blocks. Of its columns, only ``truth``, ``others`` and any ids are kept."""
+    """Score a table in blocks. Of its columns, only ``truth``, ``others`` and any ids are kept.
+
+    ``offset`` is the column that a model file adds to its margin, or ``NO_OFFSET``.
+    """
     head = source.head
-    runs, findings = _as_runs(models, head, truth)
+    runs, findings = _as_runs(models, head, truth, offset)
     check_accepted(accepted, [name for run in runs for name in run.schema.features])
     predictors = [RunPredictor(run, accepted) for run in runs]
     ids = (name for name in head.names if named_like_id(name))
@@ -124,9 +130,9 @@ def _row_keys(runs: Sequence[Run], table: RawTable) -> list[Array | None]:
 
 
 def _as_runs(
-    models: Sequence[Run | NativeModel], head: RawTable, truth: str | None
+    models: Sequence[Run | NativeModel], head: RawTable, truth: str | None, offset: str | None
 ) -> tuple[list[Run], list[Finding]]:
-    """A model file takes any offset from the other model, and its columns if it names none."""
+    """A model file that has no names for its columns gets those of the other model."""
     other = next((model.schema for model in models if isinstance(model, Run)), None)
     unnamed = [n for n in head.names if n != (truth and head.match(truth)) and not named_like_id(n)]
     if other is not None:
@@ -138,9 +144,16 @@ def _as_runs(
         if isinstance(model, NativeModel):
             numbered = replace(model, classes=range(model.native.n_classes))
             model, found = native_run(numbered, head, truth or "", unnamed)
-            model = replace(
-                model, schema=replace(model.schema, offset=other.offset if other else None)
-            )
+            if offset is None and other and other.offset:
+                raise InputError(
+                    f"The run adds the offset {other.offset!r}, and a model file does not say "
+                    "whether it does.",
+                    f"Pass {option('offset', other.offset)} or {option('offset', NO_OFFSET)}.",
+                )
+            # The booster decides for itself which of its text is missing.
+            own = None if offset == NO_OFFSET else offset
+            schema = replace(model.schema, offset=own, with_na=model.schema.text)
+            model = replace(model, schema=schema)
             findings += found
         runs.append(model)
     if len({run.schema.task == "regression" for run in runs}) > 1:

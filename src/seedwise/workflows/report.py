@@ -120,7 +120,7 @@ def report_of(pool: Pool, fit: Fit | None) -> Report:
     selection = fit.selection if fit else Selector(membership, distances(pool), scorer).select()
     found = [f for part in (fit, stability, comparison, selection) if part for f in part.findings]
     if fit:  # The saved model has its threshold built in, and is not one of these members.
-        irrelevant = ("threshold_not_in_model", "no_benefit", "tie")
+        irrelevant = ("threshold_not_in_model", "no_benefit", "tie", "offset")
         found = [finding for finding in found if finding.code not in irrelevant]
     if scorer is None:
         message = "Without the truth, the chosen member may be stable and yet score badly."

@@ -22,7 +22,7 @@ from seedwise.tabular.recipes import TableRecipe, make_recipe
 from seedwise.workflows.early_stopping import stop_early
 from seedwise.workflows.families import choose_family
 from seedwise.workflows.inheritance import inherit_model, inherit_params, inherit_roles
-from seedwise.workflows.native_runs import name_classes, native_run
+from seedwise.workflows.native_runs import fitted_to, native_run
 from seedwise.workflows.predict import check_loads
 
 
@@ -72,11 +72,15 @@ def read_problem(
 ) -> TableProblem:
     if old is None and request.params is not None and request.family is None:
         raise InputError("The settings name no model.", f"Name it with {option('model')}.")
-    anchor, findings, known = None, list[Finding](), {}
+    anchor, findings, known = None, list[Finding](), dict[str, list[Any]]()
     if isinstance(old, NativeModel):
         columns = None if old.native.names else make_dataset(table, roles).table_order
         anchor, findings = native_run(old, table, roles.target, columns)
-        known = {name: levels for name, levels in anchor.model.categorical.items() if levels}
+        if roles.offset and table.match(roles.offset) in {*anchor.schema.order} - {*roles.keep}:
+            raise InputError(
+                f"The anchor has {roles.offset!r} as a column, and may not add it as an offset.",
+                f"If it does both, also name it with {option('keep')}.",
+            )
     elif (anchor := old) is not None:
         check_loads(anchor, table)
         table = match_spellings(table, known_levels(anchor.model))
@@ -88,12 +92,12 @@ def read_problem(
     roles = replace(roles, task=task, text=[*roles.text, *named_categories(params)])
     data = make_dataset(table, roles, anchor)
     if anchor is not None:
-        family, scoring = inherit_model(request.family, request.scoring, anchor.schema, data.task)
         if isinstance(old, NativeModel):
-            anchor, named = name_classes(anchor, data, scoring.positive)
+            anchor, known, named = fitted_to(anchor, data)
             findings += named
-        inherited = inherit_params(request.params, anchor, family, isinstance(old, NativeModel))
-        request = ModelRequest(family, inherited, scoring)
+        family, scoring = inherit_model(request.family, request.scoring, anchor.schema, data.task)
+        inherited, kept = inherit_params(request.params, anchor.schema, family, scoring.positive)
+        request, findings = ModelRequest(family, inherited, scoring), findings + kept
     encoding = Encoding.of(data.rows.X, data.columns, known)
     return TableProblem(data, roles, encoding, request, anchor, [*data.findings, *findings])
 

@@ -83,9 +83,11 @@ class TableFile:
             places = {
                 n: i for n, i in zip(first.names, used, strict=True) if n in {*numeric, *text}
             }
-            mark = first.decimal_mark
+            table = first
             while block := delimited.read_lines(path, stream, _BLOCK_CHARACTERS):
-                as_text = [place for name, place in places.items() if name in text or mark is None]
+                marks = {n: own for n in places if n in numeric and (own := table.mark_of(n))}
+                mark = max(".,", key=[*marks.values()].count)
+                as_text = [i for n, i in places.items() if n in text or marks.get(n) != mark]
                 layout = _Layout(delimiter, len(columns), mark, [*places.values()], as_text)
                 if (found := layout.parse(block)) is not None:
                     lines += block.count("\n")
@@ -97,8 +99,7 @@ class TableFile:
                     found = {place: cells[:, place] for place in places.values()}
                 named = {name: found[place] for name, place in places.items()}
                 if all(map(len, named.values())):
-                    table = replace(first, columns=named, default_decimal=mark)
-                    mark = mark or table.decimal_mark
+                    table = replace(first, columns=named, column_marks=marks)
                     yield table
 
 
@@ -108,7 +109,7 @@ class _Layout:
 
     delimiter: str
     width: int
-    decimal: str | None
+    decimal: str
     wanted: list[int]
     as_text: list[int]
 
@@ -117,7 +118,7 @@ class _Layout:
         data = block.encode().rstrip(b"\r\n")
         if (rows := self._count_rows(data)) is None:
             return None
-        decimal = "," if self.decimal == "," != self.delimiter else "."
+        decimal = "." if self.delimiter == "," else self.decimal
         as_text = self.as_text if decimal == self.decimal else self.wanted
         frame = pd.read_csv(
             io.BytesIO(data),

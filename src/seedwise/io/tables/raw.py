@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -33,6 +33,7 @@ class RawTable:
         named: Whether the file had a header. If not, the columns are numbered.
         decimal: The decimal mark of ambiguous numbers, if the user gave one.
         default_decimal: The mark to assume if neither the user nor another column gives it.
+        column_marks: The decimal mark of each column for which earlier rows have settled it.
         rows_before: The number of the file's rows that come before these.
     """
 
@@ -41,6 +42,7 @@ class RawTable:
     named: bool = True
     decimal: str | None = None
     default_decimal: str | None = "."
+    column_marks: Mapping[str, str] = field(default_factory=dict)
     rows_before: int = 0
 
     def __post_init__(self) -> None:
@@ -94,14 +96,15 @@ class RawTable:
     def has_level_na(self, name: str) -> bool:
         """Whether ``NA`` is a level of this column, as for North America or Namibia.
 
-        It is among other codes in capitals, or in a column that is named as a place. It is not if
-        the table also writes ``NA`` for a missing number, as R does.
+        It is among other codes in capitals, or in a column that is named as a place. It takes both
+        if the table also writes ``NA`` for a missing number, as R does.
         """
         if self.is_numeric(name) or "NA" not in (levels := set(self.columns[name])):
             return False
         others = [level for level in levels if level.lower() not in cells.MISSING_MARKERS]
         codes = all(map(_CODE.fullmatch, others)) and self.booleans(name) is None
-        return bool(codes or _PLACE.search(name)) and not self._has_na_among_numbers
+        signs = codes + bool(_PLACE.search(name))
+        return signs == 2 or (signs == 1 and not self._has_na_among_numbers)
 
     def booleans(self, name: str) -> Array | None:
         """A column of true and false as 1 and 0, with NaN where it is missing, or else None."""
@@ -124,6 +127,12 @@ class RawTable:
         if not found:
             wrong = self._non_numeric(name)
             raise self.bad_cell(name, wrong, "is not a number", "Correct or empty it.")
+        if (settled := self.column_marks.get(name)) is not None:
+            if settled in found:
+                return found[settled]
+            wrong = np.array([cells.parse_number(c, settled) is None for c in self.text(name)])
+            remedy = f"Correct it, or give the file's mark as {option('decimal')}."
+            raise self.bad_cell(name, wrong, "has another decimal mark than earlier rows", remedy)
         first, *rest = found.values()
         if not rest or np.array_equal(first, rest[0], equal_nan=True):
             return first
@@ -132,6 +141,11 @@ class RawTable:
             remedy = f"Give the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}"
             raise self.bad_cell(name, differs, "is ambiguous", remedy)
         return found[self.decimal_mark]
+
+    def mark_of(self, name: str) -> str | None:
+        """The decimal mark by which a column's numbers are read, if anything settles it."""
+        marks = [*self._parse(name)]
+        return self.column_marks.get(name) or (marks[0] if len(marks) == 1 else self.decimal_mark)
 
     def check_no_stray_text(self, name: str, remedy: str) -> None:
         """Refuse a column of many different numbers and a little text, which is not categorical."""

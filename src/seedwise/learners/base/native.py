@@ -18,6 +18,7 @@ class NativeBooster(ABC):
         names: Their names, or None if it was trained without any.
         categorical: The levels of each categorical column, by its position. They are None if the
             booster takes any text there.
+        lacks_levels: Whether it has categorical columns whose levels it has not stored.
         n_classes: The number of classes, or 0 for regression.
         labels: The label of each class, if the booster holds them.
         rounds: The number of boosting rounds that it uses.
@@ -29,6 +30,7 @@ class NativeBooster(ABC):
     width: int
     names: list[str] | None
     categorical: dict[int, list[Any] | None]
+    lacks_levels = False
     n_classes: int
     labels: Sequence[Any] | None = None
     rounds: int
@@ -60,6 +62,10 @@ class NativeBooster(ABC):
     @abstractmethod
     def outputs(self, X: Any, offset: Array | None) -> Array:
         """Rows x columns of probabilities, or rows x 1 of values. Two classes have one column."""
+
+    @abstractmethod
+    def largest_thresholds(self) -> dict[int, float]:
+        """The largest value at which it splits each column that it uses, by position."""
 
     @abstractmethod
     def put_into(self, learner: Model) -> Model | None:

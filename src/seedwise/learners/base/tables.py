@@ -35,6 +35,8 @@ class NativeColumns:
 
     def label(self, level: Any) -> Any:
         """The name that the library gets for a level, with Python's escapes if it needs them."""
+        if self.missing_level is not None:  # The levels must all be of its type.
+            return str(level)
         if self.ascii_only and isinstance(level, str):
             return level.encode("ascii", "backslashreplace").decode()
         return level

@@ -1,7 +1,9 @@
 """A library's own booster, from an object or a model file, as an estimator of a user's table."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +13,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from seedwise.core.errors import InputError, ModelError, missing_extra
-from seedwise.core.labels import label_key, normalise_name, respell
+from seedwise.core.labels import label_key, normalise_name
 from seedwise.core.results import Finding
 from seedwise.core.types import Array, Label, Model
 from seedwise.display.text import format_list
@@ -21,6 +23,7 @@ from seedwise.learners.base.fitted import Unwrapped
 from seedwise.learners.base.native import NativeBooster
 from seedwise.learners.base.tables import NativeColumns
 from seedwise.learners.common.history import History
+from seedwise.learners.common.native_rows import NativeRows
 from seedwise.learners.common.outputs import predict_outputs
 from seedwise.learners.registry import FAMILIES, family_of
 
@@ -105,15 +108,14 @@ class NativeModel:
             f"The {self.family} model numbers its classes from 0. From its predictions, they were "
             f"taken to be {format_list(named, 10)}, in that order."
         )
-        finding = Finding("class_order", message, "To be sure, give the classes as those numbers.")
+        finding = Finding("class_order", message, "To be sure, write the classes as those numbers.")
         return replace(self, classes=named), [finding]
 
     def outputs(self, X: Any, offset: Array | None = None) -> Array:
         """Rows x classes of probabilities in the booster's order, or rows x 1 of values."""
-        found = np.asarray(self.native.outputs(self._rows(X), offset), float)
-        return (
-            np.hstack([1 - found, found]) if self.native.n_classes == 2 > found.shape[1] else found
-        )
+        found = np.asarray(self.native.outputs(self.rows(X), offset), float)
+        is_binary = self.native.n_classes == 2 and found.shape[1] == 1
+        return np.hstack([1 - found, found]) if is_binary else found
 
     @property
     def predict_proba(self) -> Callable[..., Array]:
@@ -126,29 +128,33 @@ class NativeModel:
         outputs = self.outputs(X, offset)
         return self.classes_[outputs.argmax(axis=1)] if self.classes else outputs[:, -1]
 
-    def put_into(self, member: Model, X: Any, classes: Sequence[Label]) -> Model | None:
+    def put_into(self, member: Model, X: Any, classes: Sequence[Label], size: float) -> Model | str:
         """A copy of a fitted model that has this booster's trees, and so predicts as it does.
 
-        None if the model is of another library, or its settings or columns rule those trees out.
+        If there can be none, it gives the reason as a clause. ``size`` is as for a student.
         """
         parts = Unwrapped.of(member)
         family = family_of(parts.learner)
         if family.name != self.family or family.early_stopping is None:
-            return None
+            return "the new model is of another family"
+        if [*self.classes] != [*classes]:
+            return "its classes are not the new model's, in sorted order"
         current = type(self.native).inside(parts.learner)
         if self.native.width != current.width or not self._has_names_of(current):
-            return None
-        if (learner := self.native.put_into(parts.learner)) is None:
-            return None
+            return "the new model has other columns, or has them in another order"
         settings = family.parameters.by_main_name(parts.learner.get_params())
         allowed = int(settings.get(family.early_stopping.rounds, current.rounds))
+        if self.native.rounds > size * allowed:
+            return f"it has {self.native.rounds:,} rounds, and the new settings {allowed:,}"
+        if (learner := self.native.put_into(parts.learner)) is None:
+            return "the new settings have another objective or other constraints, or smaller trees"
         adopted = parts.with_estimator(learner)
         History(size=max(1.0, self.native.rounds / allowed)).write_to(adopted)
-        try:
+        with suppress(ModelError):  # For example, XGBoost refuses a level that it never saw.
             own, other = (predict_outputs(model, X, classes) for model in (self, adopted))
-        except ModelError:  # For example, XGBoost refuses a level that it never saw.
-            return None
-        return adopted if np.allclose(own, other, 1e-5, 1e-6) else None
+            if np.allclose(own, other, 1e-5, 1e-6):
+                return adopted
+        return "the new model has other categories, or reads a column in another way"
 
     def _has_names_of(self, other: NativeBooster) -> bool:
         if self.native.names is None or other.names is None:
@@ -161,35 +167,11 @@ class NativeModel:
         assert rules is not None
         return rules
 
-    def _rows(self, X: Any) -> Any:
-        if self.columns is None or not isinstance(X, pd.DataFrame):
-            return X
-        names, levels = self.native.names or range(self.native.width), self.native.categorical
-        columns = {
-            name: self._categories(X[own], levels[place]) if place in levels else _numbers(X[own])
-            for place, (name, own) in enumerate(zip(names, self.columns, strict=True))
-        }
-        return pd.DataFrame(columns)
+    @cached_property
+    def _converter(self) -> NativeRows:
+        return NativeRows(self.native, self._rules, self.columns or ())
 
-    def _categories(self, column: pd.Series, levels: Sequence[Any] | None) -> Any:
-        """A column with the booster's own levels. Any other level is missing."""
-        codes, found = pd.factorize(column)
-        cells = np.array([*map(_text, found)], object)
-        if levels is None:
-            return np.array([*cells, self._rules.missing_level], object)[codes]
-        places = {str(level).lower(): place for place, level in enumerate(levels)}
-        exact = {str(level): place for place, level in enumerate(levels)}
-        if all(isinstance(level, int) for level in levels):  # pandas dropped any leading zeros.
-            cells = np.array([str(int(c)) if c.isdecimal() else c for c in cells], object)
-        known = [exact.get(cell, places.get(cell.lower(), -1)) for cell in respell(cells, exact)]
-        labels = [*map(self._rules.label, levels)]
-        return pd.Categorical.from_codes(np.array([*known, -1])[codes], labels)
-
-
-def _numbers(column: pd.Series) -> Array:
-    return np.asarray(column.to_numpy(float, na_value=np.nan))
-
-
-def _text(value: object) -> str:
-    """A whole number loses the ``.0`` that it gains in a column with missing values."""
-    return label_key(value) if str(value).endswith(".0") else str(value)
+    def rows(self, X: Any) -> Any:
+        """The rows as the booster takes them."""
+        has_columns = self.columns is not None and isinstance(X, pd.DataFrame)
+        return self._converter.convert(X) if has_columns else X

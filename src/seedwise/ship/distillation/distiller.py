@@ -108,8 +108,7 @@ class Distiller:
         findings, anchoring = self.findings, None
         if self.anchor is not None:
             anchoring = self._anchoring(trial, own, rows, teacher)
-            explained = {"new_columns", "new_classes"} & {f.code for f in self.anchor.findings}
-            if not (self.anchor.can_start or explained) and size_limit is None:
+            if not (self.anchor.can_start or self.anchor.findings) and size_limit is None:
                 findings += (_OTHER_RECIPE,)
             if trial.excess > self._budget.allowed:
                 faults += (_over_budget(anchoring),)

@@ -40,17 +40,19 @@ class EstimatorAnchor(Anchor):
     own_classes: Sequence[Label]
 
     @classmethod
-    def of(cls, model: Model, member: Model, X: Any, classes: Sequence[Label]) -> Self | Finding:
+    def of(
+        cls, model: Model, member: Model, X: Any, classes: Sequence[Label], size: float = 1
+    ) -> Self | Finding:
         """The anchor, or a finding if the old model cannot predict the rows of ``member``."""
         if not hasattr(model, "predict"):
             raise InputError("The anchor has no predict method.", "Give a fitted model.")
         if (native := NativeModel.of(model)) is not None:
-            return cls._of_native(native, member, X, classes)
+            return cls._of_native(native, member, X, classes, size)
         return cls._of_estimator(model, member, X, classes)
 
     @classmethod
     def _of_native(
-        cls, native: NativeModel, member: Model, X: Any, classes: Sequence[Label]
+        cls, native: NativeModel, member: Model, X: Any, classes: Sequence[Label], size: float
     ) -> Self | Finding:
         """A bare booster is put into a copy of the member, if it obeys the member's settings."""
         names, findings = column_names(without_offset(X)), list[Finding]()
@@ -76,11 +78,11 @@ class EstimatorAnchor(Anchor):
             findings += named
         own = sort_labels(native.classes)
         findings += _compare_classes(own, classes)
-        adopted = native.put_into(member, rows, classes) if own == tuple(classes) else None
-        can_start = adopted is not None
-        return cls(
-            native if adopted is None else adopted, can_start, tuple(findings), None, classes, own
-        )._try_on(X)
+        if not isinstance(adopted := native.put_into(member, rows, classes, size), str):
+            return cls(adopted, True, tuple(findings), None, classes, own)._try_on(X)
+        message = f"The old model's trees could not be reused: {adopted}."
+        findings.append(Finding("other_recipe", message, "So more decisions change."))
+        return cls(native, False, tuple(findings), None, classes, own)._try_on(X)
 
     @classmethod
     def _of_estimator(

@@ -140,7 +140,9 @@ class EstimatorBackend:
         return MeanVariance(mean, variance)
 
     def read_anchor(self, old: Model) -> Anchor | Finding:
-        anchor = EstimatorAnchor.of(old, self.member, self._synthesiser.real, self.classes)
+        anchor = EstimatorAnchor.of(
+            old, self.member, self._synthesiser.real, self.classes, self._inputs.size
+        )
         if isinstance(anchor, Anchor) and anchor.can_start:
             small_enough = History.of(anchor.model).size <= self._inputs.size
             return replace(anchor, can_start=small_enough and self._obeys_settings(anchor.model))

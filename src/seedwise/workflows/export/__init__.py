@@ -18,7 +18,6 @@ from seedwise.tabular.features import frame_for
 from seedwise.workflows.export import to_mlflow, to_native, to_onnx
 from seedwise.workflows.export.rows import trial_rows
 from seedwise.workflows.export.written import Served, Written
-from seedwise.workflows.predict import RunPredictor as RunPredictor
 from seedwise.workflows.predict import Scored, classes_of, score_rows
 
 FORMATS = {"native": to_native.write, "onnx": to_onnx.write, "mlflow": to_mlflow.write}

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from seedwise.core.errors import InputError
+from seedwise.core.labels import label_key
 from seedwise.core.results import Finding
 from seedwise.display.options import option
 from seedwise.display.text import format_list, join_words
@@ -80,7 +81,14 @@ def _findings(
             f"The library refuses some names, so it has columns called {format_list(renamed)}."
         )
         yield Finding("renamed_columns", message, "Rename yours to match.")
-    if classes and [*classes] != [*range(len(classes))]:
+    if len(classes) == 2 and label_key(schema.positive) == label_key(classes[0]):
+        message = (
+            f"It predicts the probability of {classes[1]!r}, and not of the positive class "
+            f"{classes[0]!r}. In place of a model of {classes[0]!r}, it would invert every score."
+        )
+        advice = "Take one minus its output, or write the positive class as 1 and fit again."
+        yield Finding("class_order", message, advice)
+    elif classes and [*classes] != [*range(len(classes))]:
         message = f"Its classes 0 to {len(classes) - 1} are {format_list(classes, 10)}."
         yield Finding("class_order", message, "Read its probabilities in that order.")
     if schema.offset is not None:

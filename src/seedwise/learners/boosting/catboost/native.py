@@ -62,6 +62,9 @@ class NativeCatBoost(NativeBooster):
             outputs = apply_offset(predict("RawFormulaVal"), outputs, offset)
         return outputs[:, 1:] if self.n_classes == 2 else outputs
 
+    def largest_thresholds(self) -> dict[int, float]:
+        return {place: max(own) for place, own in self.booster.get_borders().items() if own}
+
     def put_into(self, learner: Model) -> Model | None:
         own, wanted = self._own, learner.get_all_params()
         if own["depth"] > wanted["depth"] or any(own.get(n) != wanted.get(n) for n in _MUST_AGREE):

@@ -20,6 +20,7 @@ _OBJECTIVE_SETTINGS = {
     "fair": "fair_c",
     "tweedie": "tweedie_variance_power",
 }
+_ONLY_MISSING_GO_RIGHT = 1e300
 _CONSTRAINTS = ("monotone_constraints", "interaction_constraints")
 _MUST_AGREE = ("objective", *_OBJECTIVE_SETTINGS.values(), *_CONSTRAINTS, "zero_as_missing")
 
@@ -78,6 +79,10 @@ class NativeLightGBM(NativeBooster):
             outputs = apply_offset(self.booster.predict(X, raw_score=True), outputs, offset)
         return np.reshape(outputs, (len(outputs), -1))
 
+    def largest_thresholds(self) -> dict[int, float]:
+        splits = text.splits(self.booster.model_to_string())
+        return dict(sorted(split for split in splits if split[1] < _ONLY_MISSING_GO_RIGHT))
+
     def put_into(self, learner: Model) -> Model | None:
         own, wanted = self._own, parsed_settings(learner.booster_)
         saved, library = self.booster.model_to_string(), import_module("lightgbm")
@@ -87,6 +92,9 @@ class NativeLightGBM(NativeBooster):
             return None
         booster = library.Booster(
             model_str=text.named_like(learner.booster_.model_to_string(1), saved)
+        )
+        booster.pandas_categorical = (
+            booster.pandas_categorical or learner.booster_.pandas_categorical
         )
         booster.params = dict(learner.booster_.params)
         adopted = copy.deepcopy(learner, {id(learner.booster_): booster})

@@ -48,7 +48,17 @@ def set_rounds(saved: Any, rounds: Sequence[list[Any]]) -> None:
 def used_rounds(model: Model) -> Any:
     """The booster without the trees after its best round, which are stored but never used."""
     booster = model.get_booster()
-    return booster[: model.best_iteration + 1] if hasattr(model, "best_iteration") else booster
+    return up_to_best_round(booster) if hasattr(model, "best_iteration") else booster
+
+
+def up_to_best_round(booster: Any) -> Any:
+    """A slice of a booster forgets the levels of its categories, so they are put back."""
+    sliced = booster[: booster.best_iteration + 1]
+    if "c" in (booster.feature_types or ()) and (levels := model_in(to_json(booster)).get("cats")):
+        saved = to_json(sliced)
+        model_in(saved)["cats"] = levels
+        sliced.load_model(to_bytes(saved))
+    return sliced
 
 
 def margins_of(model: Model, X: Any) -> Array:

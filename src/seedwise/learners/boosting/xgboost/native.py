@@ -14,7 +14,14 @@ from seedwise.core.types import Array, Model
 from seedwise.learners.base.links import LINKS
 from seedwise.learners.base.native import NativeBooster
 from seedwise.learners.base.trees import Nodes
-from seedwise.learners.boosting.xgboost.document import model_in, read_trees, to_json, used_rounds
+from seedwise.learners.boosting.xgboost.document import (
+    model_in,
+    read_trees,
+    to_json,
+    trees_in,
+    up_to_best_round,
+    used_rounds,
+)
 from seedwise.learners.boosting.xgboost.trees import parsed_settings
 
 _BINARY = ("binary:logistic", "binary:logitraw", "reg:logistic")
@@ -28,14 +35,12 @@ class NativeXGBoost(NativeBooster):
     def __init__(self, booster: Any) -> None:
         # An estimator's file stops at its best round, whereas a Booster predicts with every tree.
         if booster.attr("scikit_learn") and booster.attr("best_iteration"):
-            booster = booster[: booster.best_iteration + 1]
+            booster = up_to_best_round(booster)
         self.booster, saved = booster, to_json(booster)
         self.width, self.names = booster.num_features(), booster.feature_names
         self.rounds, self._objective = booster.num_boosted_rounds(), saved["learner"]["objective"]
-        name, classes = (
-            self._objective["name"],
-            saved["learner"]["learner_model_param"]["num_class"],
-        )
+        name = self._objective["name"]
+        classes = saved["learner"]["learner_model_param"]["num_class"]
         self.n_classes = int(classes) or 2 * (name in _BINARY)
         self.settings = {}
         if not self.n_classes and name != "reg:squarederror":
@@ -47,6 +52,7 @@ class NativeXGBoost(NativeBooster):
         places = [place for place, kind in enumerate(booster.feature_types or ()) if kind == "c"]
         stored = model_in(saved).get("cats", {}).get("enc", ())
         self.categorical = {place: _levels(stored[place]) for place in places if stored}
+        self.lacks_levels = bool(places and not stored)
 
     @staticmethod
     def is_object(model: object) -> bool:
@@ -73,6 +79,15 @@ class NativeXGBoost(NativeBooster):
         )
         link = "softmax" if self.n_classes > 2 else "sigmoid" if self.n_classes else "identity"
         return LINKS[link](found.reshape(len(found), -1))
+
+    def largest_thresholds(self) -> dict[int, float]:
+        names = ("split_indices", "split_conditions", "left_children")
+        nodes = (
+            node
+            for tree in trees_in(to_json(self.booster))
+            for node in zip(*map(tree.get, names), strict=True)
+        )
+        return dict(sorted((column, value) for column, value, child in nodes if child >= 0))
 
     def put_into(self, learner: Model) -> Model | None:
         """A file holds no settings, so its trees themselves are checked against the limits."""
@@ -101,7 +116,7 @@ def _levels(stored: dict[str, Any]) -> list[Any]:
         raise InputError(
             "The XGBoost model has levels with other characters than ASCII, which XGBoost stores "
             "cut short.",
-            "Give its predictions, or train it with other names for those levels.",
+            "Train it with other names for those levels, or compare files of predictions.",
         )
     names = (bytes(stored["values"][a:b]).decode() for a, b in pairwise(stored["offsets"]))
     return [_ESCAPE.sub(lambda code: chr(int(code[1][1:], 16)), name) for name in names]

@@ -26,8 +26,8 @@ PREFERRED = histogram.FAMILY.name
 """The family that a command uses when the user names none, unless a challenger clearly beats it."""
 
 PREFERRED_SETTINGS: tuple[Params, ...] = (
-    {},
     {"l2_regularization": 30.0, "max_leaf_nodes": 12, "max_features": 0.5},
+    {},
 )
 """It competes with the better of these, since what is shipped is regularised where that helps."""
 

@@ -26,9 +26,10 @@ from sklearn.utils.validation import check_array
 
 from seedwise.core.errors import InputError
 from seedwise.core.results import Finding
-from seedwise.core.types import Array, Model
+from seedwise.core.types import Model
 from seedwise.display.text import format_list
 from seedwise.learners.base.fitted import Unwrapped
+from seedwise.learners.base.reading import NUMBERS, TEXT, TEXT_WITH_NA
 from seedwise.learners.base.tables import NativeColumns
 from seedwise.tabular.columns import ColumnTypes
 from seedwise.tabular.levels import REPLACEMENTS, SPELLINGS, Category, categories_of, commonest
@@ -100,8 +101,8 @@ def _reader(
     numeric: list[str], levels: Mapping[str, list[Category]], with_na: Sequence[str]
 ) -> ColumnTransformer:
     """pandas reads the level ``NA`` as it does an empty cell, so such a column refuses NaN."""
-    parts = [("numbers", _step(np.asarray, dtype="float64"), numeric)]
-    for part, strict in (("text", False), ("text_with_na", True)):
+    parts = [(NUMBERS, _step(np.asarray, dtype="float64"), numeric)]
+    for part, strict in ((TEXT, False), (TEXT_WITH_NA, True)):
         if names := [name for name in levels if (name in with_na) == strict]:
             check = [_step(check_array, dtype=None)] if strict else []
             parts.append((part, make_pipeline(*check, *_coder([levels[n] for n in names])), names))
@@ -215,17 +216,3 @@ def known_levels(model: Model) -> dict[str, list[str]]:
 def read_columns(reader: ColumnTransformer) -> list[str]:
     """The columns of a reader's output, by the table's names for them."""
     return [name for _, _, names in reader.transformers for name in names]
-
-
-def read_quickly(reader: ColumnTransformer, X: pd.DataFrame) -> Array:
-    """What ``reader.transform`` gives, but each distinct cell of text is looked up only once."""
-    columns = [X[reader.transformers[0][2]].to_numpy(float)]
-    for part, _, names in reader.transformers[1:]:
-        codes, cells = zip(*(pd.factorize(X[n], use_na_sentinel=False) for n in names), strict=True)
-        longest = max(map(len, cells))
-        distinct = {
-            n: np.resize(own.to_numpy(), longest) for n, own in zip(names, cells, strict=True)
-        }
-        found = reader.named_transformers_[part].transform(pd.DataFrame(distinct))
-        columns += [found[own, place] for place, own in enumerate(codes)]
-    return np.column_stack(columns)

@@ -11,7 +11,8 @@ import pandas as pd
 from seedwise.core.types import Array, Model
 from seedwise.io.runs import RunSchema
 from seedwise.io.tables.raw import RawTable
-from seedwise.tabular.encoding import known_levels, read_columns, read_quickly, reader_of
+from seedwise.learners.base.reading import read_quickly
+from seedwise.tabular.encoding import known_levels, read_columns, reader_of
 from seedwise.tabular.features import lower_case
 
 _QUANTILES = (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99)

@@ -7,6 +7,7 @@ The folds are keyed by row, and the hold-out takes no part.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from seedwise.tabular.encoding import Encoding
 from seedwise.tabular.recipes import TableRecipe, make_recipe
 from seedwise.training.fitting import Failure, Fitted, Task
 from seedwise.training.keys import RowKeys
-from seedwise.training.members import RowMask, plan_members
+from seedwise.training.members import Member, RowMask, plan_members
 from seedwise.training.workers import Executor
 
 _SIZES = (2_500, 30_000)  # Boosting gains most from more rows, so a winner is tried again on more.
@@ -70,18 +71,27 @@ def _race(
     """Each family's loss on each scored row. One that fell behind has fewer rows than the rest."""
     keys, preferred = RowKeys.of(rows, data.is_classification), [*map(str, range(len(own)))]
     recipes = dict(zip(preferred, own, strict=True)) | challengers
-    members = [replace(plan_members(one, 1, _SEED)[0], name=name) for name, one in recipes.items()]
-    losses = {name: np.zeros(0) for name in recipes}
+    losses, running = {name: np.zeros(0) for name in recipes}, [*challengers]
+
+    @cache
+    def member(name: str) -> Member:
+        return replace(plan_members(recipes[name], 1, _SEED)[0], name=name)
+
+    def score(names: Sequence[str], fold: Array) -> None:
+        draw, scored = RowMask.of(~fold), RowMask.of(fold)
+        tasks = [Task([replace(member(name), draw=draw, fold=scored)]) for name in names]
+        for one, outcome in executor.perform(tasks):
+            losses[one.name] = np.append(losses[one.name], _losses(outcome, rows.take(fold), data))
+
     with Executor(Split(rows), n_jobs, pools=3) as executor:
         for fold in (keys.block(_FOLD_SALT, index, _FOLDS) for index in range(_FOLDS)):
-            draw, scored = RowMask.of(~fold), RowMask.of(fold)
-            tasks = [Task([replace(member, draw=draw, fold=scored)]) for member in members]
-            for member, outcome in executor.perform(tasks):
-                found = _losses(outcome, rows.take(fold), data)
-                losses[member.name] = np.append(losses[member.name], found)
-            best = min((losses[name] for name in preferred), key=np.mean)
-            members = [m for m in members if m.name in preferred or _is_ahead(losses[m.name], best)]
-            if len(members) == len(preferred) or len(best) >= _ROWS_TO_SCORE:
+            score([preferred[0], *running], fold)
+            best = losses[preferred[0]]
+            if any(_is_ahead(losses[name], best) for name in running):  # Else it has won already.
+                score(preferred[1:], fold)
+                best = min((losses[name] for name in preferred), key=np.mean)
+            running = [name for name in running if _is_ahead(losses[name], best)]
+            if not running or len(best) >= _ROWS_TO_SCORE:
                 break
     return {PREFERRED: best} | {name: losses[name] for name in challengers}
 

@@ -19,6 +19,7 @@ from seedwise.core.offsets import OffsetRows, without_offset
 from seedwise.core.types import Array, Model
 from seedwise.core.wrappers import inner_model, is_unfitted_search
 from seedwise.learners.base.cloning import clone_unfitted
+from seedwise.learners.base.reading import is_reader, read_quickly
 
 _CHECK_THE_ROWS = (
     "Check that the rows are like the training rows. To be distilled, a model must also accept "
@@ -82,7 +83,7 @@ def apply_transforms(steps: Sequence[Model], X: Any) -> Any:
         return OffsetRows(apply_transforms(steps, X.X), X.offset)
     for step in steps:
         with call_errors(step, "transform"):
-            X = step.transform(X)
+            X = read_quickly(step, X) if is_reader(step, X) else step.transform(X)
     return X
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 
 from seedwise.core.containers import row_count
 from seedwise.core.errors import InputError
@@ -13,8 +14,9 @@ from seedwise.core.labels import label_positions
 from seedwise.core.memory import check_memory
 from seedwise.core.offsets import OFFSET_NAMES, OffsetRows
 from seedwise.core.types import Array, Kind, Label, Model
-from seedwise.learners.base.fitted import Unwrapped, call_errors
+from seedwise.learners.base.fitted import Unwrapped, apply_transforms, call_errors
 from seedwise.learners.base.links import apply_offset
+from seedwise.learners.base.reading import is_reader
 from seedwise.learners.registry import family_of
 
 _SUM_TOLERANCE = 1e-4
@@ -58,6 +60,8 @@ def _call(model: Model, method: str, X: Any) -> Any:
     """Call a model's prediction method. Every such call in seedwise goes through here."""
     if isinstance(X, OffsetRows):
         return _call_with_offset(model, method, X)
+    if type(model) is Pipeline and is_reader(model[0], X):
+        model, X = model[1:], apply_transforms([model[0]], X)
     with call_errors(model, method):
         return getattr(model, method)(X)
 

@@ -6,6 +6,7 @@ from sklearn.dummy import DummyClassifier
 
 import seedwise as sw
 from seedwise.core.decisions import Scoring
+from seedwise.core.samples import Samples
 from seedwise.learners.common.outputs import predict_outputs
 from seedwise.workflows.scoreboard import scoreboard
 
@@ -28,7 +29,7 @@ def test_combining_too_many_labels_is_refused():
 
 def test_predictions_that_cannot_fit_are_refused():
     pool = sw.Pool([MODEL.predict_proba(X[:2])] * 2, models=[MODEL] * 2)
-    rows = SimpleNamespace(X=X, y=Y, groups=None)
+    rows = Samples(X, Y)
     for step in (
         lambda: sw.combine(pool).predict(X),
         lambda: predict_outputs(MODEL, X, pool.classes),

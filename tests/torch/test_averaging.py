@@ -111,7 +111,13 @@ def test_swa_is_the_mean_with_batchnorm_measured_anew():
     (X, y), holdout = halves(IMAGES)
     module, seen = fitted(cnn, 0, (X, y)), []
     swa = sw.torch.SWA(module)
-    fitted(lambda: module, 1, (X, y), 20, lambda m: (swa.update(), seen.append(flat(m))))
+
+    def update(module):
+        module[1].running_mean += 1  # The averaged statistics are then plainly the worse ones.
+        swa.update()
+        seen.append(flat(module))
+
+    fitted(lambda: module, 1, (X, y), 20, update)
     nn.init.zeros_(module[-1].weight)  # The latest weights are now plainly worse than the mean.
     average = swa.result((X[:256], y[:256]), holdout)
     torch.testing.assert_close(flat(average.model), sum(seen) / 20)

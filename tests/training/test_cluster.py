@@ -81,7 +81,7 @@ def test_the_command_line_gives_the_same_run_on_a_cluster(client, seedwise):
     line = "fit t.csv --target churn --model forest -n 3 --strategy central --json --out"
     before = client.cluster.scheduler.n_tasks
     there = seedwise(f"{line} there --cluster {client.scheduler.address}").json
-    assert client.cluster.scheduler.n_tasks == before + 3
+    assert client.cluster.scheduler.n_tasks == before + 3 + 3  # The report's, and all rows'.
     assert there == seedwise(f"{line} here").json
     assert "No Dask scheduler answers" in seedwise(f"{line} x --cluster nonsense://x:1").err
 

@@ -100,7 +100,7 @@ def test_a_stable_model_is_anchored_and_served_with_offsets(monkeypatch):
     before = old.predict(X[NEW], base_margin=EXPOSURE[NEW])
     moves = []
     for anchor in (old, None):
-        stable = sw.StableRegressor(XGBOOST, 4, anchor=anchor)
+        stable = sw.StableRegressor(XGBOOST, 4, anchor=anchor, loss_budget=0.1)
         stable.fit(X[OLD], COUNTS[OLD], base_margin=EXPOSURE[OLD])
         now = stable.predict(X[NEW], offset=EXPOSURE[NEW])
         np.testing.assert_array_equal(now, stable.model_.predict(X[NEW], base_margin=EXPOSURE[NEW]))

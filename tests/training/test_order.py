@@ -104,5 +104,5 @@ def test_fit_saves_the_same_model_from_a_shuffled_table(seedwise, here, options)
     for name, rows in {"a": table, "b": table.sample(frac=1, random_state=0)}.items():
         rows.to_csv(f"{name}.csv", index=False)
         assert seedwise(f"fit {name}.csv --target churn -n 3 --out {name} {options}").code == 0
-        said.append(load_run(here / name).model.predict_proba(table.astype({"active": str})))
+        said.append(load_run(here / name).model.predict_proba(table))
     np.testing.assert_array_equal(*said)

@@ -56,7 +56,7 @@ class Fit(Record):
     def summary(self) -> str:
         """What was trained, as a phrase."""
         return (
-            f"a model ({self.contract.model}) to predict {self.contract.target!r} "
+            f"1 model ({self.contract.model}) to predict {self.contract.target!r} "
             f"({self.contract.task}) from {pluralise(self.training_rows, 'row')}, and for the "
             f"report {self.pool.n_members} members without the {self.holdout_rows:,} held out"
         )

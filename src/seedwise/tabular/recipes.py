@@ -109,7 +109,7 @@ def make_recipe(
     model = build(0)
     learner = innermost(model)
     _check_offset(name, learner, data)
-    settings = settings_for(learner, params or {}, data.classes) if params else {}
+    settings = settings_for(learner, params, data.classes) if params else {}
     findings = _check_margin(learner, settings, data, positive)
     recipe = TableRecipe(name, build, data, encoding, settings, settings, findings=findings)
     if any(isinstance(step, ColumnTransformer) for _, step in steps_of(model)):

@@ -44,6 +44,17 @@ class Nodes(NamedTuple):
         ]
         return cls(*map(np.concatenate, zip(*renumbered, strict=True)))
 
+    def walk(self) -> tuple[list[Array], Array]:
+        """The splits at each depth, and the tree of each node, which is -1 for a pruned one."""
+        by_depth, frontier = [], self.roots
+        tree = np.full(len(self.left), -1)
+        tree[frontier] = np.arange(len(frontier))
+        while len(splits := frontier[self.left[frontier] >= 0]):
+            by_depth.append(splits)
+            frontier = np.append(self.left[splits], self.right[splits])
+            tree[frontier] = np.tile(tree[splits], 2)
+        return by_depth, tree
+
 
 @dataclass(frozen=True)
 class Trees:

@@ -87,11 +87,7 @@ class Graph:
         ``n_levels`` has the categorical columns by position. There, -1 is a missing value.
         """
         is_leaf = nodes.left < 0
-        tree_of, frontier = np.zeros(len(is_leaf), int), nodes.roots
-        tree_of[frontier] = np.arange(len(frontier))
-        while len(inner := frontier[~is_leaf[frontier]]):
-            frontier = np.append(nodes.left[inner], nodes.right[inner])
-            tree_of[frontier] = np.tile(tree_of[inner], 2)
+        _, tree_of = nodes.walk()
         is_split = ~is_leaf
         is_split[nodes.roots] = True  # A tree of one leaf is a split with that leaf on both sides.
         splits, number = np.flatnonzero(is_split), np.cumsum(is_split) - 1

@@ -60,13 +60,7 @@ class Evaluator:
 
     def __init__(self, nodes: Nodes) -> None:
         self._nodes, self.n_trees = nodes, len(nodes.roots)
-        by_depth, frontier = [], nodes.roots
-        tree = np.full(len(nodes.left), -1)
-        tree[frontier] = np.arange(self.n_trees)
-        while len(splits := frontier[nodes.left[frontier] >= 0]):
-            by_depth.append(splits)
-            frontier = np.append(nodes.left[splits], nodes.right[splits])
-            tree[frontier] = np.tile(tree[splits], 2)
+        by_depth, tree = nodes.walk()
         count, first = np.ones_like(tree), np.zeros_like(tree)  # Of the leaves below each node.
         for splits in reversed(by_depth):
             count[splits] = count[nodes.left[splits]] + count[nodes.right[splits]]

@@ -132,10 +132,7 @@ def _directions(given: Any, names: list[str] | None, width: int) -> Array:
 
 def _measure(nodes: Nodes, directions: Array) -> tuple[int, int, bool]:
     """The greatest depth and number of leaves, and whether every split keeps its direction."""
-    by_depth, frontier = [], nodes.roots
-    while len(splits := frontier[nodes.left[frontier] >= 0]):
-        by_depth.append(splits)
-        frontier = np.append(nodes.left[splits], nodes.right[splits])
+    by_depth, _ = nodes.walk()
     low, high, leaves = nodes.values.copy(), nodes.values.copy(), np.ones(len(nodes.left), int)
     monotone = True
     for splits in reversed(by_depth):
